@@ -1,0 +1,1 @@
+//! Readers for what team workflows write. Text in, values out: no I/O.
