@@ -1,23 +1,228 @@
-#[derive(Debug, Clone, PartialEq, Eq)]
+//! A task's brief, `.team/tasks/T<n>.md`.
+
+use globset::GlobBuilder;
+
+use super::markdown::{Block, Document, Line};
+use super::{paths, task, text};
+
+/// A longer glob is no glob that anyone meant, and would be slow to compile.
+const MAX_GLOB_BYTES: usize = 256;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Brief {
     pub id: String,
     pub title: String,
     pub owner: Option<String>,
     pub goal: String,
+    /// Files, folders and globs, without the notes beside them.
     pub files: Vec<String>,
     pub contract: String,
     pub ui_url: Option<String>,
     pub criteria: Vec<String>,
     pub run: Vec<String>,
 }
+
 impl Brief {
+    /// Whether a path, relative to the project, is one of the brief's files, lies in one of its folders or matches one
+    /// of its globs.
     pub fn covers(&self, relative_path: &str) -> bool {
-        self.files.iter().any(|file| file == relative_path)
+        let path = relative_path.trim_start_matches("./");
+        !path.split('/').any(|part| part == "..") && self.files.iter().any(|entry| entry_covers(entry, path))
+    }
+
+    fn add(&mut self, field: Field, value: &str, line: &Line) {
+        match field {
+            Field::Goal => text::append(&mut self.goal, "\n", value),
+            Field::Contract => text::append(&mut self.contract, "\n", value),
+            Field::Criteria => match self.criteria.last_mut() {
+                Some(last) if line.block == Block::Text && line.depth > 0 => text::append(last, " ", value),
+                _ if value.is_empty() => {}
+                _ => self.criteria.push(value.trim_start_matches("[ ] ").to_owned()),
+            },
+            _ if text::is_none(value) && !value.contains(['*', '/']) || text::key(value) == "n a" => {}
+            Field::Owner => self.owner = self.owner.take().or_else(|| first_token(value)),
+            Field::UiUrl => self.ui_url = self.ui_url.take().or_else(|| url(value)),
+            Field::Files => self.files.extend(files(value)),
+            Field::Run if line.block == Block::Code => {
+                self.run.extend((!value.starts_with('#')).then(|| command(value)))
+            }
+            Field::Run if value.contains('`') => self.run.extend(text::code_spans(value).map(command)),
+            Field::Run => self.run.push(command(value)),
+        }
     }
 }
-pub fn read(_text: &str) -> Option<Brief> {
-    None
+
+/// Reads a brief. Other tools use `.team/` too, so it takes a task's id and two of a brief's fields to make one.
+pub fn read(text: &str) -> Option<Brief> {
+    let document = Document::parse(text);
+    let (start, id, heading) = document.lines.iter().enumerate().find_map(|(index, line)| {
+        let (id, rest) = task::opening(&line.text).filter(|_| matches!(line.block, Block::Heading(_) | Block::Text))?;
+        Some((index, id, rest))
+    })?;
+    let (title, owner) = split_owner(heading);
+    let mut brief = Brief { id, title: title.to_owned(), owner, ..Brief::default() };
+
+    let mut seen = Vec::new();
+    let mut open: Option<(Field, &Line)> = None;
+    for line in &document.lines[start + 1..] {
+        let (key, value) = line.field();
+        let is_inside = line.block == Block::Code
+            || line.checked.is_some()
+            || open.is_some_and(|(_, label)| line.depth > label.depth);
+        match Field::labelled(&key)
+            .filter(|field| !is_inside || line.depth <= 1 && line.block == Block::Text && !seen.contains(field))
+        {
+            Some(field) => {
+                if !seen.contains(&field) {
+                    seen.push(field);
+                }
+                open = Some((field, line));
+                brief.add(field, value, line);
+            }
+            None => {
+                open = open.filter(|&(field, label)| is_inside || !ends_field(field, label, line));
+                if let Some((field, _)) = open.filter(|_| line.block != Block::TableHead) {
+                    brief.add(field, &line.text, line);
+                }
+            }
+        }
+    }
+    brief.files = paths::distinct(brief.files.iter().map(String::as_str));
+    (seen.iter().filter(|&&field| field != Field::Owner).count() >= 2).then_some(brief)
 }
-pub fn task_id(_text: &str) -> Option<String> {
-    None
+
+/// The task that a subject or description starts with, or else names alone: `T1 Filter orders`, `verify T1`.
+pub fn task_id(text: &str) -> Option<String> {
+    match task::opening(text) {
+        Some((id, rest)) => task::next_in_list(rest).is_none().then_some(id),
+        None => task::only(text),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Owner,
+    Goal,
+    Files,
+    Contract,
+    UiUrl,
+    Criteria,
+    Run,
+}
+
+impl Field {
+    fn labelled(key: &str) -> Option<Self> {
+        Some(match key {
+            "owner" | "assignee" | "responsable" | "responsável" => Self::Owner,
+            "goal" | "objective" | "objetivo" | "목표" => Self::Goal,
+            "files" | "file" | "files to change" | "files to touch" | "files you own" | "archivos" | "arquivos"
+            | "파일" => Self::Files,
+            "contract" | "api contract" | "contrato" => Self::Contract,
+            "ui url" | "url" => Self::UiUrl,
+            "acceptance criteria"
+            | "acceptance"
+            | "criteria"
+            | "criterios de aceptación"
+            | "critérios de aceitação" => Self::Criteria,
+            "run" | "commands" | "ejecutar" | "executar" => Self::Run,
+            _ => return None,
+        })
+    }
+}
+
+/// Whether a line starts something that a brief has no field for, such as `Notes:` or `Do not touch:`.
+fn ends_field(field: Field, label: &Line, line: &Line) -> bool {
+    if let Some(level) = line.heading_level() {
+        return label.heading_level().is_none_or(|opened| level <= opened);
+    }
+    let other_label = line.text.split_once(':').filter(|(name, value)| {
+        let is_name =
+            name.starts_with(char::is_uppercase) && name.chars().all(|c| c.is_alphabetic() || matches!(c, ' ' | '\''));
+        is_name && (value.is_empty() || value.starts_with(' '))
+    });
+    other_label.is_some_and(|(name, _)| match (field, text::key(name).as_str()) {
+        (_, "note" | "notes" | "out of scope" | "context" | "constraints" | "depends on") => true,
+        (Field::Files, "new" | "create" | "edit" | "modify" | "delete" | "tests") => false,
+        (Field::Goal | Field::Contract, _) => false,
+        _ => true,
+    })
+}
+
+/// Takes `owner: x` off the end of a heading.
+fn split_owner(heading: &str) -> (&str, Option<String>) {
+    let lower = heading.to_ascii_lowercase();
+    let owner_at = ["owner:", "owner :", "owner - ", "owner – ", "owner — "]
+        .iter()
+        .find_map(|label| Some((lower.rfind(label)?, label.len())));
+    let (title, owner) = match owner_at {
+        Some((at, length)) => (
+            heading[..at].trim_end_matches([' ', '(', '[', '|', '·', ',', '-', '–', '—']),
+            first_token(&heading[at + length..]),
+        ),
+        None => (heading, None),
+    };
+    (text::after_separator(title.trim_start_matches(']')), owner)
+}
+
+fn first_token(value: &str) -> Option<String> {
+    paths::tokens(value).next().map(|token| token.trim_matches(['@', ']']).to_owned())
+}
+
+fn url(value: &str) -> Option<String> {
+    let is_address = |token: &&str| token.contains('/') || token.contains("localhost") || token.contains(':');
+    paths::tokens(value).find(is_address).map(str::to_owned)
+}
+
+fn command(value: &str) -> String {
+    value.trim_start_matches("$ ").to_owned()
+}
+
+/// The paths in a list of them. One that stands alone needn't look like a path; one inside a sentence must.
+fn files(value: &str) -> Vec<String> {
+    let forbids = |text: &str| {
+        let key = text::key(text);
+        ["do not ", "don t ", "never ", "not ", "except "].iter().any(|start| key.starts_with(start))
+    };
+    let mut files = Vec::new();
+    for entry in text::pieces(value, &[", ", "; ", ". "]).take_while(|entry| !forbids(entry)) {
+        let entry = entry.split_once(" (").map_or(entry, |(before, _)| before);
+        let (named, remark) = text::split_remark(entry);
+        let whole = named.trim_matches('`');
+        let is_one_span = named.starts_with('`') && named.ends_with('`') && !whole.contains('`');
+        let is_one_word = paths::tokens(named).count() == 1 && (remark.is_empty() || whole.contains(['/', '.']));
+        if is_one_span {
+            files.push(paths::without_position(whole));
+        } else if is_one_word {
+            files.extend(paths::tokens(named).map(paths::without_position));
+        } else {
+            let in_sentence = |text| {
+                paths::tokens(text)
+                    .map(paths::without_position)
+                    .filter(|token| paths::is_path(token) || token.contains('/'))
+            };
+            let before = files.len();
+            files.extend(in_sentence(named));
+            if files.len() == before {
+                files.extend(in_sentence(remark));
+            }
+        }
+    }
+    files.into_iter().map(|file| file.replace('\\', "/")).collect()
+}
+
+fn entry_covers(entry: &str, path: &str) -> bool {
+    let entry = entry.trim_end_matches('/');
+    if entry == "." || path.strip_prefix(entry).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
+        return true;
+    }
+    if !entry.contains(['*', '?', '{']) || entry.len() > MAX_GLOB_BYTES {
+        return false;
+    }
+    // In a brief, `[id]` is a web framework's folder and never a class of characters.
+    let pattern = entry.replace('[', "\\[").replace(']', "\\]");
+    let pattern = if entry.starts_with('*') && !entry.contains('/') { format!("**/{pattern}") } else { pattern };
+    GlobBuilder::new(&pattern).literal_separator(true).build().is_ok_and(|glob| {
+        let matcher = glob.compile_matcher();
+        std::path::Path::new(path).ancestors().any(|ancestor| matcher.is_match(ancestor))
+    })
 }

@@ -1,3 +1,9 @@
+//! What a file in a workflow's folder is, going by its path. Its content has the last word.
+
+use std::path::Path;
+
+use super::task;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Kind {
     Config,
@@ -13,6 +19,46 @@ pub enum Kind {
     Verdict,
     Learnings,
 }
-pub fn kind(_path: &std::path::Path) -> Option<Kind> {
-    None
+
+/// The team's files are known by their place under `.team/`. A sprint's are known by name, as its folder may be
+/// anywhere. Anything else, the saved login above all, has no kind and is not to be read.
+pub fn kind(path: &Path) -> Option<Kind> {
+    let name = path.file_name()?.to_str()?.to_lowercase();
+    let mut folders = path.iter().rev().skip(1).map(|folder| folder.to_str());
+    match (folders.next().flatten(), folders.next().flatten()) {
+        (Some(".team"), _) => in_team(&name),
+        (Some("tasks"), Some(".team")) => task::leading(name.strip_suffix(".md")?).map(|_| Kind::Brief),
+        (Some("qa"), Some(".team")) => screenshot(&name),
+        _ => in_sprint(&name),
+    }
+}
+
+fn in_team(name: &str) -> Option<Kind> {
+    match name {
+        "config.md" => Some(Kind::Config),
+        "plan.md" => Some(Kind::Plan),
+        "board.md" => Some(Kind::Board),
+        "active" => Some(Kind::Active),
+        _ => None,
+    }
+}
+
+fn screenshot(name: &str) -> Option<Kind> {
+    let stem = [".png", ".jpg", ".jpeg"].iter().find_map(|extension| name.strip_suffix(extension))?;
+    let (task, suffix) = task::leading(stem)?;
+    Some(Kind::Screenshot { task, before: suffix.split(['-', '_', '.']).any(|word| word == "before") })
+}
+
+fn in_sprint(name: &str) -> Option<Kind> {
+    match name.strip_suffix(".md")? {
+        "state" => Some(Kind::SprintState),
+        "plan" => Some(Kind::SprintPlan),
+        "qa-report" => Some(Kind::QaReport),
+        "verdict" => Some(Kind::Verdict),
+        "learnings" => Some(Kind::Learnings),
+        stem => {
+            let reviewer = stem.strip_prefix("review-").filter(|reviewer| !reviewer.is_empty())?;
+            Some(Kind::Review { reviewer: reviewer.to_owned() })
+        }
+    }
 }

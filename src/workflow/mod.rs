@@ -1,4 +1,7 @@
 //! Readers for what agent teams write: QA reports, and the files under `.team/` and `.squad/`.
+//!
+//! Text in, values out: no I/O, no clock, and nothing from the rest of the crate. Models fill in the templates, so
+//! every reader accepts drift in form. None guesses at meaning: what is ambiguous comes back as unknown.
 
 pub mod board;
 pub mod brief;
@@ -9,3 +12,8 @@ pub mod report;
 pub mod review;
 pub mod shell;
 pub mod sprint;
+
+mod markdown;
+mod paths;
+mod task;
+mod text;

@@ -1,0 +1,186 @@
+//! The words of a verdict, as in `✅ PASS with warnings`, wherever they stand.
+
+use super::Outcome;
+use crate::workflow::text;
+
+/// The longest verdict in [`outcome_named`], in words.
+const MAX_WORDS: usize = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Phrase {
+    Definite {
+        outcome: Outcome,
+        qualifier: Option<String>,
+    },
+    /// A verdict with a condition or a contradiction attached.
+    Hedged,
+    /// A choice of verdicts, as a template offers it.
+    Choice,
+    /// It stands where a verdict should, but is none that this reader knows.
+    Unreadable,
+}
+
+impl Phrase {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Definite { outcome, .. } => *outcome,
+            _ => Outcome::Unknown,
+        }
+    }
+}
+
+/// Reads the verdict that a value starts with, if it does.
+pub fn read(value: &str) -> Option<Phrase> {
+    let (outcome, name, rest) = leading_outcome(value)?;
+    if offers_another(outcome, rest) {
+        return Some(Phrase::Choice);
+    }
+    let attached = rest.split(|c: char| !c.is_alphanumeric() && !matches!(c, ' ' | '_')).next().unwrap_or_default();
+    let attached = text::key(attached);
+    let is_qualified = matches!(text::words(&attached).next(), Some("with" | "con" | "com" | "avec" | "mit"));
+    // "Pass the id along", "pass-through" and "failed to connect" are prose. Capitals mark a verdict.
+    let runs_on = !attached.is_empty() || rest.strip_prefix(['-', '\'']).is_some_and(starts_with_letter);
+    if runs_on && !is_qualified && (name.contains(char::is_lowercase) || attached.starts_with("rate")) {
+        return None;
+    }
+    let is_doubtful = match outcome {
+        Outcome::Pass => text::leading_mark(value) == Some(false) || undermines_pass(rest),
+        Outcome::Unknown => true,
+        _ => is_overturned(rest) || matches!(text::words(&attached).next(), Some("if" | "otherwise" | "when")),
+    };
+    let qualifier = if is_qualified { Some(attached) } else { bracketed_qualifier(rest) };
+    Some(if is_doubtful { Phrase::Hedged } else { Phrase::Definite { outcome, qualifier } })
+}
+
+/// Whether a value starts with a verdict in capitals.
+pub fn is_emphatic(value: &str) -> bool {
+    leading_outcome(value).is_some_and(|(_, name, _)| !name.contains(char::is_lowercase))
+}
+
+/// Whether a value is a verdict with no word after it but a qualifier or an aside.
+pub fn stands_alone(value: &str) -> bool {
+    leading_outcome(value).is_some_and(|(_, _, rest)| {
+        let rest = text::without_asides(rest);
+        matches!(text::words(&rest.to_lowercase()).next(), None | Some("with" | "con" | "com"))
+    })
+}
+
+/// The outcome that a value starts with, its name as written, and the rest.
+fn leading_outcome(value: &str) -> Option<(Outcome, &str, &str)> {
+    let value = text::undecorated(value);
+    let mut name = String::new();
+    let mut rest = value;
+    let mut longest = None;
+    for _ in 0..MAX_WORDS {
+        let (word, after) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len()));
+        if word.is_empty() {
+            break;
+        }
+        text::append(&mut name, " ", &word.to_lowercase());
+        if let Some(outcome) = outcome_named(&name) {
+            longest = Some((outcome, &value[..value.len() - after.len()], after));
+        }
+        rest = after.strip_prefix([' ', '_', '-']).unwrap_or(after);
+    }
+    longest
+}
+
+/// `success`, `done` and `ok` are missing on purpose: they say that the agent finished, not that anything passed.
+fn outcome_named(name: &str) -> Option<Outcome> {
+    Some(match name {
+        "pass" | "passed" | "passes" | "all pass" | "all passed" | "approved" | "approve" | "accepted" => Outcome::Pass,
+        "aprobado" | "aprobada" | "aprovado" | "aprovada" | "pasa" | "pasó" | "passou" => Outcome::Pass,
+        "bestanden" | "réussi" | "통과" | "합격" | "승인" | "合格" | "通过" => Outcome::Pass,
+
+        "fail" | "failed" | "fails" | "failure" | "rejected" | "reject" | "escalated" | "no go" => Outcome::Fail,
+        "not passed" | "not pass" | "not approved" | "not accepted" | "not ready" | "did not pass" => Outcome::Fail,
+        "does not pass" | "needs work" | "needs fixes" | "needs changes" | "changes requested" => Outcome::Fail,
+        "request changes" | "changes required" | "rechazado" | "reprobado" | "fallido" | "falla" => Outcome::Fail,
+        "falló" | "no aprobado" | "no pasa" | "reprovado" | "reprovada" | "falhou" | "não aprovado" => Outcome::Fail,
+        "nicht bestanden" | "échec" | "실패" | "불합격" | "반려" | "不合格" | "不通过" | "失败" => {
+            Outcome::Fail
+        }
+
+        "blocked" | "bloqueado" | "bloqueada" | "blockiert" | "bloqué" | "차단" | "보류" => Outcome::Blocked,
+
+        "partial" | "partial pass" | "partially passed" | "conditional" | "conditional pass" => Outcome::Unknown,
+        "conditionally approved" | "inconclusive" | "parcial" | "조건부" | "조건부 통과" => Outcome::Unknown,
+        _ => return None,
+    })
+}
+
+fn starts_with_letter(text: &str) -> bool {
+    text.starts_with(char::is_alphabetic)
+}
+
+/// `PASS | FAIL`, `PASS or T1: FAIL`, `APPROVED / APPROVED WITH NOTES / ESCALATED`.
+fn offers_another(outcome: Outcome, rest: &str) -> bool {
+    let rest = rest.to_lowercase().replace(" or ", "|").replace(" o ", "|").replace(" ou ", "|");
+    rest.split(['|', '/']).skip(1).any(|option| {
+        let option = crate::workflow::task::opening(option).map_or(option, |(_, after)| after);
+        leading_outcome(option).is_some_and(|(other, _, after)| other != outcome && !starts_with_count(after))
+    })
+}
+
+fn starts_with_count(text: &str) -> bool {
+    text.trim_start_matches([' ', ':', '=']).starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// `FAIL → PASS`: probably a change of mind, but in which direction depends on the writer.
+fn is_overturned(rest: &str) -> bool {
+    let says_pass = |clause| leading_outcome(clause).is_some_and(|(outcome, ..)| outcome == Outcome::Pass);
+    rest.split(['→', '>']).skip(1).any(says_pass) || rest.split(" now ").skip(1).any(says_pass)
+}
+
+/// Whether what follows a pass makes it conditional, partial, second-hand or past.
+fn undermines_pass(rest: &str) -> bool {
+    let sentence = rest.split(". ").next().unwrap_or_default().to_lowercase();
+    let opening = text::words(&sentence).take(2).collect::<Vec<_>>();
+    let is_hedge_at_once = matches!(
+        opening[..],
+        ["if" | "when" | "once" | "only" | "unless" | "until" | "but" | "except" | "per" | "according", ..]
+            | [
+                "expected" | "probably" | "likely" | "presumably" | "partial" | "partially" | "mostly" | "si" | "se",
+                ..
+            ]
+            | ["not", "yet" | "run" | "verified" | "tested" | "checked"]
+            | ["previous" | "last" | "earlier", "round" | "run"]
+            | ["previously" | "earlier"]
+            | ["is" | "was", "not"]
+            | ["means" | "requires" | "would" | "cannot" | "아님" | "불가" | "여부", ..]
+            | ["in" | "from", "round"]
+    ) && !text::has_word(&sentence, |word| matches!(word, "fixed" | "resolved"));
+    let is_hedge = |word: &str| {
+        matches!(word, "assuming" | "provisional" | "tentative" | "conditional" | "conditionally" | "untested")
+            || matches!(word, "unverified" | "retracted" | "revoked" | "withdrawn" | "superseded")
+    };
+    is_hedge_at_once
+        || opening.first() == Some(&"pending")
+        || rest.trim_start().starts_with('?')
+        || text::words(&sentence).any(is_hedge)
+        || names_live_failure(rest)
+}
+
+/// Whether a FAIL stands beside a pass as a verdict, and not as history (`was FAIL`) or an empty count (`0 FAIL`).
+fn names_live_failure(rest: &str) -> bool {
+    let is_history = |word: &str| {
+        matches!(word, "was" | "were" | "previous" | "previously" | "earlier" | "prior" | "after" | "round")
+            || matches!(word, "fixed" | "resolved" | "anterior" | "antes" | "이전")
+    };
+    rest.split([',', ';', '.', '/', '|']).any(|clause| {
+        let words: Vec<_> = text::words(clause).collect();
+        let is_live = |at: usize| {
+            let is_failure = matches!(words[at], "FAIL" | "FAILED" | "FAILS" | "BLOCKED" | "REJECTED" | "ESCALATED")
+                || words.len() <= 2 && matches!(words[at], "fail" | "Fail");
+            let before = at.checked_sub(1).map(|before| words[before]);
+            is_failure && !matches!(before, Some("0" | "no" | "No" | "zero")) && words.get(at + 1) != Some(&"0")
+        };
+        (0..words.len()).any(is_live)
+            && (!text::has_word(clause, is_history) || text::has_word(clause, |word| word == "now"))
+    })
+}
+
+fn bracketed_qualifier(rest: &str) -> Option<String> {
+    let (aside, _) = rest.trim_start_matches([' ', '`']).strip_prefix('(')?.split_once(')')?;
+    Some(aside.to_lowercase()).filter(|aside| aside.starts_with("with "))
+}

@@ -1,0 +1,214 @@
+//! Which commands a line runs, and whether the line's exit status vouches for each.
+
+use std::iter::Peekable;
+use std::rc::Rc;
+use std::vec::IntoIter;
+
+use super::invocation::Invocation;
+use super::lexer::{self, Token};
+
+/// How deep brackets and `bash -c` are followed. Whatever is deeper counts as not run.
+const MAX_DEPTH: usize = 8;
+
+#[derive(Debug)]
+pub struct Command {
+    pub invocation: Invocation,
+    /// Where the last `cd` before it went.
+    pub directory: Option<Rc<str>>,
+    /// The line can succeed although this command failed.
+    pub status_hidden: bool,
+    /// Its output goes into a pipe.
+    pub feeds_pipe: bool,
+    /// It reads from a pipe.
+    pub reads_pipe: bool,
+}
+
+/// The commands that a line runs. One that runs only if another fails is left out.
+pub fn commands(line: &str) -> Vec<Command> {
+    Script::new(line).list(Shell::default())
+}
+
+/// What the commands so far have done to the shell.
+#[derive(Clone, Default)]
+struct Shell {
+    depth: usize,
+    pipefail: bool,
+    errexit: bool,
+    directory: Option<Rc<str>>,
+}
+
+impl Shell {
+    fn set_options(&mut self, options: &[String]) {
+        let mut turns_on = true;
+        for option in options {
+            if option.starts_with(['-', '+']) && !option.starts_with("--") {
+                turns_on = option.starts_with('-');
+                if option.contains('e') {
+                    self.errexit = turns_on;
+                }
+            } else if option == "pipefail" {
+                self.pipefail = turns_on;
+            }
+        }
+    }
+
+    fn nested(&self) -> Self {
+        Self { depth: self.depth + 1, ..self.clone() }
+    }
+}
+
+struct Script {
+    tokens: Peekable<IntoIter<Token>>,
+}
+
+impl Script {
+    fn new(line: &str) -> Self {
+        Self { tokens: lexer::tokens(line).into_iter().peekable() }
+    }
+
+    fn eat(&mut self, wanted: &Token) -> bool {
+        self.tokens.next_if_eq(wanted).is_some()
+    }
+
+    /// Chains one after another, up to a closing bracket.
+    fn list(&mut self, mut shell: Shell) -> Vec<Command> {
+        if shell.depth > MAX_DEPTH {
+            self.tokens.by_ref().for_each(drop);
+        }
+        let mut commands = Vec::new();
+        // The commands from here on lose their status if anything else runs.
+        let mut exposed = 0;
+        let mut has_exited = false;
+        loop {
+            while self.eat(&Token::Then) {}
+            if self.tokens.peek().is_none() || self.eat(&Token::Close) {
+                return commands;
+            }
+            let Chain { commands: mut chain, last_pipeline } = self.chain(&mut shell);
+            if self.eat(&Token::Background) {
+                hide(&mut chain);
+            }
+            if has_exited {
+                continue;
+            }
+            let exit = chain.first().map(|first| &first.invocation).filter(|first| first.program() == "exit");
+            has_exited = exit.is_some();
+            if !exit.is_some_and(|exit| exit.arguments().iter().all(|status| status == "$?")) {
+                hide(&mut commands[exposed..]);
+            }
+            exposed = commands.len();
+            commands.append(&mut chain);
+            // Under `set -e` a failure ends the line, unless it came before an `&&`.
+            let more_follows = {
+                while self.eat(&Token::Then) {}
+                !matches!(self.tokens.peek(), None | Some(Token::Close))
+            };
+            if shell.errexit && more_follows {
+                hide(&mut commands[exposed..exposed + last_pipeline]);
+                exposed = commands.len();
+            }
+        }
+    }
+
+    /// Pipelines joined by `&&` and `||`.
+    fn chain(&mut self, shell: &mut Shell) -> Chain {
+        let mut chain = Chain { commands: self.pipeline(shell), last_pipeline: 0 };
+        let mut exposed = 0;
+        loop {
+            if self.eat(&Token::And) {
+                let is_unreachable =
+                    chain.commands.last().is_some_and(|last| matches!(last.invocation.program(), "false" | "exit"));
+                let next = self.pipeline(shell);
+                if !is_unreachable {
+                    chain.last_pipeline = chain.commands.len();
+                    chain.commands.extend(next);
+                }
+            } else if self.eat(&Token::Or) {
+                let fallback = self.pipeline(&mut shell.clone());
+                if !fallback.last().is_some_and(|last| last.invocation.always_fails()) {
+                    hide(&mut chain.commands[exposed..]);
+                    exposed = chain.commands.len();
+                }
+            } else {
+                return chain;
+            }
+        }
+    }
+
+    fn pipeline(&mut self, shell: &mut Shell) -> Vec<Command> {
+        let mut commands = self.stage(shell);
+        let mut last_stage = 0;
+        while self.eat(&Token::Pipe) {
+            for command in &mut commands[last_stage..] {
+                command.feeds_pipe = true;
+                command.status_hidden |= !shell.pipefail;
+            }
+            last_stage = commands.len();
+            commands.extend(self.stage(shell).into_iter().map(|command| Command { reads_pipe: true, ..command }));
+        }
+        commands
+    }
+
+    /// A simple command, or a list in brackets.
+    fn stage(&mut self, shell: &mut Shell) -> Vec<Command> {
+        let mut words = Vec::new();
+        while let Some(Token::Word(word)) = self.tokens.next_if(|token| matches!(token, Token::Word(_))) {
+            words.push(word);
+        }
+        let is_tested = words.first().is_some_and(|first| matches!(first.as_str(), "!" | "if" | "while" | "until"));
+        let invocation = Invocation::new(words);
+        let mut commands = if self.eat(&Token::Open) {
+            let group = self.list(shell.nested());
+            if invocation.program().is_empty() {
+                group
+            } else {
+                // `name() { ... }` defines a function and runs nothing.
+                if self.eat(&Token::Open) {
+                    self.list(shell.nested());
+                }
+                Vec::new()
+            }
+        } else {
+            run(invocation, shell)
+        };
+        if is_tested {
+            hide(&mut commands);
+        }
+        commands
+    }
+}
+
+struct Chain {
+    commands: Vec<Command>,
+    /// Where the commands after the last `&&` start.
+    last_pipeline: usize,
+}
+
+fn run(invocation: Invocation, shell: &mut Shell) -> Vec<Command> {
+    if let Some((options, script)) = invocation.inline_script() {
+        let mut inner = Shell { pipefail: false, errexit: false, ..shell.nested() };
+        inner.set_options(options);
+        return Script::new(script).list(inner);
+    }
+    if let Some(script) = invocation.captured_script() {
+        return Script::new(script).list(shell.nested());
+    }
+    match invocation.program() {
+        "set" => shell.set_options(invocation.arguments()),
+        "cd" | "pushd" => shell.directory = invocation.arguments().last().map(|path| path.as_str().into()),
+        _ => {}
+    }
+    vec![Command {
+        invocation,
+        directory: shell.directory.clone(),
+        status_hidden: false,
+        feeds_pipe: false,
+        reads_pipe: false,
+    }]
+}
+
+fn hide(commands: &mut [Command]) {
+    for command in commands {
+        command.status_hidden = true;
+    }
+}
