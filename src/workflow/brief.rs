@@ -184,8 +184,14 @@ fn files(value: &str) -> Vec<String> {
         ["do not ", "don t ", "never ", "not ", "except "].iter().any(|start| key.starts_with(start))
     };
     let mut files = Vec::new();
-    for entry in text::pieces(value, &[", ", "; ", ". "]).take_while(|entry| !forbids(entry)) {
-        let entry = entry.split_once(" (").map_or(entry, |(before, _)| before);
+    let value = without_notes(value);
+    // What follows a path and a dash describes it, and its commas separate no paths.
+    let (listed, remark) = text::split_remark(&value);
+    let is_described =
+        paths::named_in(listed).next().is_some() && !text::pieces(remark, &[", ", "; "]).skip(1).any(starts_with_path);
+    for entry in text::pieces(if is_described { listed } else { &value }, &[", ", "; ", ". "])
+        .take_while(|entry| !forbids(entry))
+    {
         let (named, remark) = text::split_remark(entry);
         let whole = named.trim_matches('`');
         let is_one_span = named.starts_with('`') && named.ends_with('`') && !whole.contains('`');
@@ -208,6 +214,17 @@ fn files(value: &str) -> Vec<String> {
         }
     }
     files.into_iter().map(|file| file.replace('\\', "/")).collect()
+}
+
+fn starts_with_path(text: &str) -> bool {
+    paths::tokens(text).next().is_some_and(paths::is_path)
+}
+
+/// Drops `(new)` and its like, but not the brackets in `app/(shop)/page.tsx`.
+fn without_notes(value: &str) -> String {
+    let mut pieces = value.split(" (");
+    let first = pieces.next().into_iter();
+    first.chain(pieces.filter_map(|piece| Some(piece.split_once(')')?.1))).collect()
 }
 
 fn entry_covers(entry: &str, path: &str) -> bool {

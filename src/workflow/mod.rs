@@ -17,3 +17,6 @@ mod markdown;
 mod paths;
 mod task;
 mod text;
+
+#[cfg(test)]
+mod tests;

@@ -44,6 +44,6 @@ pub fn only(text: &str) -> Option<String> {
 
 /// The id that follows as the next of a list, as in `, T2` or ` and T2`.
 pub fn next_in_list(text: &str) -> Option<(String, &str)> {
-    let rest = text.trim_start_matches([' ', ',', '&', '+', '/']);
+    let rest = text.strip_prefix(['-', '–']).unwrap_or(text).trim_start_matches([' ', ',', '&', '+', '/']);
     leading(["and ", "y ", "e "].iter().find_map(|and| rest.strip_prefix(and)).unwrap_or(rest))
 }

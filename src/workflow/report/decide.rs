@@ -33,7 +33,7 @@ pub fn amounts_to_report(statements: &[&Statement], details: &Details) -> bool {
     let offers_choice = statements.iter().any(|found| found.phrase == Phrase::Hedged)
         && statements.iter().filter(|found| found.phrase.outcome() == Outcome::Unknown).count() > 1;
     statements.iter().any(|found| match (found.rank, &found.phrase) {
-        (Rank::Part, _) | (_, Phrase::Choice) => false,
+        (Rank::Remark | Rank::Part, _) | (_, Phrase::Choice) => false,
         (Rank::Status, _) => found.in_report,
         (_, Phrase::Unreadable) => found.in_report && has_findings,
         (_, Phrase::Hedged) => has_findings || !offers_choice,
@@ -72,7 +72,7 @@ pub fn weigh(statements: &[&Statement], details: &Details) -> Decision {
 
     let contradicts = |other: &&&Statement| match outcome {
         Outcome::Pass if !is_readable(other) => other.rank == Rank::Final && other.phrase == Phrase::Unreadable,
-        Outcome::Pass => other.phrase.outcome() != outcome && (other.rank > Rank::Part || top.rank < Rank::Verdict),
+        Outcome::Pass => other.phrase.outcome() != outcome && (other.rank != Rank::Part || top.rank < Rank::Verdict),
         _ => other.rank == top.rank && other.phrase.outcome() == Outcome::Pass,
     };
     if let Some(other) = current.iter().find(contradicts) {

@@ -22,12 +22,12 @@ pub struct Details {
 
 impl Details {
     pub fn of<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Self {
-        let mut reader = Reader { in_summary: true, ..Reader::default() };
+        let mut reader = Reader::default();
         let mut pictures = Vec::new();
-        for (index, line) in lines.into_iter().enumerate() {
+        for line in lines {
             let mentioned = paths::tokens(&line.text).chain(line.links.iter().map(String::as_str));
             pictures.extend(mentioned.filter(|path| is_picture(path)));
-            reader.read(line, index == 0);
+            reader.read(line);
         }
         Self { screenshots: paths::distinct(pictures), ..reader.details }
     }
@@ -50,23 +50,32 @@ struct Reader<'a> {
     /// The kind and depth of the last entry, which deeper lines continue.
     entry: Option<(Listing, usize)>,
     head: Option<&'a Line>,
-    in_summary: bool,
+    has_heading: bool,
+    /// The level of the heading that opened the topic being read. Counts under it are that topic's alone.
+    topic: Option<u8>,
 }
 
 impl<'a> Reader<'a> {
-    fn read(&mut self, line: &'a Line, is_first: bool) {
+    fn read(&mut self, line: &'a Line) {
         if line.block == Block::Code {
             return self.read_code(line);
         }
         let (key, value) = line.field();
         if let Some(level) = line.heading_level() {
-            self.in_summary = is_first || level == 1 || labels::is_summary(&key);
+            let is_title =
+                !std::mem::replace(&mut self.has_heading, true) && labels::is_title(&text::key(&line.text), level);
+            let outer = self.topic.filter(|&topic| topic < level);
+            self.topic = outer.or((!is_title && !labels::is_summary(&key)).then_some(level));
         }
         if line.block == Block::TableHead {
             self.head = Some(line).filter(|head| head.text.len() <= MAX_HEAD_BYTES);
         }
         let is_evidence = self.listing.is_some() || line.checked.is_some();
-        self.details.tallies.read(line, self.head, self.in_summary && !is_evidence || labels::is_summary(&key));
+        self.details.tallies.read(
+            line,
+            self.head,
+            self.topic.is_none() && (!is_evidence || labels::is_summary(&key) && key != "result"),
+        );
 
         if line.is_table() {
             if let (Block::TableRow, Some(head)) = (line.block, self.head) {

@@ -5,6 +5,8 @@ use crate::workflow::{task, text};
 /// How much of the report a verdict speaks for, least first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
+    /// A sentence that says a task fails. It is no verdict, but it puts a pass in doubt.
+    Remark,
     /// The result of one test or section.
     Part,
     /// A status or result at the top or in the summary. It may only mean that the agent finished.
@@ -84,6 +86,18 @@ pub fn is_report_title(key: &str) -> bool {
     text::words(key).any(|word| matches!(word, "qa" | "verification" | "verify" | "verificación" | "검증"))
 }
 
+/// Whether a report's first heading is its title, and not already that of a section.
+pub fn is_title(key: &str, level: u8) -> bool {
+    level == 1 || is_report_title(key) || key.contains("report")
+}
+
+/// Whether a heading opens what may follow a verdict without adding to what was judged.
+pub fn is_afterword(key: &str) -> bool {
+    listing(key).is_some()
+        || text::words(key)
+            .any(|word| matches!(word, "next" | "notes" | "recommendations" | "appendix" | "screenshots"))
+}
+
 /// Whether a heading opens a section that speaks for the whole report.
 pub fn is_summary(key: &str) -> bool {
     let is_summary_word = |word: &str| {
@@ -126,8 +140,10 @@ pub fn introduces_others_words(line: &str) -> bool {
     };
     let is_own = words.contains(&"my")
         || words.first() == Some(&"i") && !words.iter().any(|word| matches!(*word, "expect" | "you"));
+    let orders_fix = matches!(words[..], ["fix" | "address" | "please", ..]);
     let leads_in = line.ends_with([':', '：']);
-    words.windows(2).any(relays) && (leads_in || !is_own) || leads_in && !is_own && words.iter().any(asks)
+    words.windows(2).any(relays) && (leads_in || !is_own)
+        || leads_in && !is_own && (words.iter().any(asks) || orders_fix)
 }
 
 /// The kinds of evidence that a report lists under a label.

@@ -118,7 +118,7 @@ fn read(text: &str, source: Source) -> Vec<Claim> {
         return Vec::new();
     }
     let report = Report { document, outline, source };
-    match report.outline.judged_tasks() {
+    match report.outline.judged_tasks(source) {
         Ok(tasks) if tasks.len() > 1 => report.claims_by_task(&tasks),
         Ok(tasks) => report.single_claim(tasks.first()).into_iter().collect(),
         Err(cause) => vec![claim(None, Decision::unknown(cause), Details::default(), report.document.source())],
@@ -135,7 +135,12 @@ impl Report {
     /// With one subject or none, everything in the report is about it.
     fn single_claim(&self, task: Option<&Task>) -> Option<Claim> {
         let details = Details::of(&self.document.lines);
-        let statements: Vec<_> = self.outline.statements.iter().collect();
+        let statements: Vec<_> = self
+            .outline
+            .statements
+            .iter()
+            .filter(|found| found.rank > Rank::Remark || task.is_some_and(|task| found.is_about(task.id)))
+            .collect();
         if self.source == Source::Reply && !decide::amounts_to_report(&statements, &details) {
             return None;
         }
@@ -215,3 +220,6 @@ fn claim(subject: Option<&str>, decision: Decision, details: Details, text: &str
         text: text.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests;

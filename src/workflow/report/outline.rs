@@ -27,6 +27,12 @@ pub struct Statement {
     pub in_report: bool,
 }
 
+impl Statement {
+    pub fn is_about(&self, id: &str) -> bool {
+        self.tasks.iter().any(|task| task == id)
+    }
+}
+
 /// A task that the report passes a verdict on.
 pub struct Task<'a> {
     pub id: &'a str,
@@ -59,10 +65,14 @@ impl Outline {
     }
 
     /// The tasks with a verdict, in order of appearance.
-    pub fn judged_tasks(&self) -> Result<Vec<Task<'_>>, String> {
+    pub fn judged_tasks(&self, source: Source) -> Result<Vec<Task<'_>>, String> {
+        // A file with a verdict of its own and a mere status for T1, T2 and so on has numbered its test cases.
+        let has_own_verdict =
+            source == Source::File && self.overall_statements().any(|found| found.rank >= Rank::Verdict);
+        let least = if has_own_verdict { Rank::Buried } else { Rank::Status };
         let mut tasks = Vec::new();
         let mut positions = HashMap::new();
-        for statement in self.statements.iter().filter(|statement| statement.rank > Rank::Part) {
+        for statement in self.statements.iter().filter(|statement| statement.rank >= least) {
             for id in &statement.tasks {
                 positions.entry(id).or_insert_with(|| {
                     tasks.push(Task { id, statements: Vec::new(), parts: Vec::new() });
@@ -176,16 +186,17 @@ impl<'a> Walk<'a> {
         if verdicts.is_empty() {
             self.read_task_name(index, line);
             self.read_labelled(index, line);
+            self.read_remark(line);
         } else {
             self.record_task_verdicts(index, line, verdicts);
         }
     }
 
     fn enter_section(&mut self, index: usize, line: &Line, level: u8) {
-        let is_title = self.sections.is_empty() && (level == 1 || index == 0);
+        let (key, _) = line.field();
+        let is_title = self.sections.is_empty() && labels::is_title(&text::key(&line.text), level);
         self.sections.retain(|section| section.level < level);
         let outer = self.section();
-        let (key, _) = line.field();
         let round = text::round_number(&line.text);
         let is_report = labels::is_report_title(&key) && (is_title || key.ends_with("report"));
         let names_task = heading_task(line).is_some();
@@ -197,9 +208,31 @@ impl<'a> Walk<'a> {
             is_report: outer.is_report || is_report,
             round: round.or(outer.round),
         });
+        if !is_general && !labels::is_afterword(&key) {
+            self.confine_buried_passes();
+        }
         let continues_part = labels::listing(&key).is_some() || labels::rank(&key) == Some(Rank::Verdict);
         if level <= self.part_level && !continues_part {
             self.start_part(index, Vec::new());
+        }
+    }
+
+    /// A pass inside one topic's section is that topic's alone if another topic follows.
+    fn confine_buried_passes(&mut self) {
+        let is_buried_pass = |found: &&mut Statement| {
+            found.rank == Rank::Buried && found.tasks.is_empty() && found.phrase.outcome() == Outcome::Pass
+        };
+        for found in self.outline.statements.iter_mut().rev().take_while(is_buried_pass) {
+            found.rank = Rank::Part;
+        }
+    }
+
+    fn read_remark(&mut self, line: &Line) {
+        if let Some(id) = task::only(&line.text)
+            && !self.section().is_aside
+            && phrase::names_live_failure(&line.text)
+        {
+            self.record(line, vec![id], Rank::Remark, Phrase::Hedged);
         }
     }
 
@@ -234,7 +267,7 @@ impl<'a> Walk<'a> {
         }
         for TaskVerdict { tasks, phrase } in verdicts {
             let is_unticked_pass = line.checked == Some(false) && phrase.outcome() == Outcome::Pass;
-            self.record(line, tasks, Rank::Verdict, if is_unticked_pass { Phrase::Hedged } else { phrase });
+            self.record(line, tasks, Rank::Verdict, if is_unticked_pass { Phrase::Choice } else { phrase });
         }
     }
 

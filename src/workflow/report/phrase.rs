@@ -162,7 +162,7 @@ fn undermines_pass(rest: &str) -> bool {
 }
 
 /// Whether a FAIL stands beside a pass as a verdict, and not as history (`was FAIL`) or an empty count (`0 FAIL`).
-fn names_live_failure(rest: &str) -> bool {
+pub fn names_live_failure(rest: &str) -> bool {
     let is_history = |word: &str| {
         matches!(word, "was" | "were" | "previous" | "previously" | "earlier" | "prior" | "after" | "round")
             || matches!(word, "fixed" | "resolved" | "anterior" | "antes" | "이전")

@@ -71,7 +71,7 @@ impl Invocation {
     fn essential_words(&self) -> impl Iterator<Item = &str> {
         let mut is_value = false;
         let program = self.program();
-        self.words.iter().map(|word| word.trim_start_matches("./")).filter(move |word| {
+        self.words.iter().map(|word| word.trim_start_matches("./").trim_end_matches('/')).filter(move |word| {
             let was_value = std::mem::replace(&mut is_value, matches!(*word, "--reporter" | "--tb"));
             !was_value && !is_cosmetic(program, word)
         })

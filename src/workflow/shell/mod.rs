@@ -71,3 +71,6 @@ fn same_directory(claimed: &Command, ran: &Command) -> bool {
     let [claimed, ran] = [claimed, ran].map(|path| Path::new(path.trim_start_matches("./")));
     ran.ends_with(claimed) || claimed.ends_with(ran)
 }
+
+#[cfg(test)]
+mod tests;

@@ -32,6 +32,8 @@ pub fn commands(line: &str) -> Vec<Command> {
 #[derive(Clone, Default)]
 struct Shell {
     depth: usize,
+    /// How many `if` and `case` statements are open. Nothing shows which of their branches ran.
+    branches: usize,
     pipefail: bool,
     errexit: bool,
     directory: Option<Rc<str>>,
@@ -155,6 +157,11 @@ impl Script {
         while let Some(Token::Word(word)) = self.tokens.next_if(|token| matches!(token, Token::Word(_))) {
             words.push(word);
         }
+        match words.first().map(String::as_str) {
+            Some("then" | "case") => shell.branches += 1,
+            Some("fi" | "esac") => shell.branches = shell.branches.saturating_sub(1),
+            _ => {}
+        }
         let is_tested = words.first().is_some_and(|first| matches!(first.as_str(), "!" | "if" | "while" | "until"));
         let invocation = Invocation::new(words);
         let mut commands = if self.eat(&Token::Open) {
@@ -168,6 +175,8 @@ impl Script {
                 }
                 Vec::new()
             }
+        } else if shell.branches > 0 {
+            Vec::new()
         } else {
             run(invocation, shell)
         };
