@@ -1,5 +1,7 @@
 //! A task's brief, `.team/tasks/T<n>.md`.
 
+use std::collections::HashSet;
+
 use globset::GlobBuilder;
 
 use super::markdown::{Block, Document, Line};
@@ -40,7 +42,7 @@ impl Brief {
                 _ => self.criteria.push(value.trim_start_matches("[ ] ").to_owned()),
             },
             _ if text::is_none(value) && !value.contains(['*', '/']) || text::key(value) == "n a" => {}
-            Field::Owner => self.owner = self.owner.take().or_else(|| first_token(value)),
+            Field::Owner => self.owner = self.owner.take().or_else(|| owner(value)),
             Field::UiUrl => self.ui_url = self.ui_url.take().or_else(|| url(value)),
             Field::Files => self.files.extend(files(value)),
             Field::Run if line.block == Block::Code => {
@@ -62,33 +64,27 @@ pub fn read(text: &str) -> Option<Brief> {
     let (title, owner) = split_owner(heading);
     let mut brief = Brief { id, title: title.to_owned(), owner, ..Brief::default() };
 
-    let mut seen = Vec::new();
+    let mut seen = HashSet::new();
     let mut open: Option<(Field, &Line)> = None;
     for line in &document.lines[start + 1..] {
         let (key, value) = line.field();
-        let is_inside = line.block == Block::Code
-            || line.checked.is_some()
-            || open.is_some_and(|(_, label)| line.depth > label.depth);
-        match Field::labelled(&key)
-            .filter(|field| !is_inside || line.depth <= 1 && line.block == Block::Text && !seen.contains(field))
-        {
-            Some(field) => {
-                if !seen.contains(&field) {
-                    seen.push(field);
-                }
-                open = Some((field, line));
-                brief.add(field, value, line);
-            }
-            None => {
-                open = open.filter(|&(field, label)| is_inside || !ends_field(field, label, line));
-                if let Some((field, _)) = open.filter(|_| line.block != Block::TableHead) {
-                    brief.add(field, &line.text, line);
-                }
-            }
+        // A line inside a field's list or code belongs to it, even if it reads like a label.
+        let is_below_label = open.is_some_and(|(_, label)| line.depth > label.depth);
+        let is_inside = line.block == Block::Code || line.checked.is_some() || is_below_label;
+        if let Some(field) = Field::labelled(&key).filter(|_| !is_inside) {
+            seen.insert(field);
+            open = Some((field, line));
+            brief.add(field, value, line);
+            continue;
+        }
+        open = open.filter(|&(field, label)| is_inside || !ends_field(field, label, line));
+        if let Some((field, _)) = open.filter(|_| line.block != Block::TableHead) {
+            brief.add(field, &line.text, line);
         }
     }
     brief.files = paths::distinct(brief.files.iter().map(String::as_str));
-    (seen.iter().filter(|&&field| field != Field::Owner).count() >= 2).then_some(brief)
+    seen.remove(&Field::Owner);
+    (seen.len() >= 2).then_some(brief)
 }
 
 /// The task that a subject or description starts with, or else names alone: `T1 Filter orders`, `verify T1`.
@@ -99,7 +95,7 @@ pub fn task_id(text: &str) -> Option<String> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Field {
     Owner,
     Goal,
@@ -157,15 +153,16 @@ fn split_owner(heading: &str) -> (&str, Option<String>) {
     let (title, owner) = match owner_at {
         Some((at, length)) => (
             heading[..at].trim_end_matches([' ', '(', '[', '|', '·', ',', '-', '–', '—']),
-            first_token(&heading[at + length..]),
+            owner(&heading[at + length..]),
         ),
         None => (heading, None),
     };
     (text::after_separator(title.trim_start_matches(']')), owner)
 }
 
-fn first_token(value: &str) -> Option<String> {
-    paths::tokens(value).next().map(|token| token.trim_matches(['@', ']']).to_owned())
+fn owner(value: &str) -> Option<String> {
+    let name = text::plain(&text::without_asides(text::split_remark(value).0));
+    Some(name.trim_matches(['@', ']', '.', ' ']).trim_end_matches(')').to_owned()).filter(|name| !name.is_empty())
 }
 
 fn url(value: &str) -> Option<String> {
@@ -177,43 +174,37 @@ fn command(value: &str) -> String {
     value.trim_start_matches("$ ").to_owned()
 }
 
-/// The paths in a list of them. One that stands alone needn't look like a path; one inside a sentence must.
+/// The paths in a list of them, up to any that it forbids.
 fn files(value: &str) -> Vec<String> {
-    let forbids = |text: &str| {
-        let key = text::key(text);
-        ["do not ", "don t ", "never ", "not ", "except "].iter().any(|start| key.starts_with(start))
-    };
-    let mut files = Vec::new();
     let value = without_notes(value);
     // What follows a path and a dash describes it, and its commas separate no paths.
     let (listed, remark) = text::split_remark(&value);
-    let is_described =
-        paths::named_in(listed).next().is_some() && !text::pieces(remark, &[", ", "; "]).skip(1).any(starts_with_path);
-    for entry in text::pieces(if is_described { listed } else { &value }, &[", ", "; ", ". "])
+    let lists_more = text::pieces(remark, &[", ", "; "]).skip(1).any(starts_with_path);
+    let list = if paths::named_in(listed).next().is_some() && !lists_more { listed } else { &value };
+    text::pieces(list, &[", ", "; ", ". "])
         .take_while(|entry| !forbids(entry))
-    {
-        let (named, remark) = text::split_remark(entry);
-        let whole = named.trim_matches('`');
-        let is_one_span = named.starts_with('`') && named.ends_with('`') && !whole.contains('`');
-        let is_one_word = paths::tokens(named).count() == 1 && (remark.is_empty() || whole.contains(['/', '.']));
-        if is_one_span {
-            files.push(paths::without_position(whole));
-        } else if is_one_word {
-            files.extend(paths::tokens(named).map(paths::without_position));
-        } else {
-            let in_sentence = |text| {
-                paths::tokens(text)
-                    .map(paths::without_position)
-                    .filter(|token| paths::is_path(token) || token.contains('/'))
-            };
-            let before = files.len();
-            files.extend(in_sentence(named));
-            if files.len() == before {
-                files.extend(in_sentence(remark));
-            }
-        }
+        .flat_map(paths_in_entry)
+        .map(|path| paths::without_position(path).replace('\\', "/"))
+        .collect()
+}
+
+fn forbids(entry: &str) -> bool {
+    let key = text::key(entry);
+    ["do not ", "don t ", "never ", "not ", "except "].iter().any(|start| key.starts_with(start))
+}
+
+/// A word that stands alone needn't look like a path. One inside a sentence must.
+fn paths_in_entry(entry: &str) -> Vec<&str> {
+    let (named, remark) = text::split_remark(entry);
+    if let Some(path) = text::whole_span(named) {
+        return vec![path];
     }
-    files.into_iter().map(|file| file.replace('\\', "/")).collect()
+    if remark.is_empty() && paths::tokens(named).count() == 1 {
+        return paths::tokens(named).collect();
+    }
+    let is_path = |token: &&str| token.contains('/') || paths::is_path(paths::without_position(token));
+    let found = [named, remark].map(|part| paths::tokens(part).filter(is_path).collect::<Vec<_>>());
+    found.into_iter().find(|paths| !paths.is_empty()).unwrap_or_default()
 }
 
 fn starts_with_path(text: &str) -> bool {

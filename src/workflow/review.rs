@@ -66,9 +66,7 @@ pub fn read(text: &str) -> Option<Review> {
     for line in document.lines.iter().filter(|line| line.block != Block::Code && !line.quoted) {
         let (key, value) = line.field();
         let verdict = if key == "verdict" { Some(value) } else { above_is_verdict.then_some(line.text.as_str()) };
-        says_clean |= verdict.is_some_and(|verdict| {
-            text::key(text::split_remark(verdict).0.split(['.', ',']).next().unwrap_or_default()) == "clean"
-        });
+        says_clean |= verdict.is_some_and(is_clean);
         above_is_verdict = key == "verdict" && value.is_empty();
 
         if let Some(finding) = finding(line) {
@@ -99,6 +97,10 @@ pub fn read(text: &str) -> Option<Review> {
     (says_clean || !findings.is_empty()).then_some(Review { clean: findings.is_empty(), findings })
 }
 
+fn is_clean(verdict: &str) -> bool {
+    text::split_remark(verdict).0.split(['.', ',']).next().is_some_and(|clause| text::key(clause) == "clean")
+}
+
 #[derive(Clone, Copy)]
 enum Field {
     File,
@@ -122,8 +124,8 @@ fn finding(line: &Line) -> Option<Finding> {
     let unnumbered = line.text.trim_start_matches(|c: char| !c.is_alphabetic());
     let (severity, rest) = Severity::leading(unnumbered)?;
     let title = text::after_separator(rest.trim_start_matches([']', '`']));
-    let is_tagged =
-        rest.starts_with(']') || line.heading_level().is_some() && rest.trim_start().starts_with([':', '-', '–', '—']);
+    let has_separator = rest.trim_start().starts_with([':', '-', '–', '—']);
+    let is_tagged = rest.starts_with(']') || line.heading_level().is_some() && has_separator;
     (is_tagged && !line.is_table() && !text::is_none(title)).then(|| Finding {
         severity,
         title: title.to_owned(),

@@ -1,16 +1,25 @@
 //! The small grammar that every reader shares: words, labels, separators and code spans.
 
-/// Removes what editors add: a byte-order mark, other line ends, and spaces that are invisible or don't break.
+/// Removes what editors and terminals add: a byte-order mark, other line ends, colour codes, and spaces that are
+/// invisible or don't break.
 pub fn normalise(text: &str) -> String {
-    text.replace("\r\n", "\n")
-        .chars()
+    let text = text.replace("\r\n", "\n");
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next().into_iter();
+    first
+        .chain(pieces.map(after_colour_code))
+        .flat_map(str::chars)
         .filter_map(|c| match c {
-            '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{fe0f}' => None,
+            '\0' | '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{fe0f}' => None,
             '\r' | '\u{2028}' => Some('\n'),
             '\u{a0}' | '\u{202f}' | '\u{3000}' => Some(' '),
             _ => Some(c),
         })
         .collect()
+}
+
+fn after_colour_code(text: &str) -> &str {
+    text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m').unwrap_or(text)
 }
 
 pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
@@ -101,6 +110,11 @@ pub fn pieces<'a>(text: &'a str, separators: &'a [&str]) -> impl Iterator<Item =
 
 pub fn code_spans(text: &str) -> impl Iterator<Item = &str> {
     text.split('`').skip(1).step_by(2).map(str::trim).filter(|span| !span.is_empty())
+}
+
+/// What is inside the backticks, if the text is one code span and nothing else.
+pub fn whole_span(text: &str) -> Option<&str> {
+    text.strip_prefix('`')?.strip_suffix('`').filter(|inside| !inside.contains('`'))
 }
 
 /// The text without backticks.

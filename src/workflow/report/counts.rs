@@ -7,6 +7,9 @@ use crate::workflow::text;
 /// Passed, failed and blocked, as far as they are stated.
 type Tally = [Option<u32>; 3];
 
+/// Where a table has each of a tally's counts.
+pub type Columns = [Option<usize>; 3];
+
 /// Every set of counts in a report.
 #[derive(Default)]
 pub struct Tallies {
@@ -17,14 +20,12 @@ pub struct Tallies {
 }
 
 impl Tallies {
-    /// Reads a line, which if it is a table's row stands under `head`.
-    pub fn read(&mut self, line: &Line, head: Option<&Line>, in_summary: bool) {
-        let tally = match head.filter(|head| {
-            line.block == Block::TableRow
-                && head.cells.iter().filter(|cell| slot(&text::key(cell)).is_some()).count() > 1
-        }) {
-            Some(head) => in_columns(head, line),
-            None => in_line(&line.text),
+    /// Reads a line. If it is a table's row, `columns` are that table's.
+    pub fn read(&mut self, line: &Line, columns: Columns, in_summary: bool) {
+        let tally = if line.block == Block::TableRow && columns.iter().flatten().count() > 1 {
+            columns.map(|column| text::number(line.cell(column)))
+        } else {
+            in_line(&line.text)
         };
         let was_open = std::mem::replace(&mut self.is_open, tally != Tally::default());
         if !self.is_open {
@@ -84,8 +85,8 @@ fn slot(word: &str) -> Option<usize> {
     }
 }
 
-fn in_columns(head: &Line, row: &Line) -> Tally {
-    std::array::from_fn(|wanted| text::number(row.cell(head.column(|key| slot(key) == Some(wanted)))))
+pub fn columns(head: &Line) -> Columns {
+    std::array::from_fn(|wanted| head.column(|key| slot(key) == Some(wanted)))
 }
 
 fn in_line(line: &str) -> Tally {

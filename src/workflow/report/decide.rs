@@ -30,8 +30,9 @@ impl Decision {
 /// Whether a reply is a report at all. Anyone may write "Status: passed", and an instruction may quote a template.
 pub fn amounts_to_report(statements: &[&Statement], details: &Details) -> bool {
     let has_findings = details.criteria.iter().any(|criterion| criterion.met == Some(true));
-    let offers_choice = statements.iter().any(|found| found.phrase == Phrase::Hedged)
-        && statements.iter().filter(|found| found.phrase.outcome() == Outcome::Unknown).count() > 1;
+    // "T1: PASS if it holds", "T1: FAIL otherwise".
+    let offers_choice =
+        statements.iter().filter(|found| matches!(found.phrase, Phrase::Hedged | Phrase::Choice)).count() > 1;
     statements.iter().any(|found| match (found.rank, &found.phrase) {
         (Rank::Remark | Rank::Part, _) | (_, Phrase::Choice) => false,
         (Rank::Status, _) => found.in_report,
@@ -45,52 +46,50 @@ pub fn weigh(statements: &[&Statement], details: &Details) -> Decision {
     let last_round = statements.iter().filter_map(|found| found.round).max();
     let current: Vec<_> =
         statements.iter().copied().filter(|found| found.round.is_none() || found.round == last_round).collect();
-    // Of equals the first wins, but anything that can be read goes before what can't.
-    let is_readable = |found: &Statement| !matches!(found.phrase, Phrase::Choice | Phrase::Unreadable);
-    let weight = |found: &&&Statement| match found.phrase {
-        Phrase::Unreadable | Phrase::Choice => (found.rank.min(Rank::Verdict), false),
-        _ => (found.rank, true),
-    };
-    let Some(&top) = current.iter().filter(|found| found.rank > Rank::Part).rev().max_by_key(weight) else {
-        return by_counts(&current, details);
-    };
-    let counts = details.tallies.summary();
-    if top.rank == Rank::Status
-        && counts.is_some_and(|counts| counts.failed > 0)
-        && top.phrase.outcome() != Outcome::Pass
-    {
-        return Decision::plain(Outcome::Fail);
-    }
-    let (outcome, qualifier) = match &top.phrase {
-        Phrase::Definite { outcome, qualifier } => (*outcome, qualifier),
-        Phrase::Hedged => return Decision::unknown(format!("the verdict is hedged: \"{}\"", top.excerpt)),
-        Phrase::Choice => return Decision::unknown(format!("the verdict names several outcomes: \"{}\"", top.excerpt)),
-        Phrase::Unreadable => {
-            return Decision::unknown(format!("the verdict isn't a pass or a fail: \"{}\"", top.excerpt));
-        }
-    };
+    let Some(top) = weightiest(&current) else { return by_counts(&current, details) };
 
-    let contradicts = |other: &&&Statement| match outcome {
-        Outcome::Pass if !is_readable(other) => other.rank == Rank::Final && other.phrase == Phrase::Unreadable,
-        Outcome::Pass => other.phrase.outcome() != outcome && (other.rank != Rank::Part || top.rank < Rank::Verdict),
-        _ => other.rank == top.rank && other.phrase.outcome() == Outcome::Pass,
+    // Counts can't be told apart by round, so they say nothing about the last of several.
+    let failed = details.tallies.summary().filter(|_| last_round <= Some(1)).map_or(0, |counts| counts.failed);
+    let unknown = |cause: &str| Decision::unknown(format!("{cause}: \"{}\"", top.excerpt));
+    let outcome = match top.phrase {
+        // `STATUS: partial` is about the agent, and the counts about the work.
+        _ if top.rank == Rank::Status && failed > 0 && top.phrase.outcome() != Outcome::Pass => {
+            return Decision::plain(Outcome::Fail);
+        }
+        Phrase::Hedged => return unknown("the verdict is hedged"),
+        Phrase::Choice => return unknown("the verdict names several outcomes"),
+        Phrase::Unreadable => return unknown("the verdict isn't a plain pass or fail"),
+        Phrase::Definite { outcome, .. } => outcome,
     };
-    if let Some(other) = current.iter().find(contradicts) {
+    if let Some(other) = current.iter().find(|other| contradicts(other, top)) {
         return Decision::conflict(top, other);
     }
-    let qualifier = qualifier.clone().or_else(|| {
-        current.iter().filter(|other| other.rank >= Rank::Verdict).find_map(|other| match &other.phrase {
-            Phrase::Definite { outcome: same, qualifier } if *same == outcome => qualifier.clone(),
-            _ => None,
-        })
-    });
-    match counts {
-        Some(Counts { failed: failed @ 1.., .. })
-            if outcome == Outcome::Pass && qualifier.is_none() && last_round.is_none() =>
-        {
-            Decision::unknown(format!("the report says \"{}\" but counts {failed} failed", top.excerpt))
-        }
-        _ => Decision { outcome, qualifier, doubt: None },
+    let mut agreeing =
+        current.iter().filter(|other| other.rank >= top.rank.min(Rank::Verdict) && other.phrase.outcome() == outcome);
+    let qualifier = agreeing.find_map(|other| other.phrase.qualifier()).map(str::to_owned);
+    if outcome == Outcome::Pass && failed > 0 && qualifier.is_none() {
+        return Decision::unknown(format!("the report says \"{}\" but counts {failed} failed", top.excerpt));
+    }
+    Decision { outcome, qualifier, doubt: None }
+}
+
+/// The first statement of the highest rank. A template's line or prose gives way to a verdict that can be read.
+fn weightiest<'a>(statements: &[&'a Statement]) -> Option<&'a Statement> {
+    statements.iter().copied().filter(|found| found.rank > Rank::Part).rev().max_by_key(|found| match found.phrase {
+        Phrase::Unreadable | Phrase::Choice => (found.rank.min(Rank::Verdict), false),
+        Phrase::Definite { .. } | Phrase::Hedged => (found.rank, true),
+    })
+}
+
+fn contradicts(other: &Statement, top: &Statement) -> bool {
+    if top.phrase.outcome() != Outcome::Pass {
+        return other.rank == top.rank && other.phrase.outcome() == Outcome::Pass;
+    }
+    match other.phrase {
+        Phrase::Definite { outcome: Outcome::Pass, .. } | Phrase::Choice => false,
+        Phrase::Unreadable => other.rank == Rank::Final,
+        // A proper verdict has weighed its parts. A mere status may not have.
+        Phrase::Definite { .. } | Phrase::Hedged => other.rank != Rank::Part || top.rank < Rank::Verdict,
     }
 }
 

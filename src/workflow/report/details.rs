@@ -1,13 +1,11 @@
 //! The evidence in a report: criteria, failures, checks, counts and screenshots.
 
-use super::counts::Tallies;
+use super::counts::{self, Tallies};
 use super::labels::{self, Listing};
+use super::table::Columns;
 use super::{Check, Criterion, Failure, Outcome, phrase, statement};
 use crate::workflow::markdown::{Block, Line};
 use crate::workflow::{paths, text};
-
-/// A wider table is data, and searching its head for every row would be slow.
-const MAX_HEAD_BYTES: usize = 400;
 
 #[derive(Default)]
 pub struct Details {
@@ -49,7 +47,8 @@ struct Reader<'a> {
     label: Option<&'a Line>,
     /// The kind and depth of the last entry, which deeper lines continue.
     entry: Option<(Listing, usize)>,
-    head: Option<&'a Line>,
+    /// Those of the last table.
+    columns: Columns,
     has_heading: bool,
     /// The level of the heading that opened the topic being read. Counts under it are that topic's alone.
     topic: Option<u8>,
@@ -68,18 +67,18 @@ impl<'a> Reader<'a> {
             self.topic = outer.or((!is_title && !labels::is_summary(&key)).then_some(level));
         }
         if line.block == Block::TableHead {
-            self.head = Some(line).filter(|head| head.text.len() <= MAX_HEAD_BYTES);
+            self.columns = Columns::of(line);
         }
         let is_evidence = self.listing.is_some() || line.checked.is_some();
         self.details.tallies.read(
             line,
-            self.head,
+            self.columns.counts,
             self.topic.is_none() && (!is_evidence || labels::is_summary(&key) && key != "result"),
         );
 
         if line.is_table() {
-            if let (Block::TableRow, Some(head)) = (line.block, self.head) {
-                self.read_row(head, line);
+            if line.block == Block::TableRow {
+                self.read_row(self.columns, line);
             }
         } else if let Some(kind) = self.continued_by(line) {
             self.continue_entry(kind, line);
@@ -100,11 +99,11 @@ impl<'a> Reader<'a> {
 
     fn continued_by(&self, line: &Line) -> Option<Listing> {
         let (kind, depth) = self.entry?;
-        let is_inside = line.depth > depth && (depth > 0 || kind == Listing::Failures)
-            || line.depth == depth && depth > 0 && line.block == Block::Text;
+        let is_sublist = line.depth > depth && (depth > 0 || kind == Listing::Failures);
+        let is_same_item = line.depth == depth && depth > 0 && line.block == Block::Text;
         let is_next_field =
             kind == Listing::Failures && line.heading_level().is_none() && is_failure_field(&line.field().0);
-        (is_inside && line.checked.is_none() || is_next_field).then_some(kind)
+        ((is_sublist || is_same_item) && line.checked.is_none() || is_next_field).then_some(kind)
     }
 
     fn ends_listing(&self, line: &Line, value: &str) -> bool {
@@ -133,7 +132,7 @@ impl<'a> Reader<'a> {
             !statement::on_tasks(&line.text).is_empty()
                 || statement::labelled(line).is_some()
                 || phrase::stands_alone(&line.text)
-                || super::counts::is_count(&line.text)
+                || counts::is_count(&line.text)
         };
         match self.listing {
             // Prose after a list is a closing remark, not one more entry.
@@ -193,38 +192,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_row(&mut self, head: &Line, row: &Line) {
-        let cell = |wanted: fn(&str) -> bool| row.cell(head.column(wanted));
-        let status = match cell(|key| matches!(key, "status" | "met" | "verdict" | "pass" | "pass fail" | "estado")) {
-            "" => cell(|key| labels::rank(key).is_some()),
-            status => status,
-        };
+    fn read_row(&mut self, columns: Columns, row: &Line) {
+        let status = row.cell(columns.status);
         let met = is_met(status);
         self.details.has_failed_row |= met == Some(false);
 
-        let command = cell(|key| matches!(key, "command" | "comando"));
-        let named = cell(|key| {
-            labels::listing(key) == Some(Listing::Criteria)
-                || matches!(
-                    key,
-                    "criterion" | "acceptance criterion" | "criterio" | "critério" | "requirement" | "flow" | "case"
-                )
-        });
-        let mut cells = row.cells.iter().map(String::as_str).filter(|cell| cell.contains(char::is_alphabetic));
-        if !command.is_empty() || self.listing == Some(Listing::Checks) {
-            let command = if command.is_empty() { cells.next().unwrap_or_default() } else { command };
-            let result =
-                Some(cell(|key| matches!(key, "result" | "output" | "resultado"))).filter(|result| !result.is_empty());
-            self.details
-                .checks
-                .push(Check { command: text::plain(command), result: result.unwrap_or(status).to_owned() });
+        let worded = || row.cells.iter().map(String::as_str).filter(|cell| cell.contains(char::is_alphabetic));
+        let named =
+            |column: Option<usize>| column.map_or_else(|| worded().next().unwrap_or_default(), |_| row.cell(column));
+        if columns.command.is_some() || self.listing == Some(Listing::Checks) {
+            let result = row.cell(columns.output.or(columns.status)).to_owned();
+            self.details.checks.push(Check { command: text::plain(named(columns.command)), result });
         } else if self.listing == Some(Listing::Failures) {
-            self.details.failures.push(failure(&cells.collect::<Vec<_>>().join(" — ")));
-        } else if !named.is_empty() || self.listing == Some(Listing::Criteria) {
-            let named = if named.is_empty() { cells.next().unwrap_or_default() } else { named };
-            let evidence =
-                cell(|key| matches!(key, "evidence" | "actual" | "notes" | "evidencia" | "evidência" | "근거"));
-            self.details.criteria.push(Criterion { text: named.to_owned(), evidence: evidence.to_owned(), met });
+            self.details.failures.push(failure(&worded().collect::<Vec<_>>().join(" — ")));
+        } else if columns.criterion.is_some() || self.listing == Some(Listing::Criteria) {
+            let evidence = row.cell(columns.evidence).to_owned();
+            self.details.criteria.push(Criterion { text: named(columns.criterion).to_owned(), evidence, met });
         }
     }
 }

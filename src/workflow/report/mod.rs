@@ -3,8 +3,8 @@
 //! A wrong pass is the worst mistake this reader can make. So a verdict counts only where the report's structure puts
 //! one, never because a word occurs, and a pass that is hedged or contradicted is [`Outcome::Unknown`].
 //!
-//! `phrase` reads the words of a verdict, `statement` the line it stands on and `outline` that line's place in the
-//! report. `decide` weighs the statements, and `counts` and `details` gather the evidence.
+//! `phrase` reads the words of a verdict, `statement` the line it stands on and `walk` that line's place in the
+//! report. `decide` weighs the statements, and `details` gathers the evidence.
 
 mod counts;
 mod decide;
@@ -13,6 +13,8 @@ mod labels;
 mod outline;
 pub(super) mod phrase;
 mod statement;
+mod table;
+mod walk;
 
 use std::ops::Range;
 
@@ -112,8 +114,8 @@ enum Source {
 }
 
 fn read(text: &str, source: Source) -> Vec<Claim> {
-    let document = Document::parse(text).open_code_blocks(outline::is_fenced_report);
-    let outline = Outline::of(&document.lines, source);
+    let document = Document::parse(text).open_code_blocks(walk::is_fenced_report);
+    let outline = walk::outline(&document.lines, source);
     if source == Source::Reply && outline.statements.is_empty() {
         return Vec::new();
     }
@@ -132,9 +134,12 @@ struct Report {
 }
 
 impl Report {
-    /// With one subject or none, everything in the report is about it.
+    /// With one subject or none, whatever names no other is about it.
     fn single_claim(&self, task: Option<&Task>) -> Option<Claim> {
-        let details = Details::of(&self.document.lines);
+        let details = match task {
+            Some(task) => self.details_in(&self.outline.parts_for(task.id)),
+            None => Details::of(&self.document.lines),
+        };
         let statements: Vec<_> = self
             .outline
             .statements

@@ -1,7 +1,7 @@
 //! The words of a verdict, as in `✅ PASS with warnings`, wherever they stand.
 
 use super::Outcome;
-use crate::workflow::text;
+use crate::workflow::{task, text};
 
 /// The longest verdict in [`outcome_named`], in words.
 const MAX_WORDS: usize = 3;
@@ -27,6 +27,13 @@ impl Phrase {
             _ => Outcome::Unknown,
         }
     }
+
+    pub fn qualifier(&self) -> Option<&str> {
+        match self {
+            Self::Definite { qualifier, .. } => qualifier.as_deref(),
+            _ => None,
+        }
+    }
 }
 
 /// Reads the verdict that a value starts with, if it does.
@@ -35,7 +42,12 @@ pub fn read(value: &str) -> Option<Phrase> {
     if offers_another(outcome, rest) {
         return Some(Phrase::Choice);
     }
-    let attached = rest.split(|c: char| !c.is_alphanumeric() && !matches!(c, ' ' | '_')).next().unwrap_or_default();
+    let attached = rest
+        .strip_prefix(", with")
+        .map_or(rest, |_| &rest[1..])
+        .split(|c: char| !c.is_alphanumeric() && !matches!(c, ' ' | '_'))
+        .next()
+        .unwrap_or_default();
     let attached = text::key(attached);
     let is_qualified = matches!(text::words(&attached).next(), Some("with" | "con" | "com" | "avec" | "mit"));
     // "Pass the id along", "pass-through" and "failed to connect" are prose. Capitals mark a verdict.
@@ -101,10 +113,13 @@ fn outcome_named(name: &str) -> Option<Outcome> {
             Outcome::Fail
         }
 
+        "do not merge" | "do not ship" | "needs revision" => Outcome::Fail,
+
         "blocked" | "bloqueado" | "bloqueada" | "blockiert" | "bloqué" | "차단" | "보류" => Outcome::Blocked,
 
         "partial" | "partial pass" | "partially passed" | "conditional" | "conditional pass" => Outcome::Unknown,
         "conditionally approved" | "inconclusive" | "parcial" | "조건부" | "조건부 통과" => Outcome::Unknown,
+        "not verified" | "unverified" | "not tested" | "untested" => Outcome::Unknown,
         _ => return None,
     })
 }
@@ -117,7 +132,7 @@ fn starts_with_letter(text: &str) -> bool {
 fn offers_another(outcome: Outcome, rest: &str) -> bool {
     let rest = rest.to_lowercase().replace(" or ", "|").replace(" o ", "|").replace(" ou ", "|");
     rest.split(['|', '/']).skip(1).any(|option| {
-        let option = crate::workflow::task::opening(option).map_or(option, |(_, after)| after);
+        let option = task::opening(option).map_or(option, |(_, after)| after);
         leading_outcome(option).is_some_and(|(other, _, after)| other != outcome && !starts_with_count(after))
     })
 }
@@ -135,49 +150,61 @@ fn is_overturned(rest: &str) -> bool {
 /// Whether what follows a pass makes it conditional, partial, second-hand or past.
 fn undermines_pass(rest: &str) -> bool {
     let sentence = rest.split(". ").next().unwrap_or_default().to_lowercase();
-    let opening = text::words(&sentence).take(2).collect::<Vec<_>>();
-    let is_hedge_at_once = matches!(
-        opening[..],
-        ["if" | "when" | "once" | "only" | "unless" | "until" | "but" | "except" | "per" | "according", ..]
-            | [
-                "expected" | "probably" | "likely" | "presumably" | "partial" | "partially" | "mostly" | "si" | "se",
-                ..
-            ]
-            | ["not", "yet" | "run" | "verified" | "tested" | "checked"]
-            | ["previous" | "last" | "earlier", "round" | "run"]
-            | ["previously" | "earlier"]
-            | ["is" | "was", "not"]
-            | ["means" | "requires" | "would" | "cannot" | "아님" | "불가" | "여부", ..]
-            | ["in" | "from", "round"]
-    ) && !text::has_word(&sentence, |word| matches!(word, "fixed" | "resolved"));
-    let is_hedge = |word: &str| {
-        matches!(word, "assuming" | "provisional" | "tentative" | "conditional" | "conditionally" | "untested")
-            || matches!(word, "unverified" | "retracted" | "revoked" | "withdrawn" | "superseded")
-    };
-    is_hedge_at_once
-        || opening.first() == Some(&"pending")
-        || rest.trim_start().starts_with('?')
+    rest.trim_start().starts_with('?')
+        || opens_with_hedge(&sentence)
         || text::words(&sentence).any(is_hedge)
         || names_live_failure(rest)
 }
 
-/// Whether a FAIL stands beside a pass as a verdict, and not as history (`was FAIL`) or an empty count (`0 FAIL`).
-pub fn names_live_failure(rest: &str) -> bool {
-    let is_history = |word: &str| {
+/// Words that hedge a pass only straight after it. Further on they are part of its explanation.
+fn opens_with_hedge(sentence: &str) -> bool {
+    let mut words = text::words(sentence).filter(|word| word.parse::<u32>().is_err());
+    let (first, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    match first {
+        "if" | "when" | "once" | "only" | "unless" | "until" | "pending" | "provided" | "subject" | "si" | "se" => true,
+        "but" | "except" | "partial" | "partially" | "mostly" | "probably" | "likely" | "presumably" => true,
+        "per" | "according" | "expected" | "means" | "requires" | "would" | "cannot" => true,
+        "아님" | "불가" | "여부" => true,
+        "not" => matches!(second, "yet" | "run" | "verified" | "tested" | "checked"),
+        "is" | "was" => second == "not",
+        "with" => matches!(second, "conditions" | "failures" | "failure" | "blockers" | "critical"),
+        "previous" | "last" | "earlier" | "in" | "from" => {
+            matches!(second, "round" | "run") && !text::has_word(sentence, |word| matches!(word, "fixed" | "resolved"))
+        }
+        "previously" => second.is_empty(),
+        _ => false,
+    }
+}
+
+fn is_hedge(word: &str) -> bool {
+    matches!(
+        word,
+        "assuming" | "provisional" | "tentative" | "conditional" | "conditionally" | "condicional" | "조건부"
+    ) || matches!(word, "untested" | "unverified" | "retracted" | "revoked" | "withdrawn" | "superseded")
+}
+
+/// Whether a text has a FAIL that stands as a verdict, and not as history (`was FAIL`) or an empty count (`0 FAIL`).
+pub fn names_live_failure(text: &str) -> bool {
+    text.split([',', ';', '.', '/', '|']).any(|clause| names_failure(clause) && !is_history(clause))
+}
+
+fn names_failure(clause: &str) -> bool {
+    let words: Vec<_> = text::words(clause).collect();
+    words.iter().enumerate().any(|(at, &word)| {
+        let is_failure = matches!(word, "FAIL" | "FAILED" | "FAILS" | "BLOCKED" | "REJECTED" | "ESCALATED")
+            || words.len() <= 2 && matches!(word, "fail" | "Fail");
+        let is_none = matches!(words[..at], [.., "0" | "no" | "No" | "zero"]) || words.get(at + 1) == Some(&"0");
+        is_failure && !is_none
+    })
+}
+
+fn is_history(clause: &str) -> bool {
+    let looks_back = |word: &str| {
         matches!(word, "was" | "were" | "previous" | "previously" | "earlier" | "prior" | "after" | "round")
             || matches!(word, "fixed" | "resolved" | "anterior" | "antes" | "이전")
     };
-    rest.split([',', ';', '.', '/', '|']).any(|clause| {
-        let words: Vec<_> = text::words(clause).collect();
-        let is_live = |at: usize| {
-            let is_failure = matches!(words[at], "FAIL" | "FAILED" | "FAILS" | "BLOCKED" | "REJECTED" | "ESCALATED")
-                || words.len() <= 2 && matches!(words[at], "fail" | "Fail");
-            let before = at.checked_sub(1).map(|before| words[before]);
-            is_failure && !matches!(before, Some("0" | "no" | "No" | "zero")) && words.get(at + 1) != Some(&"0")
-        };
-        (0..words.len()).any(is_live)
-            && (!text::has_word(clause, is_history) || text::has_word(clause, |word| word == "now"))
-    })
+    let is_current = |word: &str| matches!(word, "still" | "again" | "remains" | "not");
+    text::has_word(clause, looks_back) && !text::has_word(clause, is_current) && !clause.contains("now FAIL")
 }
 
 fn bracketed_qualifier(rest: &str) -> Option<String> {

@@ -1,12 +1,13 @@
 //! The forms in which one line states a verdict.
 
+use super::Outcome;
 use super::labels::{self, Rank};
 use super::phrase::{self, Phrase};
 use crate::workflow::markdown::Line;
 use crate::workflow::{task, text};
 
 /// Nobody lists more tasks than this on one line, or puts more separators before a verdict.
-const MAX_ON_A_LINE: usize = 8;
+pub const MAX_ON_A_LINE: usize = 8;
 
 /// A verdict on tasks that the line itself names.
 pub struct TaskVerdict {
@@ -16,7 +17,8 @@ pub struct TaskVerdict {
 
 /// `T1: PASS`, `QA for T1 Filter orders — FAIL`, `T1, T2: PASS`, `T1: PASS, T2: FAIL` or `PASS: T1`.
 pub fn on_tasks(line: &str) -> Vec<TaskVerdict> {
-    let line = whole_span(line).unwrap_or(line);
+    // A line that is all one code span is formatted, not quoted.
+    let line = text::whole_span(line).unwrap_or(line);
     let Some((before, _, _)) = task::mentions(line).next() else { return Vec::new() };
     if before.contains(['`', '"', '“', '\'', '‘', '«']) {
         return Vec::new();
@@ -32,18 +34,13 @@ pub fn on_tasks(line: &str) -> Vec<TaskVerdict> {
     {
         let (own, next) = after.split_at(next_verdict(after).unwrap_or(after.len()));
         let Some(mut phrase) = after_title(own) else { break };
-        if crossed_out && phrase.outcome() == super::Outcome::Pass {
+        if crossed_out && phrase.outcome() == Outcome::Pass {
             phrase = Phrase::Hedged;
         }
         verdicts.push(TaskVerdict { tasks, phrase });
         rest = next;
     }
     verdicts
-}
-
-/// A line that is all one code span is formatted, not quoted.
-fn whole_span(line: &str) -> Option<&str> {
-    line.strip_prefix('`')?.strip_suffix('`').filter(|inside| !inside.contains('`'))
 }
 
 fn task_list(text: &str) -> Option<(Vec<String>, &str)> {
@@ -102,53 +99,24 @@ fn verdict_first(before: &str, from_id: &str) -> Option<TaskVerdict> {
     Some(TaskVerdict { tasks, phrase: phrase::read(value).filter(|_| is_plain)? })
 }
 
-/// A verdict's label and its value, which is empty if it stands on the next line. `QA report — Verdict: PASS` and
-/// `Date: today | Result: PASS` have one too.
+/// A verdict's label and its value, which is empty if it stands on the next line.
 pub fn labelled(line: &Line) -> Option<(Rank, &str)> {
-    if let [label, value, ..] = &line.cells[..] {
-        return Some((
-            labels::rank(&text::key(label))?,
-            line.cells.last().filter(|_| text::number(value).is_some()).unwrap_or(value),
-        ));
+    if line.is_table() {
+        return label_and_value(line.text.split_once(" | ")?);
     }
     let (key, value) = line.field();
     if let Some(rank) = labels::rank(&key) {
         return Some((rank, value));
     }
-    let is_title = line.heading_level().is_some() && (labels::is_report_title(&key) || task::opening(&key).is_some());
+    // `Date: today | Result: PASS`, or in a title, `QA report — Verdict: PASS` and `QA report — PASS`.
+    let is_title = line.heading_level().is_some() && labels::is_report_title(&key);
     let separators: &[&str] = if is_title { &[" | ", " · ", "—", " – ", " - "] } else { &[" | ", " · "] };
-    text::pieces(&line.text, separators)
-        .skip(1)
-        .take(MAX_ON_A_LINE)
-        .find_map(|piece| match text::split_label(piece) {
-            Some((label, value)) => Some((labels::rank(&text::key(label))?, value)),
-            None => None,
-        })
-        .or_else(|| {
-            (is_title && labels::is_report_title(&key) && phrase::stands_alone(value)).then_some((Rank::Verdict, value))
-        })
+    let mut later_fields = text::pieces(&line.text, separators).skip(1).take(MAX_ON_A_LINE);
+    later_fields
+        .find_map(|field| label_and_value(text::split_label(field)?))
+        .or_else(|| (is_title && phrase::stands_alone(value)).then_some((Rank::Verdict, value)))
 }
 
-/// The columns of a table with a row for each task.
-#[derive(Clone, Copy)]
-pub struct TaskTable {
-    task: usize,
-    verdict: usize,
-}
-
-impl TaskTable {
-    pub fn with_head(head: &Line) -> Option<Self> {
-        let task = head.column(|key| task::is_task_word(key) || matches!(key, "id" | "task id"))?;
-        let ranks = head.cells.iter().map(|cell| labels::rank(&text::key(cell)));
-        let (verdict, _) = ranks.enumerate().filter(|(_, rank)| rank.is_some()).max_by_key(|&(_, rank)| rank)?;
-        // A board tracks work and a test plan numbers its cases. Neither judges a task.
-        let is_board = head.column(|key| key == "owner").is_some() && text::key(&head.cells[verdict]) == "status";
-        let is_test_plan = head.column(|key| matches!(key, "test" | "test case" | "case" | "scenario" | "criterion"));
-        (!is_board && is_test_plan.is_none()).then_some(Self { task, verdict })
-    }
-
-    pub fn read(self, row: &Line) -> Option<TaskVerdict> {
-        let (id, _) = task::opening(row.cell(Some(self.task)))?;
-        Some(TaskVerdict { tasks: vec![id], phrase: phrase::read(row.cell(Some(self.verdict)))? })
-    }
+fn label_and_value<'a>((label, value): (&str, &'a str)) -> Option<(Rank, &'a str)> {
+    Some((labels::rank(&text::key(label))?, value))
 }

@@ -61,6 +61,7 @@ fn editors_and_fences_change_nothing() {
     for variant in [
         format!("\u{feff}{}", text.replace('\n', "\r\n")),
         text.replace('\n', "\n\n"),
+        text.replace("FAIL", "\x1b[1;31mFAIL\x1b[0m\0"),
         text.replace(' ', "\u{a0}"),
         text.replace("\n- ", "\n• "),
         text.lines().map(|line| format!("    {line}\n")).collect(),
@@ -85,6 +86,14 @@ fn each_task_in_a_reply_keeps_its_own_evidence() {
     assert_eq!(claims[1].failures[0].place.as_deref(), Some("web/src/orders/List.tsx:40"));
     assert_eq!(claims[1].checks, [check("cd web && npm test", "PASS")]);
     assert_eq!(claims[1].screenshots, [".team/qa/T2.png"]);
+}
+
+#[test]
+fn a_task_without_a_verdict_lends_no_evidence() {
+    let claims = read_reply("T1: PASSES, with notes\n- [x] Sorts: it does\n\nT2: I ran out of time\n- [ ] Pages");
+    assert_eq!(summary(&claims), "T1 pass");
+    assert_eq!(claims[0].qualifier.as_deref(), Some("with notes"));
+    assert_eq!(claims[0].criteria, [criterion("Sorts", "it does", true)]);
 }
 
 #[test]
@@ -191,6 +200,10 @@ fn a_doubtful_pass_is_unknown() {
         "T1 unknown",
         &[
             "T1: PASS?",
+            "T1: PASS with 2 failures",
+            "T1: PASS (조건부)",
+            "T1: PASS — round 1's FAIL is not fixed",
+            "T1: NOT VERIFIED",
             "T1: PASS if the migration is run",
             "T1: PASS (not verified)",
             "T1: PASS, assuming CI agrees",
@@ -294,6 +307,7 @@ fn a_file_passes_only_as_a_whole() {
         "- unknown",
         &[
             "Build status: PASS",
+            "| | Web | API |\n|-|-|-|\n| Overall | PASS | FAIL |",
             "## Test suite\nResult: PASS",
             "## Test suite\n9 passed, 0 failed",
             "Verdict: PASS\n## T1 Login\nStatus: PASS\n## T2 Logout\nStatus: FAIL",

@@ -26,7 +26,9 @@ impl Invocation {
             *program = program_name(program).to_owned();
         }
         // `npm run test` is `npm test`.
-        if matches!(&words[..], [manager, run, _, ..] if run == "run" && matches!(manager.as_str(), "npm" | "pnpm" | "yarn"))
+        if let [manager, run, _, ..] = &words[..]
+            && run == "run"
+            && matches!(manager.as_str(), "npm" | "pnpm" | "yarn")
         {
             words.remove(1);
         }

@@ -72,6 +72,12 @@ impl Script {
         self.tokens.next_if_eq(wanted).is_some()
     }
 
+    /// Moves on to the next chain of this list, if there is one.
+    fn has_more(&mut self) -> bool {
+        while self.eat(&Token::Then) {}
+        !matches!(self.tokens.peek(), None | Some(Token::Close))
+    }
+
     /// Chains one after another, up to a closing bracket.
     fn list(&mut self, mut shell: Shell) -> Vec<Command> {
         if shell.depth > MAX_DEPTH {
@@ -82,8 +88,8 @@ impl Script {
         let mut exposed = 0;
         let mut has_exited = false;
         loop {
-            while self.eat(&Token::Then) {}
-            if self.tokens.peek().is_none() || self.eat(&Token::Close) {
+            if !self.has_more() {
+                self.eat(&Token::Close);
                 return commands;
             }
             let Chain { commands: mut chain, last_pipeline } = self.chain(&mut shell);
@@ -101,11 +107,7 @@ impl Script {
             exposed = commands.len();
             commands.append(&mut chain);
             // Under `set -e` a failure ends the line, unless it came before an `&&`.
-            let more_follows = {
-                while self.eat(&Token::Then) {}
-                !matches!(self.tokens.peek(), None | Some(Token::Close))
-            };
-            if shell.errexit && more_follows {
+            if shell.errexit && self.has_more() {
                 hide(&mut commands[exposed..exposed + last_pipeline]);
                 exposed = commands.len();
             }

@@ -103,8 +103,12 @@ fn mutated(texts: Vec<String>) -> impl Strategy<Value = String> {
     })
 }
 
+fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_text_can_be_read(text in any::<String>()) {

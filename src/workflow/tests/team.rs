@@ -53,6 +53,14 @@ fn a_brief_with_headings_for_labels() {
 }
 
 #[test]
+fn an_owner_is_the_whole_name_without_its_note() {
+    for owner in ["Tech Lead", "`Tech Lead` (me)", "@Tech Lead — for now"] {
+        let brief = brief::read(&format!("# T1 A\nOwner: {owner}\nGoal: b\nRun: c")).unwrap();
+        assert_eq!(brief.owner.as_deref(), Some("Tech Lead"), "{owner}");
+    }
+}
+
+#[test]
 fn files_are_picked_out_of_their_notes() {
     for (written, files) in [
         ("pkg/__init__.py, src/*/a.ts, lib/*/b.ts", &["pkg/__init__.py", "src/*/a.ts", "lib/*/b.ts"][..]),
@@ -60,6 +68,7 @@ fn files_are_picked_out_of_their_notes() {
         ("./a.rs:10-20; Makefile. Don't touch b.rs", &["a.rs", "Makefile"]),
         ("\n- New: src\\a.rs\n- `my docs/b.md` - mirrors c.md", &["src/a.rs", "my docs/b.md"]),
         ("\n- a.rs — parsing, errors, tests", &["a.rs"]),
+        ("web/src: the pages", &["web/src"]),
         ("none", &[]),
     ] {
         assert_eq!(brief::read(&format!("# T1 A\nGoal: b\nFiles: {written}")).unwrap().files, files, "{written}");
