@@ -294,6 +294,9 @@ fn check(entry: &str) -> Check {
             command,
             text::after_separator(rest.trim_start_matches([' ', ')', '-', '=']).trim_start_matches(['>', '⇒'])),
         ),
+        _ if remark.is_empty() && named.ends_with(')') => {
+            named.rsplit_once(" (").map_or((named, ""), |(command, aside)| (command, aside.trim_end_matches(')')))
+        }
         _ => (named, remark),
     };
     Check { command: command.trim_start_matches("$ ").trim().to_owned(), result: result.to_owned() }

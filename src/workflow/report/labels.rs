@@ -5,7 +5,7 @@ use crate::workflow::{task, text};
 /// How much of the report a verdict speaks for, least first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
-    /// A sentence that says a task fails. It is no verdict, but it puts a pass in doubt.
+    /// A failure mentioned in a sentence or passed on from someone else. It is no verdict, but it puts a pass in doubt.
     Remark,
     /// The result of one test or section.
     Part,
@@ -125,25 +125,34 @@ pub fn is_aside(key: &str) -> bool {
 /// Whether a line hands what follows to someone else: it asks for a verdict, or passes one on.
 pub fn introduces_others_words(line: &str) -> bool {
     let line = line.to_lowercase();
-    let sentence = line.rsplit(". ").next().unwrap_or_default();
-    let words: Vec<_> = text::words(sentence).collect();
-    let asks = |word: &&str| {
-        matches!(*word, "reply" | "respond" | "answer" | "format" | "template" | "example" | "either" | "exactly")
-            || matches!(*word, "expect" | "expected" | "like" | "says" | "said" | "wrote" | "according" | "quote")
-            || matches!(*word, "forwarding" | "relaying" | "verbatim" | "claims" | "claimed")
-    };
-    let relays = |pair: &[&str]| {
-        matches!(pair, ["from" | "by" | "per", "qa"] | ["report", "back" | "as" | "with"] | ["end" | "start", "with"])
-            || matches!(pair, ["qa" | "developer" | "dev" | "agent" | "judge", verb]
-                if matches!(*verb, "s" | "reports" | "reported" | "returned" | "replied" | "found" | "sent" | "came"
-                    | "gave" | "failed" | "passed" | "has"))
-    };
-    let is_own = words.contains(&"my")
-        || words.first() == Some(&"i") && !words.iter().any(|word| matches!(*word, "expect" | "you"));
-    let orders_fix = matches!(words[..], ["fix" | "address" | "please", ..]);
-    let leads_in = line.ends_with([':', '：']);
-    words.windows(2).any(relays) && (leads_in || !is_own)
-        || leads_in && !is_own && (words.iter().any(asks) || orders_fix)
+    let words: Vec<_> = text::words(line.rsplit(". ").next().unwrap_or_default()).collect();
+    let is_own = words.contains(&"my") || words.first() == Some(&"i") && !words.contains(&"you");
+    if line.ends_with([':', '：']) {
+        cites_qa(&words) || !is_own && (asks(&words) || quotes(&words))
+    } else {
+        cites_qa(&words) && !is_own
+    }
+}
+
+fn cites_qa(words: &[&str]) -> bool {
+    (0..words.len()).any(|at| match words[at..] {
+        ["from" | "by" | "per" | "to", "qa", ..] | ["qa", "s" | "says" | "said" | "reports" | "reported", ..] => true,
+        ["qa", "returned" | "replied" | "found" | "sent" | "came" | "gave" | "wrote", ..] => true,
+        // QA itself may write "QA passed." but hardly "QA passed both tasks."
+        ["qa", "passed" | "failed" | "approved" | "rejected", _, ..] => true,
+        _ => false,
+    })
+}
+
+fn asks(words: &[&str]) -> bool {
+    matches!(words, ["fix" | "address" | "please" | "expected" | "end" | "start" | "return", ..])
+        || words.windows(2).any(|pair| matches!(pair, ["report", "back" | "as" | "with" | "like"]))
+        || words.iter().any(|&word| matches!(word, "reply" | "respond" | "answer" | "format" | "template" | "example"))
+}
+
+fn quotes(words: &[&str]) -> bool {
+    matches!(words, [.., "says" | "said" | "wrote" | "claims" | "claimed" | "reported" | "reports"])
+        || words.iter().any(|&word| matches!(word, "forwarding" | "relaying" | "verbatim" | "quote"))
 }
 
 /// The kinds of evidence that a report lists under a label.

@@ -89,6 +89,14 @@ pub struct Check {
     pub result: String,
 }
 
+impl Check {
+    /// Whether it reads as a command line. `Read the handler` is a check too, but no transcript will have it.
+    pub fn is_command(&self) -> bool {
+        let program = self.command.split(' ').next().unwrap_or_default();
+        program.contains(['=', '/']) || program.starts_with(|c: char| c.is_ascii_lowercase() || c == '(')
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Counts {
     pub passed: u32,
@@ -144,7 +152,9 @@ impl Report {
             .outline
             .statements
             .iter()
-            .filter(|found| found.rank > Rank::Remark || task.is_some_and(|task| found.is_about(task.id)))
+            .filter(|found| {
+                found.rank > Rank::Remark || found.tasks.is_empty() || task.is_some_and(|task| found.is_about(task.id))
+            })
             .collect();
         if self.source == Source::Reply && !decide::amounts_to_report(&statements, &details) {
             return None;

@@ -28,6 +28,10 @@ impl Phrase {
         }
     }
 
+    pub fn is_failure(&self) -> bool {
+        matches!(self.outcome(), Outcome::Fail | Outcome::Blocked)
+    }
+
     pub fn qualifier(&self) -> Option<&str> {
         match self {
             Self::Definite { qualifier, .. } => qualifier.as_deref(),

@@ -111,6 +111,7 @@ fn a_check_is_its_command_whatever_surrounds_it() {
     for line in [
         "- npm run test:unit — ok",
         "- npm run test:unit: ok",
+        "- npm run test:unit (ok)",
         "- ✅ `npm run test:unit` => ok",
         "- Tests: `npm run test:unit` → ok",
         "`$ npm run test:unit`: ok\n\nNothing else to add.",
@@ -122,6 +123,12 @@ fn a_check_is_its_command_whatever_surrounds_it() {
             "{line}"
         );
     }
+}
+
+#[test]
+fn prose_among_the_checks_is_no_command() {
+    let claims = read_reply("T1: PASS\nChecks\n- CI=1 make: ok\n- `./check.sh`: ok\n- Read the handler — looks right");
+    assert_eq!(claims[0].checks.iter().map(Check::is_command).collect::<Vec<_>>(), [true, true, false]);
 }
 
 #[test]
@@ -170,6 +177,11 @@ fn a_verdict_is_read_in_any_dress() {
             "## Round 1\nT1: FAIL\n## Round 2\nT1: PASS",
             "T1: PASS | FAIL\n\nT1: PASS",
             "I ran everything the developer reported. Results:\n\nT1: PASS",
+            "Checked the fix that the developer reported.\n\nT1: PASS",
+            "It all works as expected:\nT1: PASS",
+            "QA passed.\nT1: PASS",
+            "T1: PASS\n- [x] Shows a FAILED badge: .team/qa/T1.png",
+            "T1: PASS\n\nIn round 1 T1 was a FAIL.",
         ],
     );
     assert_all(
@@ -200,6 +212,8 @@ fn a_doubtful_pass_is_unknown() {
         "T1 unknown",
         &[
             "T1: PASS?",
+            "T1: PASS\n\nPlease note:\nT1: FAIL",
+            "T1: PASS\n\nPlease note:\nVerdict: FAIL",
             "T1: PASS with 2 failures",
             "T1: PASS (조건부)",
             "T1: PASS — round 1's FAIL is not fixed",
@@ -241,6 +255,8 @@ fn talk_instructions_and_quotations_are_no_verdict() {
             "T1: pass the id to the handler",
             "T1: Pass-through caching",
             "QA says T1: PASS",
+            "The developer wrote:\nT1: PASS",
+            "According to QA:\nT1: PASS",
             "> T1: PASS",
             "\"T1: PASS\"",
             "Reply `T1: PASS` or `T1: FAIL`.",

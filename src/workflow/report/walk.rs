@@ -14,6 +14,9 @@ use crate::workflow::{task, text};
 /// How much of a line a doubt quotes.
 const EXCERPT_CHARS: usize = 80;
 
+/// How soon after a task's id a FAIL must come to be said of that task.
+const REMARK_WORDS: usize = 6;
+
 pub fn outline(lines: &[Line], source: Source) -> Outline {
     let mut walk = Walk::new(lines, source);
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| line.block != Block::Code) {
@@ -146,11 +149,14 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Notes a sentence such as "On second thought, T1 is a FAIL".
     fn read_remark(&mut self, line: &Line) {
-        if let Some(id) = task::only(&line.text)
-            && !self.section().is_aside
-            && phrase::names_live_failure(&line.text)
-        {
+        let Some((before, id, after)) = task::mentions(&line.text).find(|(before, ..)| !before.ends_with('/')) else {
+            return;
+        };
+        let is_said_of_it = text::words(after).take(REMARK_WORDS).any(phrase::names_live_failure);
+        let clause_start = before.rfind([',', ';', '.']).unwrap_or(0);
+        if is_said_of_it && !self.section().is_aside && phrase::names_live_failure(&line.text[clause_start..]) {
             self.record(line, vec![id], Rank::Remark, Phrase::Hedged);
         }
     }
@@ -177,7 +183,14 @@ impl<'a> Walk<'a> {
             .checked_sub(1)
             .map(|above| &self.lines[above])
             .is_some_and(|above| above.text.ends_with(':') && labels::is_aside(&text::key(&above.text)));
-        if self.is_relaying || self.section().is_aside || is_past {
+        if self.section().is_aside || is_past {
+            return;
+        }
+        if self.is_relaying {
+            // Someone else's failure is no verdict here, but the author's own pass can't stand beside it.
+            for verdict in verdicts.into_iter().filter(|verdict| verdict.phrase.is_failure()) {
+                self.record(line, verdict.tasks, Rank::Remark, verdict.phrase);
+            }
             return;
         }
         let named = verdicts.iter().flat_map(|verdict| verdict.tasks.clone());
@@ -224,9 +237,10 @@ impl<'a> Walk<'a> {
             None => Phrase::Unreadable,
         };
         self.is_relaying |= self.is_introduced(index);
-        if self.is_relaying || self.section().is_aside && rank < Rank::Final {
+        if self.is_relaying && !phrase.is_failure() || self.section().is_aside && rank < Rank::Final {
             return;
         }
+        let rank = if self.is_relaying { Rank::Remark } else { rank };
         // An overall verdict below the last of several tasks is not that task's.
         let is_overall = label_rank == Rank::Final && self.has_earlier_task;
         self.record(line, if is_overall { Vec::new() } else { self.part.tasks.clone() }, rank, phrase);
