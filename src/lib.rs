@@ -2,4 +2,20 @@
 //!
 //! `docs/architecture.md` maps these modules.
 
+pub mod app;
+pub mod claude;
+pub mod config;
+pub mod fault;
+pub mod files;
+pub mod journal;
+pub mod link;
+pub mod pane;
+pub mod plugin;
+pub mod project;
+pub mod rules;
+pub mod supervisor;
+pub mod team;
+pub mod terminal;
+pub mod text;
+pub mod theme;
 pub mod workflow;

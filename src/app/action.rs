@@ -1,0 +1,98 @@
+//! The one table behind keys, hints, help and the manual.
+
+/// Where the user is, as far as keys go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Context {
+    Pane,
+    Dashboard,
+    /// An agent's history, the help, or the list of problems.
+    Reader,
+    Escalation,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub action: Action,
+    /// What the config file calls it.
+    pub name: &'static str,
+    pub group: &'static str,
+    pub default_keys: &'static [&'static str],
+    pub contexts: &'static [Context],
+    pub help: &'static str,
+}
+
+macro_rules! actions {
+    ($($group:literal { $($action:ident $name:literal [$($key:literal),*] in $($context:ident)|+: $help:literal;)* })*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Action { $($($action,)*)* }
+
+        pub const ACTIONS: &[Entry] = &[$($(Entry {
+            action: Action::$action,
+            name: $name,
+            group: $group,
+            default_keys: &[$($key),*],
+            contexts: &[$(Context::$context),+],
+            help: $help,
+        },)*)*];
+    };
+}
+
+actions! {
+    "Anywhere" {
+        Toggle "toggle" ["ctrl-\\", "f2"] in Pane | Dashboard | Reader | Escalation: "To the dashboard or the oldest escalation, and back";
+    }
+    "Views" {
+        ViewLead "view_lead" ["1"] in Dashboard | Reader: "Lead";
+        ViewAgents "view_agents" ["2"] in Dashboard | Reader: "Agents, side by side";
+        ViewTasks "view_tasks" ["3"] in Dashboard | Reader: "Tasks";
+        ViewMail "view_mail" ["4"] in Dashboard | Reader: "Mail";
+        ViewEvidence "view_evidence" ["5"] in Dashboard | Reader: "Evidence";
+        ViewChanges "view_changes" ["6"] in Dashboard | Reader: "Changes";
+        ViewUsage "view_usage" ["7"] in Dashboard | Reader: "Usage";
+        Escalations "escalations" ["e"] in Dashboard | Reader: "Escalations";
+        Problems "problems" ["!"] in Dashboard | Reader: "Problems, and what rules have said";
+        Help "help" ["?"] in Dashboard | Reader: "This help";
+        Zoom "zoom" ["z"] in Dashboard: "Give the pane the whole window, or take it back";
+        Frames "frames" ["f"] in Dashboard: "Show or fold protocol frames in the mail";
+        OpenOutside "open_outside" ["o"] in Dashboard: "Open the screenshot in the system's viewer";
+        Quit "quit" ["q", "ctrl-c"] in Dashboard | Reader: "Quit; asks first if work is running";
+    }
+    "Moving" {
+        Down "down" ["j", "down"] in Dashboard | Reader | Escalation: "Down";
+        Up "up" ["k", "up"] in Dashboard | Reader | Escalation: "Up";
+        Top "top" ["home", "g"] in Dashboard | Reader | Escalation: "To the top";
+        Bottom "bottom" ["end", "G"] in Dashboard | Reader | Escalation: "To the bottom";
+        PageDown "page_down" ["pagedown", "ctrl-d"] in Dashboard | Reader | Escalation: "Scroll down a page";
+        PageUp "page_up" ["pageup", "ctrl-u"] in Dashboard | Reader | Escalation: "Scroll up a page";
+        NextItem "next_item" ["J"] in Dashboard: "Down the view's list, whatever has the focus";
+        PreviousItem "previous_item" ["K"] in Dashboard: "Up the view's list";
+        NextPanel "next_panel" ["tab"] in Dashboard | Escalation: "Next panel, or next escalation";
+        Filter "filter" ["/"] in Dashboard | Reader: "Filter the list, or search the history";
+        NextMatch "next_match" ["n"] in Reader: "Next match, going back in time";
+        PreviousMatch "previous_match" ["N"] in Reader: "Previous match";
+        Open "open" ["enter"] in Dashboard | Escalation: "Open, or choose";
+        Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; leaves an escalation for later";
+    }
+    "Agents" {
+        Message "message" ["m"] in Dashboard | Reader | Escalation: "Message the agent";
+        MessageAll "message_all" ["M"] in Dashboard: "Message every agent";
+        Stop "stop" ["x"] in Dashboard | Reader | Escalation: "Twice: stop it at once";
+        StopAll "stop_all" ["X"] in Dashboard: "Twice: stop everyone";
+        Pause "pause" ["p"] in Dashboard | Reader: "Pause it at its next tool call, or resume it";
+        PauseAll "pause_all" ["P"] in Dashboard: "Pause or resume everyone";
+        WrapUp "wrap_up" ["w"] in Dashboard: "Ask it to wrap up, in words that you can edit";
+    }
+    "Escalations" {
+        Allow "allow" ["y"] in Escalation: "Allow once";
+        Deny "deny" ["n"] in Escalation: "Deny, with a reason if you like";
+        Remember "remember" ["a"] in Escalation: "Allow and remember; shows the rule first";
+        HandOver "hand_over" ["h"] in Escalation: "Hand over to Claude Code's own dialog";
+    }
+    "Replay" {
+        Play "play" ["space"] in Dashboard | Reader: "Pause or go on";
+        Faster "faster" ["+", "="] in Dashboard | Reader: "Twice as fast";
+        Slower "slower" ["-"] in Dashboard | Reader: "Half as fast";
+        NextVerdict "next_verdict" ["v"] in Dashboard | Reader: "Jump to the next verdict";
+        NextEscalation "next_escalation" ["E"] in Dashboard | Reader: "Jump to the next escalation";
+    }
+}

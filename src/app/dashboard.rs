@@ -1,0 +1,176 @@
+//! What keys and clicks do in the dashboard.
+
+use std::path::PathBuf;
+
+use super::{Action, App, Effect, Focus, Mode, Overlay, Page, Purpose, Scroll, Target, VIEWS, View};
+use crate::supervisor::Order;
+use crate::team::{Delivery, Kind, Message};
+
+const WRAP_UP: &str = "Please wrap up: finish the step you are on, report where things stand, and take on nothing new.";
+const LINES_PER_NOTCH: isize = 3;
+
+impl App {
+    /// Why an action on agents does nothing here, if so.
+    pub fn obstacle(&self, action: Action) -> Option<&'static str> {
+        use Action::*;
+        let is_message = matches!(action, Message | MessageAll | WrapUp);
+        let is_control = matches!(action, Stop | StopAll | Pause | PauseAll);
+        match self.mode {
+            Mode::Replay(_) if is_message || is_control => Some("This is a recording"),
+            _ if (is_message || is_control) && !self.team.is_live() => Some("This run has ended"),
+            Mode::Watch if is_control => Some("crew did not start this run, so it can't stop or pause its agents"),
+            Mode::Watch
+                if action != MessageAll
+                    && is_message
+                    && self.subject().is_some_and(|agent| agent.kind == Kind::Subagent) =>
+            {
+                Some("crew did not start this run, and a subagent has no mailbox")
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn act(&mut self, action: Action, armed: Option<Order>) {
+        if let Some((view, ..)) = VIEWS.iter().find(|(_, shows, _)| *shows == action) {
+            return self.show(*view);
+        }
+        let is_replay = matches!(self.mode, Mode::Replay(_));
+        match action {
+            Action::Pause if is_replay => self.effects.push(Effect::Playback(Action::Play)),
+            Action::Play | Action::Faster | Action::Slower | Action::NextVerdict | Action::NextEscalation => {
+                self.effects.extend(is_replay.then_some(Effect::Playback(action)));
+            }
+            Action::Down | Action::Up | Action::Top | Action::Bottom => self.step(self.focus, action),
+            Action::NextItem | Action::PreviousItem => {
+                let panel = if self.row_count().is_some() { Focus::List } else { Focus::Text };
+                self.step(panel, if action == Action::NextItem { Action::Down } else { Action::Up });
+            }
+            Action::PageDown | Action::PageUp if self.view == View::Lead && self.mode == Mode::Host => {
+                let page = i32::from(self.layout().pane.height);
+                self.effects.push(Effect::ScrollPane(if action == Action::PageUp { page } else { -page }));
+            }
+            Action::PageDown | Action::PageUp => drop(self.scroll_by(action)),
+            Action::NextPanel => self.focus = self.next_panel(),
+            Action::Open if self.focus == Focus::Roster => self.read(Page::history(self.selected.clone())),
+            Action::Open => self.focus = Focus::Text,
+            Action::Back if !self.filter.is_empty() => self.filter.clear(),
+            Action::Back if self.focus != Focus::Roster => self.focus = Focus::Roster,
+            Action::Back => self.go_to_pane(),
+            Action::Filter => self.start_typing(Purpose::Filter, &self.filter.clone()),
+            Action::Escalations if !self.open_prompt() => self.notify("Nothing is waiting for you"),
+            Action::Help => self.read(Page::Help),
+            Action::Problems => self.read(Page::Problems),
+            Action::Frames => (self.shows_frames, self.scroll) = (!self.shows_frames, Scroll::default()),
+            Action::Zoom if self.mode == Mode::Host => {
+                self.zoomed = !self.zoomed;
+                self.go_to_pane();
+            }
+            Action::OpenOutside => match self.screenshot() {
+                Some(picture) => self.effects.push(Effect::OpenOutside(picture)),
+                None => self.notify("Select a verdict with a screenshot in the Evidence view first"),
+            },
+            Action::Quit if self.mode == Mode::Host && self.team.is_busy() => self.overlay = Some(Overlay::ConfirmQuit),
+            Action::Quit => self.effects.push(Effect::Quit),
+            _ => self.direct(action, armed),
+        }
+    }
+
+    /// The actions on agents.
+    pub(super) fn direct(&mut self, action: Action, armed: Option<Order>) {
+        if let Some(obstacle) = self.obstacle(action) {
+            return self.notify(obstacle);
+        }
+        let Some(agent) = self.subject() else { return };
+        let id = agent.id.clone();
+        let order = match action {
+            Action::Message => return self.start_typing(Purpose::Message(id), &self.undelivered_text()),
+            Action::WrapUp => return self.start_typing(Purpose::Message(id), WRAP_UP),
+            Action::MessageAll => return self.start_typing(Purpose::MessageAll, ""),
+            Action::Pause => Order::Pause { paused: !self.team.is_paused(agent), agent: Some(id) },
+            Action::PauseAll => Order::Pause { agent: None, paused: !self.team.all_are_paused() },
+            Action::Stop => Order::Stop(id),
+            Action::StopAll => Order::StopEveryone,
+            _ => return,
+        };
+        if matches!(order, Order::Pause { .. }) || armed.as_ref() == Some(&order) {
+            self.effects.push(Effect::Order(order));
+        } else {
+            self.armed = Some(order);
+        }
+    }
+
+    /// The words of the last message to the selected agent, if it failed.
+    fn undelivered_text(&self) -> String {
+        let last = self.team.mail.iter().rev().find_map(|(_, message)| match message {
+            Message::User(sent) if self.subject().is_some_and(|agent| agent.id == sent.to) => Some(sent),
+            _ => None,
+        });
+        last.filter(|sent| matches!(sent.delivery, Delivery::Failed { .. }))
+            .map(|sent| sent.text.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn screenshot(&self) -> Option<PathBuf> {
+        let rows = Some(self.evidence_rows()).filter(|_| self.view == View::Evidence)?;
+        let row = rows[self.row_in(rows.len())?];
+        row.request.pictures.iter().rfind(|picture| picture.task == row.subject).map(|picture| picture.copy.clone())
+    }
+
+    pub fn next_panel(&self) -> Focus {
+        let has_text = !(self.view == View::Agents || (self.view == View::Lead && self.mode == Mode::Host));
+        match self.focus {
+            Focus::Roster if self.row_count().is_some() => Focus::List,
+            Focus::Roster | Focus::List if has_text => Focus::Text,
+            _ => Focus::Roster,
+        }
+    }
+
+    fn step(&mut self, panel: Focus, action: Action) {
+        let moved = |from: usize, count: usize| match action {
+            Action::Down => (from + 1).min(count.saturating_sub(1)),
+            Action::Up => from.saturating_sub(1),
+            Action::Top => 0,
+            _ => count.saturating_sub(1),
+        };
+        match (panel, self.row_count()) {
+            (Focus::Roster | Focus::Pane, _) => {
+                let roster = self.roster();
+                let index = roster
+                    .iter()
+                    .position(|agent| agent.id == self.selected)
+                    .map_or(0, |from| moved(from, roster.len()));
+                self.selected = roster.get(index).map_or(&self.selected, |agent| &agent.id).clone();
+            }
+            (Focus::List, Some(count)) => {
+                (self.row, self.scroll) = (moved(self.row_in(count).unwrap_or(0), count), Scroll::default())
+            }
+            _ => drop(self.scroll_by(action)),
+        }
+    }
+
+    pub(super) fn wheel(&mut self, target: &Target, direction: isize) {
+        let action = if direction < 0 { Action::Up } else { Action::Down };
+        match target {
+            Target::Text => self.scroll_mut().lines += direction * LINES_PER_NOTCH,
+            _ if self.overlay.is_some() => {}
+            Target::Agent(_) => self.step(Focus::Roster, action),
+            Target::Row(view, _) if *view == self.view => self.step(Focus::List, action),
+            _ => {}
+        }
+    }
+
+    pub(super) fn click(&mut self, target: Target) {
+        self.armed = None;
+        match target {
+            Target::View(view) => self.show(view),
+            Target::Agent(agent) => (self.selected, self.overlay, self.focus) = (agent, None, Focus::Roster),
+            Target::Row(view, row) => {
+                self.show(view);
+                (self.row, self.scroll, self.focus) = (row, Scroll::default(), Focus::List);
+            }
+            Target::Text if self.overlay.is_none() => self.focus = Focus::Text,
+            Target::Text => {}
+            Target::Banner => drop(self.open_prompt()),
+        }
+    }
+}

@@ -1,0 +1,376 @@
+//! What the user is looking at and doing. It takes input and returns effects: no I/O and no clock.
+
+mod action;
+mod alerts;
+mod dashboard;
+mod keymap;
+mod layout;
+mod measure;
+mod prompt;
+mod reader;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod typing;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+pub use action::{ACTIONS, Action, Context};
+pub use alerts::Alert;
+use chrono::{DurationRound, FixedOffset, Offset, TimeDelta, Utc};
+use crossterm::event::{KeyCode, KeyEvent};
+pub use keymap::{Keymap, label};
+pub use layout::Layout;
+pub use measure::{Anchor, Measured, Scroll, Target};
+pub use prompt::{Prompt, Stage};
+use ratatui::layout::{Position, Size};
+use ratatui_image::protocol::Protocol;
+pub use reader::{Page, Reader};
+pub use rows::{EvidenceRow, TaskRow};
+pub use typing::{Purpose, Typing};
+
+use crate::pane::Emulator;
+use crate::supervisor::{Budget, Order, Reach};
+use crate::team::{Agent, AgentId, Team, Time};
+use crate::terminal::input::{Gesture, Input, Mouse};
+use crate::theme::Theme;
+
+const NOTICE_LASTS: TimeDelta = TimeDelta::seconds(5);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Lead,
+    Agents,
+    Tasks,
+    Mail,
+    Evidence,
+    Changes,
+    Usage,
+}
+
+pub const VIEWS: [(View, Action, &str); 7] = [
+    (View::Lead, Action::ViewLead, "Lead"),
+    (View::Agents, Action::ViewAgents, "Agents"),
+    (View::Tasks, Action::ViewTasks, "Tasks"),
+    (View::Mail, Action::ViewMail, "Mail"),
+    (View::Evidence, Action::ViewEvidence, "Evidence"),
+    (View::Changes, Action::ViewChanges, "Changes"),
+    (View::Usage, Action::ViewUsage, "Usage"),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Focus {
+    Pane,
+    Roster,
+    List,
+    Text,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// crew started the lead, and shows it in the pane.
+    Host,
+    /// The lead runs elsewhere, or has ended.
+    Watch,
+    Replay(Playback),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Playback {
+    pub is_demo: bool,
+    pub paused: bool,
+    pub speed: f64,
+    /// How far it has come, from 0 to 1.
+    pub progress: f64,
+    /// The recording's own time.
+    pub clock: Time,
+}
+
+pub enum Overlay {
+    Reader(Reader),
+    Prompt(Prompt),
+    ConfirmQuit,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    ToLead(Input),
+    /// In the pane's own coordinates.
+    PaneMouse(Mouse),
+    ScrollPane(i32),
+    Order(Order),
+    /// Fetch the part of an agent's history that is no longer in memory.
+    LoadHistory(AgentId),
+    OpenOutside(PathBuf),
+    Playback(Action),
+    Alert(Alert),
+    Quit,
+}
+
+pub struct App {
+    pub team: Team,
+    pub pane: Option<Emulator>,
+    pub mode: Mode,
+    pub theme: Theme,
+    pub keymap: Keymap,
+    pub size: Size,
+    pub now: Time,
+    pub time_zone: FixedOffset,
+    pub reach: Reach,
+    pub budget: Option<Budget>,
+    /// Whether older history is still being read.
+    pub catching_up: bool,
+    pub is_quitting: bool,
+    pub pictures: HashMap<(PathBuf, Size), Result<Protocol, String>>,
+
+    pub view: View,
+    pub focus: Focus,
+    pub selected: AgentId,
+    pub row: usize,
+    pub scroll: Scroll,
+    pub filter: String,
+    pub shows_frames: bool,
+    pub zoomed: bool,
+    pub overlay: Option<Overlay>,
+    pub typing: Option<Typing>,
+    /// A stop that waits for its second key press.
+    pub armed: Option<Order>,
+    pub notice: Option<(Time, String)>,
+
+    measured: Measured,
+    alerts: alerts::Alerts,
+    /// The key that just closed the last escalation. A bounce of it must not reach the lead.
+    closing_key: Option<(Time, KeyEvent)>,
+    /// Whether the button that is down went down in the pane.
+    dragging_in_pane: bool,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(mode: Mode, theme: Theme, keymap: Keymap, size: Size, now: Time) -> Self {
+        Self {
+            team: Team::default(),
+            pane: None,
+            theme,
+            keymap,
+            size,
+            now,
+            time_zone: Utc.fix(),
+            reach: Reach::default(),
+            budget: None,
+            catching_up: false,
+            is_quitting: false,
+            pictures: HashMap::new(),
+            view: View::Lead,
+            focus: if mode == Mode::Host { Focus::Pane } else { Focus::Roster },
+            mode,
+            selected: AgentId::lead(),
+            row: 0,
+            scroll: Scroll::default(),
+            filter: String::new(),
+            shows_frames: false,
+            zoomed: false,
+            overlay: None,
+            typing: None,
+            armed: None,
+            notice: None,
+            measured: Measured::default(),
+            alerts: alerts::Alerts::default(),
+            closing_key: None,
+            dragging_in_pane: false,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn layout(&self) -> Layout {
+        Layout::new(self.size, self.zoomed)
+    }
+
+    /// The run's own time: it stands still once the run has ended.
+    pub fn clock(&self) -> Time {
+        match self.mode {
+            _ if !self.team.is_live() => self.team.latest(),
+            Mode::Replay(playback) => playback.clock,
+            Mode::Host | Mode::Watch => self.now,
+        }
+    }
+
+    pub fn context(&self) -> Context {
+        match (&self.overlay, self.focus) {
+            (Some(Overlay::Prompt(_)), _) => Context::Escalation,
+            (Some(Overlay::Reader(_)), _) => Context::Reader,
+            (None, Focus::Pane) => Context::Pane,
+            _ => Context::Dashboard,
+        }
+    }
+
+    /// The agent that a key would act on.
+    pub fn subject(&self) -> Option<&Agent> {
+        match &self.overlay {
+            Some(Overlay::Prompt(prompt)) => self.team.agent(&prompt.escalation.agent),
+            _ => self.team.agent(&self.selected),
+        }
+    }
+
+    pub fn notify(&mut self, text: impl Into<String>) {
+        self.notice = Some((self.now + NOTICE_LASTS, text.into()));
+    }
+
+    pub fn input(&mut self, input: Input) -> Vec<Effect> {
+        match input {
+            Input::Key { key: Some(key), .. } if self.context() != Context::Pane || self.is_crews(key) => self.key(key),
+            Input::Key { key, .. } if self.context() == Context::Pane && !self.is_bounce(key) => {
+                self.effects.push(Effect::ToLead(input))
+            }
+            Input::Paste(text) if self.context() != Context::Pane => self.paste(&String::from_utf8_lossy(&text)),
+            Input::Paste(_) | Input::Focus(_) | Input::ColorScheme { .. } => self.effects.push(Effect::ToLead(input)),
+            Input::Mouse(mouse) => self.mouse(mouse),
+            Input::Key { .. } | Input::Report(_) => {}
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    fn is_crews(&self, key: KeyEvent) -> bool {
+        self.keymap.action(Context::Pane, key).is_some()
+    }
+
+    /// Enter counts too: after choosing an option by its digit, people often press it.
+    fn is_bounce(&mut self, key: Option<KeyEvent>) -> bool {
+        let Some(key) = key else { return false };
+        self.closing_key
+            .take_if(|(until, closing)| self.now > *until || (key != *closing && key.code != KeyCode::Enter));
+        self.closing_key.is_some()
+    }
+
+    fn key(&mut self, key: KeyEvent) {
+        let (action, armed) = (self.keymap.action(self.context(), key), self.armed.take());
+        self.notice = None;
+        match &self.overlay {
+            _ if action == Some(Action::Toggle) => self.toggle(),
+            _ if self.typing.is_some() => self.type_key(key),
+            Some(Overlay::Prompt(_)) => self.prompt_key(key, action, armed),
+            Some(Overlay::ConfirmQuit) => {
+                let confirms =
+                    action == Some(Action::Quit) || self.keymap.action(Context::Escalation, key) == Some(Action::Allow);
+                self.overlay = None;
+                self.effects.extend(confirms.then_some(Effect::Quit));
+            }
+            Some(Overlay::Reader(_)) => action.into_iter().for_each(|action| self.reader_action(action, armed.clone())),
+            None => action.into_iter().for_each(|action| self.act(action, armed.clone())),
+        }
+    }
+
+    fn toggle(&mut self) {
+        self.commit_allow();
+        if self.context() != Context::Pane && self.mode == Mode::Host {
+            self.go_to_pane();
+        } else if self.context() == Context::Escalation {
+            (self.overlay, self.typing) = (None, None);
+        } else if !self.open_prompt() {
+            self.focus = Focus::Roster;
+        }
+    }
+
+    fn go_to_pane(&mut self) {
+        self.show(View::Lead);
+        self.typing = None;
+        self.focus = if self.mode == Mode::Host { Focus::Pane } else { Focus::Roster };
+    }
+
+    fn show(&mut self, view: View) {
+        if self.view != view {
+            (self.view, self.row, self.scroll, self.filter) = (view, 0, Scroll::default(), String::new());
+        }
+        (self.overlay, self.focus) = (None, Focus::Roster);
+    }
+
+    fn mouse(&mut self, mouse: Mouse) {
+        let pane = self.layout().pane;
+        let target =
+            self.measured.targets.iter().rfind(|(area, _)| area.contains(mouse.at)).map(|(_, target)| target.clone());
+        let is_over_pane = self.mode == Mode::Host
+            && self.view == View::Lead
+            && self.overlay.is_none()
+            && target.is_none()
+            && pane.contains(mouse.at);
+        let for_pane = match mouse.gesture() {
+            Gesture::Drag | Gesture::Release if self.dragging_in_pane => true,
+            Gesture::Drag => false,
+            _ => is_over_pane,
+        };
+        if mouse.gesture() == Gesture::Press {
+            self.dragging_in_pane = for_pane;
+        }
+        if for_pane {
+            let at = Position::new(mouse.at.x.saturating_sub(pane.x), mouse.at.y.saturating_sub(pane.y));
+            self.effects.push(Effect::PaneMouse(Mouse { at, ..mouse }));
+        }
+        match (mouse.gesture(), target) {
+            (Gesture::Wheel { up }, Some(target)) => self.wheel(&target, if up { -1 } else { 1 }),
+            // A click answers nothing, and doesn't throw away what is being typed.
+            (Gesture::Press, _) if self.typing.is_some() || self.context() == Context::Escalation => {}
+            (Gesture::Press, Some(target)) => self.click(target),
+            (Gesture::Press, None) if for_pane => self.go_to_pane(),
+            _ => {}
+        }
+    }
+
+    /// Catches up with the team and the time. Call it after either has changed.
+    pub fn refresh(&mut self) -> Vec<Effect> {
+        self.notice.take_if(|(until, _)| self.now >= *until);
+        self.refresh_prompt();
+        if !matches!(self.mode, Mode::Replay(_)) && !self.catching_up {
+            self.effects.extend(self.alerts.look(&self.team, self.now).into_iter().map(Effect::Alert));
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn take_measurements(&mut self, measured: Measured) {
+        if let Some((anchor, _)) = measured.scrolled {
+            *self.scroll_mut() = anchor.into();
+        }
+        self.measured = measured;
+    }
+
+    pub fn measured(&self) -> &Measured {
+        &self.measured
+    }
+
+    /// When the screen next changes although nothing happens.
+    pub fn next_deadline(&self) -> Option<Time> {
+        let is_running = self.team.is_live() && !matches!(self.mode, Mode::Replay(Playback { paused: true, .. }));
+        // All clocks turn together, so that ten of them cost one wake-up.
+        let tick = self.measured.youngest_clock.filter(|_| is_running).and_then(|age| {
+            let step = if age < TimeDelta::minutes(1) { TimeDelta::seconds(1) } else { TimeDelta::seconds(30) };
+            Some(self.now.duration_trunc(step).ok()? + step)
+        });
+        let prompt = if let Some(Overlay::Prompt(prompt)) = &self.overlay { prompt.deadline(self.now) } else { None };
+        [tick, prompt, self.alerts.due, self.notice.as_ref().map(|(until, _)| *until)].into_iter().flatten().min()
+    }
+
+    fn scroll_mut(&mut self) -> &mut Scroll {
+        match &mut self.overlay {
+            Some(Overlay::Reader(reader)) => &mut reader.scroll,
+            Some(Overlay::Prompt(prompt)) => &mut prompt.scroll,
+            _ => &mut self.scroll,
+        }
+    }
+
+    /// Moves in the text that scrolls, and says whether `action` was a move.
+    fn scroll_by(&mut self, action: Action) -> bool {
+        let page = self.measured.scrolled.map_or(10, |(_, height)| height.saturating_sub(2).max(1)) as isize;
+        let scroll = self.scroll_mut();
+        match action {
+            Action::Down => scroll.lines += 1,
+            Action::Up => scroll.lines -= 1,
+            Action::PageDown => scroll.lines += page,
+            Action::PageUp => scroll.lines -= page,
+            Action::Top => *scroll = Anchor::At { item: 0, line: 0 }.into(),
+            Action::Bottom => *scroll = Anchor::End.into(),
+            _ => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,120 @@
+//! The rows of each list, after the filter. Keys and drawing both count by these.
+
+use super::{App, View};
+use crate::team::{Agent, ChangedFile, Message, Request, SPRINT, Task, Time, Verdict};
+use crate::workflow::brief::{self, Brief};
+
+/// A task on the shared list, a brief on disk, or both joined.
+#[derive(Debug, Clone, Copy)]
+pub struct TaskRow<'a> {
+    pub task: Option<&'a Task>,
+    pub brief: Option<&'a Brief>,
+    pub request: Option<&'a Request>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct EvidenceRow<'a> {
+    pub request: &'a Request,
+    pub subject: &'a str,
+    /// `None` while it is unchecked.
+    pub verdict: Option<&'a Verdict>,
+}
+
+impl<'a> TaskRow<'a> {
+    pub fn title(&self) -> String {
+        let from_brief = || self.brief.map(|brief| format!("{} {}", brief.id, brief.title));
+        self.task.map(|task| task.subject.clone()).or_else(from_brief).unwrap_or_default()
+    }
+
+    pub fn verdict(&self) -> Option<&'a Verdict> {
+        let request = self.request.filter(|request| !request.verdicts.is_empty())?;
+        request.latest(&self.brief.map(|brief| brief.id.clone()).or_else(|| brief::task_id(&self.task?.subject))?)
+    }
+}
+
+impl App {
+    /// Whether a row of `view` with these words passes the filter.
+    fn passes(&self, view: View, words: impl FnOnce() -> String) -> bool {
+        self.filter.is_empty() || self.view != view || words().to_lowercase().contains(&self.filter.to_lowercase())
+    }
+
+    pub fn roster(&self) -> Vec<&Agent> {
+        let filtered = if matches!(self.view, View::Agents | View::Usage) { self.view } else { View::Lead };
+        let words =
+            |agent: &Agent| format!("{} {} {}", agent.name, agent.role().unwrap_or_default(), agent.state.word());
+        self.team.agents().filter(|agent| self.passes(filtered, || words(agent))).collect()
+    }
+
+    pub fn task_rows(&self) -> Vec<TaskRow<'_>> {
+        let evidence = self.team.evidence();
+        let listed = self.team.tasks.iter().map(|task| {
+            let request = evidence.request_for(task);
+            let briefs = request.map(|request| &request.briefs).filter(|briefs| !briefs.is_empty());
+            let brief = briefs.and_then(|briefs| briefs.get(&brief::task_id(&task.subject)?)).map(AsRef::as_ref);
+            TaskRow { task: Some(task), brief, request }
+        });
+        let mut rows: Vec<TaskRow> = listed.collect();
+        let request = evidence.current();
+        for brief in request.iter().flat_map(|request| request.briefs.values()) {
+            if !rows.iter().any(|row| row.brief.is_some_and(|joined| std::ptr::eq(joined, brief.as_ref()))) {
+                rows.push(TaskRow { task: None, brief: Some(brief), request });
+            }
+        }
+        rows.retain(|row| {
+            let about = |task: &Task| format!("{} {}", task.owner.as_deref().unwrap_or_default(), task.status.word());
+            self.passes(View::Tasks, || format!("{} {}", row.title(), row.task.map(about).unwrap_or_default()))
+        });
+        rows
+    }
+
+    /// The newest request first.
+    pub fn evidence_rows(&self) -> Vec<EvidenceRow<'_>> {
+        let mut rows = Vec::new();
+        for request in self.team.evidence().requests.iter().rev() {
+            let others = request.subjects().into_iter().filter(|subject| *subject != SPRINT);
+            let subjects = request.sprint.as_ref().map(|_| SPRINT).into_iter().chain(others);
+            rows.extend(subjects.map(|subject| EvidenceRow { request, subject, verdict: request.latest(subject) }));
+        }
+        rows.retain(|row| {
+            let told = |verdict: &Verdict| format!("{} {}", verdict.outcome().word(), verdict.claim.text);
+            self.passes(View::Evidence, || format!("{} {}", row.subject, row.verdict.map(told).unwrap_or_default()))
+        });
+        rows
+    }
+
+    pub fn change_rows(&self) -> Vec<ChangedFile<'_>> {
+        let mut rows = self.team.changed_files();
+        rows.retain(|row| {
+            self.passes(View::Changes, || {
+                format!("{} {}", row.path.display(), row.agent.map_or("", |agent| &agent.name))
+            })
+        });
+        rows
+    }
+
+    pub fn mail_rows(&self) -> Vec<(Time, Message<'_>)> {
+        let words = |message: &Message| match message {
+            Message::Agent(letter) => {
+                format!("{} {} {}", self.team.name_of(&letter.from), self.team.name_of(&letter.to), letter.text)
+            }
+            Message::User(message) => format!("you {} {}", self.team.name_of(message.to.as_str()), message.text),
+        };
+        let wanted = self.team.mail.iter().filter(|(_, message)| self.shows_frames || !message.is_frame());
+        wanted.filter(|(_, message)| self.passes(View::Mail, || words(message))).collect()
+    }
+
+    /// How many rows the view's list has, or `None` if it has no list.
+    pub(super) fn row_count(&self) -> Option<usize> {
+        match self.view {
+            View::Tasks => Some(self.task_rows().len()),
+            View::Evidence => Some(self.evidence_rows().len()),
+            View::Changes => Some(self.change_rows().len()),
+            View::Lead | View::Agents | View::Mail | View::Usage => None,
+        }
+    }
+
+    /// The selected row of a list of this length.
+    pub fn row_in(&self, count: usize) -> Option<usize> {
+        count.checked_sub(1).map(|last| self.row.min(last))
+    }
+}

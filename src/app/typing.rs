@@ -1,0 +1,104 @@
+//! The line that the user types into: a message, a reason, a filter.
+
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use tui_input::backend::crossterm::EventHandler;
+
+use super::{App, Effect, Focus};
+use crate::supervisor::{Budget, Order};
+use crate::team::{AgentId, Answer, Choice, Kind};
+
+/// Longer than anyone types. A paste of this size belongs in a file that the message names.
+const LONGEST_TEXT: usize = 8_000;
+
+pub struct Typing {
+    pub purpose: Purpose,
+    pub input: tui_input::Input,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Purpose {
+    Message(AgentId),
+    MessageAll,
+    Filter,
+    Search,
+    // The rest belong to the escalation that is open.
+    Denial,
+    OwnAnswer,
+    Choice(Choice),
+}
+
+impl App {
+    pub(super) fn start_typing(&mut self, purpose: Purpose, text: &str) {
+        self.typing = Some(Typing { purpose, input: text.into() });
+    }
+
+    pub(super) fn type_key(&mut self, key: KeyEvent) {
+        let Some(mut typing) = self.typing.take() else { return };
+        match key.code {
+            KeyCode::Enter if key.modifiers.is_empty() => return self.submit(typing, key),
+            KeyCode::Enter => drop(typing.input.handle(tui_input::InputRequest::InsertChar('\n'))),
+            KeyCode::Esc => {
+                self.filter.retain(|_| typing.purpose != Purpose::Filter);
+                return self.deafen();
+            }
+            _ => drop(typing.input.handle_event(&Event::Key(key))),
+        }
+        self.resume_typing(typing);
+    }
+
+    pub(super) fn paste(&mut self, text: &str) {
+        let Some(mut typing) = self.typing.take() else { return self.deafen() };
+        let (old, text) = (typing.input.value(), text.replace("\r\n", "\n").replace('\r', "\n"));
+        if old.len() + text.len() > LONGEST_TEXT {
+            self.notify(format!("That is over {LONGEST_TEXT} bytes. Put it in a file, and name the file"));
+        } else {
+            let (before, after) =
+                old.split_at(old.char_indices().nth(typing.input.cursor()).map_or(old.len(), |(at, _)| at));
+            let cursor = typing.input.cursor() + text.chars().count();
+            typing.input = tui_input::Input::new(format!("{before}{text}{after}")).with_cursor(cursor);
+        }
+        self.resume_typing(typing);
+    }
+
+    fn resume_typing(&mut self, typing: Typing) {
+        if typing.purpose == Purpose::Filter {
+            (self.filter, self.row) = (typing.input.value().into(), 0);
+            let roster = self.roster();
+            if let Some(first) = roster.first().filter(|_| roster.iter().all(|agent| agent.id != self.selected)) {
+                self.selected = first.id.clone();
+            }
+        }
+        self.typing = Some(typing);
+    }
+
+    fn submit(&mut self, typing: Typing, key: KeyEvent) {
+        let text = typing.input.value().trim().to_owned();
+        match typing.purpose {
+            Purpose::Filter if self.row_count().is_some() => self.focus = Focus::List,
+            Purpose::Filter => {}
+            Purpose::Denial => self.answer(Answer::Deny { reason: text }, key),
+            _ if text.is_empty() => self.deafen(),
+            Purpose::Search => self.search(&text),
+            Purpose::Message(to) => {
+                self.effects.push(Effect::Order(Order::Message { to, text }));
+                self.deafen();
+            }
+            Purpose::MessageAll => {
+                // A subagent that has finished would be started again by a message.
+                let listening = self.team.agents().filter(|agent| agent.kind == Kind::Lead || agent.can_be_stopped());
+                self.effects.extend(
+                    listening.map(|agent| Effect::Order(Order::Message { to: agent.id.clone(), text: text.clone() })),
+                );
+            }
+            Purpose::OwnAnswer => self.reply(text, key),
+            Purpose::Choice(choice) => {
+                let spent = self.budget.map(|budget| budget.spent).unwrap_or_default();
+                if choice == Choice::Raise && !text.parse::<Budget>().is_ok_and(|budget| budget.limit > spent) {
+                    self.notify(format!("Give an amount of dollars above {spent}"));
+                    return self.start_typing(Purpose::Choice(choice), &text);
+                }
+                self.answer(Answer::Choose { choice, text }, key);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! One id for each agent, where Claude Code uses several.
+//!
+//! Current clients give an in-process teammate one id for life. Old clients give it a new one for each turn, and
+//! a teammate in a pane of its own is known only by its session. crew calls those `@name`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::team::AgentId;
+
+/// Shared between the readers of hooks and of files, since either can be the one that learns a name.
+#[derive(Debug, Clone, Default)]
+pub struct Aliases(Arc<Mutex<Known>>);
+
+#[derive(Debug, Default)]
+struct Known {
+    ids: HashMap<String, AgentId>,
+    /// The first prompt of each agent that was started with a name.
+    prompts: HashMap<String, String>,
+}
+
+impl Aliases {
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn announce(&self, name: &str, prompt: &str) {
+        self.known().prompts.insert(name.into(), prompt.trim().into());
+    }
+
+    pub(super) fn is_announced(&self, name: &str) -> bool {
+        self.known().prompts.contains_key(name)
+    }
+
+    pub(super) fn named_by_prompt(&self, prompt: &str) -> Option<String> {
+        self.known().prompts.iter().find(|(_, known)| *known == prompt.trim()).map(|(name, _)| name.clone())
+    }
+
+    /// Records that `raw`, an agent or session id, is the teammate `name`.
+    pub(super) fn identify(&self, raw: &str, name: &str) -> AgentId {
+        if !lasts_for_life(raw) {
+            self.known().ids.insert(raw.into(), format!("@{name}").into());
+        }
+        self.resolve(raw)
+    }
+
+    pub(super) fn lookup(&self, raw: &str) -> Option<AgentId> {
+        self.known().ids.get(raw).cloned()
+    }
+
+    pub(super) fn resolve(&self, raw: &str) -> AgentId {
+        let by_address = || raw.split_once('@').map(|(name, _)| format!("@{name}").into());
+        self.lookup(raw).or_else(by_address).unwrap_or_else(|| raw.into())
+    }
+}
+
+/// Such ids read `a<name>-<sixteen hex digits>`.
+pub(super) fn lasts_for_life(raw: &str) -> bool {
+    raw.starts_with('a') && raw.rsplit_once('-').is_some_and(|(_, suffix)| suffix.len() == 16)
+}
+
+/// Claude Code's own helpers, which are no part of the team.
+pub(super) fn is_housekeeping(raw: &str) -> bool {
+    raw.starts_with("acompact-") || raw.starts_with("aprompt_suggestion-")
+}

@@ -1,0 +1,287 @@
+//! What Claude Code's tool calls mean for the team. Hooks and transcripts both come through here.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::prices::model_id;
+use super::{Aliases, address, field};
+use crate::team::{
+    AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Profile, Sighting, TaskChange, TaskFields, Time,
+    ToolCall, Turn,
+};
+use crate::text::clip;
+use crate::workflow::{brief, report};
+
+// How much of each kind of payload is kept, in memory and in the journal.
+pub(super) const SUBJECT_BYTES: usize = 4 * 1024;
+pub(super) const OUTPUT_BYTES: usize = 2 * 1024;
+pub(super) const TEXT_BYTES: usize = 16 * 1024;
+
+/// A tool call as Claude Code reports it.
+#[derive(Debug, Clone)]
+pub(super) struct Use {
+    pub agent: AgentId,
+    pub id: CallId,
+    pub began: Time,
+    pub tool: String,
+    pub input: Value,
+}
+
+/// How a call ended: what the model was told, and the tool's structured result if there is one.
+pub(super) struct Ending<'a> {
+    pub at: Time,
+    pub failed: bool,
+    pub text: &'a str,
+    pub result: &'a Value,
+}
+
+/// The bridge's own calls pass through the hooks as if the lead had made them.
+pub(super) fn is_from_bridge(id: &str) -> bool {
+    id.starts_with("toolu_plugin_")
+}
+
+/// The file that a call of an editing tool changes.
+pub(super) fn edited_file<'a>(tool: &str, input: &'a Value) -> Option<&'a Path> {
+    let edits = matches!(tool, "Edit" | "MultiEdit" | "Write" | "NotebookEdit");
+    field(input, "file_path").or(field(input, "notebook_path")).filter(|_| edits).map(Path::new)
+}
+
+pub(super) fn recipient(input: &Value) -> Option<&str> {
+    field(input, "to").or(field(input, "recipient"))
+}
+
+fn message_text(input: &Value) -> Option<&str> {
+    field(input, "message").or(field(input, "content"))
+}
+
+pub(super) fn describe(tool: &str, input: &Value, folder: Option<&str>) -> ToolCall {
+    const TELLING_FIELDS: [&str; 12] = [
+        "command",
+        "file_path",
+        "notebook_path",
+        "pattern",
+        "url",
+        "query",
+        "skill",
+        "subject",
+        "name",
+        "description",
+        "task_id",
+        "path",
+    ];
+    let subject = match tool {
+        "SendMessage" => {
+            format!("{}: {}", address(recipient(input).unwrap_or("all")), message_text(input).unwrap_or(""))
+        }
+        "TaskUpdate" => {
+            let parts = ["taskId", "status", "owner"].map(|name| field(input, name));
+            format!("#{}", parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+        }
+        "AskUserQuestion" => field(&input["questions"][0], "question").unwrap_or_default().into(),
+        "ExitPlanMode" | "SubagentHandback" => String::new(),
+        _ => match TELLING_FIELDS.iter().find_map(|name| Some((*name, field(input, name)?))) {
+            Some((name, path)) if name.ends_with("path") => {
+                folder.and_then(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path).into()
+            }
+            Some((_, text)) => text.into(),
+            None if input.as_object().is_none_or(|fields| fields.is_empty()) => String::new(),
+            None => input.to_string(),
+        },
+    };
+    // Older transcripts call the Agent tool Task.
+    ToolCall { tool: if tool == "Task" { "Agent" } else { tool }.into(), subject: clip(&subject, SUBJECT_BYTES) }
+}
+
+/// The fact that `text` holds a verdict, if it does.
+pub(super) fn report(agent: &AgentId, text: &str) -> Option<Fact> {
+    let holds_verdict = !agent.is_lead() && text.len() <= report::MAX_BYTES && !report::read_reply(text).is_empty();
+    holds_verdict.then(|| Fact::Reported { agent: agent.clone(), text: text.trim().into() })
+}
+
+impl Use {
+    pub fn begin(&self, folder: Option<&str>, aliases: &Aliases, events: &mut Vec<Event>) {
+        let call = describe(&self.tool, &self.input, folder);
+        if let ("Agent", Some(name)) = (call.tool.as_str(), field(&self.input, "name")) {
+            aliases.announce(name, field(&self.input, "prompt").unwrap_or_default());
+        }
+        events.push(Fact::Called { agent: self.agent.clone(), id: self.id.clone(), call }.at(self.began));
+        if matches!(self.tool.as_str(), "SendMessage" | "SubagentHandback") {
+            events.extend(
+                message_text(&self.input).and_then(|text| report(&self.agent, text)).map(|fact| fact.at(self.began)),
+            );
+        }
+    }
+
+    pub fn end(&self, ending: &Ending, aliases: &Aliases, events: &mut Vec<Event>) {
+        let result = CallResult {
+            status: status(&self.tool, ending),
+            output: clip(self.output(ending).trim_end(), OUTPUT_BYTES),
+        };
+        let succeeded = !result.status.is_failure();
+        if !is_from_bridge(self.id.as_str()) {
+            events.push(Fact::Returned { agent: self.agent.clone(), id: self.id.clone(), result }.at(ending.at));
+        }
+        if !succeeded {
+            return;
+        }
+        match self.tool.as_str() {
+            "Agent" | "Task" => self.spawned(ending, aliases, events),
+            "SendMessage" => self.sent(ending.result, aliases, events),
+            "TaskCreate" | "TaskUpdate" => events.extend(self.task_change(ending)),
+            "TaskStop" => {
+                // A teammate is stopped by name. The team's file tells of that.
+                let stopped = field(ending.result, "task_id").filter(|_| ending.result["task_type"] == "local_agent");
+                events.extend(
+                    stopped.map(|id| Fact::Turn { agent: aliases.resolve(id), turn: Turn::Stopped }.at(ending.at)),
+                );
+            }
+            tool => events.extend(edited_file(tool, &self.input).map(|path| {
+                let patch = clip(&patch(&self.input, ending.result), TEXT_BYTES);
+                Fact::Edited { agent: self.agent.clone(), call: self.id.clone(), path: path.into(), patch }
+                    .at(ending.at)
+            })),
+        }
+    }
+
+    /// What to show as the result. Several tools answer with instructions that are meant for the model alone.
+    fn output(&self, ending: &Ending) -> String {
+        let result = ending.result;
+        match self.tool.as_str() {
+            _ if ending.failed => ending.text.into(),
+            "Bash" if result.is_object() => {
+                [field(result, "stdout"), field(result, "stderr")].into_iter().flatten().collect::<Vec<_>>().join("\n")
+            }
+            "Agent" | "Task" if result["status"] != "completed" => String::new(),
+            "SendMessage" | "TaskUpdate" if result["success"] == false => {
+                field(result, "message").or(field(result, "error")).unwrap_or_default().into()
+            }
+            "SendMessage" | "TaskCreate" | "TaskUpdate" | "EnterPlanMode" | "ExitPlanMode" | "Skill" => String::new(),
+            "AskUserQuestion" => result["answers"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter_map(|(_, answer)| answer.as_str())
+                .collect::<Vec<_>>()
+                .join("\n"),
+            "Read" => result["file"]["numLines"]
+                .as_u64()
+                .map(|lines| crate::text::plural(lines as usize, "line"))
+                .unwrap_or_default(),
+            tool if edited_file(tool, &self.input).is_some() => patch(&self.input, result),
+            _ => ending.text.into(),
+        }
+    }
+
+    fn spawned(&self, ending: &Ending, aliases: &Aliases, events: &mut Vec<Event>) {
+        let Some(raw) = field(ending.result, "agentId").or(field(ending.result, "agent_id")) else { return };
+        let (agent, input) = (aliases.resolve(raw), &self.input);
+        let (description, prompt) = (field(input, "description"), field(input, "prompt").unwrap_or_default());
+        let brief_path = prompt.split_whitespace().find(|word| word.contains(".team/tasks/")).and_then(brief::task_id);
+        let profile = Profile {
+            kind: (ending.result["status"] == "teammate_spawned").then_some(Kind::Teammate),
+            name: field(ending.result, "name").or(field(input, "name")).map(Into::into),
+            role: field(input, "subagent_type").map(Into::into),
+            description: description.map(Into::into),
+            model: field(ending.result, "resolvedModel").map(|model| model_id(model).into()),
+            parent: Some(self.agent.clone()),
+            given_brief: brief_path.is_some(),
+            task: description.and_then(brief::task_id).or(brief_path).or_else(|| brief::task_id(prompt)),
+            ..Profile::default()
+        };
+        // Dated by the call, so that agents started together stand in the order that they were asked for.
+        events.push(Fact::Profile { agent: agent.clone(), profile }.at(self.began));
+        if ending.result["status"] == "completed" {
+            events.push(Fact::Turn { agent, turn: Turn::Ended }.at(ending.at));
+        }
+    }
+
+    fn sent(&self, result: &Value, aliases: &Aliases, events: &mut Vec<Event>) {
+        // Shutdown requests and the like are frames, which the mailbox shows in their final form.
+        let is_prose = matches!(field(&self.input, "type"), None | Some("message" | "broadcast"));
+        let Some(text) = message_text(&self.input).filter(|_| is_prose && !is_from_bridge(self.id.as_str())) else {
+            return;
+        };
+        let from = field(&result["routing"], "sender").map_or_else(|| self.agent.to_string(), address);
+        let everyone = result["recipients"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let named =
+            field(&result["routing"], "target").or(recipient(&self.input)).filter(|_| !result["recipients"].is_array());
+        for to in everyone.chain(named) {
+            let to = aliases.lookup(to).map_or_else(|| address(to), |id| address(id.as_str()));
+            let (from, text, id) = (from.clone(), clip(text.trim(), TEXT_BYTES), self.id.to_string());
+            events.push(Fact::Mail { from, to, text, sighting: Sighting::Sent, id }.at(self.began));
+        }
+    }
+
+    fn task_change(&self, ending: &Ending) -> Option<Event> {
+        let fields = task_fields(&self.input, "addBlocks", "addBlockedBy");
+        let call = self.id.to_string();
+        Some(if self.tool == "TaskCreate" {
+            let id = field(&ending.result["task"], "id")?.into();
+            // Dated by the call, so that it comes before every sighting of the task's file.
+            Fact::Task { id, change: TaskChange::Created { call, fields } }.at(self.began)
+        } else {
+            let id = field(ending.result, "taskId").or(field(&self.input, "taskId"))?.into();
+            Fact::Task { id, change: TaskChange::Updated { call, fields } }.at(ending.at)
+        })
+    }
+}
+
+pub(super) fn task_fields(task: &Value, blocks: &str, blocked_by: &str) -> TaskFields {
+    let ids = |name: &str| -> BTreeSet<String> {
+        task[name].as_array().into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
+    };
+    TaskFields {
+        subject: field(task, "subject").map(|subject| clip(subject, SUBJECT_BYTES)),
+        description: field(task, "description").map(|description| clip(description, TEXT_BYTES)),
+        status: serde::Deserialize::deserialize(&task["status"]).ok(),
+        owner: task["owner"].as_str().map(address),
+        blocks: ids(blocks),
+        blocked_by: ids(blocked_by),
+    }
+}
+
+fn status(tool: &str, ending: &Ending) -> CallStatus {
+    let result = ending.result;
+    if ending.failed {
+        let code = ending.text.strip_prefix("Exit code ").and_then(|rest| rest.lines().next()?.trim().parse().ok());
+        code.map_or(CallStatus::Failed, CallStatus::Exit)
+    } else if result["success"] == false || result["interrupted"] == true {
+        CallStatus::Failed
+    } else if field(result, "backgroundTaskId").is_some() {
+        CallStatus::Background
+    } else if tool == "Bash" && field(result, "returnCodeInterpretation").is_some() {
+        // Claude Code reports status 1 of grep, diff, test and find as a success with a remark.
+        CallStatus::Exit(1)
+    } else {
+        CallStatus::Ok
+    }
+}
+
+/// An edit as unified hunks, with the real line numbers where the tool gave them.
+fn patch(input: &Value, result: &Value) -> String {
+    let mut patch = String::new();
+    for hunk in result["structuredPatch"].as_array().into_iter().flatten() {
+        let _ = writeln!(
+            patch,
+            "@@ -{},{} +{},{} @@",
+            hunk["oldStart"], hunk["oldLines"], hunk["newStart"], hunk["newLines"]
+        );
+        for line in hunk["lines"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            let _ = writeln!(patch, "{line}");
+        }
+    }
+    if patch.is_empty() {
+        let new = field(input, "content").or(field(input, "new_string")).or(field(input, "new_source"));
+        return diff(field(input, "old_string").unwrap_or_default(), new.unwrap_or_default());
+    }
+    patch
+}
+
+pub(super) fn diff(old: &str, new: &str) -> String {
+    // Past its deadline the diff is still right, only longer than it need be.
+    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_millis(50)).diff_lines(old, new);
+    diff.unified_diff().missing_newline_hint(false).to_string()
+}

@@ -1,0 +1,60 @@
+//! Where Claude Code keeps its files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn find() -> Result<Self> {
+        let moved = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|folder| !folder.is_empty());
+        Ok(Self::at(&match moved {
+            Some(folder) => std::path::absolute(folder)?,
+            None => etcetera::home_dir()?.join(".claude"),
+        }))
+    }
+
+    pub fn at(folder: &Path) -> Self {
+        Self(folder.into())
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("settings.json")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.0.join("sessions")
+    }
+
+    pub fn teams(&self) -> PathBuf {
+        self.0.join("teams")
+    }
+
+    pub fn tasks(&self, list: &str) -> PathBuf {
+        self.0.join("tasks").join(list)
+    }
+
+    pub fn inbox(&self, team: &str, member: &str) -> PathBuf {
+        let safe: String =
+            member.chars().map(|c| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' }).collect();
+        self.teams().join(team).join("inboxes").join(safe + ".json")
+    }
+
+    /// The folder of transcripts for sessions started in `project`.
+    pub fn transcripts(&self, project: &Path) -> PathBuf {
+        const LONGEST_NAME: usize = 200;
+        // Claude Code works on JavaScript strings, where a character beyond the basic plane counts twice.
+        let units: Vec<u16> = project.to_string_lossy().encode_utf16().collect();
+        let plain = |unit: &u16| u8::try_from(*unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+        let name: String = units.iter().take(LONGEST_NAME).map(plain).collect();
+        let projects = self.0.join("projects");
+        // A longer name is cut and given a hash, which differs between builds of Claude Code.
+        let hashed = || {
+            let mut folders = projects.read_dir().ok()?.flatten();
+            folders.find(|folder| folder.file_name().to_string_lossy().starts_with(&name)).map(|folder| folder.path())
+        };
+        (units.len() > LONGEST_NAME).then(hashed).flatten().unwrap_or_else(|| projects.join(&name))
+    }
+}

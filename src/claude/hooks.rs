@@ -1,0 +1,275 @@
+//! Reads hook payloads, and writes what a hook can answer.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::aliases::{is_housekeeping, lasts_for_life};
+use super::calls::{self, Ending, OUTPUT_BYTES, Use, edited_file, is_from_bridge};
+use super::follower::Lead;
+pub use super::permission::Request;
+use super::prices::model_id;
+use super::{Aliases, address, field};
+use crate::rules::Intent;
+use crate::team::{AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Profile, Time, Turn};
+use crate::text::clip;
+
+/// Calls that never report an ending are forgotten once this many are open.
+const OPEN_CALLS_KEPT: usize = 512;
+
+/// What a hook tells, and what its agent is now waiting to hear.
+#[derive(Debug, Default)]
+pub struct Heard {
+    pub events: Vec<Event>,
+    pub moment: Option<Moment>,
+    /// The lead has taken up this session.
+    pub lead: Option<Lead>,
+    /// A teammate in a pane of its own writes here.
+    pub other_transcript: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+pub enum Moment {
+    BeforeCall {
+        agent: AgentId,
+        call: CallId,
+        intent: Intent,
+    },
+    /// Text can be added to what the agent reads next.
+    Listening {
+        agent: AgentId,
+        event: &'static str,
+        call: Option<CallId>,
+        edited: Option<PathBuf>,
+    },
+    /// Its turn is about to end, and can be made to go on.
+    Finishing {
+        agent: AgentId,
+    },
+    Permission {
+        agent: AgentId,
+        call: Option<CallId>,
+        request: Box<Request>,
+    },
+    /// A dialog has been open in the pane for a few seconds.
+    DialogWaits,
+}
+
+#[derive(Debug, Default)]
+pub struct Decoder {
+    aliases: Aliases,
+    lead_process: Option<u32>,
+    /// Oldest first, each with whether permission was already asked for it.
+    open_calls: VecDeque<(Use, bool)>,
+    profiles: HashMap<AgentId, Profile>,
+    sessions: HashSet<String>,
+}
+
+impl Decoder {
+    pub fn new(aliases: Aliases) -> Self {
+        Self { aliases, ..Self::default() }
+    }
+
+    /// `process` is the Claude Code that ran the hook. The first to run one is the lead.
+    pub fn decode(&mut self, at: Time, process: u32, payload: &Value) -> Heard {
+        let mut heard = Heard::default();
+        let event = field(payload, "hook_event_name").unwrap_or_default();
+        let session = field(payload, "session_id").unwrap_or_default();
+        let transcript = field(payload, "transcript_path").map(PathBuf::from);
+        if *self.lead_process.get_or_insert(process) == process && event == "SessionStart" {
+            self.sessions.insert(session.into());
+        }
+        let in_lead = self.sessions.contains(session) || self.lead_process == Some(process);
+        if in_lead
+            && field(payload, "agent_id").is_none()
+            && matches!(event, "SessionStart" | "UserPromptSubmit" | "Stop")
+        {
+            heard.lead = transcript.map(|transcript| Lead { session: session.into(), transcript });
+        } else if !in_lead && self.aliases.lookup(session).is_none() {
+            heard.other_transcript = transcript;
+        }
+        let Some(agent) = self.agent(at, payload, in_lead, &mut heard.events) else { return heard };
+        heard.moment = self.interpret(at, event, agent, payload, &mut heard.events);
+        heard
+    }
+
+    /// Whose hook this is. What it says about the agent is passed on whenever that is news.
+    fn agent(&mut self, at: Time, payload: &Value, in_lead: bool, events: &mut Vec<Event>) -> Option<AgentId> {
+        let label = field(payload, "agent_type");
+        let mut profile = Profile::default();
+        let agent = match field(payload, "agent_id") {
+            Some(raw) if is_housekeeping(raw) => return None,
+            Some(raw) => {
+                let label = label?;
+                // A teammate's hooks give its name where a subagent's give its role.
+                if self.aliases.is_announced(label) && (lasts_for_life(raw) || self.ids_change()) {
+                    (profile.kind, profile.name) = (Some(Kind::Teammate), Some(label.into()));
+                    self.aliases.identify(raw, label)
+                } else {
+                    profile.role = self.aliases.lookup(raw).is_none().then(|| label.into());
+                    self.aliases.resolve(raw)
+                }
+            }
+            None if in_lead => {
+                profile.role = label.map(Into::into);
+                AgentId::lead()
+            }
+            None => self.aliases.lookup(field(payload, "session_id")?)?,
+        };
+        let known = self.profiles.get(&agent);
+        profile.model =
+            field(payload, "model").map(|model| model_id(model).into()).or(known.and_then(|known| known.model.clone()));
+        profile.context_window =
+            payload["context_window"]["context_window_size"].as_u64().or(known.and_then(|known| known.context_window));
+        profile.folder = field(payload, "cwd").map(Into::into);
+        if known != Some(&profile) {
+            self.profiles.insert(agent.clone(), profile.clone());
+            events.push(Fact::Profile { agent: agent.clone(), profile }.at(at));
+        }
+        Some(agent)
+    }
+
+    /// Only clients whose teammates change ids leave the context window out of the lead's tool hooks.
+    fn ids_change(&self) -> bool {
+        self.profiles.get(&AgentId::lead()).is_none_or(|lead| lead.context_window.is_none())
+    }
+
+    fn interpret(
+        &mut self,
+        at: Time,
+        event: &str,
+        agent: AgentId,
+        payload: &Value,
+        events: &mut Vec<Event>,
+    ) -> Option<Moment> {
+        let mut turn = |turn| events.push(Fact::Turn { agent: agent.clone(), turn }.at(at));
+        match event {
+            "SubagentStart" => turn(Turn::Began),
+            "UserPromptSubmit" => {
+                turn(Turn::Began);
+                events
+                    .extend(field(payload, "prompt").and_then(super::transcript::new_request).map(|fact| fact.at(at)));
+                return Some(Moment::Listening { agent, event: "UserPromptSubmit", call: None, edited: None });
+            }
+            "Stop" | "SubagentStop" => {
+                let background = payload["background_tasks"].as_array().into_iter().flatten();
+                let commands =
+                    background.filter(|task| task["type"] == "shell" && task["status"] == "running").count() as u32;
+                turn(if commands > 0 && agent.is_lead() { Turn::Left { commands } } else { Turn::Ended });
+                let reply = field(payload, "last_assistant_message");
+                events.extend(reply.and_then(|text| calls::report(&agent, text)).map(|fact| fact.at(at)));
+                return Some(Moment::Finishing { agent });
+            }
+            "StopFailure" => {
+                let error =
+                    ["last_assistant_message", "error_details", "error"].iter().find_map(|name| field(payload, name));
+                turn(Turn::Failed { error: clip(error.unwrap_or("API error"), OUTPUT_BYTES) });
+            }
+            "SessionEnd" if !agent.is_lead() => turn(Turn::Stopped),
+            "Notification" if payload["notification_type"] == "permission_prompt" => return Some(Moment::DialogWaits),
+            "PreToolUse" => return self.before_call(at, agent, payload, events),
+            "PostToolUse" => return self.after_call(at, agent, payload, "PostToolUse", events),
+            "PostToolUseFailure" => return self.after_call(at, agent, payload, "PostToolUseFailure", events),
+            "PermissionRequest" => return Some(self.permission(agent, payload)),
+            "PermissionDenied" => {
+                let output = clip(field(payload, "reason").unwrap_or_default(), OUTPUT_BYTES);
+                let result = CallResult { status: CallStatus::Refused, output };
+                events.push(Fact::Returned { agent, id: field(payload, "tool_use_id")?.into(), result }.at(at));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn before_call(&mut self, at: Time, agent: AgentId, payload: &Value, events: &mut Vec<Event>) -> Option<Moment> {
+        let call = tool_use(at, agent, payload).filter(|call| !is_from_bridge(call.id.as_str()))?;
+        call.begin(field(payload, "cwd"), &self.aliases, events);
+        let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent: intent(&call) };
+        if self.open_calls.len() == OPEN_CALLS_KEPT {
+            self.open_calls.pop_front();
+        }
+        self.open_calls.push_back((call, false));
+        Some(moment)
+    }
+
+    fn after_call(
+        &mut self,
+        at: Time,
+        agent: AgentId,
+        payload: &Value,
+        event: &'static str,
+        events: &mut Vec<Event>,
+    ) -> Option<Moment> {
+        let mut call = tool_use(at, agent, payload)?;
+        let position = self.open_calls.iter().rposition(|(open, _)| open.id == call.id);
+        call.began = position.and_then(|position| self.open_calls.remove(position)).map_or(at, |(open, _)| open.began);
+        let (error, result) = (payload["error"].as_str(), &payload["tool_response"]);
+        let text = error.or(result.as_str()).unwrap_or_default();
+        call.end(&Ending { at, failed: error.is_some(), text, result }, &self.aliases, events);
+        let edited = edited_file(&call.tool, &call.input).filter(|_| error.is_none()).map(Into::into);
+        (!is_from_bridge(call.id.as_str())).then_some(Moment::Listening {
+            agent: call.agent,
+            event,
+            call: Some(call.id),
+            edited,
+        })
+    }
+
+    /// A request names no call. It is for the agent's newest open one with that input, or failing that of that tool.
+    fn permission(&mut self, agent: AgentId, payload: &Value) -> Moment {
+        let candidates = self
+            .open_calls
+            .iter_mut()
+            .filter(|(call, asked)| !*asked && call.agent == agent && payload["tool_name"] == *call.tool);
+        let call = candidates.max_by_key(|(call, _)| call.input == payload["tool_input"]).map(|(call, asked)| {
+            *asked = true;
+            call.id.clone()
+        });
+        Moment::Permission { agent, call, request: Box::new(Request::read(payload)) }
+    }
+}
+
+fn tool_use(began: Time, agent: AgentId, payload: &Value) -> Option<Use> {
+    let (id, tool) = (field(payload, "tool_use_id")?.into(), field(payload, "tool_name")?.into());
+    Some(Use { agent, id, began, tool, input: payload["tool_input"].clone() })
+}
+
+fn intent(Use { tool, input, .. }: &Use) -> Intent {
+    let text = |names: &[&str]| names.iter().filter_map(|name| field(input, name)).collect::<Vec<_>>().join("\n");
+    match tool.as_str() {
+        "Bash" => Intent::Run(text(&["command"])),
+        "TaskUpdate" if input["status"] == "completed" => Intent::Complete(text(&["taskId"])),
+        "Agent" => Intent::Start { role: text(&["subagent_type"]), about: text(&["description", "prompt"]) },
+        "SubagentHandback" => Intent::Message { to: "lead".into(), text: text(&["message"]) },
+        "SendMessage" => Intent::Message {
+            to: address(calls::recipient(input).unwrap_or_default()),
+            text: text(&["message", "content"]),
+        },
+        _ => edited_file(tool, input).map_or(Intent::Other, |path| Intent::Edit(path.into())),
+    }
+}
+
+/// Refuses a call. The agent reads the reason and goes on.
+pub fn refuse(reason: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
+    } })
+}
+
+/// Refuses a call and ends the agent's turn.
+pub fn halt(reason: &str) -> Value {
+    let mut output = refuse(reason);
+    (output["continue"], output["stopReason"]) = (json!(false), json!(reason));
+    output
+}
+
+/// Adds text to what the agent reads next.
+pub fn tell(event: &str, text: &str) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
+}
+
+/// Keeps an agent's turn from ending, and gives it text to go on with.
+pub fn carry_on(text: &str) -> Value {
+    json!({ "decision": "block", "reason": text })
+}

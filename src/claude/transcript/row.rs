@@ -1,0 +1,123 @@
+//! The parts of a transcript's row that crew reads. The bulky ones stay unparsed until they are needed.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::team::{Time, Tokens};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    #[serde(borrow)]
+    pub r#type: Cow<'a, str>,
+    pub subtype: Option<String>,
+    pub uuid: Option<String>,
+    #[serde(default, deserialize_with = "time_if_valid")]
+    pub timestamp: Option<Time>,
+    pub session_id: Option<String>,
+    pub agent_id: Option<String>,
+    pub agent_name: Option<String>,
+    pub team_name: Option<String>,
+    pub cwd: Option<String>,
+    pub is_sidechain: Option<bool>,
+    pub is_meta: Option<bool>,
+    pub is_compact_summary: Option<bool>,
+    pub is_api_error_message: Option<bool>,
+    #[serde(borrow)]
+    pub message: Option<Message<'a>>,
+    #[serde(borrow)]
+    pub tool_use_result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub attachment: Option<&'a RawValue>,
+    pub model_usage: Option<BTreeMap<String, StatedUsage>>,
+    pub has_unknown_model_cost: Option<bool>,
+    pub retry_attempt: Option<u32>,
+    pub max_retries: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub struct Message<'a> {
+    pub id: Option<String>,
+    pub model: Option<String>,
+    pub stop_reason: Option<String>,
+    pub usage: Option<Usage>,
+    #[serde(borrow)]
+    pub content: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+pub struct Usage {
+    pub r#type: Option<String>,
+    pub model: Option<String>,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation: Option<CacheCreation>,
+    pub iterations: Option<Vec<Usage>>,
+}
+
+#[derive(Deserialize)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: Option<u64>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StatedUsage {
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_creation_input_tokens: u64,
+    cache_read_input_tokens: u64,
+    #[serde(rename = "costUSD")]
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> Tokens {
+        Tokens {
+            input: self.input_tokens.unwrap_or(0),
+            output: self.output_tokens.unwrap_or(0),
+            cache_write: self.cache_creation_input_tokens.unwrap_or(0),
+            cache_read: self.cache_read_input_tokens.unwrap_or(0),
+        }
+    }
+
+    pub fn written_for_an_hour(&self) -> u64 {
+        self.cache_creation.as_ref().and_then(|parts| parts.ephemeral_1h_input_tokens).unwrap_or(0)
+    }
+}
+
+impl StatedUsage {
+    pub fn tokens(&self) -> Tokens {
+        Tokens {
+            input: self.input_tokens,
+            output: self.output_tokens,
+            cache_write: self.cache_creation_input_tokens,
+            cache_read: self.cache_read_input_tokens,
+        }
+    }
+}
+
+pub fn parse(raw: Option<&RawValue>) -> Value {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+/// The text of content that is either a string or a list of blocks.
+pub fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(blocks) => {
+            blocks.iter().filter_map(|block| block["text"].as_str().or(block.as_str())).collect::<Vec<_>>().join("\n")
+        }
+        other => other.as_str().unwrap_or_default().into(),
+    }
+}
+
+/// A row with an odd time still holds tokens that were paid for.
+fn time_if_valid<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+    Ok(<&RawValue>::deserialize(deserializer)?.get().trim_matches('"').parse().ok())
+}

@@ -1,0 +1,46 @@
+//! What is wrong in a settings file, and the likely mend.
+
+use toml::Spanned;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fault {
+    pub offset: usize,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn at<T>(place: &Spanned<T>, message: impl Into<String>) -> Self {
+        Self { offset: place.span().start, message: message.into() }
+    }
+}
+
+impl From<toml::de::Error> for Fault {
+    fn from(error: toml::de::Error) -> Self {
+        let message = error.message().trim();
+        // serde writes: unknown field `mous`, expected one of `theme`, `mouse`
+        let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+        let message = match (message.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.split_first()) {
+            (["unknown", "field"], Some((given, known))) => {
+                format!("there is no setting `{given}`; {}", nearest(given, known.iter().copied()))
+            }
+            (["unknown", "variant"], Some((given, known))) => {
+                format!("`{given}` is not known here; {}", nearest(given, known.iter().copied()))
+            }
+            _ if message.ends_with("expected a boolean") => {
+                message.replace("a boolean", "true or false, without quotes")
+            }
+            _ => message.replace("u16", "a whole number up to 65535"),
+        };
+        Self { offset: error.span().map_or(0, |span| span.start), message }
+    }
+}
+
+/// The end of a complaint about a word: the known one that it resembles, or else all of them.
+pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |word: &&str| (strsim::jaro_winkler(&given.to_lowercase(), word) * 1_000.0) as u32;
+    match known.iter().copied().max_by_key(likeness).filter(|word| likeness(word) > 780) {
+        Some(word) => format!("did you mean `{word}`?"),
+        None => format!("choose from {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,148 @@
+//! The user's settings, and where crew keeps its files.
+
+mod fault;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use etcetera::BaseStrategy;
+pub use fault::{Fault, nearest};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::files::read_text;
+use crate::rules::Rules;
+
+const LARGEST_FILE: usize = 1 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Folders {
+    pub config: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Folders {
+    /// The XDG folders, on macOS too, as terminal programs have it.
+    pub fn find() -> Result<Self> {
+        let base = etcetera::choose_base_strategy()?;
+        let state = base.state_dir().unwrap_or_else(|| base.data_dir());
+        Ok(Self {
+            config: base.config_dir().join("crew"),
+            state: state.join("crew"),
+            cache: base.cache_dir().join("crew"),
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub theme: Option<Spanned<String>>,
+    pub ascii: bool,
+    pub mouse: bool,
+    pub scrollback: u16,
+    pub teams: bool,
+    pub workflows: bool,
+    pub bridge: bool,
+    pub reports: Vec<Spanned<String>>,
+    pub notify: Notify,
+    pub runs: Runs,
+    pub rules: Rules,
+    pub keys: BTreeMap<Spanned<String>, Keys>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub bell: bool,
+    pub desktop: bool,
+    pub title: bool,
+    /// A shell command that gets each event as JSON on its standard input.
+    pub command: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Runs {
+    pub keep: bool,
+    /// Zero keeps them for ever.
+    pub max_age_days: u16,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(untagged, expecting = "expected a key such as \"ctrl-g\", or a list of keys")]
+pub enum Keys {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Keys {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(key) => std::slice::from_ref(key),
+            Self::Several(keys) => keys,
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            theme: None,
+            ascii: false,
+            mouse: true,
+            scrollback: 5_000,
+            teams: true,
+            workflows: true,
+            bridge: true,
+            reports: Vec::new(),
+            notify: Notify::default(),
+            runs: Runs::default(),
+            rules: Rules::default(),
+            keys: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self { bell: true, desktop: true, title: true, command: String::new() }
+    }
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self { keep: true, max_age_days: 0 }
+    }
+}
+
+/// One of the user's TOML files.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>, String> {
+        match read_text(path, LARGEST_FILE) {
+            Ok((text, _)) => Ok(Some(Self { path: path.into(), text })),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(format!("{}: {error}", path.display())),
+        }
+    }
+
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, String> {
+        toml::from_str(&self.text).map_err(|error| self.explain(&error.into()))
+    }
+
+    /// Names the file and the line.
+    pub fn explain(&self, fault: &Fault) -> String {
+        let line = 1 + self.text.bytes().take(fault.offset).filter(|byte| *byte == b'\n').count();
+        format!("{}:{line}: {}", self.path.display(), fault.message)
+    }
+}

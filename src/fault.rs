@@ -1,0 +1,30 @@
+//! A bug in one part of crew must not cost the user their running team.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+static LOG: OnceLock<PathBuf> = OnceLock::new();
+
+/// Sends panics to a file. On the terminal they would tear the screen, and be gone with the next frame.
+pub fn log_panics_to(log: PathBuf) {
+    let log = LOG.get_or_init(|| log);
+    panic::set_hook(Box::new(move |panic| {
+        let _ = log.parent().map(std::fs::create_dir_all);
+        if let Ok(mut file) = OpenOptions::new().append(true).create(true).mode(0o600).open(log) {
+            let _ = writeln!(file, "{} crew {} {panic}", chrono::Utc::now(), env!("CARGO_PKG_VERSION"));
+        }
+    }));
+}
+
+/// Runs `work`, and turns a panic into a line for the user.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let cause = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        let log = LOG.get().map(|log| format!("; see {}", log.display())).unwrap_or_default();
+        format!("a bug in crew: {}{log}", cause.unwrap_or("no cause given"))
+    })
+}

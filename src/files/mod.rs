@@ -1,0 +1,47 @@
+//! Following files as they change, without polling.
+
+mod tail;
+mod watch;
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use chrono::{DateTime, Utc};
+pub use tail::{LONGEST_LINE, Line, Tail};
+pub use watch::{Depth, Orders, Wakeup, Watch};
+
+/// A small file's text and when it was written. A file over `limit` bytes is refused unread.
+pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>)> {
+    // Opening a pipe would wait for ever.
+    let size = Some(fs::metadata(path)?)
+        .filter(fs::Metadata::is_file)
+        .ok_or_else(|| io::Error::other("it is not a file"))?
+        .len();
+    if size > limit as u64 {
+        let reason = format!("it is {:.1} MB, and the limit is {} MB", size as f64 / 1_048_576.0, limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+    }
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    (&file).take(limit as u64).read_to_end(&mut bytes)?;
+    Ok((encoding_rs::UTF_8.decode(&bytes).0.into_owned(), file.metadata()?.modified()?.into()))
+}
+
+/// Everything in a folder, in order. A folder that can't be read is empty.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut entries: Vec<PathBuf> =
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    entries.sort();
+    entries
+}
+
+/// Every file below a folder, in order, without following links to folders.
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let descend = |path: PathBuf| if is_real_folder(&path) { files_below(&path) } else { vec![path] };
+    entries(folder).into_iter().flat_map(descend).collect()
+}
+
+pub fn is_real_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+}

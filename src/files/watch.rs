@@ -1,0 +1,254 @@
+//! Watches folders, including those that don't exist yet, and says which files need reading.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use notify::event::ModifyKind;
+use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use super::{entries, is_real_folder};
+
+const TOO_LARGE_TO_WATCH: [&str; 3] = [".git", "node_modules", "target"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Changes to the folder's own files, from now on.
+    Changes,
+    /// The folder's own files, those that are there already included.
+    Files,
+    /// The same for every folder below it.
+    Tree,
+}
+
+enum Signal<Order> {
+    Disk(notify::Result<notify::Event>),
+    Order(Order),
+}
+
+/// Gives orders to the thread that owns a [`Watch`].
+pub struct Orders<Order>(Sender<Signal<Order>>);
+
+impl<Order> Orders<Order> {
+    pub fn send(&self, order: Order) {
+        let _ = self.0.send(Signal::Order(order));
+    }
+}
+
+#[derive(Debug)]
+pub struct Wakeup<Order> {
+    pub orders: Vec<Order>,
+    /// What was written, or has gone, or was found in a folder that has only now come under watch.
+    pub paths: BTreeSet<PathBuf>,
+    /// Changes may have been missed. `paths` has all that is there; what has gone is for the owner to find.
+    pub rescan: bool,
+    /// Why a folder could not be watched, and how to mend that.
+    pub fault: Option<String>,
+}
+
+impl<Order> Default for Wakeup<Order> {
+    fn default() -> Self {
+        Self { orders: Vec::new(), paths: BTreeSet::new(), rescan: false, fault: None }
+    }
+}
+
+pub struct Watch<Order> {
+    watcher: notify::Result<RecommendedWatcher>,
+    signals: Receiver<Signal<Order>>,
+    wanted: BTreeMap<PathBuf, Depth>,
+    /// Wanted, but not yet watched and listed. The nearest folder above each is watched in its place.
+    awaited: BTreeSet<PathBuf>,
+    watched: HashSet<PathBuf>,
+    early: Wakeup<Order>,
+}
+
+impl<Order: Send + 'static> Watch<Order> {
+    pub fn new() -> (Self, Orders<Order>) {
+        let (sender, signals) = mpsc::channel();
+        let orders = Orders(sender.clone());
+        // Without the mask, reading a file would be one more change to read it for.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = RecommendedWatcher::new(move |event| drop(sender.send(Signal::Disk(event))), config);
+        (
+            Self {
+                watcher,
+                signals,
+                wanted: BTreeMap::new(),
+                awaited: BTreeSet::new(),
+                watched: HashSet::new(),
+                early: Wakeup::default(),
+            },
+            orders,
+        )
+    }
+
+    pub fn want(&mut self, folder: &Path, depth: Depth) {
+        if self.wanted.get(folder).is_none_or(|known| *known < depth) {
+            self.wanted.insert(folder.into(), depth);
+            self.awaited.insert(folder.into());
+        }
+    }
+
+    pub fn wants(&self, folder: &Path) -> bool {
+        self.wanted.contains_key(folder)
+    }
+
+    /// Starts the watches that are wanted without waiting for the next wake-up, which reports what that finds.
+    pub fn attach_now(&mut self) {
+        let mut wakeup = std::mem::take(&mut self.early);
+        self.attach(&mut wakeup);
+        self.early = wakeup;
+    }
+
+    /// Makes the next wake-up list every wanted folder again.
+    pub fn rescan(&mut self) {
+        self.awaited.extend(self.wanted.keys().cloned());
+    }
+
+    /// Everything that has happened. If nothing has and `may_sleep`, it waits until something does.
+    pub fn next(&mut self, may_sleep: bool) -> Wakeup<Order> {
+        let mut wakeup = std::mem::take(&mut self.early);
+        self.attach(&mut wakeup);
+        let is_quiet = wakeup.paths.is_empty() && wakeup.fault.is_none();
+        let first = if may_sleep && is_quiet { self.signals.recv().ok() } else { None };
+        let signals: Vec<_> = first.into_iter().chain(self.signals.try_iter().take(4_096)).collect();
+        for signal in signals {
+            match signal {
+                Signal::Order(order) => wakeup.orders.push(order),
+                Signal::Disk(Ok(event)) if !event.need_rescan() => self.take(event, &mut wakeup),
+                Signal::Disk(_) => {
+                    wakeup.rescan = true;
+                    self.watched.clear();
+                    self.rescan();
+                }
+            }
+        }
+        self.attach(&mut wakeup);
+        wakeup
+    }
+
+    fn take(&mut self, event: notify::Event, wakeup: &mut Wakeup<Order>) {
+        let moves = matches!(event.kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)));
+        for path in event.paths {
+            if moves && self.watched.contains(&path) {
+                self.watched.retain(|folder| !folder.starts_with(&path));
+                self.awaited.extend(self.wanted.keys().filter(|folder| folder.starts_with(&path)).cloned());
+                wakeup.rescan = true;
+            }
+            if let Some(depth) = path.parent().and_then(|folder| self.wanted.get(folder)) {
+                self.found(path, *depth, wakeup);
+            }
+        }
+    }
+
+    fn found(&mut self, path: PathBuf, depth: Depth, wakeup: &mut Wakeup<Order>) {
+        if depth == Depth::Tree && is_real_folder(&path) {
+            if !TOO_LARGE_TO_WATCH.iter().any(|name| path.ends_with(name)) {
+                self.want(&path, depth);
+            }
+        } else {
+            wakeup.paths.insert(path);
+        }
+    }
+
+    /// Watches before it lists, so that no file can slip in between.
+    fn attach(&mut self, wakeup: &mut Wakeup<Order>) {
+        let mut missing = BTreeSet::new();
+        while let Some(folder) = self.awaited.pop_first() {
+            let nearest = |folder: &Path| folder.ancestors().find(|above| above.is_dir()).map(Path::to_path_buf);
+            let Some(existing) = nearest(&folder) else { continue };
+            if self.watched.insert(existing.clone()) {
+                wakeup.fault = wakeup.fault.take().or(self.watch(&existing));
+            }
+            if existing == folder {
+                let depth = self.wanted.get(&folder).copied().filter(|depth| *depth != Depth::Changes);
+                for (path, depth) in
+                    depth.into_iter().flat_map(|depth| entries(&folder).into_iter().map(move |path| (path, depth)))
+                {
+                    self.found(path, depth, wakeup);
+                }
+            } else if nearest(&folder) == Some(existing) {
+                missing.insert(folder);
+            } else {
+                self.awaited.insert(folder);
+            }
+        }
+        self.awaited = missing;
+    }
+
+    fn watch(&mut self, folder: &Path) -> Option<String> {
+        let error = match &mut self.watcher {
+            Ok(watcher) => watcher.watch(folder, RecursiveMode::NonRecursive).err()?,
+            Err(error) => return Some(fault(error, "fs.inotify.max_user_instances=1024")),
+        };
+        if !folder.is_dir() {
+            self.watched.remove(folder);
+            return None;
+        }
+        Some(fault(&error, "fs.inotify.max_user_watches=524288"))
+    }
+}
+
+fn fault(error: &notify::Error, setting: &str) -> String {
+    let cause = if matches!(error.kind, ErrorKind::MaxFilesWatch) {
+        "no file watches are left".into()
+    } else {
+        error.to_string()
+    };
+    format!("{cause}, so changes to files can be missed. On Linux, `sudo sysctl {setting}` raises the limit.")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn wait_for(watch: &mut Watch<()>, file: &Path) {
+        while !watch.next(true).paths.contains(file) {}
+    }
+
+    #[test]
+    fn a_folder_is_picked_up_when_it_appears_and_again_when_it_is_recreated() {
+        let root = tempfile::tempdir().unwrap();
+        let (folder, (mut watch, _orders)) = (root.path().join("a/b"), Watch::new());
+        watch.want(&folder, Depth::Tree);
+        assert!(watch.next(false).paths.is_empty());
+        for name in ["first", "second"] {
+            fs::create_dir_all(folder.join("c")).unwrap();
+            fs::write(folder.join("c").join(name), "").unwrap();
+            wait_for(&mut watch, &folder.join("c").join(name));
+            fs::remove_dir_all(root.path().join("a")).unwrap();
+        }
+    }
+
+    #[test]
+    fn an_overflow_lists_everything_again() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("file"), "").unwrap();
+        let (mut watch, orders) = Watch::<()>::new();
+        watch.want(root.path(), Depth::Files);
+        watch.next(false);
+        let overflow = notify::Event::new(EventKind::Other).set_flag(notify::event::Flag::Rescan);
+        orders.0.send(Signal::Disk(Ok(overflow))).unwrap();
+        let wakeup = watch.next(true);
+        assert!(wakeup.rescan && wakeup.paths.contains(&root.path().join("file")));
+    }
+
+    #[test]
+    fn running_out_of_watches_names_the_remedy_and_still_lists() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("file"), "").unwrap();
+        let (mut watch, _orders) = Watch::<()>::new();
+        watch.watcher = Err(notify::Error::new(ErrorKind::MaxFilesWatch));
+        watch.want(root.path(), Depth::Files);
+        let wakeup = watch.next(true);
+        assert!(
+            wakeup
+                .fault
+                .unwrap()
+                .contains("no file watches are left, so changes to files can be missed. On Linux, `sudo sysctl")
+        );
+        assert_eq!(wakeup.paths.len(), 1);
+    }
+}

@@ -1,0 +1,78 @@
+//! The record of a run: a header, then every event, one JSON object a line.
+
+mod store;
+mod writer;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+pub use store::{Run, Store};
+pub use writer::Writer;
+
+use crate::files::{Line, Tail};
+use crate::team::{Event, Time};
+
+/// The newest format that this build reads, and the one it writes. New kinds of fact need no new format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub project: PathBuf,
+    pub started: Time,
+    /// False if the run is to be removed when it ends.
+    pub keep: bool,
+}
+
+impl Header {
+    fn parse(line: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let Ok(Versioned { format }) = serde_json::from_slice(line) else { bail!("it is not a crew journal") };
+        if format > FORMAT {
+            bail!("it is in format {format}, and this crew reads up to format {FORMAT}; upgrade crew to open it");
+        }
+        serde_json::from_slice(line).context("its header is damaged")
+    }
+}
+
+/// Hands out the events of the journal in `bytes`, and counts the lines that it had to pass over.
+pub fn parse(bytes: &[u8], each: impl FnMut(Event)) -> Result<usize> {
+    let mut reader = Reader { each, header: None, skipped: 0 };
+    bytes.split(|byte| *byte == b'\n').for_each(|line| reader.take(Line::Whole(line)));
+    reader.finish()
+}
+
+/// The same for a file, which is never held in memory whole. A last line that is still unfinished is left out.
+pub fn read(path: &Path, each: impl FnMut(Event)) -> Result<usize> {
+    let mut reader = Reader { each, header: None, skipped: 0 };
+    let read = Tail::default().read(path, u64::MAX, |line| reader.take(line));
+    read.map_err(Into::into).and_then(|_| reader.finish()).with_context(|| format!("can't open {}", path.display()))
+}
+
+struct Reader<F> {
+    each: F,
+    header: Option<Result<Header>>,
+    skipped: usize,
+}
+
+impl<F: FnMut(Event)> Reader<F> {
+    fn take(&mut self, line: Line) {
+        match (line, &self.header) {
+            (Line::Whole([]), _) | (_, Some(Err(_))) => {}
+            (Line::TooLong, _) => self.skipped += 1,
+            (Line::Whole(line), None) => self.header = Some(Header::parse(line)),
+            (Line::Whole(line), Some(Ok(_))) => match serde_json::from_slice(line) {
+                Ok(event) => (self.each)(event),
+                Err(_) => self.skipped += 1,
+            },
+        }
+    }
+
+    fn finish(self) -> Result<usize> {
+        self.header.context("it is empty")?.map(|_| self.skipped)
+    }
+}

@@ -1,0 +1,192 @@
+//! The folder of runs: one folder each, with its journal and its screenshots.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use chrono::{TimeDelta, Utc};
+
+use super::{FORMAT, Header};
+use crate::files::entries;
+use crate::team::{Event, Fact, Team, Time};
+use crate::text::plural;
+
+const JOURNAL: &str = "journal.jsonl";
+
+#[derive(Debug, Clone)]
+pub struct Store(PathBuf);
+
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub id: String,
+    pub journal: PathBuf,
+}
+
+impl Store {
+    pub fn new(state: &Path) -> Self {
+        Self(state.join("runs"))
+    }
+
+    /// Begins a run. It counts as live for as long as the file stays open.
+    pub fn create(&self, project: &Path, started: Time, keep: bool) -> Result<(Run, File)> {
+        let id = format!("{}-{}", started.format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..4]);
+        let run = Run { journal: self.0.join(&id).join(JOURNAL), id };
+        let header = Header { format: FORMAT, project: project.to_string_lossy().as_ref().into(), started, keep };
+        let begin = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(run.folder())?;
+            let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&run.journal)?;
+            file.lock()?;
+            file.write_all(format!("{}\n", serde_json::to_string(&header)?).as_bytes())?;
+            anyhow::Ok(file)
+        };
+        let file = begin().with_context(|| format!("can't write to {}", self.0.display()))?;
+        Ok((run, file))
+    }
+
+    /// Oldest first.
+    pub fn runs(&self) -> Vec<Run> {
+        let mut runs: Vec<Run> = entries(&self.0).iter().filter_map(|folder| Run::in_folder(folder)).collect();
+        // An id tells the time to the second only.
+        let second = |run: &Run| run.id.rsplit_once('-').map(|(second, _)| second.to_owned());
+        for tied in runs.chunk_by_mut(|one, other| second(one) == second(other)).filter(|tied| tied.len() > 1) {
+            tied.sort_by_cached_key(|run| run.header().ok().map(|header| header.started));
+        }
+        runs
+    }
+
+    /// The run that `wanted` names: a path, an id or a unique part of one, or a Claude Code session.
+    pub fn named(&self, wanted: &str) -> Result<Run> {
+        let path = Path::new(wanted);
+        if path.is_file() {
+            return Ok(Run { id: wanted.into(), journal: path.into() });
+        }
+        let mut matches = self.runs();
+        matches.retain(|run| run.id.starts_with(wanted) || run.id.ends_with(wanted));
+        match &matches[..] {
+            [run] => Ok(run.clone()),
+            [] => Run::in_folder(path)
+                .or_else(|| self.with_session(wanted, None))
+                .with_context(|| format!("there is no run {wanted}; `crew runs` lists them")),
+            several => bail!("{wanted} fits {}; `crew runs` lists them", plural(several.len(), "run")),
+        }
+    }
+
+    /// This project's live run, else its latest. A run counts for the folders below its own too.
+    pub fn current(&self, folder: &Path) -> Result<Run> {
+        let runs = self.runs();
+        let headers: Vec<_> = runs.iter().map(|run| (run, run.header())).collect();
+        let latest_in = |project: &Path| {
+            let own =
+                headers.iter().filter(|(_, header)| header.as_ref().is_ok_and(|header| header.project == project));
+            own.max_by_key(|(run, _)| run.is_live()).map(|(run, _)| (*run).clone())
+        };
+        match (folder.ancestors().find_map(latest_in), headers.last()) {
+            (Some(run), _) => Ok(run),
+            (None, Some((_, Err(error)))) => bail!("{error:#}"),
+            (None, _) => {
+                bail!("crew has not run in {} yet; `crew runs --all` lists other projects' runs", folder.display())
+            }
+        }
+    }
+
+    /// The latest run that worked in a Claude Code session.
+    pub fn with_session(&self, session: &str, other_than: Option<&Run>) -> Option<Run> {
+        let mut runs = self.runs().into_iter().rev().filter(|run| other_than.is_none_or(|other| other.id != run.id));
+        runs.find(|run| run.session_mark(session).exists())
+    }
+
+    /// The runs that have ended and were last written more than `age` ago.
+    pub fn older_than(&self, age: TimeDelta) -> Vec<Run> {
+        let written = |run: &Run| Some(Time::from(fs::metadata(&run.journal).ok()?.modified().ok()?));
+        let mut runs = self.runs();
+        runs.retain(|run| written(run).is_some_and(|written| Utc::now() - written > age) && !run.is_live());
+        runs
+    }
+
+    /// Removes what the settings say not to keep.
+    pub fn tidy(&self, longest_kept: Option<TimeDelta>) {
+        let unwanted = self.runs().into_iter().filter(|run| run.header().is_ok_and(|header| !header.keep));
+        for run in unwanted.chain(longest_kept.into_iter().flat_map(|age| self.older_than(age))) {
+            let _ = self.remove(&run);
+        }
+    }
+
+    pub fn remove(&self, run: &Run) -> Result<()> {
+        if run.folder().parent() != Some(&self.0) {
+            bail!("{} is not one of crew's own runs, so crew leaves it alone", run.id);
+        }
+        if run.is_live() {
+            bail!("run {} is still going", run.id);
+        }
+        fs::remove_dir_all(run.folder()).with_context(|| format!("can't remove {}", run.folder().display()))
+    }
+}
+
+impl Run {
+    fn in_folder(folder: &Path) -> Option<Self> {
+        let id = folder.file_name()?.to_string_lossy().into_owned();
+        Some(Self { id, journal: folder.join(JOURNAL) }).filter(|run| run.journal.is_file())
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.journal.parent().unwrap_or(&self.journal)
+    }
+
+    pub fn pictures(&self) -> PathBuf {
+        self.folder().join("pictures")
+    }
+
+    fn session_mark(&self, session: &str) -> PathBuf {
+        self.folder().join(format!("session-{}", session.replace('/', "-")))
+    }
+
+    /// Lets a later launch that resumes `session` find this run without reading every journal.
+    pub fn mark_session(&self, session: &str) {
+        let _ = OpenOptions::new().append(true).create(true).mode(0o600).open(self.session_mark(session));
+    }
+
+    pub fn header(&self) -> Result<Header> {
+        let first_line = || {
+            let mut line = Vec::new();
+            BufReader::new(File::open(&self.journal)?.take(64 * 1024)).read_until(b'\n', &mut line)?;
+            Header::parse(&line)
+        };
+        first_line().with_context(|| format!("can't open {}", self.journal.display()))
+    }
+
+    /// The lock goes with the process however it ends, so this is right after `kill -9` too.
+    pub fn is_live(&self) -> bool {
+        File::open(&self.journal).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+    }
+
+    /// Hands out every event. A run that was cut off gets the ending that it could not write.
+    pub fn read(&self, mut each: impl FnMut(Event)) -> Result<()> {
+        let (is_live, mut latest, mut launched, mut ended) = (self.is_live(), Time::default(), None, None);
+        let skipped = super::read(&self.journal, |event| {
+            match event.fact {
+                Fact::Launched { .. } => launched = launched.max(Some(event.at)),
+                Fact::Ended => ended = ended.max(Some(event.at)),
+                _ => {}
+            }
+            latest = latest.max(event.at);
+            each(event);
+        })?;
+        if skipped > 0 {
+            let text = Some(format!("skipped {} that this crew can't read", plural(skipped, "line")));
+            each(Fact::Problem { about: self.journal.display().to_string(), text }.at(latest));
+        }
+        if !is_live && ended < launched {
+            each(Fact::Ended.at(latest + TimeDelta::milliseconds(1)));
+        }
+        Ok(())
+    }
+
+    pub fn team(&self) -> Result<Team> {
+        let mut team = Team::default();
+        self.read(|event| team.apply(&event))?;
+        team.settle();
+        Ok(team)
+    }
+}

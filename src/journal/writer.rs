@@ -1,0 +1,111 @@
+//! Appends to a journal on a thread of its own, so that a slow or full disk holds up no agent.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, JoinHandle};
+
+use crate::team::{Event, Fact};
+
+/// What is kept in memory while the disk refuses it, in the hope that room is made.
+const LARGEST_BACKLOG: usize = 32 << 20;
+
+#[derive(Debug)]
+pub struct Writer {
+    events: Option<Sender<Vec<Event>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Writer {
+    /// `report` hears when writing starts to fail, and gets `None` when it works again.
+    pub fn start(file: impl Write + Send + 'static, report: impl Fn(Option<io::Error>) + Send + 'static) -> Self {
+        let (events, queue) = mpsc::channel();
+        Self { events: Some(events), thread: Some(thread::spawn(move || append(file, &queue, report))) }
+    }
+
+    pub fn write(&self, events: Vec<Event>) {
+        if let Some(queue) = self.events.as_ref().filter(|_| !events.is_empty()) {
+            let _ = queue.send(events);
+        }
+    }
+}
+
+impl Drop for Writer {
+    /// Waits until all is written.
+    fn drop(&mut self) {
+        self.events = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn append(mut file: impl Write, queue: &Receiver<Vec<Event>>, report: impl Fn(Option<io::Error>)) {
+    let (mut backlog, mut failing) = (Vec::new(), false);
+    while let Ok(first) = queue.recv() {
+        for mut event in first.into_iter().chain(queue.try_iter().take(16).flatten()) {
+            if let Fact::Asked { ask, .. } = &mut event.fact {
+                *ask = ask.abridged();
+            }
+            if let Some(line) = serde_json::to_vec(&event).ok().filter(|_| !failing || backlog.len() < LARGEST_BACKLOG)
+            {
+                backlog.extend(line);
+                backlog.push(b'\n');
+            }
+        }
+        let error = drain(&mut file, &mut backlog).err();
+        if std::mem::replace(&mut failing, error.is_some()) != failing {
+            report(error);
+        }
+    }
+}
+
+/// Unlike `write_all`, this remembers how far it came, so a line is never torn by a retry.
+fn drain(file: &mut impl Write, backlog: &mut Vec<u8>) -> io::Result<()> {
+    while !backlog.is_empty() {
+        match file.write(backlog)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => drop(backlog.drain(..written)),
+        }
+    }
+    backlog.shrink_to(64 * 1024);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+    use crate::team::Time;
+
+    /// Takes as many bytes as there is room for.
+    struct Disk(Arc<Mutex<(Vec<u8>, usize)>>);
+
+    impl Write for Disk {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            let (stored, size) = &mut *self.0.lock().unwrap();
+            match bytes.len().min(*size - stored.len()) {
+                0 => Err(io::ErrorKind::StorageFull.into()),
+                room => stored.write(&bytes[..room]),
+            }
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
+        let (disk, (reports, reported)) = (Arc::new(Mutex::new((Vec::new(), 10))), mpsc::channel());
+        let writer =
+            Writer::start(Disk(disk.clone()), move |error| reports.send(error.map(|error| error.kind())).unwrap());
+        writer.write(vec![Fact::Ended.at(Time::default())]);
+        assert_eq!(reported.recv().unwrap(), Some(io::ErrorKind::StorageFull));
+        disk.lock().unwrap().1 = 1_000;
+        writer.write(vec![Fact::Ended.at(Time::default())]);
+        assert_eq!(reported.recv().unwrap(), None);
+        assert_eq!(
+            disk.lock().unwrap().0,
+            "{\"at\":\"1970-01-01T00:00:00Z\",\"fact\":\"ended\"}\n".repeat(2).into_bytes()
+        );
+    }
+}

@@ -1,0 +1,41 @@
+//! The socket between a running crew and the hooks and bridge inside Claude Code.
+//!
+//! A client opens with one line. After `hook PID LENGTH` comes the payload, and crew answers `done OUTPUT`, perhaps
+//! after `wait` or `hold`. After `bridge`, lines flow both ways. Nothing that a client can send approves a request.
+//!
+//! A crew that was upgraded on disk runs its new hooks against the old server, so this protocol must not change.
+
+pub mod client;
+mod folder;
+pub mod server;
+
+use std::time::Duration;
+
+pub use folder::Folder;
+
+/// How long Claude Code lets a hook run. A person may be away for that long.
+pub const HOOK_TIMEOUT: Duration = Duration::from_secs(86_400);
+/// Larger payloads have their long texts clipped by the hook.
+pub const LARGEST_PAYLOAD: usize = 16 << 20;
+
+/// What crew tells a hook.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reply {
+    /// A person is deciding. If crew goes away, the hook decides nothing.
+    Wait,
+    /// The call must not run until crew says so. If crew goes away, the hook refuses it.
+    Hold,
+    /// What the hook is to print, if anything.
+    Done(Option<serde_json::Value>),
+}
+
+impl Reply {
+    fn line(&self) -> String {
+        match self {
+            Self::Wait => "wait\n".into(),
+            Self::Hold => "hold\n".into(),
+            Self::Done(None) => "done \n".into(),
+            Self::Done(Some(output)) => format!("done {output}\n"),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The lead's pane: a process on a PTY, and the terminal emulator that it draws into.
+
+mod emulator;
+mod extras;
+mod handler;
+pub mod job;
+mod mouse;
+mod process;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub use emulator::{Emulator, Output};
+pub use process::{Change, Process};

@@ -1,0 +1,116 @@
+//! Copies the emulator's screen into a ratatui buffer.
+
+use std::num::NonZeroU16;
+
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::{Column, Line, Point};
+use alacritty_terminal::term::TermMode;
+use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::vte::ansi::{self, CursorShape};
+use crossterm::cursor::SetCursorStyle;
+use ratatui::buffer::{self, Buffer, CellDiffOption};
+use ratatui::layout::{Position, Rect};
+use ratatui::style::{Color, Modifier};
+use ratatui::widgets::Widget;
+
+use super::Emulator;
+use crate::terminal::Cursor;
+
+const ATTRIBUTES: [(Flags, Modifier); 7] = [
+    (Flags::BOLD, Modifier::BOLD),
+    (Flags::DIM, Modifier::DIM),
+    (Flags::ITALIC, Modifier::ITALIC),
+    (Flags::ALL_UNDERLINES, Modifier::UNDERLINED),
+    (Flags::INVERSE, Modifier::REVERSED),
+    (Flags::HIDDEN, Modifier::HIDDEN),
+    (Flags::STRIKEOUT, Modifier::CROSSED_OUT),
+];
+
+impl Widget for &Emulator {
+    fn render(self, area: Rect, buffer: &mut Buffer) {
+        let term = &self.screen.term;
+        let area = area.intersection(buffer.area).intersection((area.as_position(), self.size()).into());
+        let selection = term.selection.as_ref().and_then(|selection| selection.to_range(term));
+        for y in 0..area.height {
+            let line = Line(i32::from(y) - self.scrolled_back() as i32);
+            let start = buffer.index_of(area.x, area.y + y);
+            let targets = &mut buffer.content[start..start + usize::from(area.width)];
+            let last = targets.len().saturating_sub(1);
+            for (x, (target, cell)) in targets.iter_mut().zip(&term.grid()[line][..]).enumerate() {
+                // Half of a wide character would spill into the sidebar.
+                if !(x == last && cell.flags.contains(Flags::WIDE_CHAR)) {
+                    paint(target, cell);
+                }
+                if selection.is_some_and(|selection| selection.contains(Point::new(line, Column(x)))) {
+                    target.modifier.toggle(Modifier::REVERSED);
+                }
+            }
+        }
+    }
+}
+
+fn paint(target: &mut buffer::Cell, cell: &Cell) {
+    (target.fg, target.bg) = (color(cell.fg), color(cell.bg));
+    if !cell.flags.is_empty() {
+        target.modifier = ATTRIBUTES
+            .iter()
+            .filter(|(flags, _)| cell.flags.intersects(*flags))
+            .map(|(_, modifier)| *modifier)
+            .collect();
+    }
+    let character = if cell.c.is_control() { ' ' } else { cell.c };
+    if cell.extra.is_none() && character.is_ascii() {
+        if character != ' ' {
+            target.set_char(character);
+        }
+        return;
+    }
+    target.underline_color = cell.underline_color().map_or(Color::Reset, color);
+    let mut symbol: String = [character].iter().chain(cell.zerowidth().unwrap_or_default()).collect();
+    if let Some(link) = cell.hyperlink() {
+        // The shared id makes the real terminal treat a link's cells as one link.
+        let plain = |text: &str| text.replace(char::is_control, "");
+        symbol = format!("\x1b]8;id={};{}\x1b\\{symbol}\x1b]8;;\x1b\\", plain(link.id()), plain(link.uri()));
+    }
+    if cell.extra.is_some() {
+        let width = NonZeroU16::MIN.saturating_add(cell.flags.contains(Flags::WIDE_CHAR).into());
+        target.diff_option = CellDiffOption::ForcedWidth(width);
+    }
+    target.set_symbol(&symbol);
+}
+
+fn color(color: ansi::Color) -> Color {
+    match color {
+        ansi::Color::Spec(ansi::Rgb { r, g, b }) => Color::Rgb(r, g, b),
+        ansi::Color::Indexed(index) => Color::Indexed(index),
+        ansi::Color::Named(name) => u8::try_from(name as usize).map_or(Color::Reset, Color::Indexed),
+    }
+}
+
+impl Emulator {
+    /// Where the lead put its cursor. Input methods follow it even while it is hidden.
+    pub fn cursor(&self, area: Rect) -> Option<Cursor> {
+        let point = self.screen.term.grid().cursor.point;
+        let row = u16::try_from(point.line.0 as usize + self.scrolled_back()).ok()?;
+        let at = Position::new(area.x.saturating_add(point.column.0 as u16), area.y.saturating_add(row));
+        let style = self.screen.term.cursor_style();
+        let style = match (style.shape, style.blinking) {
+            _ if !self.screen.cursor_chosen => SetCursorStyle::DefaultUserShape,
+            (CursorShape::Underline, true) => SetCursorStyle::BlinkingUnderScore,
+            (CursorShape::Underline, false) => SetCursorStyle::SteadyUnderScore,
+            (CursorShape::Beam, true) => SetCursorStyle::BlinkingBar,
+            (CursorShape::Beam, false) => SetCursorStyle::SteadyBar,
+            (_, true) => SetCursorStyle::BlinkingBlock,
+            (_, false) => SetCursorStyle::SteadyBlock,
+        };
+        area.contains(at).then_some(Cursor { at, style, visible: self.mode(TermMode::SHOW_CURSOR) })
+    }
+
+    /// All that is on the screen and has scrolled off it, as text.
+    pub fn text(&self) -> String {
+        let term = &self.screen.term;
+        let (start, end) =
+            (Point::new(term.topmost_line(), Column(0)), Point::new(term.bottommost_line(), term.last_column()));
+        term.bounds_to_string(start, end).trim_end().to_owned()
+    }
+}

@@ -1,0 +1,120 @@
+// crew's bridge: runs inside Claude Code, reports turns and exact figures, and carries out four fixed commands.
+// `claude::bridge` is the other end.
+
+/** @typedef {import('claude-code').EngineInterface} Engine */
+/** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt', agent?: string, text?: string}} Command */
+
+/** @type {string[]} The command that joins its standard streams to crew's socket. */
+const RELAY = ["crew"];
+
+/** @type {import('claude-code').Child | undefined} */
+let pipe;
+/** @type {string | undefined} */
+let leadTurn;
+/** @type {number} Claude Code's counts start over whenever the session is swapped. */
+let swaps = 0;
+
+/** @param {Engine} $ @param {object} message @returns {Promise<void>} */
+async function report($, message) {
+  try {
+    if (pipe) await $.process.send({ token: pipe, text: JSON.stringify({ at: Date.now(), ...message }) + "\n" });
+  } catch {
+    // crew is gone. The team must not notice.
+  }
+}
+
+/** @param {Engine} $ @returns {Promise<void>} */
+async function reportFigures($) {
+  if (!pipe) return;
+  const [session, usage, agents] = await Promise.all([$.session.id(), $.session.usage(), $.agent.list()]);
+  await report($, {
+    kind: "figures",
+    epoch: `${swaps}/${session}`,
+    session,
+    cost: usage.cost,
+    window: usage.context.window,
+    limits: usage.rateLimits,
+    agents: agents.map(({ id, status, contextWindowSize, cost, usage }) => ({ id, status, window: contextWindowSize, cost, usage })),
+  });
+}
+
+/** @param {Engine} $ @param {Command} command @returns {Promise<string | undefined>} Why it failed, if it did. */
+async function carryOut($, { verb, agent, text }) {
+  switch (verb) {
+    case "stop": {
+      // A stopped teammate drops off the list, and its figures with it.
+      await reportFigures($);
+      const answer = await $.tool.call({ tool: "TaskStop", task_id: agent });
+      return answer.deny ?? (answer.isError ? answer.text : undefined);
+    }
+    case "send":
+      return (await $.session.send({ to: agent, text })).reason;
+    case "prompt":
+      return (await $.prompt.submit({ text, asUser: true })).drop;
+    case "interrupt":
+      if (leadTurn) await $.turn.abort({ turnId: leadTurn });
+      return undefined;
+    default:
+      return `the bridge has no command ${verb}`;
+  }
+}
+
+/** @param {Engine} $ @param {Command} command @returns {Promise<void>} */
+async function answer($, command) {
+  const error = await carryOut($, command).catch(String);
+  await report($, { kind: "done", id: command.id, error });
+  await reportFigures($);
+}
+
+/** @param {Engine} $ @returns {Promise<void>} */
+async function serve($) {
+  const { token } = await $.process.open({ argv: RELAY });
+  pipe = token;
+  await reportFigures($);
+  let unfinished = "";
+  for (let piece = await $.process.read({ token }); !piece.exit; piece = await $.process.read({ token })) {
+    if (piece.stream !== "stdout") continue;
+    const lines = (unfinished + piece.text).split("\n");
+    unfinished = lines.pop();
+    // Not awaited: a prompt waits for as long as the lead is busy, and a stop must not wait behind it.
+    for (const line of lines) answer($, JSON.parse(line)).catch(() => {});
+  }
+}
+
+/** @type {import('claude-code').Register} */
+export function register(on) {
+  on("session.start", async ($, event, next) => {
+    serve($).catch(() => {}).finally(() => (pipe = undefined));
+    return next(event);
+  });
+  on("turn.start", async ($, event, next) => {
+    if (!event.agentId) leadTurn = event.turnId;
+    await report($, { kind: "began", agent: event.agentId, text: event.text.slice(0, 65536) });
+    await reportFigures($);
+    return next(event);
+  });
+  on("turn.step", async function* ($, event, next) {
+    const response = yield* next(event);
+    reportFigures($).catch(() => {});
+    return response;
+  });
+  on("turn.complete", async ($, event, next) => {
+    if (event.turnId === leadTurn) leadTurn = undefined;
+    await report($, { kind: "ended", agent: event.agentId, reason: event.reason });
+    await reportFigures($);
+    return next(event);
+  });
+  on("session.state", async ($, event, next) => {
+    reportFigures($).catch(() => {});
+    return next(event);
+  });
+  on("prompt.suggest", async ($, event, next) => {
+    reportFigures($).catch(() => {});
+    return next(event);
+  });
+  on("session.end", async ($, event, next) => {
+    await reportFigures($);
+    swaps += 1;
+    return next(event);
+  });
+}

@@ -1,0 +1,55 @@
+//! The plugin that crew loads into Claude Code, written out afresh for each launch.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use crate::link::HOOK_TIMEOUT;
+
+const MANIFEST: &str = include_str!("files/.claude-plugin/plugin.json");
+const BRIDGE: &str = include_str!("files/hooks/bridge.js");
+
+pub struct Plugin<'a> {
+    /// The `crew` that hooks are to run.
+    pub program: &'a Path,
+    pub socket: &'a Path,
+    pub hook_events: &'a [&'a str],
+    pub bridge: bool,
+    pub workflows: bool,
+}
+
+impl Plugin<'_> {
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        for (name, text) in self.files()? {
+            let path = folder.join(name);
+            let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+            written.with_context(|| format!("can't write {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    fn files(&self) -> Result<Vec<(&'static str, String)>> {
+        let text =
+            |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()));
+        let (program, socket) = (text(self.program)?, text(self.socket)?);
+
+        // The socket is named here and not in the environment, which a split-pane teammate doesn't inherit.
+        let command = shlex::try_join(["exec", &program, "hook", &socket])?;
+        let handlers =
+            json!([{ "hooks": [{ "type": "command", "command": command, "timeout": HOOK_TIMEOUT.as_secs() }] }]);
+        let events: Map<String, Value> =
+            self.hook_events.iter().map(|event| ((*event).into(), handlers.clone())).collect();
+        let mut hooks = json!({ "hooks": events });
+
+        let mut files = vec![(".claude-plugin/plugin.json", MANIFEST.to_owned())];
+        if self.bridge {
+            hooks["modules"] = json!(["./bridge.js"]);
+            let relay = json!([program, "internal-bridge", socket]).to_string();
+            files.push(("hooks/bridge.js", BRIDGE.replacen(r#"["crew"]"#, &relay, 1)));
+        }
+        files.push(("hooks/hooks.json", format!("{hooks:#}")));
+        Ok(files)
+    }
+}

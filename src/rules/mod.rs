@@ -1,0 +1,148 @@
+//! The team's rules. They can refuse a call or put it to the user, and never grant a permission. No I/O.
+
+mod editing;
+mod progress;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::team::{Agent, AgentId, Answer, Ask, Choice, Rule, Team, Time};
+
+/// What a tool call is about to do, as far as the rules care.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Intent {
+    Edit(PathBuf),
+    Run(String),
+    /// Marks the task with this id on the shared list as completed.
+    Complete(String),
+    Start {
+        role: String,
+        about: String,
+    },
+    Message {
+        to: String,
+        text: String,
+    },
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Enforce,
+    Warn,
+    Off,
+}
+
+/// The modes that the user has set. Any other rule is enforced on crew's own roles and warns elsewhere.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Rules(BTreeMap<Rule, Mode>);
+
+/// A tool call that is waiting to run.
+#[derive(Debug, Clone, Copy)]
+pub struct Attempt<'a> {
+    pub agent: &'a Agent,
+    pub began: Time,
+    pub intent: &'a Intent,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Breach {
+    pub rule: Rule,
+    /// A decision of the user's holds for every breach of the same rule and scope.
+    pub scope: String,
+    pub agent: AgentId,
+    /// One line that reads on from the agent's name.
+    pub summary: String,
+    pub detail: String,
+    /// What the agent is told when the call is refused.
+    pub advice: String,
+    /// Whether it concerns an agent with one of crew's roles, or such an agent's task.
+    concerns_crew: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Finding {
+    Warn(Breach),
+    Refuse(Breach),
+    /// The call is held until the user has decided.
+    Escalate(Breach),
+}
+
+impl Breach {
+    pub fn ask(&self) -> Ask {
+        Ask::Rule {
+            rule: self.rule,
+            scope: self.scope.clone(),
+            summary: self.summary.clone(),
+            detail: self.detail.clone(),
+        }
+    }
+}
+
+impl Rules {
+    /// What the rules have against a call.
+    pub fn check(&self, team: &Team, attempt: Attempt) -> Vec<Finding> {
+        let breaches = editing::breaches(team, attempt).into_iter().chain(progress::breaches(team, attempt));
+        breaches.filter_map(|breach| self.weigh(team, breach, Some(attempt.began))).collect()
+    }
+
+    /// What needs the user although no call is waiting on it.
+    pub fn standing(&self, team: &Team) -> Vec<Finding> {
+        progress::standing(team).into_iter().filter_map(|breach| self.weigh(team, breach, None)).collect()
+    }
+
+    /// What to tell the lead about a consensus table whose rulings don't follow from its votes.
+    pub fn consensus(&self, team: &Team) -> Option<Finding> {
+        self.weigh(team, progress::miscounted(team)?, None)
+    }
+
+    fn weigh(&self, team: &Team, mut breach: Breach, call_began: Option<Time>) -> Option<Finding> {
+        let default = if breach.concerns_crew { Mode::Enforce } else { Mode::Warn };
+        match self.0.get(&breach.rule).copied().unwrap_or(default) {
+            Mode::Off => return None,
+            Mode::Warn => return Some(Finding::Warn(breach)),
+            Mode::Enforce => {}
+        }
+        if matches!(breach.rule, Rule::CheckersDontEdit | Rule::DoneNeedsProof | Rule::Consensus) {
+            return Some(Finding::Refuse(breach));
+        }
+        let Some((decided, answer)) = decision(team, breach.rule, &breach.scope) else {
+            return Some(Finding::Escalate(breach));
+        };
+        let was_waiting = call_began? <= decided;
+        breach.advice = match answer {
+            Answer::Deny { reason } if was_waiting => format!("The user refused this. {} {reason}", breach.advice),
+            // A refusal is for the call that was waiting. A later try is put to the user again.
+            Answer::Deny { .. } => return Some(Finding::Escalate(breach)),
+            Answer::Choose { choice: Choice::Accept, .. } => {
+                "The user accepted this work as it is. Do no more on it.".into()
+            }
+            Answer::Choose { choice: Choice::Stop, .. } => "The user stopped this work. Do no more on it.".into(),
+            _ => return None,
+        };
+        Some(Finding::Refuse(breach))
+    }
+}
+
+/// The user's latest word on a rule and scope.
+fn decision<'a>(team: &'a Team, wanted: Rule, wanted_scope: &str) -> Option<(Time, &'a Answer)> {
+    team.escalations.decisions().into_iter().rev().find_map(|(at, escalation, answer)| match &escalation.ask {
+        Ask::Rule { rule, scope, .. } if *rule == wanted && scope == wanted_scope => Some((at, answer)),
+        _ => None,
+    })
+}
+
+fn has_crew_role(agent: &Agent) -> bool {
+    agent.role().is_some_and(is_crew_role)
+}
+
+fn is_crew_role(role: &str) -> bool {
+    role.starts_with("crew:")
+}
+
+pub use progress::working_on;

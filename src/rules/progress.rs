@@ -1,0 +1,200 @@
+//! The rules on when work counts as done, and when it has gone on for too long.
+
+use std::collections::HashMap;
+
+use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
+use crate::team::{Agent, AgentId, Answer, Choice, Request, Rule, SPRINT, Team};
+use crate::text::{one_line, plural};
+use crate::workflow::brief::task_id;
+use crate::workflow::consensus::Ruling;
+use crate::workflow::report::Outcome;
+
+const STRIKES: usize = 3;
+const SPRINT_ROUNDS: u32 = 2;
+const SPRINT_ROLES: [&str; 4] = ["builder", "fixer", "judge", "qa"];
+
+pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
+    let loops = spent_loops(team).into_iter().filter(|(subject, _)| is_work_on(team, attempt, subject));
+    let strikes = strikes(attempt.agent).into_iter().filter(|(command, breach)| {
+        let undecided_then = decision(team, breach.rule, &breach.scope).is_none_or(|(at, _)| attempt.began <= at);
+        undecided_then || *attempt.intent == Intent::Run((*command).into())
+    });
+    let unproved = unproved(team, attempt);
+    loops.map(|(_, breach)| breach).chain(strikes.map(|(_, breach)| breach)).chain(unproved).collect()
+}
+
+pub(super) fn standing(team: &Team) -> Vec<Breach> {
+    let strikes = team.agents().filter(|agent| agent.is_in_turn()).flat_map(strikes).map(|(_, breach)| breach);
+    spent_loops(team).into_iter().map(|(_, breach)| breach).chain(strikes).collect()
+}
+
+/// The agents whose work is a task of the current request, or its sprint.
+pub fn working_on<'a>(team: &'a Team, subject: &'a str) -> impl Iterator<Item = &'a Agent> {
+    let request = team.evidence().current();
+    team.agents().filter(move |agent| {
+        let in_request =
+            request.is_some_and(|request| agent.turns.last_step().unwrap_or(agent.arrived) >= request.began);
+        let has_judged = || {
+            request
+                .is_some_and(|request| request.history(subject).any(|verdict| verdict.by.as_ref() == Some(&agent.id)))
+        };
+        let is_on_it = || match (subject, team.subject_of(agent)) {
+            (SPRINT, _) => agent.short_role().is_some_and(|role| SPRINT_ROLES.contains(&role)),
+            (_, Some(own)) => own == subject,
+            (_, None) => has_judged(),
+        };
+        !agent.id.is_lead() && in_request && is_on_it()
+    })
+}
+
+fn concerns_crew(team: &Team, request: &Request, subject: &str) -> bool {
+    let owner = request.briefs.get(subject).and_then(|brief| brief.owner.as_deref());
+    let mut checkers = request.history(subject).filter_map(|verdict| team.agent(verdict.by.as_ref()?));
+    owner.is_some_and(is_crew_role) || working_on(team, subject).any(has_crew_role) || checkers.any(has_crew_role)
+}
+
+fn is_work_on(team: &Team, Attempt { agent, intent, .. }: Attempt, subject: &str) -> bool {
+    let is_on_it = |id: &AgentId| working_on(team, subject).any(|worker| worker.id == *id);
+    let names_it = |text: &str| text.lines().take(2).find_map(task_id).as_deref() == Some(subject);
+    match intent {
+        // Reporting back is no further work, and a checker may be sending the very verdict that ended the loop.
+        Intent::Message { to, .. } if to == "lead" => false,
+        Intent::Message { to, text } => team
+            .addressed(to)
+            .is_some_and(|to| is_on_it(&to.id) && task_id(text).is_none_or(|named| named == subject) || names_it(text)),
+        Intent::Start { role, .. } if subject == SPRINT => {
+            role.rsplit(':').next().is_some_and(|role| SPRINT_ROLES.contains(&role))
+        }
+        Intent::Start { about, .. } => names_it(about),
+        Intent::Complete(_) => false,
+        _ => is_on_it(&agent.id),
+    }
+}
+
+/// The subjects that have used up their rounds without passing.
+fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
+    let Some(request) = team.evidence().current() else { return Vec::new() };
+    let breach = |subject: &str, count: usize, summary: String, detail: String| Breach {
+        rule: Rule::FixLoopEnds,
+        scope: format!("{}/{count}/{subject}", request.number),
+        agent: AgentId::lead(),
+        advice: format!("{subject} has used up its fix rounds."),
+        concerns_crew: concerns_crew(team, request, subject),
+        summary,
+        detail,
+    };
+    let allowed = team.evidence().config.max_fix_rounds as usize;
+    let mut spent = Vec::new();
+    for subject in request.subjects().into_iter().filter(|_| request.sprint.is_none()) {
+        let failed: Vec<_> = request.history(subject).filter(|verdict| verdict.outcome() == Outcome::Fail).collect();
+        if failed.len() > allowed && request.latest(subject).is_some_and(|latest| latest.outcome() != Outcome::Pass) {
+            let summary = format!("has used up {} on {subject}, which still fails", plural(allowed, "fix round"));
+            let rounds: Vec<String> = failed
+                .iter()
+                .map(|verdict| format!("Round {}\n{}", verdict.round, verdict.claim.text.trim()))
+                .collect();
+            spent.push((subject, breach(subject, failed.len(), summary, rounds.join("\n\n"))));
+        }
+    }
+    let consensus = request.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref());
+    if let Some((_, consensus)) = consensus.filter(|(written, _)| Some(*written) >= team.started())
+        && let Some(last) = consensus.rounds.last().filter(|last| last.number >= SPRINT_ROUNDS)
+        && last.rows.iter().any(|row| row.computed() == Some(Ruling::Fix))
+    {
+        let history = consensus.rounds.iter().map(|round| {
+            let to_fix = round.rows.iter().filter(|row| row.computed() == Some(Ruling::Fix));
+            to_fix.fold(format!("Round {}", round.number), |text, row| format!("{text}\nFIX  {}", row.finding))
+        });
+        let summary = format!("still has findings to fix after round {} of the sprint", last.number);
+        spent.push((SPRINT, breach(SPRINT, last.number as usize, summary, history.collect::<Vec<_>>().join("\n\n"))));
+    }
+    spent
+}
+
+/// The commands that a builder has seen fail three times running.
+fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
+    if agent.short_role() != Some("builder") {
+        return Vec::new();
+    }
+    let mut streaks: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
+    for (nth, (_, command, call)) in agent.activity.commands().enumerate() {
+        match &call.result {
+            Some(result) if matches!(result.status, crate::team::CallStatus::Exit(_)) => {
+                streaks.entry(command.trim()).or_default().push((nth, &result.output));
+            }
+            Some(result) if !result.status.is_failure() => drop(streaks.remove(command.trim())),
+            _ => {}
+        }
+    }
+    let struck_out = streaks.into_iter().filter(|(_, failures)| failures.len() >= STRIKES);
+    let breaches = struck_out.map(|(command, failures)| {
+        let counted = &failures[..failures.len() / STRIKES * STRIKES];
+        let (latest, output) = counted[counted.len() - 1];
+        let breach = Breach {
+            rule: Rule::ThreeStrikes,
+            scope: format!("{}/{latest}", agent.id),
+            agent: agent.id.clone(),
+            summary: format!("has seen `{}` fail {} times running", one_line(command), counted.len()),
+            detail: format!("$ {command}\n{output}"),
+            advice: "That command keeps failing. Stop, and report what you tried.".into(),
+            concerns_crew: has_crew_role(agent),
+        };
+        (command, breach)
+    });
+    breaches.collect()
+}
+
+fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
+    let Intent::Complete(id) = attempt.intent else { return None };
+    let request = team.evidence().current()?;
+    let subject = task_id(&team.tasks.get(id)?.subject).filter(|subject| request.briefs.contains_key(subject))?;
+    let failures = request.history(&subject).filter(|verdict| verdict.outcome() == Outcome::Fail).count();
+    let decided = decision(team, Rule::FixLoopEnds, &format!("{}/{failures}/{subject}", request.number));
+    let lack = match request.latest(&subject) {
+        _ if matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))) => return None,
+        None => "it has no verdict yet".to_owned(),
+        Some(latest) if latest.outcome() != Outcome::Pass => {
+            format!("its latest verdict is {}", latest.outcome().word())
+        }
+        Some(latest) if latest.independent.holds() != Some(true) => {
+            format!(
+                "its pass is not independent ({})",
+                latest.independent.objection().unwrap_or("its author is not known")
+            )
+        }
+        Some(latest) => format!("its pass is stale ({})", latest.fresh.objection()?),
+    };
+    Some(Breach {
+        rule: Rule::DoneNeedsProof,
+        scope: format!("{}/{subject}/{lack}", request.number),
+        agent: attempt.agent.id.clone(),
+        summary: format!("marks {subject} as done, but {lack}"),
+        detail: String::new(),
+        advice: format!(
+            "{subject} can't be completed: {lack}. It needs a fresh PASS from a QA agent that did not edit it."
+        ),
+        concerns_crew: has_crew_role(attempt.agent) || concerns_crew(team, request, &subject),
+    })
+}
+
+pub(super) fn miscounted(team: &Team) -> Option<Breach> {
+    let request = team.evidence().current()?;
+    let (written, consensus) =
+        request.sprint.as_ref()?.consensus.as_ref().filter(|(written, _)| Some(*written) >= team.started())?;
+    let wrong = consensus.rounds.iter().flat_map(|round| &round.rows).filter(|row| row.breaks_rule());
+    let rows: Vec<String> = wrong
+        .filter_map(|row| Some(format!("\"{}\" must be {}", row.finding, row.computed()?.word().to_uppercase())))
+        .collect();
+    (!rows.is_empty()).then(|| Breach {
+        rule: Rule::Consensus,
+        scope: written.to_string(),
+        agent: AgentId::lead(),
+        summary: format!("wrote a verdict.md that breaks the consensus rule: {}", rows.join("; ")),
+        detail: String::new(),
+        advice: format!(
+            "verdict.md breaks the consensus rule. By its own votes, {}. Correct it before you go on.",
+            rows.join("; ")
+        ),
+        concerns_crew: concerns_crew(team, request, SPRINT),
+    })
+}

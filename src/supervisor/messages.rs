@@ -1,0 +1,152 @@
+//! Gets the user's words to an agent by the quickest way that works, exactly once.
+//!
+//! Claude Code gives a busy teammate its mail only when its turn ends. So a message for a busy agent waits here
+//! for that agent's next hook, and goes by the bridge or the mailbox only if the turn ends first.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{Errand, Step, Supervisor, address};
+use crate::claude::bridge::Command;
+use crate::claude::hooks::{carry_on, tell};
+use crate::link::server::Ticket;
+use crate::rules::Finding;
+use crate::team::{Agent, AgentId, CallId, Delivery, Fact, Kind, MessageId, State, Team, Time, Turn, as_from_user};
+
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    waiting: Vec<Letter>,
+    /// Handed to a hook that has not yet been seen to take them.
+    with_hooks: HashMap<Ticket, Vec<Letter>>,
+    /// When each agent last had a held call refused with the user's words.
+    objected: HashMap<AgentId, Time>,
+}
+
+#[derive(Debug)]
+struct Letter {
+    id: MessageId,
+    to: AgentId,
+    text: String,
+}
+
+impl Supervisor {
+    pub(super) fn queue_message(&mut self, to: AgentId, text: String) {
+        let id = MessageId::from(self.new_id());
+        self.record(Fact::Told { id: id.clone(), to: to.clone(), text: text.clone() });
+        self.outbox.waiting.push(Letter { id, to, text });
+    }
+
+    /// Gives a hook all that waits for its agent, as one text.
+    fn hand_to_hook(&mut self, ticket: Ticket, agent: &AgentId) -> Option<String> {
+        let letters: Vec<Letter> = self.outbox.waiting.extract_if(.., |letter| letter.to == *agent).collect();
+        let texts: Vec<String> = letters.iter().map(|letter| as_from_user(&letter.id, &letter.text)).collect();
+        (!letters.is_empty()).then(|| {
+            self.outbox.with_hooks.insert(ticket, letters);
+            texts.join("\n\n")
+        })
+    }
+
+    pub(super) fn outbox_hook_ended(&mut self, ticket: Ticket, answered: bool) {
+        for letter in self.outbox.with_hooks.remove(&ticket).unwrap_or_default() {
+            if answered { self.message_sent(letter.id, None, true) } else { self.outbox.waiting.push(letter) }
+        }
+    }
+
+    /// What to add to an agent's input, at a moment when that is possible.
+    pub(super) fn speak(
+        &mut self,
+        team: &Team,
+        ticket: Ticket,
+        agent: &AgentId,
+        event: &str,
+        call: Option<CallId>,
+    ) -> Option<Value> {
+        let mut texts: Vec<String> = self.hand_to_hook(ticket, agent).into_iter().collect();
+        match call.filter(|_| agent.is_lead()).and_then(|call| Some((call, self.rules.consensus(team)?))) {
+            Some((call, Finding::Warn(breach))) => self.warn(&breach, &call),
+            Some((call, Finding::Refuse(breach))) if self.mentioned.insert((breach.rule, breach.scope.clone())) => {
+                self.put_on_record(&breach, agent, &call, true);
+                texts.push(breach.advice);
+            }
+            _ => {}
+        }
+        (!texts.is_empty()).then(|| tell(event, &texts.join("\n\n")))
+    }
+
+    /// Without the bridge, the end of its turn is the last chance to reach an agent that has no mailbox.
+    pub(super) fn keep_going(&mut self, team: &Team, ticket: Ticket, id: &AgentId) -> Option<Value> {
+        team.agent(id).filter(|agent| !self.reach.bridge && self.mailbox(agent).is_none())?;
+        let text = self.hand_to_hook(ticket, id)?;
+        self.record(Fact::Turn { agent: id.clone(), turn: Turn::Began });
+        Some(carry_on(&text))
+    }
+
+    /// Why a call must not run: the user wrote to its agent while it was held, and may have objected to it.
+    pub(super) fn objection(
+        &mut self,
+        team: &Team,
+        ticket: Ticket,
+        agent: &Agent,
+        call: &CallId,
+        is_held: bool,
+    ) -> Option<String> {
+        const NOT_RUN: &str = "This call did not run, because the user wrote to you while it was held.";
+        if is_held && let Some(text) = self.hand_to_hook(ticket, &agent.id) {
+            self.outbox.objected.insert(agent.id.clone(), team.latest());
+            return Some(format!("{NOT_RUN}\n\n{text}"));
+        }
+        // The model asked for the rest of that batch before it could read the message.
+        let objected = *self.outbox.objected.get(&agent.id)?;
+        agent.running_calls().any(|(began, id, _)| id == call && began < objected).then(|| NOT_RUN.to_owned())
+    }
+
+    pub(super) fn send_messages(&mut self, team: &Team) {
+        for letter in std::mem::take(&mut self.outbox.waiting) {
+            let Some(agent) = team.agent(&letter.to) else { continue };
+            let is_under_way = agent.state.is_busy()
+                && (agent.is_in_turn() || (agent.state == State::Starting && !agent.id.is_lead()));
+            let (id, text) = (letter.id.clone(), as_from_user(&letter.id, &letter.text));
+            if agent.kind == Kind::Teammate && !agent.can_be_stopped() {
+                self.message_sent(id, Some(format!("{} has left the team", agent.name)), false);
+            } else if is_under_way && self.reach.hooks {
+                self.outbox.waiting.push(letter);
+            } else if self.reach.bridge && agent.id.is_lead() {
+                self.command(&Command::Prompt { text: letter.text }, Errand::Message { id, proves_delivery: true });
+            } else if self.reach.bridge {
+                self.command(
+                    &Command::Send { agent: address(agent), text },
+                    Errand::Message { id, proves_delivery: false },
+                );
+            } else if let Some((team, member)) = self.mailbox(agent) {
+                self.steps.push(Step::Post { id, team, member, text });
+            } else if agent.id.is_lead() && self.reach.hooks {
+                // It goes along with the user's next prompt.
+                self.outbox.waiting.push(letter);
+            } else {
+                self.message_sent(id, Some(format!("{} has no mailbox, and there is no bridge", agent.name)), false);
+            }
+        }
+    }
+
+    fn mailbox(&self, agent: &Agent) -> Option<(String, String)> {
+        let member = match agent.kind {
+            Kind::Lead => "team-lead",
+            Kind::Teammate => agent.given_name()?,
+            Kind::Subagent => return None,
+        };
+        Some((self.reach.mailboxes.clone()?, member.into()))
+    }
+
+    /// Unless it `proves_delivery`, a success leaves the message queued until it is seen in the agent's input.
+    pub fn message_sent(&mut self, id: MessageId, error: Option<String>, proves_delivery: bool) {
+        match error {
+            Some(reason) => {
+                self.notice(format!("Not delivered: {reason}"));
+                self.record(Fact::Delivery { id, delivery: Delivery::Failed { reason } });
+            }
+            None if proves_delivery => self.record(Fact::Delivery { id, delivery: Delivery::Delivered }),
+            None => {}
+        }
+    }
+}

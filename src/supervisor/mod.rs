@@ -1,0 +1,292 @@
+//! Decides what each waiting hook is told, and turns the user's orders into commands. No I/O and no clock.
+//!
+//! Nothing here reacts to an edge. After any change, [`Supervisor::review`] looks at all that is waiting and at the
+//! team as it now stands, so no order of events can leave a call held or a message unsent.
+
+mod budget;
+mod gate;
+mod messages;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+pub use budget::Budget;
+
+use crate::claude::bridge::Command;
+use crate::claude::hooks::{Moment, Request};
+use crate::link::Reply;
+use crate::link::server::Ticket;
+use crate::rules::Rules;
+use crate::team::{
+    Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, MessageId, Rule, Settlement,
+    Team, Time, Turn,
+};
+use gate::WaitingCall;
+use messages::Outbox;
+
+/// What the user wants done.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Order {
+    Message {
+        to: AgentId,
+        text: String,
+    },
+    Stop(AgentId),
+    StopEveryone,
+    /// One agent, or all of them.
+    Pause {
+        agent: Option<AgentId>,
+        paused: bool,
+    },
+    Answer {
+        id: EscalationId,
+        answer: Answer,
+    },
+}
+
+/// What the runtime is to do.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    Record(Fact),
+    Reply(Ticket, Reply),
+    /// A line for the bridge.
+    Command(String),
+    Post {
+        id: MessageId,
+        team: String,
+        member: String,
+        text: String,
+    },
+    /// A line for the user.
+    Notice(String),
+}
+
+/// The ways of reaching agents that work right now.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Reach {
+    pub hooks: bool,
+    pub bridge: bool,
+    /// The team whose mailboxes are read.
+    pub mailboxes: Option<String>,
+}
+
+#[derive(Debug)]
+enum Errand {
+    Stop(AgentId),
+    /// `proves_delivery` if the command's success means that the agent has the message.
+    Message {
+        id: MessageId,
+        proves_delivery: bool,
+    },
+}
+
+#[derive(Debug, Default)]
+pub struct Supervisor {
+    pub reach: Reach,
+    pub budget: Option<Budget>,
+    rules: Rules,
+    /// Makes this launch's ids differ from those of the runs that it resumes.
+    launch: String,
+    serial: u64,
+    steps: Vec<Step>,
+    calls: BTreeMap<Ticket, WaitingCall>,
+    requests: BTreeMap<Ticket, (EscalationId, Box<Request>)>,
+    errands: HashMap<u64, Errand>,
+    outbox: Outbox,
+    /// The breaches that were already warned of or explained.
+    mentioned: HashSet<(Rule, String)>,
+}
+
+impl Supervisor {
+    pub fn new(launch: &str, rules: Rules, budget: Option<Budget>) -> Self {
+        Self { launch: launch.into(), rules, budget, ..Self::default() }
+    }
+
+    /// Takes in a hook. Its events must be in `team` already.
+    pub fn hook(&mut self, team: &Team, ticket: Ticket, at: Time, moment: Option<Moment>) {
+        self.reach.hooks = true;
+        let output = match moment {
+            Some(Moment::BeforeCall { agent, call, intent }) => {
+                return drop(self.calls.insert(ticket, WaitingCall::new(agent, call, at, intent)));
+            }
+            Some(Moment::Permission { agent, call, request }) => {
+                let id = self.escalate(agent, call, request.ask.clone());
+                self.requests.insert(ticket, (id, request));
+                return self.steps.push(Step::Reply(ticket, Reply::Wait));
+            }
+            Some(Moment::Listening { agent, event, call, .. }) => self.speak(team, ticket, &agent, event, call),
+            Some(Moment::Finishing { agent }) => self.keep_going(team, ticket, &agent),
+            Some(Moment::DialogWaits) => {
+                self.point_to_pane(team);
+                None
+            }
+            None => None,
+        };
+        self.steps.push(Step::Reply(ticket, Reply::Done(output)));
+    }
+
+    pub fn hook_ended(&mut self, ticket: Ticket, answered: bool) {
+        self.outbox_hook_ended(ticket, answered);
+        if let Some((id, _)) = self.requests.remove(&ticket) {
+            self.record(Fact::Settled { id, settlement: Settlement::Lapsed });
+        }
+        if let Some(call) = self.calls.remove(&ticket) {
+            self.release(&call);
+        }
+    }
+
+    pub fn order(&mut self, team: &Team, order: Order) {
+        match order {
+            Order::Message { to, text } => self.queue_message(to, text),
+            Order::Stop(agent) => team.agent(&agent).into_iter().for_each(|agent| self.stop(agent)),
+            Order::StopEveryone => self.stop_everyone(team),
+            Order::Pause { .. } if !self.reach.hooks => {
+                self.notice("Pausing needs Claude Code's hooks, which are off here")
+            }
+            Order::Pause { agent, paused } => self.record(Fact::Paused { agent, paused }),
+            Order::Answer { id, answer } => {
+                // A request that has left the queue takes no answer, so each gets one at most.
+                if let Some(escalation) = team.queue().iter().find(|escalation| escalation.id == id) {
+                    self.answer(team, escalation, answer);
+                }
+            }
+        }
+    }
+
+    /// The bridge has carried out a command, or failed to.
+    pub fn errand_done(&mut self, team: &Team, id: u64, error: Option<String>) {
+        match (self.errands.remove(&id), error) {
+            (Some(Errand::Message { id, proves_delivery }), error) => self.message_sent(id, error, proves_delivery),
+            (Some(Errand::Stop(agent)), None) if agent.is_lead() => {}
+            (Some(Errand::Stop(agent)), None) => self.record(Fact::Turn { agent, turn: Turn::Stopped }),
+            (Some(Errand::Stop(agent)), Some(error)) => {
+                self.notice(format!("Could not stop {}: {error}", team.name_of(agent.as_str())));
+                self.record(Fact::Stopping { agent, stopping: false });
+            }
+            (None, _) => {}
+        }
+    }
+
+    pub fn bridge_lost(&mut self) {
+        self.reach.bridge = false;
+        // A stop that was on its way now takes effect at the next call. A message may or may not have arrived.
+        for (_, errand) in std::mem::take(&mut self.errands) {
+            if let Errand::Message { id, .. } = errand {
+                self.message_sent(id, Some("the bridge died before it confirmed".into()), false);
+            }
+        }
+    }
+
+    /// What is to be done now. Carry it out, settle the team, and ask again until there is nothing.
+    pub fn review(&mut self, team: &Team) -> Vec<Step> {
+        // What was decided since the last review has not reached the team yet.
+        if self.steps.is_empty() {
+            self.withdraw_lapsed_requests(team);
+            self.watch_budget(team);
+            self.raise_standing_breaches(team);
+        }
+        if self.steps.is_empty() {
+            self.review_calls(team);
+            self.send_messages(team);
+        }
+        std::mem::take(&mut self.steps)
+    }
+
+    fn withdraw_lapsed_requests(&mut self, team: &Team) {
+        let has_lapsed = |_: &Ticket, (id, _): &mut (EscalationId, _)| team.queue().iter().all(|open| open.id != *id);
+        for (ticket, (id, _)) in self.requests.extract_if(.., has_lapsed).collect::<Vec<_>>() {
+            self.steps.push(Step::Reply(ticket, Reply::Done(None)));
+            self.record(Fact::Settled { id, settlement: Settlement::Lapsed });
+        }
+    }
+
+    fn answer(&mut self, team: &Team, escalation: &Escalation, answer: Answer) {
+        let id = &escalation.id;
+        if let Some((ticket, (_, request))) = self.requests.extract_if(.., |_, (asked, _)| asked == id).next() {
+            self.steps.push(Step::Reply(ticket, Reply::Done(request.reply(&answer))));
+        }
+        if let (Ask::Rule { rule, scope, .. }, Answer::Choose { choice, text }) = (&escalation.ask, &answer) {
+            match (rule, choice) {
+                (Rule::Budget, Choice::Raise) => self.raise_budget(text),
+                (Rule::Budget, _) => self.stop_everyone(team),
+                _ => self.end_fix_loop(team, scope.splitn(3, '/').last().unwrap_or(scope), *choice, text),
+            }
+        }
+        self.record(Fact::Settled { id: id.clone(), settlement: Settlement::User(answer) });
+    }
+
+    /// The lead runs the loop, so it is told whatever the user chose.
+    fn end_fix_loop(&mut self, team: &Team, subject: &str, choice: Choice, guidance: &str) {
+        let word = match choice {
+            Choice::Guide => format!("Give {subject} one more fix round, and pass this guidance on: {guidance}"),
+            Choice::Accept => format!("I accept {subject} as it is, with its open failures. Do no more on it."),
+            Choice::Stop => format!("Stop all work on {subject}. Leave it unfinished."),
+            Choice::OneMoreRound if self.calls.is_empty() => format!("Give {subject} one more fix round."),
+            Choice::OneMoreRound | Choice::Raise => return,
+        };
+        if choice == Choice::Stop {
+            crate::rules::working_on(team, subject)
+                .filter(|agent| agent.is_in_turn())
+                .for_each(|agent| self.stop(agent));
+        }
+        self.queue_message(AgentId::lead(), word);
+    }
+
+    fn stop_everyone(&mut self, team: &Team) {
+        // Children first, so that no parent is left to start new ones.
+        team.agents().rev().filter(|agent| agent.can_be_stopped()).for_each(|agent| self.stop(agent));
+    }
+
+    fn stop(&mut self, agent: &Agent) {
+        if !agent.can_be_stopped() {
+            return self.notice(format!("{} is not running", agent.name));
+        }
+        if self.reach.bridge {
+            let command = if agent.id.is_lead() { Command::Interrupt } else { Command::Stop { agent: address(agent) } };
+            self.command(&command, Errand::Stop(agent.id.clone()));
+        } else if self.reach.hooks {
+            self.notice(format!("Without the bridge, {} stops at its next tool call", agent.name));
+        } else {
+            return self.notice(format!("crew can't stop {} without hooks; stop it in Claude Code", agent.name));
+        }
+        self.record(Fact::Stopping { agent: agent.id.clone(), stopping: true });
+    }
+
+    /// Old clients raise no hook for a teammate's request, only a notice that some dialog is waiting.
+    fn point_to_pane(&mut self, team: &Team) {
+        let is_known = |open: &Escalation| open.agent.is_lead() || matches!(open.ask, Ask::InPane { .. });
+        let (agent, call, summary) = team.likely_asker(team.queue(), |_| true);
+        if call.is_some() && !team.queue().iter().any(is_known) && !team.escalations.sees_dialogs() {
+            self.escalate(agent, call, Ask::InPane { dialog: Dialog::Permission, summary });
+        }
+    }
+
+    fn escalate(&mut self, agent: AgentId, call: Option<CallId>, ask: Ask) -> EscalationId {
+        let id = EscalationId::from(self.new_id());
+        self.record(Fact::Asked { id: id.clone(), agent, call, ask });
+        id
+    }
+
+    fn command(&mut self, command: &Command, errand: Errand) {
+        self.serial += 1;
+        self.errands.insert(self.serial, errand);
+        self.steps.push(Step::Command(command.line(self.serial)));
+    }
+
+    fn new_id(&mut self) -> String {
+        self.serial += 1;
+        format!("{}-{}", self.launch, self.serial)
+    }
+
+    fn record(&mut self, fact: Fact) {
+        self.steps.push(Step::Record(fact));
+    }
+
+    fn notice(&mut self, text: impl Into<String>) {
+        self.steps.push(Step::Notice(text.into()));
+    }
+}
+
+/// How Claude Code knows an agent.
+fn address(agent: &Agent) -> String {
+    agent.id.as_str().trim_start_matches('@').to_owned()
+}

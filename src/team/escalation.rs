@@ -1,0 +1,328 @@
+//! Everything that waits for the user, in one queue.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::latest::Latest;
+use super::{AgentId, CallId, EscalationId, Team, Time, ToolCall};
+use crate::text::{clip, one_line};
+
+/// How much of a request is kept once it is decided, and in the journal.
+const KEPT_BYTES: usize = 16 * 1024;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ask {
+    Permission {
+        call: ToolCall,
+        detail: Detail,
+        /// Each lasting permission that could be given with it, and where that would be kept.
+        grants: Vec<String>,
+    },
+    Question(Vec<Question>),
+    Plan {
+        markdown: String,
+    },
+    Rule {
+        rule: Rule,
+        /// What the decision is about, such as a task or a file. It holds for all of the same scope.
+        scope: String,
+        summary: String,
+        detail: String,
+    },
+    /// Only Claude Code's own dialog can answer this one.
+    InPane {
+        dialog: Dialog,
+        summary: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Detail {
+    pub form: Form,
+    /// A line on why, or on how it would run.
+    pub note: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    Command,
+    Diff,
+    Fields,
+    /// Too large to show whole, so crew will not approve it.
+    Clipped,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub text: String,
+    /// Each option's label and description.
+    pub options: Vec<(String, String)>,
+    pub multiple: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialog {
+    Permission,
+    Question,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    CheckersDontEdit,
+    KeepToBrief,
+    OneEditor,
+    DoneNeedsProof,
+    FixLoopEnds,
+    ThreeStrikes,
+    BlastRadius,
+    Consensus,
+    Budget,
+}
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CheckersDontEdit => "checkers_dont_edit",
+            Self::KeepToBrief => "keep_to_brief",
+            Self::OneEditor => "one_editor",
+            Self::DoneNeedsProof => "done_needs_proof",
+            Self::FixLoopEnds => "fix_loop_ends",
+            Self::ThreeStrikes => "three_strikes",
+            Self::BlastRadius => "blast_radius",
+            Self::Consensus => "consensus",
+            Self::Budget => "budget",
+        }
+    }
+
+    /// What the user can choose between. Without options it is a yes or a no.
+    pub fn options(self) -> &'static [Choice] {
+        match self {
+            Self::FixLoopEnds => &[Choice::OneMoreRound, Choice::Guide, Choice::Accept, Choice::Stop],
+            Self::Budget => &[Choice::Raise, Choice::Stop],
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    OneMoreRound,
+    Guide,
+    Accept,
+    Raise,
+    Stop,
+}
+
+impl Choice {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::OneMoreRound => "One more round",
+            Self::Guide => "Give guidance",
+            Self::Accept => "Accept it as it is",
+            Self::Raise => "Raise the budget",
+            Self::Stop => "Stop",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow,
+    /// Allow, with the grant at this place in the request's list.
+    Remember(usize),
+    Deny {
+        reason: String,
+    },
+    /// One answer for each question.
+    Reply(Vec<String>),
+    Choose {
+        choice: Choice,
+        text: String,
+    },
+    HandOver,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settlement {
+    User(Answer),
+    /// It was answered in the pane, or its agent went on or went away.
+    Lapsed,
+}
+
+impl Ask {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Permission { .. } | Self::InPane { dialog: Dialog::Permission, .. } => "permission",
+            Self::Question(_) | Self::InPane { dialog: Dialog::Question, .. } => "question",
+            Self::Plan { .. } => "plan",
+            Self::Rule { .. } => "rule",
+        }
+    }
+
+    /// One safe line that reads on from the agent's name.
+    pub fn summary(&self) -> String {
+        one_line(&match self {
+            Self::Permission { call, .. } => call.as_request(),
+            Self::Question(questions) => format!("asks: {}", questions.first().map_or("", |first| &first.text)),
+            Self::Plan { .. } => "asks you to approve a plan".into(),
+            Self::Rule { summary, .. } | Self::InPane { summary, .. } => summary.clone(),
+        })
+    }
+
+    /// The same request, cut down for keeping.
+    pub fn abridged(&self) -> Self {
+        let mut ask = self.clone();
+        match &mut ask {
+            Self::Permission { detail: Detail { text, .. }, .. }
+            | Self::Plan { markdown: text }
+            | Self::Rule { detail: text, .. } => *text = clip(text, KEPT_BYTES),
+            Self::Question(_) | Self::InPane { .. } => {}
+        }
+        ask
+    }
+}
+
+impl ToolCall {
+    fn as_request(&self) -> String {
+        match self.tool.as_str() {
+            "Bash" => format!("asks to run {}", self.subject),
+            "Edit" | "MultiEdit" | "NotebookEdit" => format!("asks to edit {}", self.subject),
+            "Write" => format!("asks to write {}", self.subject),
+            "Read" => format!("asks to read {}", self.subject),
+            tool => format!("asks to use {tool} {}", self.subject),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Escalation {
+    pub id: EscalationId,
+    pub at: Time,
+    pub agent: AgentId,
+    pub call: Option<CallId>,
+    pub ask: Ask,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Escalations {
+    asked: BTreeMap<EscalationId, Escalation>,
+    settled: BTreeMap<EscalationId, (Time, Settlement)>,
+    pub(super) dialog: Latest<Option<Dialog>>,
+}
+
+impl Escalations {
+    pub(super) fn ask(&mut self, mut escalation: Escalation) {
+        if self.settled.contains_key(&escalation.id) {
+            escalation.ask = escalation.ask.abridged();
+        }
+        self.asked.insert(escalation.id.clone(), escalation);
+    }
+
+    pub(super) fn settle(&mut self, at: Time, id: &EscalationId, settlement: &Settlement) {
+        self.settled.entry(id.clone()).or_insert_with(|| (at, settlement.clone()));
+        if let Some(escalation) = self.asked.get_mut(id) {
+            escalation.ask = escalation.ask.abridged();
+        }
+    }
+
+    /// Every escalation, with when and how it was settled if it has been.
+    pub fn all(&self) -> impl Iterator<Item = (&Escalation, Option<&(Time, Settlement)>)> {
+        self.asked.values().map(|escalation| (escalation, self.settled.get(&escalation.id)))
+    }
+
+    /// Whether this client says when its own dialogs open and close.
+    pub fn sees_dialogs(&self) -> bool {
+        self.dialog.get().is_some()
+    }
+
+    /// What the user decided, oldest first.
+    pub fn decisions(&self) -> Vec<(Time, &Escalation, &Answer)> {
+        let decided = self.all().filter_map(|(escalation, settled)| match settled? {
+            (at, Settlement::User(answer)) => Some((*at, escalation, answer)),
+            (_, Settlement::Lapsed) => None,
+        });
+        let mut decisions: Vec<_> = decided.collect();
+        decisions.sort_by_key(|(at, ..)| *at);
+        decisions
+    }
+}
+
+impl Team {
+    pub(super) fn settle_queue(&mut self) {
+        let unsettled = self.escalations.all().filter(|(_, settled)| settled.is_none());
+        let mut queue: Vec<Escalation> =
+            unsettled.map(|(escalation, _)| escalation).filter(|asked| self.still_waits(asked)).cloned().collect();
+        queue.extend(self.unexplained_dialog(&queue));
+        queue.sort_by(|one, other| (one.at, &one.id).cmp(&(other.at, &other.id)));
+        self.queue = queue;
+    }
+
+    fn still_waits(&self, escalation: &Escalation) -> bool {
+        let Some(agent) = self.agents.get(&escalation.agent) else { return false };
+        if self.launches.range(escalation.at..).next().is_some() {
+            return false;
+        }
+        let is_rule = matches!(escalation.ask, Ask::Rule { .. });
+        if is_rule && escalation.call.is_none() {
+            return true;
+        }
+        let returned = escalation.call.as_ref().and_then(|id| agent.activity.call(id)?.finished).is_some();
+        let turn_is_over = agent.turns.last_ending() > Some(escalation.at);
+        // The lead's own dialog is open beside crew's, and nothing but its closing tells of a Yes there.
+        let in_dialog = (agent.id.is_lead() && !is_rule) || matches!(escalation.ask, Ask::InPane { .. });
+        let closed = self.escalations.dialog.timed().is_some_and(|(at, open)| open.is_none() && at > escalation.at);
+        !(returned || turn_is_over || (in_dialog && closed))
+    }
+
+    /// A dialog in the pane that no hook told of: a split-pane teammate's, or one that was handed over.
+    fn unexplained_dialog(&self, queue: &[Escalation]) -> Option<Escalation> {
+        let (opened, dialog) = self.escalations.dialog.timed()?;
+        let dialog = (*dialog)?;
+        let explains = |asked: &Escalation| asked.agent.is_lead() && !matches!(asked.ask, Ask::Rule { .. });
+        // Once crew has answered for the lead, Claude Code takes a moment to say that its dialog is gone.
+        let closing = self.escalations.all().any(|(asked, settled)| {
+            explains(asked)
+                && matches!(settled, Some((at, Settlement::User(answer))) if *at >= opened && *answer != Answer::HandOver)
+        });
+        if closing || queue.iter().any(explains) || self.launches.range(opened..).next().is_some() {
+            return None;
+        }
+        let (agent, call, summary) = self.likely_asker(queue, |at| at <= opened);
+        let ask = Ask::InPane { dialog, summary };
+        Some(Escalation { id: format!("pane-{}", opened.timestamp_millis()).into(), at: opened, agent, call, ask })
+    }
+
+    /// Who is behind a dialog that names nobody, with their call and a summary.
+    ///
+    /// It is whoever was handed over, or else the last to begin a call that could need permission.
+    pub fn likely_asker(
+        &self,
+        queue: &[Escalation],
+        began_in_time: impl Fn(Time) -> bool,
+    ) -> (AgentId, Option<CallId>, String) {
+        let handed_over = |id: &CallId| {
+            self.escalations.all().any(|(asked, settled)| {
+                asked.call.as_ref() == Some(id) && matches!(settled, Some((_, Settlement::User(Answer::HandOver))))
+            })
+        };
+        let calls = self.agents.values().flat_map(|agent| agent.running_calls().map(move |call| (agent, call)));
+        let candidates = calls.filter(|(_, (at, id, call))| {
+            began_in_time(*at) && call.tool != "Agent" && queue.iter().all(|asked| asked.call.as_ref() != Some(id))
+        });
+        match candidates.max_by_key(|(_, (at, id, _))| (handed_over(id), *at)) {
+            Some((agent, (_, id, call))) => {
+                (agent.id.clone(), Some(id.clone()), format!("{} (in the pane)", call.as_request()))
+            }
+            None => (AgentId::lead(), None, "waits for an answer in the pane".into()),
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! What the model is told. These types are also the journal's format: add to them, never rename or remove.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Ask, CallResult, Delivery, Dialog, FileChange, LimitWindow, Profile, Rule, Settlement, Sighting, Spend, TaskChange,
+    ToolCall, Turn, Usd,
+};
+
+pub type Time = DateTime<Utc>;
+
+macro_rules! identifier {
+    ($(#[$doc:meta] $name:ident),* $(,)?) => {$(
+        #[$doc]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl<T: AsRef<str>> From<T> for $name {
+            fn from(text: T) -> Self {
+                Self(text.as_ref().into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str(&self.0)
+            }
+        }
+    )*};
+}
+
+identifier! {
+    /// An agent, for as long as it lives. Names can be reused; this is not.
+    AgentId,
+    /// A tool call: its `tool_use_id`.
+    CallId,
+    /// One thing that waits for the user's decision.
+    EscalationId,
+    /// A message that the user sent through crew.
+    MessageId,
+}
+
+impl AgentId {
+    pub fn lead() -> Self {
+        Self::from("lead")
+    }
+
+    pub fn is_lead(&self) -> bool {
+        self.as_str() == "lead"
+    }
+}
+
+/// A fact and when it happened, which can be well before crew heard of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Time,
+    pub fact: Fact,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    /// A lead was started in `project`. Whatever ran before this has ended.
+    Launched {
+        project: PathBuf,
+        teams: bool,
+    },
+    Ended,
+    /// The lead took up a Claude Code session: at the start, and after `/clear` or `/resume`.
+    Session {
+        id: String,
+    },
+    /// Something went wrong on crew's side. `text` is `None` once it is mended.
+    Problem {
+        about: String,
+        text: Option<String>,
+    },
+
+    Profile {
+        agent: AgentId,
+        profile: Profile,
+    },
+    Turn {
+        agent: AgentId,
+        turn: Turn,
+    },
+    /// The agent was given something to do, by a person or by another agent.
+    Prompted {
+        agent: AgentId,
+        id: String,
+        text: String,
+    },
+    Said {
+        agent: AgentId,
+        id: String,
+        text: String,
+    },
+    Called {
+        agent: AgentId,
+        id: CallId,
+        call: ToolCall,
+    },
+    Returned {
+        agent: AgentId,
+        id: CallId,
+        result: CallResult,
+    },
+    /// Something that happened to the agent: a hook's refusal, a compaction.
+    Noted {
+        agent: AgentId,
+        id: String,
+        text: String,
+    },
+    /// The model's service failed and Claude Code is trying again.
+    Retrying {
+        agent: AgentId,
+        text: String,
+    },
+
+    Task {
+        id: String,
+        change: TaskChange,
+    },
+    Mail {
+        from: String,
+        to: String,
+        text: String,
+        sighting: Sighting,
+        id: String,
+    },
+    /// The user wrote to an agent.
+    Told {
+        id: MessageId,
+        to: AgentId,
+        text: String,
+    },
+    Delivery {
+        id: MessageId,
+        delivery: Delivery,
+    },
+
+    /// One response of the model. It is reported again as its output count grows.
+    Responded {
+        agent: AgentId,
+        id: String,
+        model: String,
+        spend: Spend,
+    },
+    /// Claude Code's own running count for one agent. It starts from zero in each `epoch`.
+    Metered {
+        agent: AgentId,
+        epoch: String,
+        models: BTreeMap<String, Spend>,
+        cost: Option<Usd>,
+    },
+    /// Claude Code's own running cost of a session, as read during `epoch`.
+    Ledger {
+        session: String,
+        epoch: String,
+        cost: Usd,
+    },
+    /// Claude Code's closing account of a session.
+    Statement {
+        session: String,
+        models: BTreeMap<String, Spend>,
+    },
+    Limit {
+        window: LimitWindow,
+    },
+
+    Asked {
+        id: EscalationId,
+        agent: AgentId,
+        call: Option<CallId>,
+        ask: Ask,
+    },
+    Settled {
+        id: EscalationId,
+        settlement: Settlement,
+    },
+    /// One of Claude Code's own dialogs opened in the lead's pane, or none is open any more.
+    Dialog {
+        open: Option<Dialog>,
+    },
+    /// The user paused or resumed one agent, or all of them.
+    Paused {
+        agent: Option<AgentId>,
+        paused: bool,
+    },
+    /// crew holds this call back, or has let it go.
+    Held {
+        agent: AgentId,
+        call: CallId,
+        held: bool,
+    },
+    /// The user asked for a stop, or the stop failed.
+    Stopping {
+        agent: AgentId,
+        stopping: bool,
+    },
+    /// A rule refused a call or warned of it.
+    Ruled {
+        agent: AgentId,
+        call: CallId,
+        rule: Rule,
+        text: String,
+        refused: bool,
+    },
+
+    /// Words of an agent's that hold a verdict.
+    Reported {
+        agent: AgentId,
+        text: String,
+    },
+    /// The user began a new request with a workflow's command.
+    Requested {
+        text: String,
+    },
+    /// A workflow or report file was written, or deleted if there is no text.
+    Document {
+        path: PathBuf,
+        text: Option<String>,
+    },
+    /// A screenshot was taken. `copy` is crew's own, which the next round cannot overwrite.
+    Picture {
+        task: String,
+        before: bool,
+        copy: PathBuf,
+    },
+    Edited {
+        agent: AgentId,
+        call: CallId,
+        path: PathBuf,
+        patch: String,
+    },
+    /// crew began to follow a git working tree, which differed from `commit` in these files.
+    Baseline {
+        root: PathBuf,
+        commit: String,
+        digests: BTreeMap<PathBuf, Option<String>>,
+    },
+    /// A file's content changed, whoever changed it.
+    Changed {
+        root: PathBuf,
+        path: PathBuf,
+        change: FileChange,
+    },
+}
+
+impl Fact {
+    pub fn at(self, at: Time) -> Event {
+        Event { at, fact: self }
+    }
+}

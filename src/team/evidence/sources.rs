@@ -1,0 +1,126 @@
+//! The raw material of evidence, parsed once as it arrives.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Picture;
+use crate::team::{AgentId, Fact, Time};
+use crate::workflow::brief::{self, Brief};
+use crate::workflow::config::{self, TeamConfig};
+use crate::workflow::consensus::{self, Consensus};
+use crate::workflow::layout::{self, Kind};
+use crate::workflow::report::{self, Claim};
+use crate::workflow::review::{self, Review};
+use crate::workflow::{board, sprint};
+
+/// What one version of a workflow file says.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Content {
+    Config(Result<TeamConfig, String>),
+    Active,
+    Learnings(Vec<String>),
+    Plan(Arc<str>),
+    Brief(Arc<Brief>),
+    Board(Vec<board::Row>),
+    /// A report outside any sprint.
+    Report(Vec<Arc<Claim>>),
+    Sprint(SprintPart),
+    /// It was deleted, or it belongs to another tool that uses the same folder.
+    Nothing,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SprintPart {
+    State(Arc<sprint::State>),
+    Plan(Arc<[String]>),
+    Review(String, Arc<Review>),
+    Qa(Vec<Arc<Claim>>),
+    Consensus(Arc<Consensus>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Version {
+    pub text: Option<Arc<str>>,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sources {
+    pub(super) reports: BTreeMap<(Time, AgentId, Arc<str>), Vec<Arc<Claim>>>,
+    pub(super) commands: BTreeMap<Time, String>,
+    pub(super) documents: BTreeMap<PathBuf, BTreeMap<Time, Version>>,
+    pub(super) pictures: BTreeSet<Picture>,
+    reporters: HashSet<AgentId>,
+}
+
+impl Sources {
+    pub fn report(&mut self, at: Time, agent: &AgentId, text: &str) {
+        // The lead only ever passes a verdict on: it never checks its team's work itself.
+        if !agent.is_lead() {
+            self.reporters.insert(agent.clone());
+            self.reports.entry((at, agent.clone(), text.into())).or_insert_with(|| shared(report::read_reply(text)));
+        }
+    }
+
+    pub fn request(&mut self, at: Time, text: &str) {
+        self.commands.insert(at, text.into());
+    }
+
+    pub fn document(&mut self, at: Time, path: &Path, text: Option<&str>) {
+        let content = text.and_then(|text| read(path, text)).unwrap_or(Content::Nothing);
+        let versions = self.documents.entry(path.into()).or_default();
+        // Two writes within one tick of the file clock: the longer is the finished one.
+        if versions.get(&at).is_none_or(|known| known.text.as_deref().map(str::len) <= text.map(str::len)) {
+            versions.insert(at, Version { text: text.map(Arc::from), content });
+        }
+    }
+
+    pub fn picture(&mut self, at: Time, task: &str, before: bool, copy: &Path) {
+        self.pictures.insert(Picture { at, task: task.into(), before, copy: copy.into() });
+    }
+
+    pub fn has_reported(&self, agent: &AgentId) -> bool {
+        self.reporters.contains(agent)
+    }
+
+    /// Whether the evidence must be weighed again. Most facts of a busy team leave it alone.
+    pub fn is_affected_by(&self, fact: &Fact) -> bool {
+        let any = !(self.reports.is_empty() && self.documents.is_empty());
+        match fact {
+            Fact::Reported { .. } | Fact::Requested { .. } | Fact::Document { .. } | Fact::Picture { .. } => true,
+            Fact::Launched { .. }
+            | Fact::Profile { .. }
+            | Fact::Edited { .. }
+            | Fact::Baseline { .. }
+            | Fact::Changed { .. } => any,
+            Fact::Called { call, .. } => any && call.command().is_some(),
+            Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } | Fact::Returned { agent, .. } => {
+                self.has_reported(agent) || !self.documents.is_empty()
+            }
+            _ => false,
+        }
+    }
+}
+
+fn shared(claims: Vec<Claim>) -> Vec<Arc<Claim>> {
+    claims.into_iter().map(Arc::new).collect()
+}
+
+fn read(path: &Path, text: &str) -> Option<Content> {
+    let Some(kind) = layout::kind(path) else { return Some(Content::Report(shared(report::read_file(text)))) };
+    Some(match kind {
+        Kind::Config => Content::Config(config::read(text).map_err(|fault| fault.to_string())),
+        Kind::Active => Content::Active,
+        Kind::Learnings => Content::Learnings(sprint::read_learnings(text)),
+        Kind::Plan => Content::Plan(text.into()),
+        Kind::Brief => Content::Brief(brief::read(text)?.into()),
+        Kind::Board => Content::Board(board::read(text)),
+        Kind::SprintState => Content::Sprint(SprintPart::State(sprint::read_state(text)?.into())),
+        Kind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::planned_files(text).into())),
+        Kind::Review { reviewer } => Content::Sprint(SprintPart::Review(reviewer, review::read(text)?.into())),
+        Kind::QaReport => Content::Sprint(SprintPart::Qa(shared(report::read_file(text)))),
+        Kind::Verdict => Content::Sprint(SprintPart::Consensus(consensus::read(text)?.into())),
+        Kind::Screenshot { .. } => return None,
+    })
+}

@@ -1,0 +1,171 @@
+//! Mail between agents, and from the user. A message can be seen in three places and must count once.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentId, MessageId, Time};
+
+/// Where a message was seen. None is reliable alone, and only some give it an id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sighting {
+    /// As the sender's tool call.
+    Sent,
+    /// In the recipient's mailbox file.
+    Filed,
+    /// In the recipient's transcript.
+    Heard,
+}
+
+/// Ordered by finality: what was seen to arrive did not fail.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    #[default]
+    Queued,
+    Failed {
+        reason: String,
+    },
+    Delivered,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Letter {
+    pub from: String,
+    pub to: String,
+    pub text: String,
+    /// The type of protocol frame that it is, such as `idle_notification`.
+    pub frame: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct UserMessage {
+    pub id: MessageId,
+    pub to: AgentId,
+    pub text: String,
+    pub delivery: Delivery,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Message<'a> {
+    Agent(&'a Letter),
+    User(&'a UserMessage),
+}
+
+impl Message<'_> {
+    pub fn is_frame(&self) -> bool {
+        matches!(self, Self::Agent(Letter { frame: Some(_), .. }))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Slot {
+    /// The nth time that these words went from this sender to this recipient.
+    Agent(Arc<Letter>, usize),
+    User(MessageId),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Mail {
+    sightings: HashMap<Arc<Letter>, BTreeMap<(Sighting, String), Time>>,
+    order: BTreeSet<(Time, Slot)>,
+    from_user: HashMap<MessageId, UserMessage>,
+    deliveries: HashMap<MessageId, Delivery>,
+}
+
+const USER_MARK: &str = "[Message from the user, sent with crew as ";
+
+/// The user's words as an agent receives them. The id lets crew recognise them on arrival.
+pub fn as_from_user(id: &MessageId, text: &str) -> String {
+    format!("{USER_MARK}{id}]\n{text}")
+}
+
+/// The id and words of each message in `text` that claims to be the user's.
+pub fn user_marks(text: &str) -> impl Iterator<Item = (MessageId, &str)> {
+    text.split(USER_MARK).skip(1).filter_map(|rest| rest.split_once("]\n")).map(|(id, words)| (id.into(), words))
+}
+
+/// The `type` of a message that is one of Claude Code's own frames.
+pub fn frame_type(text: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Frame {
+        r#type: String,
+    }
+    const FAMILIES: [&str; 9] =
+        ["idle_", "task_", "shutdown_", "permission_", "plan_", "sandbox_", "mode_", "team_", "teammate_"];
+    let kind = serde_json::from_str::<Frame>(text).ok()?.r#type;
+    FAMILIES.iter().any(|family| kind.starts_with(family)).then_some(kind)
+}
+
+impl Mail {
+    pub(super) fn sight(&mut self, at: Time, from: &str, to: &str, text: &str, sighting: Sighting, id: &str) {
+        let letter = Letter { from: from.into(), to: to.into(), text: text.trim().into(), frame: frame_type(text) };
+        let letter = self.sightings.get_key_value(&letter).map_or_else(|| Arc::new(letter), |(known, _)| known.clone());
+        let seen = self.sightings.entry(letter.clone()).or_default();
+        for (nth, at) in occurrences(seen).into_iter().enumerate() {
+            self.order.remove(&(at, Slot::Agent(letter.clone(), nth)));
+        }
+        seen.entry((sighting, id.to_owned())).and_modify(|known| *known = at.min(*known)).or_insert(at);
+        for (nth, at) in occurrences(seen).into_iter().enumerate() {
+            self.order.insert((at, Slot::Agent(letter.clone(), nth)));
+        }
+    }
+
+    pub(super) fn tell(&mut self, at: Time, id: &MessageId, to: &AgentId, text: &str) {
+        let delivery = self.deliveries.get(id).cloned().unwrap_or_default();
+        self.from_user.insert(id.clone(), UserMessage { id: id.clone(), to: to.clone(), text: text.into(), delivery });
+        self.order.insert((at, Slot::User(id.clone())));
+    }
+
+    pub(super) fn track(&mut self, id: &MessageId, delivery: &Delivery) {
+        let known = self.deliveries.entry(id.clone()).or_default();
+        *known = delivery.clone().max(known.clone());
+        if let Some(message) = self.from_user.get_mut(id) {
+            message.delivery = known.clone();
+        }
+    }
+
+    /// Every message and frame once, oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Time, Message<'_>)> {
+        self.order.iter().filter_map(|(at, slot)| match slot {
+            Slot::Agent(letter, _) => (!self.carries_user_message(letter)).then_some((*at, Message::Agent(letter))),
+            Slot::User(id) => Some((*at, Message::User(self.from_user.get(id)?))),
+        })
+    }
+
+    /// The messages that someone wrote, without protocol frames.
+    pub fn conversation(&self) -> impl DoubleEndedIterator<Item = (Time, Message<'_>)> {
+        self.iter().filter(|(_, message)| !message.is_frame())
+    }
+
+    pub fn user_message(&self, id: &MessageId) -> Option<&UserMessage> {
+        self.from_user.get(id)
+    }
+
+    /// Anyone can copy the mark, so the words must be those that crew sent under that id.
+    fn carries_user_message(&self, letter: &Letter) -> bool {
+        letter.text.starts_with(USER_MARK)
+            && user_marks(&letter.text)
+                .next()
+                .and_then(|(id, _)| self.from_user.get(&id))
+                .is_some_and(|sent| as_from_user(&sent.id, &sent.text).trim() == letter.text)
+    }
+}
+
+/// When each sending took place. The place that saw the most of them knows how many there were.
+fn occurrences(seen: &BTreeMap<(Sighting, String), Time>) -> Vec<Time> {
+    let mut earliest: Vec<Time> = Vec::new();
+    for place in [Sighting::Sent, Sighting::Filed, Sighting::Heard] {
+        let mut times: Vec<Time> = seen.iter().filter(|((seen, _), _)| *seen == place).map(|(_, at)| *at).collect();
+        times.sort();
+        for (nth, at) in times.into_iter().enumerate() {
+            match earliest.get_mut(nth) {
+                Some(known) => *known = at.min(*known),
+                None => earliest.push(at),
+            }
+        }
+    }
+    earliest
+}

@@ -1,0 +1,350 @@
+//! The model: all that is known of a run. No I/O and no clock.
+//!
+//! [`Team::apply`] takes events in any order and any number of times, and ends in the same state. [`Team::settle`]
+//! then works out what follows from them. That is why three overlapping sources, a resumed run and a replay need
+//! no code of their own.
+
+mod activity;
+mod agent;
+mod changes;
+mod escalation;
+mod event;
+mod evidence;
+mod latest;
+mod mail;
+mod roster;
+mod spend;
+mod tasks;
+#[cfg(test)]
+pub(crate) mod tests;
+mod turns;
+mod usage;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+
+pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
+pub use agent::{Agent, Kind, Profile, State};
+pub use changes::{Baseline, ChangedFile, Changes, Edit, FileChange, Place};
+pub use escalation::{Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement};
+pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
+pub use evidence::{CheckRun, Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
+pub use mail::{Delivery, Letter, Mail, Message, Sighting, UserMessage, as_from_user, frame_type, user_marks};
+pub use spend::{Spend, Tokens, Usd};
+pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
+pub use turns::{Turn, Turns};
+pub use usage::{Limit, LimitWindow, Totals, Usage};
+
+use crate::workflow::brief::{self, Brief};
+use evidence::Sources;
+use latest::Latest;
+
+/// Entries of each agent's activity that stay in memory. Checkers keep more: their commands are evidence.
+const ENTRIES_KEPT: usize = 500;
+const CHECKER_ENTRIES_KEPT: usize = 3_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Boundary {
+    Launch { teams: bool },
+    End,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Team {
+    pub tasks: Tasks,
+    pub mail: Mail,
+    pub usage: Usage,
+    pub escalations: Escalations,
+    pub changes: Changes,
+    agents: HashMap<AgentId, Agent>,
+    launches: BTreeMap<Time, Boundary>,
+    project: Latest<PathBuf>,
+    sessions: BTreeSet<(Time, String)>,
+    problems: BTreeMap<String, Latest<Option<String>>>,
+    all_paused: Latest<bool>,
+    rulings: BTreeMap<(Time, CallId, Rule), Ruling>,
+    /// The first thing that the user asked for.
+    opening: Option<(Time, String)>,
+    sources: Sources,
+    latest: Time,
+
+    // Derived by `settle`.
+    roster: Vec<AgentId>,
+    queue: Vec<Escalation>,
+    totals: Totals,
+    evidence: Evidence,
+    outdated: Outdated,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+struct Outdated {
+    roster: bool,
+    totals: bool,
+    evidence: bool,
+}
+
+/// A rule's refusal or warning.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ruling {
+    pub agent: AgentId,
+    pub rule: Rule,
+    pub text: String,
+    pub refused: bool,
+}
+
+impl FromIterator<Event> for Team {
+    fn from_iter<I: IntoIterator<Item = Event>>(events: I) -> Self {
+        let mut team = Self::default();
+        events.into_iter().for_each(|event| team.apply(&event));
+        team.settle();
+        team
+    }
+}
+
+impl Team {
+    pub fn apply(&mut self, Event { at, fact }: &Event) {
+        let at = *at;
+        self.latest = self.latest.max(at);
+        self.outdated.roster = true;
+        self.outdated.totals |= matches!(
+            fact,
+            Fact::Responded { .. } | Fact::Metered { .. } | Fact::Ledger { .. } | Fact::Statement { .. }
+        );
+        self.outdated.evidence |= self.sources.is_affected_by(fact);
+        match fact {
+            Fact::Launched { project, teams } => {
+                self.launches.insert(at, Boundary::Launch { teams: *teams });
+                self.project.set(at, project.clone());
+                self.enrol(at, &AgentId::lead());
+            }
+            Fact::Ended => drop(self.launches.insert(at, Boundary::End)),
+            Fact::Session { id } => drop(self.sessions.insert((at, id.clone()))),
+            Fact::Problem { about, text } => self.problems.entry(about.clone()).or_default().set(at, text.clone()),
+
+            Fact::Profile { agent, profile } => self.enrol(at, agent).describe(at, profile.clone()),
+            Fact::Turn { agent, turn } => self.enrol(at, agent).turns.mark(at, turn.clone()),
+            Fact::Prompted { agent, text, .. } => {
+                if agent.is_lead() && self.opening.as_ref().is_none_or(|(known, _)| at < *known) {
+                    self.opening = Some((at, text.clone()));
+                }
+                self.record(at, agent, fact).prompts.insert(at);
+            }
+            Fact::Said { agent, .. } | Fact::Noted { agent, .. } | Fact::Returned { agent, .. } => {
+                self.record(at, agent, fact);
+            }
+            Fact::Called { agent, .. } => self.record(at, agent, fact).turns.step(at),
+            Fact::Retrying { agent, text } => self.enrol(at, agent).retry.set(at, text.clone()),
+
+            Fact::Task { id, change } => self.tasks.change(at, id, change.clone()),
+            Fact::Mail { from, to, text, sighting, id } => self.mail.sight(at, from, to, text, *sighting, id),
+            Fact::Told { id, to, text } => self.mail.tell(at, id, to, text),
+            Fact::Delivery { id, delivery } => self.mail.track(id, delivery),
+
+            Fact::Responded { agent, id, model, spend } => {
+                self.usage.respond(at, agent, id, model, *spend);
+                let agent = self.enrol(at, agent);
+                agent.context_used.set(at, spend.tokens.total());
+                agent.describe(at, Profile { model: Some(model.clone()), ..Profile::default() });
+            }
+            Fact::Metered { agent, epoch, models, cost } => {
+                self.enrol(at, agent);
+                self.usage.meter(agent, epoch, models, *cost);
+            }
+            Fact::Ledger { session, epoch, cost } => self.usage.read_ledger(session, epoch, *cost),
+            Fact::Statement { session, models } => self.usage.state(session, models),
+            Fact::Limit { window } => self.usage.read_limit(at, window),
+
+            Fact::Asked { id, agent, call, ask } => {
+                self.enrol(at, agent);
+                let (id, agent, call, ask) = (id.clone(), agent.clone(), call.clone(), ask.clone());
+                self.escalations.ask(Escalation { id, at, agent, call, ask });
+            }
+            Fact::Settled { id, settlement } => self.escalations.settle(at, id, settlement),
+            Fact::Dialog { open } => self.escalations.dialog.set(at, *open),
+            Fact::Paused { agent: Some(agent), paused } => self.enrol(at, agent).paused.set(at, *paused),
+            Fact::Paused { agent: None, paused } => self.all_paused.set(at, *paused),
+            Fact::Held { agent, call, held } => {
+                self.enrol(at, agent).holds.entry(call.clone()).or_default().set(at, *held);
+            }
+            Fact::Stopping { agent, stopping } => self.enrol(at, agent).stopping.set(at, *stopping),
+            Fact::Ruled { agent, call, rule, text, refused } => {
+                self.record(at, agent, fact);
+                let ruling = Ruling { agent: agent.clone(), rule: *rule, text: text.clone(), refused: *refused };
+                self.rulings.insert((at, call.clone(), *rule), ruling);
+            }
+
+            Fact::Reported { agent, text } => {
+                self.enrol(at, agent);
+                self.sources.report(at, agent, text);
+            }
+            Fact::Requested { text } => self.sources.request(at, text),
+            Fact::Document { path, text } => self.sources.document(at, path, text.as_deref()),
+            Fact::Picture { task, before, copy } => self.sources.picture(at, task, *before, copy),
+            Fact::Edited { agent, call, path, patch } => {
+                self.changes.edit(path, call, Edit { at, agent: agent.clone(), patch: patch.clone() });
+            }
+            Fact::Baseline { root, commit, digests } => {
+                self.changes.follow(root, Baseline { at, commit: commit.clone(), digests: digests.clone() });
+            }
+            Fact::Changed { root, path, change } => self.changes.change(at, root.join(path), change.clone()),
+        }
+    }
+
+    fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
+        let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at));
+        agent.arrived = agent.arrived.min(at);
+        agent
+    }
+
+    fn record(&mut self, at: Time, id: &AgentId, fact: &Fact) -> &mut Agent {
+        let keep = if self.sources.has_reported(id) { CHECKER_ENTRIES_KEPT } else { ENTRIES_KEPT };
+        let agent = self.enrol(at, id);
+        agent.activity.record(at, fact);
+        agent.activity.trim(keep);
+        agent
+    }
+
+    /// Brings everything that is derived up to date. Call it after a batch of events, before reading.
+    pub fn settle(&mut self) {
+        let outdated = std::mem::take(&mut self.outdated);
+        if outdated.roster {
+            self.settle_queue();
+            self.settle_roster();
+        }
+        if outdated.totals {
+            self.usage.forget_old_responses();
+            self.totals = self.usage.totals();
+        }
+        if outdated.evidence {
+            self.evidence = self.weigh_evidence();
+        }
+    }
+
+    /// The lead, then the others in order of arrival under their parents.
+    pub fn agents(&self) -> impl DoubleEndedIterator<Item = &Agent> + Clone {
+        self.roster.iter().filter_map(|id| self.agents.get(id))
+    }
+
+    pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
+        self.agents.get(id)
+    }
+
+    /// The roster's name for an agent, given its id or its address in mail.
+    pub fn name_of<'a>(&'a self, address: &'a str) -> &'a str {
+        self.agents.get(&address.into()).map_or(address, |agent| &agent.name)
+    }
+
+    /// The newest agent that answers to this id or name.
+    pub fn addressed(&self, address: &str) -> Option<&Agent> {
+        let named =
+            || self.agents().filter(|agent| agent.given_name() == Some(address)).max_by_key(|agent| agent.arrived);
+        self.agents.get(&address.into()).or_else(named)
+    }
+
+    /// What waits for the user, oldest first.
+    pub fn queue(&self) -> &[Escalation] {
+        &self.queue
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    pub fn spend_of(&self, agent: &AgentId) -> Spend {
+        self.totals.by_agent.get(agent).copied().unwrap_or_default()
+    }
+
+    pub fn evidence(&self) -> &Evidence {
+        &self.evidence
+    }
+
+    pub fn rulings(&self) -> impl DoubleEndedIterator<Item = (Time, &Ruling)> {
+        self.rulings.iter().map(|((at, ..), ruling)| (*at, ruling))
+    }
+
+    /// What is wrong on crew's side: about what, and the details.
+    pub fn problems(&self) -> impl Iterator<Item = (&str, &str)> {
+        let launched = self.launched();
+        self.problems.iter().filter_map(move |(about, problem)| {
+            let (at, text) = problem.timed()?;
+            text.as_deref().filter(|_| Some(at) >= launched).map(|text| (about.as_str(), text))
+        })
+    }
+
+    pub fn project(&self) -> Option<&PathBuf> {
+        self.project.get()
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.sessions.last().map(|(_, id)| id.as_str())
+    }
+
+    /// The first thing that the user asked the lead for.
+    pub fn opening_request(&self) -> Option<&str> {
+        self.opening.as_ref().map(|(_, text)| text.as_str())
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self.launches.values().next_back(), Some(Boundary::Launch { .. }))
+    }
+
+    pub fn teams_are_on(&self) -> bool {
+        self.launches.values().rfind(|boundary| **boundary != Boundary::End) == Some(&Boundary::Launch { teams: true })
+    }
+
+    /// When the run began. A resumed run began with its first launch.
+    pub fn started(&self) -> Option<Time> {
+        self.launches.keys().next().copied()
+    }
+
+    /// When the latest launch began.
+    pub fn launched(&self) -> Option<Time> {
+        self.launches.iter().rfind(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
+    }
+
+    /// The time of the newest event.
+    pub fn latest(&self) -> Time {
+        self.latest
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.agents.values().any(|agent| agent.state.is_busy() && agent.turns.current().is_some())
+    }
+
+    /// Whether its next tool call is to be held. The later of its own and the team's setting counts.
+    pub fn is_paused(&self, agent: &Agent) -> bool {
+        let setting = agent.paused.timed().max(self.all_paused.timed());
+        setting.is_some_and(|(at, paused)| *paused && Some(at) >= self.launched() && self.is_live())
+    }
+
+    pub fn all_are_paused(&self) -> bool {
+        self.all_paused.timed().is_some_and(|(at, paused)| *paused && Some(at) >= self.launched() && self.is_live())
+    }
+
+    /// The task on the shared list that an agent owns: the one in progress, else its latest.
+    pub fn task_of(&self, agent: &Agent) -> Option<&Task> {
+        let name = if agent.id.is_lead() { Some("lead") } else { agent.given_name() };
+        let owned = self.tasks.iter().filter(|task| name.is_some() && task.owner.as_deref() == name);
+        let owned =
+            owned.max_by_key(|task| (task.status == TaskStatus::InProgress, task.status.is_open(), task.created));
+        owned.or_else(|| self.task_named(agent.assigned_task()?))
+    }
+
+    /// The newest task on the shared list whose subject names this id, such as `T1`.
+    pub fn task_named(&self, id: &str) -> Option<&Task> {
+        let mentions = self.tasks.iter().filter(|task| task.subject.contains(id));
+        mentions.filter(|task| brief::task_id(&task.subject).as_deref() == Some(id)).max_by_key(|task| task.created)
+    }
+
+    /// The id, such as `T1`, of what an agent works on.
+    pub fn subject_of(&self, agent: &Agent) -> Option<String> {
+        let taken_up = self.task_of(agent).filter(|task| task.status == TaskStatus::InProgress);
+        taken_up.and_then(|task| brief::task_id(&task.subject)).or_else(|| agent.assigned_task().map(str::to_owned))
+    }
+
+    /// The brief that an agent works from, in the request that it last worked in.
+    pub fn brief_of(&self, agent: &Agent) -> Option<&Brief> {
+        let request = self.evidence.request_at(agent.turns.last_step().unwrap_or(agent.arrived))?;
+        request.briefs.get(&self.subject_of(agent)?).map(AsRef::as_ref)
+    }
+}

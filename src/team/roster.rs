@@ -1,0 +1,108 @@
+//! Puts the agents in order, names them apart and works out each one's state.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{Agent, AgentId, Kind, State, Team, Time, Turn};
+
+impl Team {
+    pub(super) fn settle_roster(&mut self) {
+        self.order_and_name();
+        let mut asking: HashMap<AgentId, Time> = HashMap::new();
+        for escalation in &self.queue {
+            asking.entry(escalation.agent.clone()).or_insert(escalation.at);
+        }
+        // Children first: a parent waits for as long as one of them is busy.
+        let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
+        for id in self.roster.iter().rev() {
+            let Some(agent) = self.agents.get(id) else { continue };
+            let children = busy_children.get(id).copied().unwrap_or(0);
+            let (state, since, waits_for) = self.state_of(agent, asking.get(id).copied(), children);
+            if state.is_busy() && !id.is_lead() {
+                *busy_children.entry(self.parent_of(agent)).or_default() += 1;
+            }
+            if let Some(agent) = self.agents.get_mut(id) {
+                (agent.state, agent.since, agent.waits_for) = (state, since, waits_for);
+            }
+        }
+    }
+
+    fn parent_of(&self, agent: &Agent) -> AgentId {
+        agent.parent().filter(|parent| self.agents.contains_key(parent)).cloned().unwrap_or_else(AgentId::lead)
+    }
+
+    fn order_and_name(&mut self) {
+        let mut by_arrival: Vec<&Agent> = self.agents.values().collect();
+        by_arrival.sort_by_key(|agent| (!agent.id.is_lead(), agent.arrived, &agent.id));
+
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        let mut children: BTreeMap<AgentId, Vec<&Agent>> = BTreeMap::new();
+        let mut names: HashMap<&AgentId, String> = HashMap::new();
+        for agent in &by_arrival {
+            let name = agent.preferred_name();
+            let nth = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
+            names.insert(&agent.id, if *nth == 1 { name.to_owned() } else { format!("{name} #{nth}") });
+            children.entry(self.parent_of(agent)).or_default().push(agent);
+        }
+
+        // Starting from every agent, not only the lead, keeps agents that name each other as parents in view.
+        let mut pending: Vec<(&Agent, usize)> =
+            by_arrival.iter().rev().map(|agent| (*agent, usize::from(!agent.id.is_lead()))).collect();
+        let mut placed = HashSet::new();
+        let mut rows = Vec::with_capacity(by_arrival.len());
+        while let Some((agent, depth)) = pending.pop() {
+            if placed.insert(&agent.id) {
+                rows.push((agent.id.clone(), depth, names.remove(&agent.id).unwrap_or_default()));
+                pending.extend(children.get(&agent.id).into_iter().flatten().rev().map(|child| (*child, depth + 1)));
+            }
+        }
+
+        self.roster.clear();
+        for (id, depth, name) in rows {
+            if let Some(agent) = self.agents.get_mut(&id) {
+                (agent.depth, agent.name) = (depth, name);
+            }
+            self.roster.push(id);
+        }
+    }
+
+    /// When the launch that `agent` last worked in came to an end, if it has.
+    pub(super) fn outlived(&self, agent: &Agent) -> Option<Time> {
+        let last_step = agent.turns.last_step().unwrap_or(agent.arrived);
+        self.launches.range(last_step..).map(|(at, _)| *at).find(|at| *at > last_step)
+    }
+
+    fn state_of(&self, agent: &Agent, asking: Option<Time>, busy_children: usize) -> (State, Time, usize) {
+        let turn = agent.turns.current();
+        if let Some(end) = self.outlived(agent) {
+            return match (agent.kind, turn) {
+                (Kind::Lead, _) if self.is_live() => (asking.map_or(State::Idle, |_| State::NeedsYou), end, 0),
+                (_, Some((at, Turn::Failed { .. }))) => (State::Failed, at, 0),
+                (_, Some((at, Turn::Stopped))) => (State::Stopped, at, 0),
+                (Kind::Lead, None) => (State::Done, end, 0),
+                (Kind::Subagent, Some((at, Turn::Interrupted))) => (State::Stopped, at, 0),
+                (_, None | Some((_, Turn::Began))) => (State::Stopped, end, 0),
+                (_, Some((at, _))) => (State::Done, at, 0),
+            };
+        }
+        if let Some(since) = asking {
+            return (State::NeedsYou, since, 0);
+        }
+        if let Some(since) = agent.held_since() {
+            return (State::Paused, since, 0);
+        }
+        let Some((since, turn)) = turn else {
+            let ready = agent.id.is_lead() && !self.sessions.is_empty();
+            return (if ready { State::Idle } else { State::Starting }, agent.arrived, 0);
+        };
+        let waits_for = busy_children + if let Turn::Left { commands } = turn { *commands as usize } else { 0 };
+        let state = match (turn, agent.kind) {
+            (Turn::Began, _) => State::Working,
+            (Turn::Failed { .. }, _) => State::Failed,
+            (Turn::Stopped, Kind::Teammate | Kind::Subagent) | (Turn::Interrupted, Kind::Subagent) => State::Stopped,
+            _ if waits_for > 0 => State::Waiting,
+            (_, Kind::Subagent) => State::Done,
+            (_, Kind::Teammate | Kind::Lead) => State::Idle,
+        };
+        (state, since, waits_for)
+    }
+}

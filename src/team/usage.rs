@@ -1,0 +1,225 @@
+//! Who spent what.
+//!
+//! Transcripts have every response but no side requests. Claude Code's own counts have everything, but they come
+//! late, start over, and are lost in a crash. Each can only be short, so the larger is always the better.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Add;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::latest::Latest;
+use super::{AgentId, Spend, Time, Usd};
+
+/// Responses are remembered so that a repeat is not counted again. Repeats come far sooner than this.
+const RESPONSES_KEPT: usize = 50_000;
+const BURN_MINUTES: i64 = 5;
+
+type ByModel = BTreeMap<String, Spend>;
+
+/// One of the account's rate limits.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LimitWindow {
+    pub name: String,
+    pub permille_used: u32,
+    pub resets: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Limit<'a> {
+    pub now: &'a LimitWindow,
+    /// How far it rose while this run watched, whoever on the account caused that.
+    pub permille_moved: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Totals {
+    pub spend: Spend,
+    /// No closing statement covers all of it, so side requests and final output counts may be missing.
+    pub lower_bound: bool,
+    pub unpriced: BTreeSet<String>,
+    pub by_agent: HashMap<AgentId, Spend>,
+    pub by_model: ByModel,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Response {
+    at: Time,
+    agent: AgentId,
+    model: String,
+    spend: Spend,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Account {
+    transcribed: ByModel,
+    metered: BTreeMap<String, (ByModel, Option<Usd>)>,
+    forgotten_to: Option<Time>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Session {
+    /// The lowest and highest reading of each epoch.
+    readings: BTreeMap<String, (Usd, Usd)>,
+    statement: ByModel,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Usage {
+    responses: HashMap<Arc<str>, Response>,
+    by_time: BTreeSet<(Time, Arc<str>)>,
+    accounts: HashMap<AgentId, Account>,
+    sessions: BTreeMap<String, Session>,
+    limits: BTreeMap<String, Latest<LimitWindow>>,
+    /// The lowest and highest reading of each window between two resets.
+    limit_ranges: BTreeMap<(String, Option<Time>), (u32, u32)>,
+}
+
+impl Usage {
+    pub(super) fn respond(&mut self, at: Time, agent: &AgentId, id: &str, model: &str, spend: Spend) {
+        let mut response = Response { at, agent: agent.clone(), model: model.into(), spend };
+        if let Some((id, known)) = self.responses.remove_entry(id) {
+            self.by_time.remove(&(known.at, id));
+            let booked = self.booked(&known);
+            *booked = *booked - known.spend;
+            let spend = known.spend.max(spend);
+            // A copy of a response, in a forked transcript, belongs to whoever had it first.
+            let first = std::cmp::min_by_key(known, response, |response| (response.at, response.agent.clone()));
+            response = Response { spend, ..first };
+        } else if self.accounts.get(agent).is_some_and(|account| Some(at) <= account.forgotten_to) {
+            return;
+        }
+        let booked = self.booked(&response);
+        *booked = *booked + response.spend;
+        let id: Arc<str> = id.into();
+        self.by_time.insert((response.at, id.clone()));
+        self.responses.insert(id, response);
+    }
+
+    fn booked(&mut self, response: &Response) -> &mut Spend {
+        self.accounts.entry(response.agent.clone()).or_default().transcribed.entry(response.model.clone()).or_default()
+    }
+
+    pub(super) fn forget_old_responses(&mut self) {
+        while self.by_time.len() > RESPONSES_KEPT
+            && let Some((at, id)) = self.by_time.pop_first()
+            && let Some(response) = self.responses.remove(&id)
+        {
+            self.accounts.entry(response.agent).or_default().forgotten_to = Some(at);
+        }
+    }
+
+    pub(super) fn meter(&mut self, agent: &AgentId, epoch: &str, models: &ByModel, cost: Option<Usd>) {
+        let known = self.accounts.entry(agent.clone()).or_default().metered.entry(epoch.into()).or_default();
+        combine(&mut known.0, models, Spend::max);
+        known.1 = known.1.max(cost);
+    }
+
+    pub(super) fn read_ledger(&mut self, session: &str, epoch: &str, cost: Usd) {
+        let readings = &mut self.sessions.entry(session.into()).or_default().readings;
+        let (low, high) = readings.entry(epoch.into()).or_insert((cost, cost));
+        (*low, *high) = (cost.min(*low), cost.max(*high));
+    }
+
+    pub(super) fn state(&mut self, session: &str, models: &ByModel) {
+        combine(&mut self.sessions.entry(session.into()).or_default().statement, models, Spend::max);
+    }
+
+    pub(super) fn read_limit(&mut self, at: Time, window: &LimitWindow) {
+        let used = window.permille_used;
+        let (low, high) = self.limit_ranges.entry((window.name.clone(), window.resets)).or_insert((used, used));
+        (*low, *high) = (used.min(*low), used.max(*high));
+        self.limits.entry(window.name.clone()).or_default().set(at, window.clone());
+    }
+
+    pub fn limits(&self) -> impl Iterator<Item = Limit<'_>> {
+        self.limits.values().filter_map(Latest::get).map(|now| {
+            let ranges = self.limit_ranges.iter().filter(|((name, _), _)| *name == now.name);
+            Limit { now, permille_moved: ranges.map(|(_, (low, high))| high - low).sum() }
+        })
+    }
+
+    /// The responses from `since` on, newest first.
+    pub fn responses_since(&self, since: Time) -> impl Iterator<Item = (Time, &AgentId, Spend)> {
+        let recent = self.by_time.iter().rev().take_while(move |(at, _)| *at >= since);
+        recent
+            .filter_map(|(_, id)| self.responses.get(id))
+            .map(|response| (response.at, &response.agent, response.spend))
+    }
+
+    /// What the live ledger has risen by in the epochs for which `counts` holds.
+    pub fn ledger_rise(&self, counts: impl Fn(&str) -> bool) -> Usd {
+        let readings = self.sessions.values().flat_map(|session| &session.readings);
+        readings.filter(|(epoch, _)| counts(epoch)).map(|(_, (low, high))| *high - *low).sum()
+    }
+
+    /// Dollars an hour, over the last few minutes.
+    pub fn burn_rate(&self, started: Time, now: Time) -> Usd {
+        let window = (now - started).clamp(TimeDelta::minutes(1), TimeDelta::minutes(BURN_MINUTES));
+        let spent: Usd = self.responses_since(now - window).map(|(.., spend)| spend.cost).sum();
+        Usd::from_dollars(spent.dollars() * 3_600.0 / window.as_seconds_f64())
+    }
+
+    pub(super) fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        for (agent, account) in &self.accounts {
+            let (models, spend) = account.best();
+            combine(&mut totals.by_model, &models, Spend::add);
+            totals.by_agent.insert(agent.clone(), spend);
+        }
+        let counted: Spend = totals.by_agent.values().copied().sum();
+
+        let mut stated = ByModel::new();
+        for session in self.sessions.values() {
+            combine(&mut stated, &session.statement, Spend::add);
+        }
+        let statement: Spend = stated.values().copied().sum();
+        combine(&mut totals.by_model, &stated, Spend::max);
+        totals.spend = counted.max(statement);
+        totals.spend.cost = totals.spend.cost.max(self.sessions.values().map(Session::cost).sum());
+        totals.lower_bound = statement.tokens != totals.spend.tokens;
+
+        // What no agent accounts for is the lead's side requests.
+        if totals.spend != counted {
+            let lead = totals.by_agent.entry(AgentId::lead()).or_default();
+            *lead = Spend { unpriced: lead.unpriced && totals.spend.unpriced, ..*lead + (totals.spend - counted) };
+        }
+        totals.by_model.retain(|_, spend| spend.tokens.total() > 0);
+        totals.unpriced =
+            totals.by_model.iter().filter(|(_, spend)| spend.unpriced).map(|(id, _)| id.clone()).collect();
+        totals
+    }
+}
+
+impl Account {
+    fn best(&self) -> (ByModel, Spend) {
+        let mut models = ByModel::new();
+        let mut metered = Spend::default();
+        for (epoch_models, cost) in self.metered.values() {
+            combine(&mut models, epoch_models, Spend::add);
+            let priced_by_crew: Spend = epoch_models.values().copied().sum();
+            metered = metered + cost.map_or(priced_by_crew, |cost| Spend { cost, unpriced: false, ..priced_by_crew });
+        }
+        combine(&mut models, &self.transcribed, Spend::max);
+        (models, metered.max(self.transcribed.values().copied().sum()))
+    }
+}
+
+impl Session {
+    /// A resumed session goes on from its earlier total, unless a crash lost that. Adding up the rises covers both.
+    fn cost(&self) -> Usd {
+        let start = self.readings.values().map(|(low, _)| *low).min().unwrap_or_default();
+        let rises: Usd = self.readings.values().map(|(low, high)| *high - *low).sum();
+        let highest = self.readings.values().map(|(_, high)| *high).max().unwrap_or_default();
+        (start + rises).max(highest).max(self.statement.values().map(|spend| spend.cost).sum())
+    }
+}
+
+fn combine(into: &mut ByModel, from: &ByModel, operation: fn(Spend, Spend) -> Spend) {
+    for (model, spend) in from {
+        let known = into.entry(model.clone()).or_default();
+        *known = operation(*known, *spend);
+    }
+}

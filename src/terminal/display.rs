@@ -1,0 +1,262 @@
+//! Owns the real terminal. Reading and writing each have a thread, so the loop never waits for either.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::queue;
+use crossterm::terminal::{SetTitle, disable_raw_mode, enable_raw_mode};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Rect, Size};
+use rustix::event::{PollFd, PollFlags, poll};
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+
+use super::Traits;
+use super::input::{Input, Parser, Report};
+use super::modes::{self, InputModes};
+use super::painter::{Cursor, Painter};
+
+/// A terminal that has not answered by now is taken to have nothing to say.
+const ANSWER_WITHIN: Duration = Duration::from_secs(1);
+const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+/// Bells and the like that are kept for a terminal that has stopped reading.
+const LARGEST_BACKLOG: usize = 8 << 20;
+
+#[derive(Debug)]
+pub enum Signal {
+    Input(Vec<Input>),
+    /// The terminal has taken the last frame, and is ready for another.
+    Ready,
+    Closed,
+}
+
+enum FromThread {
+    Read(Vec<u8>),
+    Written,
+    Closed,
+}
+
+struct Job {
+    bytes: Vec<u8>,
+    done: Option<mpsc::Sender<()>>,
+}
+
+pub struct Display {
+    pub traits: Traits,
+    size: Size,
+    mouse: bool,
+    modes: InputModes,
+    title: String,
+    painter: Painter,
+    parser: Parser,
+    /// When to stop waiting for the rest of a sequence.
+    unfinished_until: Option<Instant>,
+    /// When to stop waiting for the answers to crew's questions.
+    asking_until: Option<Instant>,
+    queued: Vec<u8>,
+    is_writing: bool,
+    is_entered: bool,
+    writer: mpsc::Sender<Job>,
+    threads: Receiver<FromThread>,
+}
+
+impl Display {
+    pub fn open(mouse: bool) -> Result<Self> {
+        let (to_loop, threads) = channel(16);
+        let (writer, jobs) = mpsc::channel();
+        let mut display = Self {
+            traits: Traits::default(),
+            size: Size::default(),
+            mouse,
+            modes: InputModes::default(),
+            title: String::new(),
+            painter: Painter::default(),
+            parser: Parser::default(),
+            unfinished_until: None,
+            asking_until: None,
+            queued: Vec::new(),
+            is_writing: false,
+            is_entered: false,
+            writer,
+            threads,
+        };
+        // NO_COLOR is for the theme and for the lead to honour, each in its own part of the screen.
+        crossterm::style::force_color_output(true);
+        let from_writer = to_loop.clone();
+        thread::spawn(move || write(&jobs, &from_writer));
+        display.enter()?;
+        thread::spawn(move || read(&to_loop));
+        Ok(display)
+    }
+
+    /// Takes the terminal over, at the start and after a suspension.
+    pub fn enter(&mut self) -> Result<()> {
+        enable_raw_mode().context("can't put the terminal in raw mode")?;
+        (self.is_entered, self.modes, self.title) = (true, InputModes::default(), String::new());
+        self.measure();
+        self.send(modes::enter(self.mouse).as_bytes());
+        self.ask();
+        self.flush();
+        Ok(())
+    }
+
+    /// Gives the terminal back as it was.
+    pub fn leave(&mut self) {
+        if std::mem::take(&mut self.is_entered) {
+            let (done, written) = mpsc::channel();
+            let bytes = [std::mem::take(&mut self.queued), modes::LEAVE.into()].concat();
+            let _ = self.writer.send(Job { bytes, done: Some(done) });
+            let _ = written.recv_timeout(LEAVE_WITHIN);
+            let _ = disable_raw_mode();
+        }
+    }
+
+    fn ask(&mut self) {
+        self.asking_until = Some(Instant::now() + ANSWER_WITHIN);
+        self.send(Traits::questions().as_bytes());
+    }
+
+    /// Whether answers are still to come. Leaving now would have the shell take them for typing.
+    pub fn is_asking(&self) -> bool {
+        self.asking_until.is_some()
+    }
+
+    /// Call this when the window has changed.
+    pub fn measure(&mut self) {
+        let window =
+            rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|window| window.ws_col > 0 && window.ws_row > 0);
+        self.size = window.map_or(Size::new(80, 24), |window| Size::new(window.ws_col, window.ws_row));
+        let cell = window.map(|window| Size::new(window.ws_xpixel / window.ws_col, window.ws_ypixel / window.ws_row));
+        self.traits.cell_pixels = cell.filter(|cell| cell.width > 0 && cell.height > 0).or(self.traits.cell_pixels);
+        self.painter.forget();
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    /// Waits for something to happen. It is safe to cancel.
+    pub async fn next(&mut self) -> Signal {
+        let deadline = self.unfinished_until.into_iter().chain(self.asking_until).min();
+        let message = match deadline {
+            Some(deadline) => tokio::time::timeout_at(deadline.into(), self.threads.recv()).await.ok(),
+            None => Some(self.threads.recv().await),
+        };
+        let inputs = match message {
+            Some(Some(FromThread::Read(bytes))) => self.parser.feed(&bytes),
+            Some(Some(FromThread::Written)) => {
+                self.is_writing = false;
+                return Signal::Ready;
+            }
+            Some(Some(FromThread::Closed)) => return Signal::Closed,
+            Some(None) => std::future::pending().await,
+            None if deadline == self.unfinished_until => self.parser.give_up_waiting(),
+            None => {
+                self.asking_until = None;
+                return Signal::Input(Vec::new());
+            }
+        };
+        let escape_is_never_a_key = self.traits.kitty_keyboard && self.modes.kitty_flags & 1 == 1;
+        self.unfinished_until =
+            self.parser.patience(escape_is_never_a_key || self.is_asking()).map(|wait| Instant::now() + wait);
+        Signal::Input(inputs.into_iter().filter_map(|input| self.absorb(input)).collect())
+    }
+
+    /// Keeps the terminal's answers to itself.
+    fn absorb(&mut self, input: Input) -> Option<Input> {
+        match input {
+            Input::Report(report) => {
+                self.asking_until.take_if(|_| matches!(report, Report::Attributes { .. }));
+                self.traits.learn(report);
+                return None;
+            }
+            Input::ColorScheme { .. } => self.ask(),
+            _ => {}
+        }
+        Some(input)
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) {
+        if self.queued.len() < LARGEST_BACKLOG {
+            self.queued.extend(bytes);
+        }
+    }
+
+    pub fn mirror(&mut self, modes: InputModes) {
+        let before = std::mem::replace(&mut self.modes, modes);
+        self.queued.extend(before.change_to(modes, self.mouse).as_bytes());
+    }
+
+    pub fn set_title(&mut self, title: String) {
+        if title != self.title {
+            let _ = queue!(self.queued, SetTitle(title.replace(char::is_control, "")));
+            self.title = title;
+        }
+    }
+
+    pub fn copy(&mut self, text: &str) {
+        let _ = queue!(self.queued, CopyToClipboard::to_clipboard_from(text));
+    }
+
+    /// False while the terminal has not taken the last frame. The frames that fall in that time are never drawn.
+    pub fn is_ready(&self) -> bool {
+        !self.is_writing && self.is_entered
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer) -> Option<Cursor>) {
+        // Writing to memory can't fail.
+        let _ = self.painter.paint(Rect::from(self.size), draw, &mut self.queued);
+    }
+
+    pub fn flush(&mut self) {
+        if self.is_ready() && !self.queued.is_empty() {
+            self.is_writing = self.writer.send(Job { bytes: std::mem::take(&mut self.queued), done: None }).is_ok();
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+/// Another program can leave the terminal non-blocking.
+fn wait_for(descriptor: impl std::os::fd::AsFd, readiness: PollFlags) {
+    let _ = poll(&mut [PollFd::new(&descriptor, readiness)], None);
+}
+
+fn read(to_loop: &Sender<FromThread>) {
+    let mut buffer = vec![0; 64 * 1024];
+    loop {
+        match io::stdin().read(&mut buffer) {
+            Ok(length @ 1..) if to_loop.blocking_send(FromThread::Read(buffer[..length].to_vec())).is_ok() => {}
+            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
+                wait_for(io::stdin(), PollFlags::IN)
+            }
+            _ => return drop(to_loop.blocking_send(FromThread::Closed)),
+        }
+    }
+}
+
+/// Writes straight to the descriptor: a stuck terminal must not hold the lock that printing needs.
+fn write(jobs: &mpsc::Receiver<Job>, to_loop: &Sender<FromThread>) {
+    let _ = io::stdout().flush();
+    for Job { bytes, done } in jobs {
+        let mut rest = &bytes[..];
+        while !rest.is_empty() {
+            match rustix::io::write(io::stdout(), rest) {
+                Ok(written) => rest = &rest[written..],
+                Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => wait_for(io::stdout(), PollFlags::OUT),
+                Err(_) => break,
+            }
+        }
+        match done {
+            Some(done) => drop(done.send(())),
+            None => drop(to_loop.blocking_send(FromThread::Written)),
+        }
+    }
+}

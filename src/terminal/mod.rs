@@ -1,0 +1,12 @@
+//! The real terminal: reading its bytes, learning what it can do, and drawing on it without ever waiting for it.
+
+mod display;
+pub mod input;
+mod modes;
+mod painter;
+mod traits;
+
+pub use display::{Display, Signal};
+pub use modes::InputModes;
+pub use painter::Cursor;
+pub use traits::Traits;

@@ -1,0 +1,78 @@
+//! Turns one frame after another into the bytes that change the first into the second.
+
+use std::io::{self, Write};
+
+use crossterm::cursor::{Hide, MoveTo, SetCursorStyle, Show};
+use crossterm::queue;
+use crossterm::terminal::{BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
+use ratatui::backend::{Backend, CrosstermBackend};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Cursor {
+    pub at: Position,
+    pub style: SetCursorStyle,
+    pub visible: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Painter {
+    /// `None` when the terminal's contents are not known.
+    shown: Option<Buffer>,
+    spare: Buffer,
+    cursor: Option<Cursor>,
+}
+
+impl Painter {
+    pub fn forget(&mut self) {
+        (self.shown, self.cursor) = (None, None);
+    }
+
+    pub fn paint(
+        &mut self,
+        area: Rect,
+        draw: impl FnOnce(&mut Buffer) -> Option<Cursor>,
+        bytes: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let mut next = std::mem::take(&mut self.spare);
+        next.resize(area);
+        next.reset();
+        let cursor = draw(&mut next);
+
+        let known = self.shown.take().filter(|shown| shown.area == area);
+        let is_fresh = known.is_none();
+        let shown = known.unwrap_or_else(|| Buffer::empty(area));
+        let changes = shown.diff(&next);
+        if is_fresh || !changes.is_empty() || cursor != self.cursor {
+            queue!(bytes, BeginSynchronizedUpdate, Hide)?;
+            if is_fresh {
+                queue!(bytes, Clear(ClearType::All))?;
+            }
+            // Each run begins by placing the cursor, so a terminal that disagrees on a width shifts nothing else.
+            for run in changes.split_inclusive(|(.., cell)| has_doubtful_width(cell.symbol())) {
+                CrosstermBackend::new(bytes.by_ref()).draw(run.iter().copied())?;
+            }
+            self.place(cursor, bytes)?;
+            queue!(bytes, EndSynchronizedUpdate)?;
+        }
+        (self.spare, self.shown) = (shown, Some(next));
+        Ok(())
+    }
+
+    fn place(&mut self, cursor: Option<Cursor>, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let before = std::mem::replace(&mut self.cursor, cursor);
+        let Some(Cursor { at, style, visible }) = cursor else { return Ok(()) };
+        queue!(bytes, MoveTo(at.x, at.y))?;
+        if before.is_none_or(|before| before.style != style) {
+            queue!(bytes, style)?;
+        }
+        if visible { queue!(bytes, Show) } else { Ok(()) }
+    }
+}
+
+/// Emoji, symbols and clusters. Letters, lines and blocks are the same everywhere.
+fn has_doubtful_width(symbol: &str) -> bool {
+    symbol.len() > 3
+        || symbol.chars().any(|character| character >= '\u{2300}' && !('\u{2500}'..='\u{259f}').contains(&character))
+}

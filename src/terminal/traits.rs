@@ -1,0 +1,70 @@
+//! What the real terminal says about itself.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use ratatui::layout::Size;
+
+use super::input::Report;
+
+/// The emulator's numbering: the palette, then foreground, background and cursor.
+pub(super) const FOREGROUND: usize = 256;
+const BACKGROUND: usize = 257;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Traits {
+    pub colors: BTreeMap<usize, [u8; 3]>,
+    pub version: Option<String>,
+    pub cell_pixels: Option<Size>,
+    pub kitty_keyboard: bool,
+    pub kitty_graphics: bool,
+    pub sixel: bool,
+}
+
+impl Traits {
+    /// Every terminal answers the last of these, so that answer marks the end of all that it will say.
+    pub(super) fn questions() -> String {
+        let mut questions = String::from("\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b]12;?\x1b\\");
+        for index in 0..16 {
+            let _ = write!(questions, "\x1b]4;{index};?\x1b\\");
+        }
+        // tmux and screen would take the question about pictures for a new title.
+        if std::env::var_os("TMUX").or(std::env::var_os("STY")).is_none() {
+            questions.push_str("\x1b_Gi=31,s=1,v=1,a=q,t=d,f=24;AAAA\x1b\\");
+        }
+        questions + "\x1b[?u\x1b[>0q\x1b[16t\x1b[c"
+    }
+
+    pub(super) fn learn(&mut self, report: Report) {
+        match report {
+            Report::Color(index, color) => drop(self.colors.insert(index, color)),
+            Report::Version(version) => self.version = Some(version),
+            Report::CellSize(size) => self.cell_pixels = Some(size).filter(|size| size.width > 0 && size.height > 0),
+            Report::KittyKeyboard => self.kitty_keyboard = true,
+            Report::KittyGraphics => self.kitty_graphics = true,
+            Report::Attributes { sixel } => self.sixel = sixel,
+            Report::Other => {}
+        }
+    }
+
+    pub fn is_light(&self) -> Option<bool> {
+        let [red, green, blue] = self.colors.get(&BACKGROUND)?.map(f32::from);
+        Some(0.299 * red + 0.587 * green + 0.114 * blue > 128.0)
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        self.version.as_ref().is_some_and(|version| version.to_lowercase().starts_with(name))
+    }
+
+    /// The sequence that raises a desktop notification here. `text` must be free of control characters.
+    pub fn notification(&self, text: &str) -> String {
+        let sequence = if self.is("kitty") {
+            format!("\x1b]99;;crew: {text}\x1b\\")
+        } else if self.is("foot") || self.is("vte") || self.is("konsole") {
+            format!("\x1b]777;notify;crew;{text}\x1b\\")
+        } else {
+            format!("\x1b]9;crew: {text}\x07")
+        };
+        if self.is("tmux") { format!("\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b")) } else { sequence }
+    }
+}
