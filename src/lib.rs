@@ -4,6 +4,7 @@
 
 pub mod app;
 pub mod claude;
+pub mod cli;
 pub mod config;
 pub mod fault;
 pub mod files;
@@ -13,9 +14,11 @@ pub mod pane;
 pub mod plugin;
 pub mod project;
 pub mod rules;
+pub mod runtime;
 pub mod supervisor;
 pub mod team;
 pub mod terminal;
 pub mod text;
 pub mod theme;
+pub mod ui;
 pub mod workflow;

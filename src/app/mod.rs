@@ -119,6 +119,8 @@ pub struct App {
     pub now: Time,
     pub time_zone: FixedOffset,
     pub reach: Reach,
+    /// What crew can't do with this Claude Code, in a line.
+    pub limitation: Option<&'static str>,
     pub budget: Option<Budget>,
     /// Whether older history is still being read.
     pub catching_up: bool,
@@ -159,6 +161,7 @@ impl App {
             now,
             time_zone: Utc.fix(),
             reach: Reach::default(),
+            limitation: None,
             budget: None,
             catching_up: false,
             is_quitting: false,
@@ -206,12 +209,24 @@ impl App {
         }
     }
 
+    pub fn is_in_pane(&self) -> bool {
+        self.context() == Context::Pane
+    }
+
     /// The agent that a key would act on.
     pub fn subject(&self) -> Option<&Agent> {
         match &self.overlay {
             Some(Overlay::Prompt(prompt)) => self.team.agent(&prompt.escalation.agent),
             _ => self.team.agent(&self.selected),
         }
+    }
+
+    /// What is wrong: about what, and the details.
+    pub fn problems(&self) -> Vec<(&str, String)> {
+        let config = self.team.evidence().config_fault.as_ref();
+        let config =
+            config.map(|fault| (".team/config.md", format!("{fault}. The defaults stand in for the whole file.")));
+        self.team.problems().map(|(about, text)| (about, text.to_owned())).chain(config).collect()
     }
 
     pub fn notify(&mut self, text: impl Into<String>) {
@@ -279,7 +294,7 @@ impl App {
         self.focus = if self.mode == Mode::Host { Focus::Pane } else { Focus::Roster };
     }
 
-    fn show(&mut self, view: View) {
+    pub fn show(&mut self, view: View) {
         if self.view != view {
             (self.view, self.row, self.scroll, self.filter) = (view, 0, Scroll::default(), String::new());
         }

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 /// Set while crew asks a program for its version. A `claude` that is crew in disguise answers with this word.
 pub const PROBE: &str = "CREW_PROBE";
 
+/// Set for the lead, so that a crew started below it is plain `claude`.
+pub const INSIDE_CREW: &str = "CREW_INSIDE";
+
 const HOW_TO_INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set CREW_CLAUDE to its path.\n\
                               `crew demo` shows crew at work without it.";
 
@@ -23,7 +26,7 @@ impl Version {
     pub const OLDEST_TESTED: Self = Self(2, 1, 69);
     pub const FIRST_WITH_MODS: Self = Self(2, 1, 290);
 
-    fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.trim().split(|character: char| !character.is_ascii_digit()).map(str::parse);
         Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?))
     }

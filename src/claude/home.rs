@@ -42,6 +42,10 @@ impl Home {
         self.teams().join(team).join("inboxes").join(safe + ".json")
     }
 
+    pub fn projects(&self) -> PathBuf {
+        self.0.join("projects")
+    }
+
     /// The folder of transcripts for sessions started in `project`.
     pub fn transcripts(&self, project: &Path) -> PathBuf {
         const LONGEST_NAME: usize = 200;
@@ -49,7 +53,7 @@ impl Home {
         let units: Vec<u16> = project.to_string_lossy().encode_utf16().collect();
         let plain = |unit: &u16| u8::try_from(*unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
         let name: String = units.iter().take(LONGEST_NAME).map(plain).collect();
-        let projects = self.0.join("projects");
+        let projects = self.projects();
         // A longer name is cut and given a hash, which differs between builds of Claude Code.
         let hashed = || {
             let mut folders = projects.read_dir().ok()?.flatten();

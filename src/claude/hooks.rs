@@ -36,11 +36,16 @@ pub enum Moment {
         call: CallId,
         intent: Intent,
     },
-    /// Text can be added to what the agent reads next.
+    /// A prompt is about to reach the model, and text can be added to it.
+    Prompted {
+        agent: AgentId,
+        starts_team: bool,
+    },
+    /// A call has returned, and text can be added to its result.
     Listening {
         agent: AgentId,
         event: &'static str,
-        call: Option<CallId>,
+        call: CallId,
         edited: Option<PathBuf>,
     },
     /// Its turn is about to end, and can be made to go on.
@@ -148,9 +153,9 @@ impl Decoder {
             "SubagentStart" => turn(Turn::Began),
             "UserPromptSubmit" => {
                 turn(Turn::Began);
-                events
-                    .extend(field(payload, "prompt").and_then(super::transcript::new_request).map(|fact| fact.at(at)));
-                return Some(Moment::Listening { agent, event: "UserPromptSubmit", call: None, edited: None });
+                let prompt = field(payload, "prompt").filter(|prompt| !prompt.starts_with("<task-notification>"))?;
+                events.extend(super::transcript::new_request(prompt).map(|fact| fact.at(at)));
+                return Some(Moment::Prompted { agent, starts_team: prompt.starts_with("/crew:team") });
             }
             "Stop" | "SubagentStop" => {
                 let background = payload["background_tasks"].as_array().into_iter().flatten();
@@ -211,7 +216,7 @@ impl Decoder {
         (!is_from_bridge(call.id.as_str())).then_some(Moment::Listening {
             agent: call.agent,
             event,
-            call: Some(call.id),
+            call: call.id,
             edited,
         })
     }

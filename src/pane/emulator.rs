@@ -62,9 +62,14 @@ impl Emulator {
         Size::new(self.screen.term.columns() as u16, self.screen.term.screen_lines() as u16)
     }
 
-    pub fn resize(&mut self, size: Size) {
-        self.drag_start = None;
+    /// Says whether that changed anything.
+    pub fn resize(&mut self, size: Size) -> bool {
+        let before = self.size();
         self.screen.term.resize(usable(size));
+        self.drag_start.take_if(|_| {
+            before.width != self.screen.term.columns() as u16 || before.height != self.screen.term.screen_lines() as u16
+        });
+        before != self.size()
     }
 
     pub fn feed(&mut self, mut bytes: &[u8]) {

@@ -60,6 +60,11 @@ impl Emulator {
         self.screen.term.grid().display_offset()
     }
 
+    /// Whether the user has scrolled back or selected something, which typing undoes.
+    pub fn is_browsed(&self) -> bool {
+        self.scrolled_back() > 0 || self.screen.term.selection.is_some()
+    }
+
     fn report(&self, mouse: Mouse) -> Option<Vec<u8>> {
         let is_wanted = match (mouse.is_motion(), mouse.gesture()) {
             (true, Gesture::Move) => self.mode(TermMode::MOUSE_MOTION),

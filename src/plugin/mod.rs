@@ -1,12 +1,17 @@
 //! The plugin that crew loads into Claude Code, written out afresh for each launch.
 
+mod workflows;
+
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
+pub use workflows::team_settings;
+
 use crate::link::HOOK_TIMEOUT;
+use crate::workflow::config::TeamConfig;
 
 const MANIFEST: &str = include_str!("files/.claude-plugin/plugin.json");
 const BRIDGE: &str = include_str!("files/hooks/bridge.js");
@@ -17,7 +22,8 @@ pub struct Plugin<'a> {
     pub socket: &'a Path,
     pub hook_events: &'a [&'a str],
     pub bridge: bool,
-    pub workflows: bool,
+    /// The team workflow's settings, or `None` to leave both workflows out.
+    pub workflows: Option<TeamConfig>,
 }
 
 impl Plugin<'_> {
@@ -50,6 +56,7 @@ impl Plugin<'_> {
             files.push(("hooks/bridge.js", BRIDGE.replacen(r#"["crew"]"#, &relay, 1)));
         }
         files.push(("hooks/hooks.json", format!("{hooks:#}")));
+        files.extend(self.workflows.iter().flat_map(workflows::files));
         Ok(files)
     }
 }

@@ -114,8 +114,8 @@ impl Documents {
         }
     }
 
-    /// The files as they are now, dated so that each sprint, and the team's folder, is one request.
-    pub fn read_all(&self) -> Vec<Event> {
+    /// The files that are there now, in an order that makes each sprint, and the team's folder, one request.
+    pub fn list(&self) -> Vec<PathBuf> {
         let list = |(folder, depth): (PathBuf, Depth)| {
             if depth == Depth::Tree { files_below(&folder) } else { entries(&folder) }
         };
@@ -127,7 +127,7 @@ impl Documents {
         sprints.sort_by_key(|path| path.parent().and_then(Path::file_name).map(ToOwned::to_owned));
         let newest = |paths: &[PathBuf]| paths.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).max();
         let ordered = if newest(&others) > newest(&sprints) { [sprints, others] } else { [others, sprints] };
-        read_in_order(&ordered.concat())
+        ordered.concat()
     }
 }
 

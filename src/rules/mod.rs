@@ -85,6 +85,11 @@ impl Breach {
 }
 
 impl Rules {
+    /// For a run in which crew can hold no call.
+    pub fn warning_only() -> Self {
+        Self([Rule::FixLoopEnds, Rule::ThreeStrikes].map(|rule| (rule, Mode::Warn)).into())
+    }
+
     /// What the rules have against a call.
     pub fn check(&self, team: &Team, attempt: Attempt) -> Vec<Finding> {
         let breaches = editing::breaches(team, attempt).into_iter().chain(progress::breaches(team, attempt));

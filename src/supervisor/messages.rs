@@ -11,6 +11,7 @@ use super::{Errand, Step, Supervisor, address};
 use crate::claude::bridge::Command;
 use crate::claude::hooks::{carry_on, tell};
 use crate::link::server::Ticket;
+use crate::plugin::team_settings;
 use crate::rules::Finding;
 use crate::team::{Agent, AgentId, CallId, Delivery, Fact, Kind, MessageId, State, Team, Time, Turn, as_from_user};
 
@@ -53,25 +54,35 @@ impl Supervisor {
         }
     }
 
-    /// What to add to an agent's input, at a moment when that is possible.
+    /// What to add to a tool's result.
     pub(super) fn speak(
         &mut self,
         team: &Team,
         ticket: Ticket,
         agent: &AgentId,
         event: &str,
-        call: Option<CallId>,
+        call: &CallId,
     ) -> Option<Value> {
         let mut texts: Vec<String> = self.hand_to_hook(ticket, agent).into_iter().collect();
-        match call.filter(|_| agent.is_lead()).and_then(|call| Some((call, self.rules.consensus(team)?))) {
-            Some((call, Finding::Warn(breach))) => self.warn(&breach, &call),
-            Some((call, Finding::Refuse(breach))) if self.mentioned.insert((breach.rule, breach.scope.clone())) => {
-                self.put_on_record(&breach, agent, &call, true);
+        match agent.is_lead().then(|| self.rules.consensus(team)).flatten() {
+            Some(Finding::Warn(breach)) => self.warn(&breach, call),
+            Some(Finding::Refuse(breach)) if self.mentioned.insert((breach.rule, breach.scope.clone())) => {
+                self.put_on_record(&breach, agent, call, true);
                 texts.push(breach.advice);
             }
             _ => {}
         }
         (!texts.is_empty()).then(|| tell(event, &texts.join("\n\n")))
+    }
+
+    /// What to add to a prompt. The team workflow gets its settings from here, so it never has to parse them.
+    pub(super) fn preface(&mut self, team: &Team, ticket: Ticket, agent: &AgentId, starts_team: bool) -> Option<Value> {
+        let (evidence, role) = (team.evidence(), team.agent(agent).and_then(Agent::role));
+        let is_workflow = starts_team || evidence.always_on || role == Some("crew:tech-lead");
+        let settings = (self.workflows && agent.is_lead() && is_workflow)
+            .then(|| team_settings(&evidence.config, evidence.always_on));
+        let texts: Vec<String> = self.hand_to_hook(ticket, agent).into_iter().chain(settings).collect();
+        (!texts.is_empty()).then(|| tell("UserPromptSubmit", &texts.join("\n\n")))
     }
 
     /// Without the bridge, the end of its turn is the last chance to reach an agent that has no mailbox.

@@ -69,6 +69,17 @@ pub struct Reach {
     pub mailboxes: Option<String>,
 }
 
+impl Reach {
+    /// What the user should know is missing.
+    pub fn limitation(&self) -> Option<&'static str> {
+        match (self.hooks, self.bridge) {
+            (true, true) => None,
+            (true, false) => Some("No bridge: a stop waits for the agent's next tool call"),
+            (false, _) => Some("No hooks: crew shows what files tell, and can't approve, pause or stop"),
+        }
+    }
+}
+
 #[derive(Debug)]
 enum Errand {
     Stop(AgentId),
@@ -84,6 +95,8 @@ pub struct Supervisor {
     pub reach: Reach,
     pub budget: Option<Budget>,
     rules: Rules,
+    /// Whether crew's own workflows are loaded.
+    workflows: bool,
     /// Makes this launch's ids differ from those of the runs that it resumes.
     launch: String,
     serial: u64,
@@ -97,8 +110,8 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(launch: &str, rules: Rules, budget: Option<Budget>) -> Self {
-        Self { launch: launch.into(), rules, budget, ..Self::default() }
+    pub fn new(launch: &str, rules: Rules, workflows: bool, budget: Option<Budget>) -> Self {
+        Self { launch: launch.into(), rules, workflows, budget, ..Self::default() }
     }
 
     /// Takes in a hook. Its events must be in `team` already.
@@ -113,7 +126,8 @@ impl Supervisor {
                 self.requests.insert(ticket, (id, request));
                 return self.steps.push(Step::Reply(ticket, Reply::Wait));
             }
-            Some(Moment::Listening { agent, event, call, .. }) => self.speak(team, ticket, &agent, event, call),
+            Some(Moment::Listening { agent, event, call, .. }) => self.speak(team, ticket, &agent, event, &call),
+            Some(Moment::Prompted { agent, starts_team }) => self.preface(team, ticket, &agent, starts_team),
             Some(Moment::Finishing { agent }) => self.keep_going(team, ticket, &agent),
             Some(Moment::DialogWaits) => {
                 self.point_to_pane(team);

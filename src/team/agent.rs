@@ -90,6 +90,8 @@ pub struct Agent {
     // Derived by `Team::settle`, because each depends on other agents.
     /// Unique within the team.
     pub name: String,
+    /// Its place in the order of arrival. The lead's is 0.
+    pub arrival: usize,
     pub depth: usize,
     pub state: State,
     pub since: Time,
@@ -122,6 +124,7 @@ impl Agent {
             arrived,
             turns: Turns::default(),
             activity: Activity::default(),
+            arrival: 0,
             depth: 0,
             state: State::Starting,
             since: arrived,

@@ -192,7 +192,8 @@ impl Ask {
 }
 
 impl ToolCall {
-    fn as_request(&self) -> String {
+    /// What asking permission for it comes to, in words that read on from the agent's name.
+    pub fn as_request(&self) -> String {
         match self.tool.as_str() {
             "Bash" => format!("asks to run {}", self.subject),
             "Edit" | "MultiEdit" | "NotebookEdit" => format!("asks to edit {}", self.subject),

@@ -260,6 +260,19 @@ pub enum Fact {
 }
 
 impl Fact {
+    /// The agent in whose history this belongs, if it is part of one.
+    pub fn actor(&self) -> Option<&AgentId> {
+        match self {
+            Self::Prompted { agent, .. }
+            | Self::Said { agent, .. }
+            | Self::Called { agent, .. }
+            | Self::Returned { agent, .. }
+            | Self::Noted { agent, .. }
+            | Self::Ruled { agent, .. } => Some(agent),
+            _ => None,
+        }
+    }
+
     pub fn at(self, at: Time) -> Event {
         Event { at, fact: self }
     }

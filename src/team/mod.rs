@@ -342,6 +342,20 @@ impl Team {
         taken_up.and_then(|task| brief::task_id(&task.subject)).or_else(|| agent.assigned_task().map(str::to_owned))
     }
 
+    /// What the agents on each task have spent. The lead's share belongs to no task.
+    pub fn spend_by_task(&self) -> BTreeMap<String, Spend> {
+        let mut tasks: BTreeMap<String, Spend> = BTreeMap::new();
+        for agent in self.agents().filter(|agent| !agent.id.is_lead()) {
+            let briefed = self.brief_of(agent).map(|brief| format!("{} {}", brief.id, brief.title));
+            let listed = || self.task_of(agent).map(|task| task.subject.clone());
+            if let Some(task) = briefed.or_else(listed).or_else(|| self.subject_of(agent)) {
+                let spend = tasks.entry(task).or_default();
+                *spend = *spend + self.spend_of(&agent.id);
+            }
+        }
+        tasks
+    }
+
     /// The brief that an agent works from, in the request that it last worked in.
     pub fn brief_of(&self, agent: &Agent) -> Option<&Brief> {
         let request = self.evidence.request_at(agent.turns.last_step().unwrap_or(agent.arrived))?;

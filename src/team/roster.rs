@@ -36,11 +36,11 @@ impl Team {
 
         let mut uses: HashMap<&str, usize> = HashMap::new();
         let mut children: BTreeMap<AgentId, Vec<&Agent>> = BTreeMap::new();
-        let mut names: HashMap<&AgentId, String> = HashMap::new();
-        for agent in &by_arrival {
+        let mut names: HashMap<&AgentId, (usize, String)> = HashMap::new();
+        for (arrival, agent) in by_arrival.iter().enumerate() {
             let name = agent.preferred_name();
             let nth = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
-            names.insert(&agent.id, if *nth == 1 { name.to_owned() } else { format!("{name} #{nth}") });
+            names.insert(&agent.id, (arrival, if *nth == 1 { name.to_owned() } else { format!("{name} #{nth}") }));
             children.entry(self.parent_of(agent)).or_default().push(agent);
         }
 
@@ -59,7 +59,7 @@ impl Team {
         self.roster.clear();
         for (id, depth, name) in rows {
             if let Some(agent) = self.agents.get_mut(&id) {
-                (agent.depth, agent.name) = (depth, name);
+                (agent.depth, (agent.arrival, agent.name)) = (depth, name);
             }
             self.roster.push(id);
         }

@@ -98,6 +98,11 @@ impl Spend {
         }
     }
 
+    /// `None` if nothing of it has a price, since that is not the same as free.
+    pub fn dollars(self) -> Option<f64> {
+        (!self.unpriced || self.cost > Usd::default()).then(|| self.cost.dollars())
+    }
+
     /// The cost, or a word that says why there is none.
     pub fn cost_label(self) -> String {
         match self.unpriced {

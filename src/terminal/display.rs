@@ -124,6 +124,10 @@ impl Display {
         self.asking_until.is_some()
     }
 
+    pub fn stop_asking(&mut self) {
+        self.asking_until = None;
+    }
+
     /// Call this when the window has changed.
     pub fn measure(&mut self) {
         let window =

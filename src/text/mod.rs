@@ -3,5 +3,5 @@
 mod figures;
 mod safe;
 
-pub use figures::{count, elapsed, plural};
-pub use safe::{clip, one_line, visible};
+pub use figures::{changed_lines, count, elapsed, plural};
+pub use safe::{clip, clip_words, one_line, visible};

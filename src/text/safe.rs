@@ -52,6 +52,12 @@ pub fn one_line(text: &str) -> String {
     if start.len() < text.len() { line + "…" } else { line }
 }
 
+/// The first `most` characters of `text` as one safe line.
+pub fn clip_words(text: &str, most: usize) -> String {
+    let line = one_line(text);
+    line.char_indices().nth(most).map_or(line.clone(), |(end, _)| format!("{}…", line[..end].trim_end()))
+}
+
 /// At most about `limit` bytes of `text`. Both ends are kept, since a command's verdict comes last.
 pub fn clip(text: &str, limit: usize) -> String {
     const ROOM_FOR_THE_NOTICE: usize = 48;

@@ -100,6 +100,11 @@ impl Ruling {
 }
 
 impl Row {
+    /// The written ruling where the rule allows it, else the one that follows from the votes.
+    pub fn ruling(&self) -> Option<Ruling> {
+        self.written.filter(|_| !self.breaks_rule()).or(self.computed())
+    }
+
     /// The ruling that the votes call for. There is none if nobody found it, or if it would depend on an unclear vote
     /// or a missing severity.
     pub fn computed(&self) -> Option<Ruling> {

@@ -1,5 +1,6 @@
 //! Turns the rows of one transcript into facts.
 
+mod opening;
 mod row;
 mod scan;
 mod wrappers;
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 
 use chrono::TimeDelta;
 use memchr::memmem::Finder;
+pub use opening::Opening;
 pub use scan::{Scan, scan};
 use serde_json::Value;
 pub(super) use wrappers::new_request;

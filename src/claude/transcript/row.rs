@@ -23,6 +23,7 @@ pub struct Row<'a> {
     pub agent_name: Option<String>,
     pub team_name: Option<String>,
     pub cwd: Option<String>,
+    pub version: Option<String>,
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,

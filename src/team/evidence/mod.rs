@@ -10,14 +10,14 @@ use std::sync::Arc;
 
 pub(super) use sources::Sources;
 
-use super::{AgentId, CallResult, Task, Time};
+use super::{AgentId, CallResult, CallStatus, Task, Time};
 use crate::workflow::board;
 use crate::workflow::brief::Brief;
 use crate::workflow::config::TeamConfig;
 use crate::workflow::consensus::Consensus;
 use crate::workflow::report::{Claim, Outcome};
 use crate::workflow::review::Review;
-use crate::workflow::sprint;
+use crate::workflow::sprint::{self, PhaseStatus};
 
 /// The subject of a sprint's overall verdict.
 pub const SPRINT: &str = "sprint";
@@ -108,6 +108,20 @@ pub struct CheckRun {
     pub status_hidden: bool,
 }
 
+impl CheckRun {
+    /// How it ended, by the transcript.
+    pub fn status(&self) -> String {
+        match self.ran.as_ref().map(|(_, result)| result.status) {
+            None => "never ran in this round".into(),
+            Some(CallStatus::Ok) if self.status_hidden => "ran, but a pipe or a later command hides its status".into(),
+            Some(CallStatus::Ok) => "exit 0".into(),
+            Some(CallStatus::Exit(code)) => format!("exit {code}"),
+            Some(CallStatus::Background) => "ran in the background".into(),
+            Some(CallStatus::Failed | CallStatus::Refused) => "was refused or cut off".into(),
+        }
+    }
+}
+
 impl Judgement {
     pub fn holds(&self) -> Option<bool> {
         match self {
@@ -151,9 +165,67 @@ impl Verdict {
         flags.into_iter().filter_map(|(word, reason)| Some((word, reason?))).collect()
     }
 
+    /// Each reason not to take it at its word.
+    pub fn reservations(&self) -> Vec<String> {
+        let flags = self.flags().into_iter().map(|(word, reason)| format!("{word}: {reason}"));
+        let hidden =
+            self.checks.iter().filter(|run| run.status_hidden).map(|run| format!("`{}` {}", run.command, run.status()));
+        self.claim.doubt.clone().into_iter().chain(flags).chain(hidden).collect()
+    }
+
+    /// What there is to say of it in a line.
+    pub fn remark(&self) -> String {
+        let (reservations, (met, criteria)) = (self.reservations(), self.criteria_met());
+        let judged = [(&self.independent, "independent"), (&self.backed, "checks seen"), (&self.fresh, "fresh")];
+        let held = judged.into_iter().filter(|(judgement, _)| **judgement == Judgement::Holds).map(|(_, word)| word);
+        match self.outcome() {
+            _ if !reservations.is_empty() => reservations.join("; "),
+            Outcome::Pass => self.claim.qualifier.as_deref().into_iter().chain(held).collect::<Vec<_>>().join(", "),
+            _ if criteria > 0 => format!("{met} of {criteria} criteria met"),
+            _ => self
+                .claim
+                .failures
+                .first()
+                .map(|failure| failure.text.clone())
+                .or(self.claim.qualifier.clone())
+                .unwrap_or_default(),
+        }
+    }
+
     /// A pass that nothing speaks against.
     pub fn is_proof(&self) -> bool {
         self.outcome() == Outcome::Pass && self.flags().is_empty()
+    }
+}
+
+impl Sprint {
+    pub fn is_escalated(&self) -> bool {
+        self.consensus.as_ref().is_some_and(|(_, consensus)| consensus.outcome == Outcome::Fail)
+    }
+
+    /// The phases as they really stand: `state.md` calls verify done even when the sprint was escalated.
+    pub fn phases(&self) -> Vec<(&str, PhaseStatus)> {
+        let listed = self.state.iter().flat_map(|state| &state.phases);
+        let is_held_up = |name: &str| self.is_escalated() && name.eq_ignore_ascii_case("verify");
+        listed
+            .map(|phase| {
+                (phase.name.as_str(), if is_held_up(&phase.name) { PhaseStatus::Blocked } else { phase.status })
+            })
+            .collect()
+    }
+
+    /// The phase that it is in, or what became of it.
+    pub fn progress(&self) -> String {
+        let phases = self.phases();
+        let is_over = |status: &PhaseStatus| matches!(status, PhaseStatus::Done | PhaseStatus::Skipped);
+        match phases.iter().position(|(_, status)| !is_over(status)) {
+            _ if self.is_escalated() => "sprint escalated".into(),
+            Some(current) => {
+                format!("sprint: {}, phase {} of {}", phases[current].0.to_lowercase(), current + 1, phases.len())
+            }
+            None if phases.is_empty() => "sprint".into(),
+            None => "sprint done".into(),
+        }
     }
 }
 

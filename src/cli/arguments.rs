@@ -1,0 +1,173 @@
+//! Tells crew's arguments from Claude Code's.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::claude::arguments::{Arguments, Reader, Role};
+use crate::supervisor::Budget;
+
+/// A terminal dashboard for supervising Claude Code agent teams.
+///
+/// Run it in place of `claude`. Every argument that is not listed here goes to Claude Code unchanged.
+/// In the pane, Ctrl+\ or F2 goes to the dashboard, and ? there lists the keys.
+#[derive(Debug, Parser)]
+#[command(name = "crew", version, disable_help_subcommand = true, args_override_self = true)]
+#[command(override_usage = "crew [OPTIONS] [CLAUDE'S ARGUMENTS]...\n       crew <COMMAND>")]
+pub struct Cli {
+    /// Warn at 80% of this many dollars, and pause the team at 100%
+    #[arg(long, value_name = "USD", allow_hyphen_values = true)]
+    pub budget: Option<Budget>,
+    /// Turn agent teams off; with them on, named subagents cost more
+    #[arg(long)]
+    pub no_teams: bool,
+    /// default, dark, light, high-contrast, colorblind, or one of your own
+    #[arg(long, global = true, value_name = "NAME")]
+    pub theme: Option<String>,
+    #[command(subcommand)]
+    pub(super) command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Supervise a Claude Code that crew didn't start, or open a finished transcript
+    Watch {
+        /// A session's id, or a transcript [default: this project's newest]
+        session: Option<String>,
+    },
+    /// Play a bundled recording; needs no Claude Code and no account
+    Demo,
+    /// Play one of your runs in the dashboard
+    Replay {
+        /// A run's id or part of it, or a journal file [default: this project's latest]
+        run: Option<String>,
+    },
+    /// List, remove or prune past runs
+    Runs {
+        #[command(subcommand)]
+        action: Option<RunsAction>,
+        /// Every project's runs, not only this one's
+        #[arg(long, global = true)]
+        all: bool,
+    },
+    /// Write a run up as Markdown for a pull request
+    Report {
+        /// A run's id or part of it, or a journal file [default: this project's latest]
+        run: Option<String>,
+    },
+    /// Show agents, tasks, evidence and cost
+    Status {
+        /// A run's id or part of it, or a journal file [default: this project's live run, else its latest]
+        run: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Count the tokens and cost in transcripts
+    Usage {
+        /// Transcript files or folders [default: this project's]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show verdicts, and how far each can be trusted
+    Evidence {
+        /// Report files, or a project folder with workflow files [default: the latest run's verdicts]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Fail unless every subject of the latest request ends in a pass with nothing against it
+        #[arg(long)]
+        check: bool,
+    },
+    /// Say what works here, and how to mend the rest
+    Check,
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum RunsAction {
+    /// Remove these runs, with their screenshots
+    #[command(visible_alias = "rm")]
+    Remove {
+        /// Runs' ids, or parts of them
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<String>,
+    },
+    /// Remove the runs that ended more than some days ago
+    Prune {
+        /// 0 removes every run that has ended
+        #[arg(long, value_name = "DAYS")]
+        older_than: u16,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Invocation {
+    pub cli: Cli,
+    pub for_claude: Arguments,
+}
+
+impl Invocation {
+    /// Exits with a message if crew's own arguments are wrong.
+    pub fn parse(arguments: Vec<OsString>) -> Self {
+        let (own, for_claude) = divide(arguments);
+        Self { cli: Cli::parse_from(["crew".into()].into_iter().chain(own)), for_claude }
+    }
+}
+
+fn divide(arguments: Vec<OsString>) -> (Vec<OsString>, Arguments) {
+    let (mut own, mut rest, mut reader) = (Vec::new(), Arguments::default(), Reader::default());
+    let mut arguments = arguments.into_iter();
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy().into_owned();
+        if rest.0.is_empty() && Cli::command().find_subcommand(&text).is_some() {
+            own.extend([argument].into_iter().chain(arguments));
+            break;
+        }
+        if reader.expects_option()
+            && ["--budget", "--theme", "--no-teams"].contains(&text.split('=').next().unwrap_or_default())
+        {
+            own.push(argument);
+            own.extend(matches!(text.as_str(), "--budget" | "--theme").then(|| arguments.next()).flatten());
+            continue;
+        }
+        let role = reader.read(&argument);
+        rest.0.push(argument);
+        // All that follows one of Claude Code's subcommands is that subcommand's, whatever it looks like.
+        if role == Role::Positional && rest.has_subcommand() {
+            rest.0.extend(arguments);
+            break;
+        }
+    }
+    (own, rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn crew_takes_only_its_own_arguments() {
+        for (line, own, rest) in [
+            ("--model opus --budget 5 hi --no-teams", "--budget 5 --no-teams", "--model opus hi"),
+            ("--theme=dark status --json", "--theme=dark status --json", ""),
+            ("--name status", "", "--name status"),
+            ("--append-system-prompt --no-teams", "", "--append-system-prompt --no-teams"),
+            ("-- status --theme dark", "", "-- status --theme dark"),
+            ("mcp add x server --theme dark", "", "mcp add x server --theme dark"),
+        ] {
+            let words = |text: &str| text.split_whitespace().map(OsString::from).collect::<Vec<_>>();
+            assert_eq!(divide(words(line)), (words(own), Arguments(words(rest))), "{line}");
+        }
+    }
+}

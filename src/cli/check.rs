@@ -1,0 +1,123 @@
+//! `crew check`: which layers work here, and how to mend the rest. It starts no conversation.
+
+use std::process::Command;
+
+use anyhow::Result;
+use chrono::Utc;
+
+use super::launch::find_client;
+use super::output::print;
+use crate::claude::arguments::Arguments;
+use crate::claude::client::{Client, Version};
+use crate::claude::launch::{Launch, Settings, Teams};
+use crate::files::{Depth, Watch};
+use crate::link::Folder;
+use crate::runtime::Setup;
+use crate::text::visible;
+
+const UPDATE: &str = "`claude update` gets a newer one";
+
+enum Finding {
+    Works(String),
+    /// crew runs, with less.
+    Limited(String),
+    Broken(String),
+}
+use Finding::{Broken, Limited, Works};
+
+pub fn run(setup: &Setup) -> Result<u8> {
+    let mut findings = match find_client() {
+        Ok(client) => layers(setup, &client),
+        Err(error) => vec![("Claude Code", Broken(error.to_string()))],
+    };
+    findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Journal", journal(setup))]);
+    findings.extend(setup.faults.iter().map(|fault| ("Settings", Broken(fault.clone()))));
+    if setup.faults.is_empty() {
+        let file = setup.folders.config.join("config.toml");
+        findings.push((
+            "Settings",
+            Works(format!("{}{}", if file.exists() { "" } else { "the defaults; change them in " }, file.display())),
+        ));
+    }
+    for (what, finding) in &findings {
+        let (word, text) = match finding {
+            Works(text) => ("ok", text),
+            Limited(text) => ("limited", text),
+            Broken(text) => ("broken", text),
+        };
+        print(&format!("{word:<9}{what:<13}{}", visible(text).replace('\n', &format!("\n{:22}", ""))))?;
+    }
+    Ok(findings.iter().any(|(_, finding)| matches!(finding, Broken(_))).into())
+}
+
+fn layers(setup: &Setup, client: &Client) -> Vec<(&'static str, Finding)> {
+    let (arguments, path) = (Arguments::default(), client.path.display());
+    let settings = Settings::read(&setup.home, &setup.project, &arguments);
+    let hooks_off = settings.hooks_turned_off(&arguments);
+    let claude = match client.version {
+        Some(version) if version >= Version::OLDEST_TESTED => Works(format!("{version} at {path}")),
+        Some(version) => Limited(format!(
+            "{version} at {path} is older than {}, the oldest that crew is tested with; {UPDATE}",
+            Version::OLDEST_TESTED
+        )),
+        None => Limited(format!("{path} doesn't say its version, so crew assumes an old one")),
+    };
+    let socket = Folder::create().and_then(|folder| Ok(std::os::unix::net::UnixListener::bind(folder.socket())?));
+    let hooks = match (&hooks_off, socket) {
+        (_, Err(error)) => Broken(format!("can't open a socket: {error:#}")),
+        (Some(cause), _) => {
+            Limited(format!("turned off by {cause}, so no approving, pausing or rules; remove that to have them"))
+        }
+        (None, Ok(_)) => Works("approvals, pause, rules, and messages to busy agents".into()),
+    };
+    let without = "messages go by mailbox and hook, and a stop waits for the next tool call";
+    let bridge = match hooks_off {
+        Some(_) => Limited("off along with the hooks, so messages go by mailbox and agents can't be stopped".into()),
+        None if !setup.config.bridge => Limited(format!("off by `bridge = false` in crew's config, so {without}")),
+        None if !client.is_at_least(Version::FIRST_WITH_MODS) => {
+            Limited(format!("needs Claude Code {} or later, so {without}; {UPDATE}", Version::FIRST_WITH_MODS))
+        }
+        None => {
+            Works("instant stop, messages to anyone, exact cost; the dashboard says so if a policy blocks mods".into())
+        }
+    };
+    let chosen = if setup.config.teams { Teams::Default } else { Teams::Off };
+    let teams =
+        match Launch::plan(client, &arguments, &settings, chosen, &setup.project, |name| std::env::var(name).ok())
+            .teams_are_on
+        {
+            true => Works("on; --no-teams turns them off".into()),
+            false if setup.config.teams => {
+                Limited("off by CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS; unset it to have teammates".into())
+            }
+            false => Limited("off by `teams = false` in crew's config; subagents still show".into()),
+        };
+    vec![("Claude Code", claude), ("Hooks", hooks), ("Bridge", bridge), ("Teams", teams)]
+}
+
+fn watches(setup: &Setup) -> Finding {
+    let (mut watch, _orders) = Watch::<()>::new();
+    watch.want(&setup.home.teams(), Depth::Changes);
+    watch.next(false).fault.map_or(Works("tasks, mail and transcripts can be watched".into()), Broken)
+}
+
+fn git(setup: &Setup) -> Finding {
+    match Command::new("git").args(["rev-parse", "--show-toplevel"]).current_dir(&setup.project).output() {
+        Ok(answer) if answer.status.success() => Works("a pass goes stale when the working tree changes".into()),
+        Ok(_) => Limited(
+            "this is no git working tree, so only agents' own edits make a pass stale; `git init` makes one".into(),
+        ),
+        Err(_) => Limited("git is not installed, so only agents' own edits make a pass stale".into()),
+    }
+}
+
+fn journal(setup: &Setup) -> Finding {
+    let store = setup.store();
+    let tried =
+        store.create(&setup.project, Utc::now(), false).map(|(run, _file)| run).and_then(|run| store.remove(&run));
+    match tried {
+        Err(error) => Limited(format!("{error:#}, so runs are not kept; set XDG_STATE_HOME to a writable folder")),
+        Ok(()) if setup.config.runs.keep => Works(format!("runs are kept in {}", setup.folders.state.display())),
+        Ok(()) => Works("each run is removed when it ends, by `keep = false`".into()),
+    }
+}

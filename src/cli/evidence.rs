@@ -1,0 +1,83 @@
+//! `crew evidence`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::json;
+use super::output::{print, print_json, table, warn};
+use crate::journal::Run;
+use crate::project::documents::{Documents, read_in_order};
+use crate::project::tree::changes_since;
+use crate::runtime::Setup;
+use crate::team::{Event, Fact, Team};
+
+pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Result<u8> {
+    setup.warn_of_faults();
+    let team = if paths.is_empty() { as_of_now(&setup.run(None)?)? } else { from_files(setup, paths)? };
+    if let Some(fault) = &team.evidence().config_fault {
+        warn(&format!(".team/config.md: {fault}; the defaults stand in"));
+    }
+    match listing(&team) {
+        _ if as_json => print_json(&json::Evidence::of(&team))?,
+        listing if listing.is_empty() => print("No verdicts.")?,
+        listing => print(&listing)?,
+    }
+    let shortfalls = match team.evidence().current() {
+        _ if !check => Vec::new(),
+        Some(request) if !request.verdicts.is_empty() => request.shortfalls(),
+        _ => vec!["the latest request has no verdict".into()],
+    };
+    shortfalls.iter().for_each(|shortfall| warn(&format!("not proved: {shortfall}")));
+    Ok((!shortfalls.is_empty()).into())
+}
+
+/// The run, with whatever has happened to its code since crew last looked.
+pub fn as_of_now(run: &Run) -> Result<Team> {
+    let mut team = run.team()?;
+    let mut later = Vec::new();
+    for (root, baseline) in team.changes.trees().filter(|(root, _)| root.exists()) {
+        later.extend(
+            changes_since(root, baseline)
+                .with_context(|| format!("git can't tell what has changed in {}", root.display()))?,
+        );
+    }
+    later.iter().for_each(|event| team.apply(event));
+    team.settle();
+    Ok(team)
+}
+
+fn from_files(setup: &Setup, paths: &[PathBuf]) -> Result<Team> {
+    let mut files = Vec::new();
+    for path in paths {
+        let path = path.canonicalize().with_context(|| format!("can't read {}", path.display()))?;
+        ensure!(!path.ends_with("auth.json"), "{} is a saved login, which crew never reads", path.display());
+        files.extend(if path.is_dir() { files_in(setup, &path) } else { vec![path] });
+    }
+    let events: Vec<Event> = read_in_order(&files);
+    for event in &events {
+        if let Fact::Problem { about, text: Some(text) } = &event.fact {
+            bail!("{about}: {text}");
+        }
+    }
+    Ok(events.into_iter().collect())
+}
+
+/// A project's workflow files. A workflow's own folder, or one sprint's, will do as well.
+fn files_in(setup: &Setup, folder: &Path) -> Vec<PathBuf> {
+    let inside = folder.ancestors().take(2).find(|above| above.ends_with(".team") || above.ends_with(".squad"));
+    let project = inside.and_then(Path::parent).unwrap_or(folder);
+    let mut files = Documents::new(project, setup.reports.clone()).list();
+    files.retain(|file| inside.is_none() || file.starts_with(folder));
+    files
+}
+
+pub fn listing(team: &Team) -> String {
+    let rows = team.evidence().verdicts().map(|verdict| {
+        let file = verdict.file.as_ref().and_then(|file| file.file_name()).map(|name| name.display().to_string());
+        let by = verdict.by.as_ref().map(|by| team.name_of(by.as_str()).to_owned()).or(file).unwrap_or_default();
+        let (request, round) = (verdict.request.to_string(), verdict.round.to_string());
+        [request, verdict.subject.clone(), verdict.outcome().word().to_uppercase(), round, by, verdict.remark()]
+    });
+    table(["request", "subject", "verdict", "round", "by", "remarks"], &[], rows)
+}

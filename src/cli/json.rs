@@ -1,0 +1,218 @@
+//! The JSON that scripts read. It is a promise: fields are added, never renamed or removed.
+
+use serde::Serialize;
+
+use crate::team::{Agent, Delivery, Kind, Message, State, TaskStatus, Team, Tokens, Verdict};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Status<'a> {
+    version: u32,
+    live: bool,
+    agents: Vec<AgentEntry<'a>>,
+    tasks: Vec<TaskEntry<'a>>,
+    messages: Vec<MessageEntry<'a>>,
+    evidence: Vec<EvidenceEntry<'a>>,
+    escalations: Vec<EscalationEntry<'a>>,
+    totals: TotalsEntry<'a>,
+    problems: Vec<ProblemEntry<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Usage<'a> {
+    version: u32,
+    agents: Vec<AgentEntry<'a>>,
+    models: Vec<ModelEntry<'a>>,
+    totals: TotalsEntry<'a>,
+    skipped: &'a [String],
+}
+
+#[derive(Debug, Serialize)]
+pub struct Evidence<'a> {
+    version: u32,
+    evidence: Vec<EvidenceEntry<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct AgentEntry<'a> {
+    name: &'a str,
+    kind: Kind,
+    role: Option<&'a str>,
+    state: State,
+    tokens: Tokens,
+    cost_usd: Option<f64>,
+    model: Option<&'a str>,
+    parent: Option<&'a str>,
+    task: Option<&'a str>,
+    context_percent: Option<u64>,
+    error: Option<&'a str>,
+}
+
+#[derive(Debug, Serialize)]
+struct TaskEntry<'a> {
+    id: &'a str,
+    subject: &'a str,
+    status: TaskStatus,
+    owner: Option<&'a str>,
+    blocked_by: Vec<&'a str>,
+}
+
+#[derive(Debug, Serialize)]
+struct MessageEntry<'a> {
+    from: &'a str,
+    to: &'a str,
+    text: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delivery: Option<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+struct EvidenceEntry<'a> {
+    request: usize,
+    subject: &'a str,
+    verdict: &'static str,
+    round: usize,
+    by: Option<&'a str>,
+    independent: Option<bool>,
+    backed: Option<bool>,
+    stale: Option<bool>,
+    reasons: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct EscalationEntry<'a> {
+    kind: &'static str,
+    agent: &'a str,
+    summary: String,
+}
+
+#[derive(Debug, Serialize)]
+struct ModelEntry<'a> {
+    model: &'a str,
+    tokens: Tokens,
+    cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+struct TotalsEntry<'a> {
+    tokens: Tokens,
+    cost_usd: f64,
+    lower_bound: bool,
+    unpriced: Vec<&'a str>,
+}
+
+#[derive(Debug, Serialize)]
+struct ProblemEntry<'a> {
+    about: &'a str,
+    text: &'a str,
+}
+
+impl<'a> Status<'a> {
+    pub fn of(team: &'a Team) -> Self {
+        let tasks = team.tasks.iter().map(|task| TaskEntry {
+            id: &task.id,
+            subject: &task.subject,
+            status: task.status,
+            owner: task.owner.as_deref(),
+            blocked_by: team.tasks.blockers(task).map(|blocker| blocker.id.as_str()).collect(),
+        });
+        let escalations = team.queue().iter().map(|open| EscalationEntry {
+            kind: open.ask.kind(),
+            agent: team.name_of(open.agent.as_str()),
+            summary: open.ask.summary(),
+        });
+        Self {
+            version: VERSION,
+            live: team.is_live(),
+            agents: team.agents().map(|each| agent(team, each)).collect(),
+            tasks: tasks.collect(),
+            messages: team.mail.conversation().map(|(_, each)| message(team, each)).collect(),
+            evidence: Evidence::of(team).evidence,
+            escalations: escalations.collect(),
+            totals: totals(team),
+            problems: team.problems().map(|(about, text)| ProblemEntry { about, text }).collect(),
+        }
+    }
+}
+
+impl<'a> Usage<'a> {
+    pub fn of(team: &'a Team, skipped: &'a [String]) -> Self {
+        let models = team.totals().by_model.iter().map(|(model, spend)| ModelEntry {
+            model,
+            tokens: spend.tokens,
+            cost_usd: spend.dollars(),
+        });
+        // Only the counts were read, so how an agent's work ended is not known.
+        let agents = team.agents().map(|each| AgentEntry { state: State::Done, ..agent(team, each) });
+        Self { version: VERSION, agents: agents.collect(), models: models.collect(), totals: totals(team), skipped }
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub fn of(team: &'a Team) -> Self {
+        let entry = |verdict: &'a Verdict| EvidenceEntry {
+            request: verdict.request,
+            subject: &verdict.subject,
+            verdict: verdict.outcome().word(),
+            round: verdict.round,
+            by: verdict.by.as_ref().map(|by| team.name_of(by.as_str())),
+            independent: verdict.independent.holds(),
+            backed: verdict.backed.holds(),
+            stale: verdict.fresh.holds().map(|fresh| !fresh),
+            reasons: verdict.reservations(),
+        };
+        Self { version: VERSION, evidence: team.evidence().verdicts().map(entry).collect() }
+    }
+}
+
+fn agent<'a>(team: &'a Team, agent: &'a Agent) -> AgentEntry<'a> {
+    let spend = team.spend_of(&agent.id);
+    AgentEntry {
+        name: &agent.name,
+        kind: agent.kind,
+        role: agent.role(),
+        state: agent.state,
+        tokens: spend.tokens,
+        cost_usd: spend.dollars(),
+        model: agent.model(),
+        parent: agent.parent().map(|parent| team.name_of(parent.as_str())),
+        task: team.task_of(agent).map(|task| task.id.as_str()),
+        context_percent: agent.context_percent(),
+        error: agent.error(),
+    }
+}
+
+fn message<'a>(team: &'a Team, message: Message<'a>) -> MessageEntry<'a> {
+    match message {
+        Message::Agent(letter) => MessageEntry {
+            from: team.name_of(&letter.from),
+            to: team.name_of(&letter.to),
+            text: &letter.text,
+            delivery: None,
+        },
+        Message::User(sent) => {
+            let delivery = match sent.delivery {
+                Delivery::Queued if team.is_live() => "queued",
+                Delivery::Delivered => "delivered",
+                Delivery::Queued | Delivery::Failed { .. } => "failed",
+            };
+            MessageEntry {
+                from: "user",
+                to: team.name_of(sent.to.as_str()),
+                text: &sent.text,
+                delivery: Some(delivery),
+            }
+        }
+    }
+}
+
+fn totals(team: &Team) -> TotalsEntry<'_> {
+    let totals = team.totals();
+    TotalsEntry {
+        tokens: totals.spend.tokens,
+        cost_usd: totals.spend.cost.dollars(),
+        lower_bound: totals.lower_bound,
+        unpriced: totals.unpriced.iter().map(String::as_str).collect(),
+    }
+}

@@ -1,0 +1,80 @@
+//! The command line. crew takes its own few words and flags, and all else goes to Claude Code untouched.
+
+mod arguments;
+mod check;
+mod evidence;
+mod json;
+mod launch;
+mod output;
+mod replay;
+mod report;
+mod runs;
+mod setup;
+mod status;
+mod usage;
+mod watch;
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+pub use arguments::Cli;
+use arguments::{Command, Invocation};
+use clap::CommandFactory;
+pub use json::Status;
+
+use crate::claude::client::PROBE;
+use crate::text::visible;
+use crate::{link, pane};
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    match run(arguments) {
+        Ok(code) => code.into(),
+        // Whoever reads the output has had enough of it, as `head` does.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "crew: {}", visible(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: Vec<OsString>) -> Result<u8> {
+    // First, and with no parser built: a hook runs twice for every tool call.
+    match &arguments[..] {
+        [word, socket @ ..] if word == "hook" && socket.len() <= 1 => {
+            let output = socket.first().and_then(|socket| link::client::hook(Path::new(socket), io::stdin().lock()));
+            return output.map_or(Ok(0), |output| output::print(&output).map(|()| 0));
+        }
+        [word, socket] if word == "internal-bridge" => return Ok(link::client::bridge(Path::new(socket)).map(|()| 0)?),
+        [word, program, rest @ ..] if word == "internal-job" => return pane::job::run(program, rest),
+        _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),
+        _ => {}
+    }
+    let Invocation { cli, for_claude } = Invocation::parse(arguments);
+    let Some(command) = cli.command else {
+        return crate::fault::contain(|| launch::run(cli, for_claude)).map_err(anyhow::Error::msg)?;
+    };
+    let setup = || setup::load(cli.theme.as_deref());
+    match command {
+        Command::Watch { session } => watch::run(setup()?, session.as_deref()),
+        Command::Demo => replay::demo(setup()?),
+        Command::Replay { run } => replay::run(setup()?, run.as_deref()),
+        Command::Runs { action, all } => runs::run(&setup()?, action, all),
+        Command::Report { run } => report::run(&setup()?, run.as_deref()),
+        Command::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
+        Command::Usage { paths, json } => usage::run(&setup()?, paths, json),
+        Command::Evidence { paths, json, check } => evidence::run(&setup()?, &paths, json, check),
+        Command::Check => check::run(&setup()?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "crew", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| 0)?)
+        }
+    }
+}

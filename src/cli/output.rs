@@ -1,0 +1,74 @@
+//! Printing, with agents' text kept as text.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use crate::text::{one_line, visible};
+
+/// Unlike `println!`, this doesn't panic in a closed pipe.
+pub fn print(text: &str) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+}
+
+pub fn warn(text: &str) {
+    let _ = writeln!(io::stderr(), "crew: {}", visible(text));
+}
+
+/// JSON escapes the C0 controls only. The rest of what a terminal would obey or hide is escaped here.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut json = String::new();
+    for character in serde_json::to_string_pretty(value)?.chars() {
+        let mut bytes = [0; 4];
+        let plain: &str = character.encode_utf8(&mut bytes);
+        if character < '\x7f' || visible(plain) == plain {
+            json.push(character);
+        } else {
+            json.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    print(&json)
+}
+
+/// Rows in aligned columns. Those whose heading is in `numeric` are aligned to the right.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    numeric: &[&str],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
+    let rows: Vec<[String; N]> = [headings.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = (0..N).map(|column| {
+            let (cell, padding) = (&row[column], " ".repeat(widths[column] - row[column].width()));
+            if numeric.contains(&headings[column]) { format!("{padding}{cell}") } else { format!("{cell}{padding}") }
+        });
+        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    if rows.len() > 1 { rows.iter().map(line).collect() } else { String::new() }
+}
+
+/// The parts that have something in them, with a gap between.
+pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    parts
+        .into_iter()
+        .map(|part| part.trim_end().to_owned())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+pub fn need_terminal() -> Result<()> {
+    ensure!(has_terminal(), "this needs a terminal; `crew status` and `crew report` print a run instead");
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! `crew replay` and `crew demo`
+
+use std::fs;
+
+use anyhow::Result;
+
+use super::output::need_terminal;
+use crate::journal::Run;
+use crate::runtime::{Recording, Setup, replay};
+
+/// Recorded from the real Claude Code and a scripted model. `docs/testing.md` says how.
+const DEMO_JOURNAL: &str = include_str!("../../fixtures/demo/journal.jsonl");
+const DEMO_PICTURES: [(&str, &[u8]); 3] = [
+    ("before.png", include_bytes!("../../fixtures/demo/pictures/before.png")),
+    ("round-1.png", include_bytes!("../../fixtures/demo/pictures/round-1.png")),
+    ("round-2.png", include_bytes!("../../fixtures/demo/pictures/round-2.png")),
+];
+
+pub fn run(setup: Setup, named: Option<&str>) -> Result<u8> {
+    let run = setup.run(named)?;
+    run.header()?;
+    need_terminal()?;
+    replay(setup, Recording { run, is_demo: false })
+}
+
+pub fn demo(setup: Setup) -> Result<u8> {
+    need_terminal()?;
+    let folder = tempfile::tempdir()?;
+    let run = Run { id: "demo".into(), journal: folder.path().join("journal.jsonl") };
+    fs::write(&run.journal, DEMO_JOURNAL)?;
+    fs::create_dir(run.pictures())?;
+    DEMO_PICTURES.iter().try_for_each(|(name, bytes)| fs::write(run.pictures().join(name), bytes))?;
+    replay(setup, Recording { run, is_demo: true })
+}

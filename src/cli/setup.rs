@@ -1,0 +1,69 @@
+//! Reads the user's settings. One that can't be read is named, and its default stands in.
+
+use std::path::Path;
+
+use anyhow::{Context, Error, Result};
+
+use crate::app::Keymap;
+use crate::claude::{Home, Prices};
+use crate::config::{Config, Fault, Folders, Source};
+use crate::journal::{Run, Store};
+use crate::project::documents::report_glob;
+use crate::runtime::Setup;
+use crate::theme::Theme;
+
+/// `theme` is from the command line, where a wrong name is an error.
+pub fn load(theme: Option<&str>) -> Result<Setup> {
+    let (folders, home) = (Folders::find()?, Home::find()?);
+    let project = std::env::current_dir().context("can't tell which folder this is")?;
+    let mut faults = Vec::new();
+    let source = or_default(Source::read(&folders.config.join("config.toml")), &mut faults);
+    let config: Config = or_default(source.as_ref().map_or(Ok(Config::default()), Source::parse), &mut faults);
+    let explain = |fault: Fault| source.as_ref().map_or(fault.message.clone(), |source| source.explain(&fault));
+
+    let keymap = or_default(Keymap::with(&config.keys).map_err(explain), &mut faults);
+    let globs = config
+        .reports
+        .iter()
+        .map(|pattern| report_glob(pattern.get_ref()).map_err(|cause| explain(Fault::at(pattern, cause))));
+    let reports = or_default(globs.collect(), &mut faults);
+    let prices = or_default(prices(&folders.config.join("prices.toml")), &mut faults);
+
+    let themes = folders.config.join("themes");
+    let configured = config.theme.as_ref().map(|name| {
+        // A fault in a theme's own file has its place already.
+        Theme::load(name.get_ref(), &themes)
+            .map_err(|cause| if cause.starts_with("there is no") { explain(Fault::at(name, cause)) } else { cause })
+    });
+    let theme = match (theme, or_default(configured.transpose(), &mut faults)) {
+        (Some(name), _) => Theme::load(name, &themes).map_err(Error::msg)?,
+        _ if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) => Theme::colorless(),
+        (None, configured) => configured.unwrap_or_else(|| Theme::built_in("default")),
+    };
+    let theme = Theme { ascii: config.ascii, ..theme };
+    Ok(Setup { folders, home, project, config, theme, keymap, prices, reports, faults })
+}
+
+fn or_default<T: Default>(read: Result<T, String>, faults: &mut Vec<String>) -> T {
+    read.map_err(|fault| faults.push(format!("{fault} (the defaults stand in)"))).unwrap_or_default()
+}
+
+fn prices(path: &Path) -> Result<Prices, String> {
+    let Some(source) = Source::read(path)? else { return Ok(Prices::default()) };
+    Prices::default().overridden(&source.text).map_err(|error| source.explain(&error.into()))
+}
+
+impl Setup {
+    pub(super) fn store(&self) -> Store {
+        Store::new(&self.folders.state)
+    }
+
+    /// The run of that name, else this project's live or latest one.
+    pub(super) fn run(&self, named: Option<&str>) -> Result<Run> {
+        named.map_or_else(|| self.store().current(&self.project), |name| self.store().named(name))
+    }
+
+    pub(super) fn warn_of_faults(&self) {
+        self.faults.iter().for_each(|fault| super::output::warn(fault));
+    }
+}

@@ -1,0 +1,61 @@
+//! `crew usage`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::output::{print, print_json, sections, table, warn};
+use super::{json, status};
+use crate::claude::transcript::{Scan, scan};
+use crate::runtime::Setup;
+use crate::team::Spend;
+
+/// A scan that is over sooner than this needs no progress line.
+const PROGRESS_EVERY: Duration = Duration::from_millis(250);
+
+pub fn run(setup: &Setup, mut paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
+    setup.warn_of_faults();
+    if paths.is_empty() {
+        paths.push(setup.home.transcripts(&setup.project));
+        ensure!(
+            paths[0].exists(),
+            "Claude Code has no transcripts for this folder in {}; name files or folders to read",
+            paths[0].display()
+        );
+    }
+    let (mut last_shown, mut has_shown) = (Instant::now(), false);
+    let scanned = scan(&paths, &setup.prices, |done, all| {
+        if last_shown.elapsed() > PROGRESS_EVERY && io::stderr().is_terminal() {
+            (last_shown, has_shown) = (Instant::now(), true);
+            let _ = write!(io::stderr(), "\rReading transcripts: {done} of {all}");
+        }
+    });
+    if has_shown {
+        let _ = write!(io::stderr(), "\r\x1b[K");
+    }
+    let Scan { team, skipped } = scanned?;
+    skipped.iter().for_each(|note| warn(note));
+    if as_json {
+        return print_json(&json::Usage::of(&team, &skipped)).map(|()| 0);
+    }
+    print(&sections([
+        spend_table("agent", team.agents().map(|agent| (agent.name.clone(), team.spend_of(&agent.id)))),
+        spend_table("model", team.totals().by_model.clone()),
+        spend_table("task", team.spend_by_task()),
+        format!("In all: {}", status::spending(team.totals())),
+    ]))?;
+    Ok(0)
+}
+
+fn spend_table(what: &str, rows: impl IntoIterator<Item = (String, Spend)>) -> String {
+    let headings = [what, "input", "output", "cache write", "cache read", "cost"];
+    table(headings, &headings[1..], rows.into_iter().map(|(name, spend)| spend_row(name, spend)))
+}
+
+pub fn spend_row(name: String, spend @ Spend { tokens, .. }: Spend) -> [String; 6] {
+    let [input, output, write, read] =
+        [tokens.input, tokens.output, tokens.cache_write, tokens.cache_read].map(|count| count.to_string());
+    [name, input, output, write, read, spend.cost_label()]
+}

@@ -1,0 +1,175 @@
+//! Plays a journal through the same model and views as a live run.
+
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use chrono::Utc;
+
+use super::record::Record;
+use super::{Runtime, Setup, block_on};
+use crate::app::{Action, Mode, Playback, View};
+use crate::journal::Run;
+use crate::supervisor::Order;
+use crate::team::{Answer, Event, Fact, Settlement, Time};
+
+/// Longer silences are cut to this.
+const LONGEST_GAP: Duration = Duration::from_secs(4);
+const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=256.0;
+/// A jump gives the screen and the keys a turn this often.
+const SLICE: Duration = Duration::from_millis(30);
+
+pub struct Recording {
+    pub run: Run,
+    /// In the demo, the user answers the requests that were answered in the recording.
+    pub is_demo: bool,
+}
+
+pub(super) struct Player {
+    playback: Playback,
+    /// Read a little ahead by a thread, so a long journal is never in memory whole.
+    events: Receiver<Event>,
+    next: Option<Event>,
+    /// When `next` is due.
+    due: Instant,
+    played: usize,
+    length: usize,
+    seeking: Option<Goal>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Goal {
+    /// More verdicts than this.
+    Verdict(usize),
+    Escalation,
+}
+
+pub fn replay(setup: Setup, Recording { run, is_demo }: Recording) -> Result<u8> {
+    let mut length = 0;
+    run.read(|_| length += 1)?;
+    let (sender, events) = sync_channel(256);
+    let journal = run.clone();
+    std::thread::spawn(move || journal.read(|event| drop(sender.send(event))));
+    let next = events.recv().ok();
+    let playback = Playback {
+        is_demo,
+        paused: false,
+        speed: 1.0,
+        progress: 0.0,
+        clock: next.as_ref().map_or(Time::default(), |first| first.at),
+    };
+    block_on(async {
+        let mut runtime = Runtime::new(setup, Mode::Replay(playback))?;
+        runtime.record = Record::of(run);
+        runtime.player = Some(Player { playback, events, next, due: Instant::now(), played: 0, length, seeking: None });
+        runtime.app.view = if is_demo { View::Agents } else { View::Lead };
+        runtime.play();
+        let code = runtime.run().await?;
+        runtime.finish().await;
+        Ok(code)
+    })
+}
+
+impl Player {
+    pub fn deadline(&self) -> Option<Instant> {
+        let is_moving = self.seeking.is_some() || !(self.playback.paused || self.waits_for_answer());
+        self.next.as_ref().filter(|_| is_moving).map(|_| self.due)
+    }
+
+    fn waits_for_answer(&self) -> bool {
+        self.playback.is_demo
+            && matches!(self.next, Some(Event { fact: Fact::Settled { settlement: Settlement::User(_), .. }, .. }))
+    }
+
+    fn advance(&mut self) -> Option<Event> {
+        let event = std::mem::replace(&mut self.next, self.events.recv().ok())?;
+        self.played += 1;
+        self.playback.clock = self.playback.clock.max(event.at);
+        self.playback.progress =
+            if self.next.is_some() { (self.played as f64 / self.length as f64).min(0.99) } else { 1.0 };
+        self.schedule();
+        Some(event)
+    }
+
+    fn gap(&self) -> Duration {
+        self.next.as_ref().and_then(|next| (next.at - self.playback.clock).to_std().ok()).unwrap_or_default()
+    }
+
+    fn schedule(&mut self) {
+        let wait = if self.seeking.is_some() {
+            Duration::ZERO
+        } else {
+            self.gap().min(LONGEST_GAP).div_f64(self.playback.speed)
+        };
+        // Counted from when the last was due, so that a fast replay is not slowed by every timer's delay.
+        self.due = self.due.max(Instant::now() - SLICE).min(Instant::now()) + wait;
+    }
+}
+
+impl Runtime {
+    pub(super) fn play(&mut self) {
+        let (Some(mut player), until) = (self.player.take(), Instant::now() + SLICE) else { return };
+        while player.deadline().is_some_and(|due| due <= Instant::now() && Instant::now() < until)
+            && let Some(event) = player.advance()
+        {
+            let (is_question, may_judge) = (
+                matches!(event.fact, Fact::Asked { .. }),
+                matches!(event.fact, Fact::Reported { .. } | Fact::Document { .. }),
+            );
+            self.apply(vec![event]);
+            match player.seeking {
+                Some(Goal::Escalation) if is_question => player.stop_seeking(),
+                Some(Goal::Verdict(known)) if may_judge => {
+                    self.settle_team();
+                    if self.app.team.evidence().verdicts().count() > known {
+                        player.stop_seeking();
+                        self.app.show(View::Evidence);
+                    }
+                }
+                _ => {}
+            }
+            if player.next.is_none() {
+                self.app.now = Utc::now();
+                self.app.notify("The recording has ended. Look around, or quit");
+            }
+        }
+        self.app.mode = Mode::Replay(player.playback);
+        self.player = Some(player);
+    }
+
+    pub(super) fn steer(&mut self, action: Action) {
+        let Some(player) = &mut self.player else { return };
+        let playback = &mut player.playback;
+        match action {
+            Action::Faster | Action::Slower => {
+                let factor = if action == Action::Faster { 2.0 } else { 0.5 };
+                playback.speed = (playback.speed * factor).clamp(*SPEEDS.start(), *SPEEDS.end());
+            }
+            Action::NextVerdict => player.seeking = Some(Goal::Verdict(self.app.team.evidence().verdicts().count())),
+            Action::NextEscalation => player.seeking = Some(Goal::Escalation),
+            _ => playback.paused = !playback.paused,
+        }
+        player.schedule();
+        self.play();
+    }
+
+    pub(super) fn answer_recording(&mut self, order: Order) {
+        let event = self.player.as_mut().filter(|player| player.waits_for_answer()).and_then(Player::advance);
+        match (order, &event) {
+            (Order::Answer { answer: Answer::Allow, .. }, Some(_)) => {}
+            (_, Some(_)) => {
+                self.app.notify("This is a recording, in which the request was allowed. It goes on from there")
+            }
+            (_, None) => self.app.notify("This is a recording, so an answer changes nothing"),
+        }
+        self.apply(event.into_iter().collect());
+    }
+}
+
+impl Player {
+    /// A jump ends in a pause, so that there is time to look. The demo is there to be watched, and goes on.
+    fn stop_seeking(&mut self) {
+        (self.seeking, self.playback.paused) = (None, !self.playback.is_demo);
+        self.schedule();
+    }
+}

@@ -1,0 +1,61 @@
+//! One entry of an agent's activity: briefly in a tile, or in full in its history.
+
+use ratatui::text::Span;
+
+use super::doc::Doc;
+use crate::team::{Call, CallStatus, Entry};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Length {
+    Brief,
+    Full,
+}
+
+impl Doc<'_> {
+    pub fn entry(&mut self, entry: &Entry, length: Length) {
+        let theme = self.theme;
+        let most = |lines: usize| if length == Length::Brief { lines } else { usize::MAX };
+        // A tile shows a few lines at most, so it need not lay out the rest.
+        let start = |text: &'_ str| text[..text.floor_char_boundary(most(8).saturating_mul(200))].to_owned();
+        match entry {
+            Entry::Prompt(text) => self.at_most(most(3), |doc| {
+                doc.item(Span::styled("› ", theme.accent), [Span::styled(start(text), theme.muted)])
+            }),
+            Entry::Said(text) => self.at_most(most(8), |doc| doc.text(&start(text))),
+            Entry::Note(text) => self.at_most(most(4), |doc| {
+                doc.item(Span::styled("· ", theme.attention), [Span::styled(start(text), theme.muted)])
+            }),
+            Entry::Call(call) => self.call(call, most(2), most(3)),
+        }
+    }
+
+    fn call(&mut self, Call { what, result, .. }: &Call, subject_lines: usize, output_lines: usize) {
+        let theme = self.theme;
+        let mark = match result.as_ref().map(|result| result.status) {
+            None => Span::styled("◌ ", theme.accent),
+            Some(status) if status.is_failure() => Span::styled("✗ ", theme.bad),
+            Some(_) => Span::styled("● ", theme.good),
+        };
+        let (tool, subject) = what.as_ref().map_or(("a tool", ""), |what| (&what.tool, &what.subject));
+        self.at_most(subject_lines.saturating_add(1), |doc| {
+            doc.item(mark, [Span::styled(format!("{tool} "), theme.title), Span::raw(subject)])
+        });
+        let Some(result) = result else { return };
+        let remark = match result.status {
+            CallStatus::Refused => "Refused by auto mode: ".into(),
+            CallStatus::Background => "Running in the background".into(),
+            CallStatus::Exit(code) if !result.output.starts_with("Exit code") => format!("Exit code {code}\n"),
+            _ => String::new(),
+        };
+        let output = format!("{remark}{}", result.output);
+        let style = if result.status.is_failure() { theme.bad } else { theme.muted };
+        self.at_most(output_lines.saturating_add(1), |doc| match output.trim_end() {
+            "" => {}
+            patch if patch.starts_with("@@ -") => doc.diff(
+                "  ",
+                patch.split_once('\n').filter(|_| output_lines < usize::MAX).map_or(patch, |(_, lines)| lines),
+            ),
+            output => doc.item(Span::styled("  └ ", theme.border), [Span::styled(output, style)]),
+        });
+    }
+}

@@ -1,0 +1,122 @@
+//! The top row, with the state of the whole run, and the row of views below it.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::canvas::Canvas;
+use super::{labels, padded};
+use crate::app::{App, Mode, Target, VIEWS};
+use crate::team::State;
+use crate::text::{count, plural};
+use crate::workflow::report::Outcome;
+
+pub fn draw(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let team = &app.team;
+    let in_state = |state| team.agents().filter(|agent| agent.state == state).count();
+    let counted =
+        |number: usize, words: &str, style| (number > 0).then(|| Span::styled(format!("{number} {words}"), style));
+    let (totals, problems) = (team.totals(), app.problems().len());
+    let cost = match app.budget {
+        Some(budget) if budget.is_nearly_spent() => {
+            Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.attention.bold())
+        }
+        Some(budget) => Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.title),
+        None => Span::styled(totals.spend.cost_label(), theme.title),
+    };
+    let limit = team.usage.limits().max_by_key(|limit| limit.now.permille_used).map(|limit| {
+        let style = if limit.now.permille_used >= 800 { theme.attention } else { theme.muted };
+        Span::styled(format!("{} {}%", labels::limit_name(&limit.now.name), limit.now.permille_used / 10), style)
+    });
+    // In the order shown, each with its rank. In a narrow window the highest ranks go first.
+    let mut figures: Vec<(u8, Span)> = [
+        (
+            0,
+            counted(
+                team.queue().len(),
+                if team.queue().len() == 1 { "needs you" } else { "need you" },
+                theme.attention.bold(),
+            ),
+        ),
+        (1, team.all_are_paused().then(|| Span::styled("all paused", theme.attention))),
+        (4, counted(in_state(State::Working), "working", theme.good)),
+        (3, counted(in_state(State::Failed), "failed", theme.bad)),
+        (2, (problems > 0).then(|| Span::styled(format!("! {}", plural(problems, "problem")), theme.attention))),
+        (3, app.catching_up.then(|| Span::styled("reading history…", theme.muted))),
+        (5, team.teams_are_on().then(|| Span::styled("teams on", theme.muted))),
+        (6, Some(Span::styled(format!("{} tokens", count(totals.spend.tokens.total())), theme.muted))),
+        (1, Some(cost)),
+        (7, limit),
+    ]
+    .into_iter()
+    .filter_map(|(rank, span)| Some((rank, span?)))
+    .collect();
+
+    let project = team.project().and_then(|project| project.file_name()).unwrap_or_default().to_string_lossy();
+    let mut title = Line::from(vec![Span::styled("crew  ", theme.accent), Span::styled(project, theme.title)]);
+    title.extend(situation(app).into_iter().flat_map(|span| [Span::styled(" · ", theme.muted), span]));
+    let room = usize::from(area.width).saturating_sub(title.width().min(32) + 2);
+    while figures.iter().map(|(_, span)| span.width() + 2).sum::<usize>() > room
+        && let Some(least) = (0..figures.len()).max_by_key(|index| figures[*index].0)
+    {
+        figures.remove(least);
+    }
+    canvas.clear(area);
+    canvas.split(
+        padded(area),
+        title,
+        figures.into_iter().flat_map(|(_, span)| [Span::raw("  "), span]).collect::<Line>(),
+    );
+}
+
+/// What kind of run this is, and how far its workflow has come.
+fn situation(app: &App) -> Vec<Span<'static>> {
+    let (theme, evidence) = (&app.theme, app.team.evidence());
+    let mode = match app.mode {
+        Mode::Host => None,
+        Mode::Watch => Some(if app.team.is_live() { "watching" } else { "ended" }.to_owned()),
+        Mode::Replay(playback) => {
+            let kind = if playback.is_demo { "demo, scripted model" } else { "replay" };
+            let pace = if playback.paused { "‖".to_owned() } else { format!("▶ {}x", playback.speed) };
+            Some(format!("{kind} {pace} {:.0}%", playback.progress * 100.0))
+        }
+    };
+    let progress = evidence.current().and_then(|request| {
+        if let Some(sprint) = &request.sprint {
+            return Some(Span::styled(
+                sprint.progress(),
+                if sprint.is_escalated() { theme.bad } else { Default::default() },
+            ));
+        }
+        let failing = request.subjects().into_iter().filter_map(|subject| request.latest(subject));
+        let round = failing.filter(|verdict| verdict.outcome() == Outcome::Fail).map(|verdict| verdict.round).max()?;
+        let allowed = evidence.config.max_fix_rounds as usize;
+        Some(Span::raw(if round > allowed {
+            "fix rounds used up".into()
+        } else {
+            format!("fix round {round} of {allowed}")
+        }))
+    });
+    mode.map(|mode| Span::styled(mode, theme.muted)).into_iter().chain(progress).collect()
+}
+
+pub fn draw_tabs(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    canvas.clear(area);
+    let mut rest = area;
+    for (view, action, name) in VIEWS {
+        let key = app.keymap.key_for(action).unwrap_or_default();
+        let tab = Line::from(vec![
+            Span::styled(format!(" {key} "), theme.accent),
+            Span::styled(format!("{name} "), theme.muted),
+        ]);
+        let place = Rect { width: (tab.width() as u16).min(rest.width), ..rest };
+        canvas.line(place, tab);
+        canvas.target(place, Target::View(view));
+        if view == app.view {
+            canvas.buffer.set_style(place, ratatui::style::Style::reset().patch(theme.base));
+            canvas.highlight(place);
+        }
+        rest = Rect { x: place.right(), width: rest.width - place.width, ..rest };
+    }
+}

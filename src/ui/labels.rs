@@ -1,0 +1,189 @@
+//! The words, symbols and colours for things that several views show. No meaning rests on colour alone.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::canvas::Canvas;
+use crate::app::{App, TaskRow};
+use crate::team::{Agent, CallStatus, Entry, Judgement, State, TaskStatus, Time, Verdict};
+use crate::text::{one_line, plural};
+use crate::theme::Theme;
+use crate::workflow::report::Outcome;
+
+/// Silence for longer than this is worth a remark.
+const QUIET_SECONDS: i64 = 30;
+
+pub fn state_mark(theme: &Theme, state: State) -> Span<'static> {
+    let (symbol, style) = match state {
+        State::Starting | State::Waiting => ("◌", Style::new()),
+        State::Working => ("●", theme.good),
+        State::NeedsYou => ("!", theme.attention.bold()),
+        State::Paused => ("‖", theme.attention),
+        State::Idle => ("○", theme.muted),
+        State::Done => ("✓", theme.muted),
+        State::Failed => ("✗", theme.bad),
+        State::Stopped => ("■", theme.muted),
+    };
+    Span::styled(symbol, style)
+}
+
+/// The state in words, with how long it has lasted.
+pub fn state(canvas: &mut Canvas, agent: &Agent) -> Span<'static> {
+    let (theme, team) = (canvas.theme, &canvas.app.team);
+    let (word, style) = match agent.state {
+        _ if agent.is_stopping() => return Span::styled("stopping…", theme.attention),
+        State::Working if team.is_paused(agent) => return Span::styled("pausing…", theme.attention),
+        State::Idle | State::Waiting if team.is_paused(agent) => ("paused", theme.attention),
+        State::NeedsYou | State::Paused => (agent.state.word(), theme.attention),
+        State::Failed => ("failed", theme.bad),
+        State::Idle | State::Done | State::Stopped => (agent.state.word(), theme.muted),
+        _ => (agent.state.word(), Style::new()),
+    };
+    Span::styled(if team.is_live() { format!("{word} {}", canvas.since(agent.since)) } else { word.into() }, style)
+}
+
+/// Each agent keeps the colour that it got on arrival. The lead has the text's own.
+pub fn agent_style(app: &App, agent: &Agent) -> Style {
+    if agent.id.is_lead() { Style::new() } else { app.theme.agent(agent.arrival.saturating_sub(1)) }
+}
+
+pub fn name(app: &App, agent: &Agent) -> Span<'static> {
+    Span::styled(one_line(&agent.name), agent_style(app, agent).bold())
+}
+
+/// The name of whoever has this address in mail or on the task list.
+pub fn addressee(app: &App, address: &str) -> Span<'static> {
+    app.team.addressed(address).map_or_else(|| Span::raw(one_line(address)), |agent| name(app, agent))
+}
+
+/// What an agent is doing now or, failing that, what it is for.
+pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
+    let (theme, app) = (canvas.theme, canvas.app);
+    let muted = |text: String| Span::styled(text, theme.muted);
+    let refused = agent.activity.entries().rev().take(2).find_map(|(_, entry)| match entry {
+        Entry::Call(call) if call.result.as_ref()?.status == CallStatus::Refused => call.what.as_ref(),
+        _ => None,
+    });
+    let running = agent.running_calls().next_back().map(|(.., call)| call);
+    let mut spans = match (agent.state, running, refused) {
+        (State::Failed, ..) => vec![Span::styled(
+            one_line(agent.error().filter(|error| !error.is_empty()).unwrap_or("API error")),
+            theme.bad,
+        )],
+        (State::Working | State::NeedsYou | State::Paused, Some(call), _) => {
+            vec![Span::raw(format!("{} ", call.tool)), muted(one_line(&call.subject))]
+        }
+        (_, _, Some(call)) => {
+            vec![Span::styled(format!("auto mode refused {} {}", call.tool, one_line(&call.subject)), theme.attention)]
+        }
+        (State::Working, ..) => {
+            vec![muted(agent.retrying().map_or("thinking".into(), |attempt| format!("retrying the model, {attempt}")))]
+        }
+        (State::Waiting, ..) => vec![muted(format!("on {}", plural(agent.waits_for, "background job")))],
+        _ => vec![muted(one_line(purpose(app, agent)))],
+    };
+    if agent.state == State::Working && (app.clock() - agent.last_heard()).num_seconds() >= QUIET_SECONDS {
+        spans.insert(0, Span::styled(format!("quiet {} · ", canvas.since(agent.last_heard())), theme.attention));
+    }
+    spans
+}
+
+/// Its task, or else what it was started for.
+pub fn purpose<'a>(app: &'a App, agent: &'a Agent) -> &'a str {
+    let task = app.team.task_of(agent).map(|task| task.subject.as_str());
+    let description = agent.description().filter(|description| *description != agent.name);
+    task.or(description).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or(agent.kind.word())
+}
+
+pub fn model(id: &str) -> &str {
+    id.strip_prefix("claude-").unwrap_or(id)
+}
+
+/// Kind, role, model and context on one line.
+pub fn particulars(agent: &Agent) -> String {
+    let role = agent.role().filter(|role| *role != "general-purpose").unwrap_or(agent.kind.word());
+    let context = agent.context_percent().map(|percent| format!("context {percent}%"));
+    [Some(role), agent.model().map(model), context.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+pub fn task_mark(app: &App, row: &TaskRow) -> Span<'static> {
+    let theme = &app.theme;
+    match row.task.map(|task| (task.status, app.team.tasks.blockers(task).next().is_some())) {
+        Some((TaskStatus::Completed, _)) => Span::styled("✓", theme.good),
+        Some((TaskStatus::Removed, _)) => Span::styled("-", theme.muted),
+        Some((TaskStatus::InProgress, _)) => Span::styled("◐", theme.accent),
+        Some((TaskStatus::Pending, true)) => Span::styled("◌", theme.muted),
+        Some((TaskStatus::Pending, false)) | None => Span::raw("○"),
+    }
+}
+
+/// Whoever has the task: its owner on the list, else the agent that was started for it.
+pub fn task_owner(app: &App, row: &TaskRow) -> Span<'static> {
+    let listed = row.task.and_then(|task| task.owner.as_deref()).map(|owner| addressee(app, owner));
+    let assigned = || {
+        let brief = row.brief?;
+        let has_it = |agent: &&Agent| {
+            !agent.is_checker() && app.team.brief_of(agent).is_some_and(|own| std::ptr::eq(own, brief))
+        };
+        app.team.agents().rfind(has_it).map(|agent| name(app, agent))
+    };
+    listed.or_else(assigned).unwrap_or_default()
+}
+
+/// A verdict's symbol and word. A pass that something speaks against never looks like a clean one.
+pub fn outcome(theme: &Theme, verdict: Option<&Verdict>) -> (Span<'static>, Span<'static>) {
+    let (symbol, word, style) = match verdict.map(|verdict| (verdict.outcome(), verdict.is_proof())) {
+        None => ("·", "unchecked", theme.muted),
+        Some((Outcome::Pass, true)) => ("✓", "PASS", theme.good.bold()),
+        Some((Outcome::Pass, false)) => ("!", "PASS?", theme.attention.bold()),
+        Some((Outcome::Fail, _)) => ("✗", "FAIL", theme.bad.bold()),
+        Some((Outcome::Blocked, _)) => ("■", "BLOCKED", theme.attention.bold()),
+        Some((Outcome::Unknown, _)) => ("?", "unknown", theme.attention),
+    };
+    (Span::styled(symbol, style), Span::styled(word, style))
+}
+
+/// The few words that matter most about a verdict.
+pub fn gist(theme: &Theme, verdict: &Verdict) -> Span<'static> {
+    let flags: Vec<&str> = verdict.flags().iter().map(|(word, _)| *word).collect();
+    if !flags.is_empty() {
+        return Span::styled(flags.join(", "), theme.attention);
+    }
+    let (claim, (met, criteria)) = (&verdict.claim, verdict.criteria_met());
+    let seen = match verdict.backed {
+        Judgement::Holds if verdict.checks.iter().any(|check| check.status_hidden) => "checks ran, status hidden",
+        Judgement::Holds => "checks seen",
+        _ => "only claimed",
+    };
+    let text = match (claim.outcome, claim.counts) {
+        (Outcome::Unknown, _) => claim.doubt.clone().unwrap_or_default(),
+        _ if verdict.subject == crate::team::SPRINT => claim.qualifier.clone().unwrap_or_default(),
+        (Outcome::Pass, _) => [claim.qualifier.as_deref(), Some(seen), verdict.picture.as_ref().map(|_| "screenshot")]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", "),
+        _ if criteria > 0 => format!("{met} of {criteria} criteria"),
+        (_, Some(counts)) => format!("{} passed, {} failed", counts.passed, counts.failed),
+        _ => claim.failures.first().map(|failure| failure.text.clone()).unwrap_or_default(),
+    };
+    Span::styled(one_line(&text), theme.muted)
+}
+
+pub fn time_of_day(app: &App, at: Time) -> String {
+    at.with_timezone(&app.time_zone).format("%H:%M:%S").to_string()
+}
+
+/// Lines added and removed.
+pub fn line_counts<'a>(theme: &Theme, patches: impl IntoIterator<Item = &'a str>) -> [Span<'static>; 2] {
+    let (added, removed) = crate::text::changed_lines(patches);
+    [Span::styled(format!("+{added}"), theme.good), Span::styled(format!(" -{removed}"), theme.bad)]
+}
+
+pub fn limit_name(name: &str) -> String {
+    match name {
+        "five_hour" => "5h limit".into(),
+        "seven_day" => "weekly limit".into(),
+        other => other.replace('_', " "),
+    }
+}

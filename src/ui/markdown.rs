@@ -1,0 +1,94 @@
+//! Markdown as styled lines. Nothing is hidden: a link shows its address, and HTML shows as it was written.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::doc::Doc;
+
+const DEEPEST_INDENT: usize = 6;
+
+#[derive(Default)]
+struct Block {
+    spans: Vec<Span<'static>>,
+    marker: Option<String>,
+    styles: Vec<Style>,
+    /// The next number of each open list, or `None` for bullets.
+    lists: Vec<Option<u64>>,
+    links: Vec<String>,
+}
+
+impl Block {
+    fn push(&mut self, text: impl Into<String>, style: Style) {
+        self.spans.push(Span::styled(text.into(), self.styles.last().copied().unwrap_or_default().patch(style)));
+    }
+
+    fn open(&mut self, style: Style) {
+        self.styles.push(self.styles.last().copied().unwrap_or_default().patch(style));
+    }
+
+    fn flush(&mut self, doc: &mut Doc) {
+        if let Some(last) = self.spans.last_mut() {
+            last.content = last.content.trim_end_matches('\n').to_owned().into();
+            let indent = "  ".repeat(self.lists.len().min(DEEPEST_INDENT));
+            let marker = self.marker.take().map_or(indent.clone(), |marker| format!("{}{marker}", &indent[2..]));
+            doc.item(Span::styled(marker, doc.theme.muted), self.spans.drain(..));
+        }
+    }
+}
+
+impl Doc<'_> {
+    pub fn markdown(&mut self, text: &str) {
+        let (theme, mut block) = (self.theme, Block::default());
+        for event in Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS) {
+            match event {
+                Event::Start(Tag::Heading { .. }) => block.open(theme.accent),
+                Event::Start(Tag::Strong | Tag::TableHead) => block.open(theme.title),
+                Event::Start(Tag::Emphasis | Tag::BlockQuote(_)) => block.open(Style::new().italic()),
+                Event::Start(Tag::CodeBlock(_)) => {
+                    block.flush(self);
+                    block.open(theme.code);
+                }
+                Event::Start(Tag::List(first)) => {
+                    block.flush(self);
+                    block.lists.push(first);
+                }
+                Event::Start(Tag::Item) => {
+                    let number =
+                        block.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
+                    block.marker = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
+                }
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    block.links.push(format!(" <{dest_url}>"))
+                }
+                Event::End(TagEnd::Link | TagEnd::Image) => {
+                    let address = block.links.pop().unwrap_or_default();
+                    block.push(address, theme.muted);
+                }
+                Event::End(TagEnd::Strong | TagEnd::Emphasis) => drop(block.styles.pop()),
+                Event::End(TagEnd::TableCell) => block.push(" │ ", theme.border),
+                Event::End(end) => {
+                    block.flush(self);
+                    match end {
+                        TagEnd::Heading(_) | TagEnd::TableHead | TagEnd::BlockQuote(_) | TagEnd::CodeBlock => {
+                            drop(block.styles.pop())
+                        }
+                        TagEnd::List(_) => drop(block.lists.pop()),
+                        _ => {}
+                    }
+                    if block.lists.is_empty() && !matches!(end, TagEnd::TableHead | TagEnd::TableRow) {
+                        self.gap();
+                    }
+                }
+                Event::Code(code) => block.push(code, theme.code),
+                Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => block.push(text, Style::new()),
+                Event::SoftBreak | Event::HardBreak => block.push("\n", Style::new()),
+                Event::TaskListMarker(done) => block.push(if done { "[x] " } else { "[ ] " }, theme.muted),
+                Event::Rule => self.row([Span::styled("─".repeat(self.width), theme.border)]),
+                _ => {}
+            }
+        }
+        block.flush(self);
+        self.lines.pop_if(|last| last.width() == 0);
+    }
+}

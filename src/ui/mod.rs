@@ -1,0 +1,110 @@
+//! Draws the screen from `&App`. It changes nothing: what it finds out about sizes, it returns.
+
+mod activity;
+mod ascii;
+mod canvas;
+mod doc;
+mod footer;
+mod header;
+mod labels;
+mod markdown;
+mod prompt;
+mod reader;
+mod sidebar;
+mod views;
+
+use canvas::Canvas;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+use ratatui::widgets::Widget;
+
+use crate::app::{App, Context, Measured, Overlay, View};
+use crate::fault::contain;
+use crate::terminal::Cursor;
+
+#[derive(Debug)]
+pub struct Drawn {
+    pub cursor: Option<Cursor>,
+    pub measured: Measured,
+}
+
+pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
+    let (layout, in_pane) = (app.layout(), app.context() == Context::Pane);
+    let pane = app.pane.as_ref().filter(|_| app.view == View::Lead);
+    if let Some(pane) = pane {
+        pane.render(layout.pane, buffer);
+    }
+    let mut canvas = Canvas::new(app, buffer);
+    canvas.cursor = pane.filter(|_| in_pane).and_then(|pane| pane.cursor(layout.pane));
+
+    if !(in_pane && app.zoomed) {
+        part(&mut canvas, layout.header, header::draw);
+        let mut main = layout.main;
+        if !in_pane {
+            part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
+        }
+        if pane.is_none() {
+            part(&mut canvas, main, views::draw);
+        }
+        match layout.strip {
+            None => part(&mut canvas, layout.sidebar, sidebar::draw),
+            Some(strip) => part(&mut canvas, strip, sidebar::draw_strip),
+        }
+        if layout.strip.is_some() && pane.is_some() && app.context() == Context::Dashboard {
+            part(&mut canvas, layout.sidebar.intersection(main), sidebar::draw);
+        }
+        match &app.overlay {
+            Some(Overlay::Reader(reader)) => part(&mut canvas, main, |canvas, area| reader::draw(canvas, area, reader)),
+            Some(Overlay::Prompt(prompt)) => part(&mut canvas, main, |canvas, area| prompt::draw(canvas, area, prompt)),
+            Some(Overlay::ConfirmQuit) | None => {}
+        }
+    }
+    part(&mut canvas, layout.footer, footer::draw);
+    canvas.finish()
+}
+
+/// Draws one part of the screen. If that panics, the part says so and the rest goes on.
+fn part(canvas: &mut Canvas, area: Rect, draw: impl FnOnce(&mut Canvas, Rect)) {
+    if !area.is_empty()
+        && let Err(fault) = contain(|| draw(canvas, area))
+    {
+        canvas.clear(area);
+        canvas.line(area, Span::styled(format!(" Can't draw this: {fault}"), canvas.theme.bad));
+    }
+}
+
+/// Cuts rows off the top of `area`, as many of them as it has.
+fn take_top(area: &mut Rect, rows: u16) -> Rect {
+    let top = Rect { height: rows.min(area.height), ..*area };
+    *area = Rect { y: top.bottom(), height: area.height - top.height, ..*area };
+    top
+}
+
+fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
+    let above = take_top(area, area.height.saturating_sub(rows));
+    std::mem::replace(area, above)
+}
+
+/// `area` with a column of air on each side.
+fn padded(area: Rect) -> Rect {
+    Rect { x: area.x + area.width.min(1), width: area.width.saturating_sub(2), ..area }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::app::{Keymap, Mode};
+    use crate::theme::Theme;
+
+    #[test]
+    fn a_part_that_panics_says_so_and_leaves_the_rest() {
+        let mut buffer = Buffer::with_lines([" ".repeat(50), "the pane".into()]);
+        let app = App::new(Mode::Host, Theme::default(), Keymap::default(), buffer.area.as_size(), Default::default());
+        part(&mut Canvas::new(&app, &mut buffer), Rect::new(0, 0, 50, 1), |_, _| panic!("no width"));
+        assert_eq!(
+            buffer,
+            Buffer::with_lines([format!("{:50}", " Can't draw this: a bug in crew: no width"), "the pane".into()])
+        );
+    }
+}

@@ -1,0 +1,149 @@
+//! One escalation: who asks, for which task, for how long, and exactly what.
+
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use super::canvas::Canvas;
+use super::doc::Doc;
+use super::{labels, take_bottom};
+use crate::app::{App, Prompt, Stage};
+use crate::team::{Ask, Form};
+
+const WIDEST: u16 = 104;
+
+pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
+    let (app, theme, escalation) = (canvas.app, canvas.theme, &prompt.escalation);
+    let width = area.width.min(WIDEST);
+    let (mut body, mut choices) = (Doc::new(theme, width.saturating_sub(4)), Doc::new(theme, width.saturating_sub(4)));
+    request(app, prompt, &mut body);
+    options(prompt, &mut choices);
+    // Options that would crowd out the request scroll along with it.
+    if choices.lines.len() > usize::from(area.height) / 2 {
+        body.lines.append(&mut choices.lines);
+    }
+    let height = (body.lines.len() + choices.lines.len() + 2).min(area.height.into()) as u16;
+    let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 3, width, height);
+
+    let queue = app.team.queue();
+    let position = queue.iter().position(|open| open.id == escalation.id);
+    let corner = match position {
+        Some(position) if queue.len() > 1 => {
+            format!("waiting {} · {} of {}", canvas.since(escalation.at), position + 1, queue.len())
+        }
+        Some(_) => format!("waiting {}", canvas.since(escalation.at)),
+        None => "no longer waiting".into(),
+    };
+    let title = vec![
+        Span::styled("! ", theme.attention.bold()),
+        labels::addressee(app, escalation.agent.as_str()),
+        Span::raw(format!(" · {}", escalation.ask.kind())),
+    ];
+    let mut inside = canvas.frame(place, theme.attention, title, Span::styled(corner, theme.muted));
+    for (line, row) in choices.lines.iter().zip(take_bottom(&mut inside, choices.lines.len() as u16).rows()) {
+        canvas.line(row, line.clone());
+    }
+    canvas.document(inside, prompt.scroll, |doc| doc.lines = body.lines.clone());
+    let state = match prompt.stage {
+        Stage::Allowing(..) => " allowing… ",
+        _ if prompt.is_deaf(app.now) => " one moment… ",
+        _ => "",
+    };
+    canvas.split(
+        Rect { y: place.bottom().saturating_sub(1), height: 1, ..inside },
+        "",
+        Span::styled(state, theme.muted),
+    );
+}
+
+fn request(app: &App, prompt: &Prompt, doc: &mut Doc) {
+    let (theme, escalation) = (doc.theme, &prompt.escalation);
+    let (name, agent) = (app.team.name_of(escalation.agent.as_str()), app.team.agent(&escalation.agent));
+    if let Some(purpose) = agent
+        .map(|agent| labels::purpose(app, agent))
+        .filter(|purpose| !["lead", "teammate", "subagent"].contains(purpose))
+    {
+        doc.row([Span::styled(format!("For: {}", crate::text::one_line(purpose)), theme.muted)]);
+        doc.gap();
+    }
+    match &escalation.ask {
+        Ask::Permission { call, detail, .. } => {
+            doc.styled(
+                &if detail.form == Form::Command {
+                    format!("{name} asks to run")
+                } else {
+                    format!("{name} {}", call.as_request())
+                },
+                theme.title,
+            );
+            doc.gap();
+            match detail.form {
+                Form::Command => doc.item(Span::styled("$ ", theme.muted), [Span::styled(&detail.text, theme.code)]),
+                Form::Diff => doc.diff("", &detail.text),
+                Form::Fields => doc.text(&detail.text),
+                Form::Clipped => {
+                    doc.styled(
+                        "This is too large to show whole, so crew won't approve it. Deny it, or hand it over.",
+                        theme.attention,
+                    );
+                    doc.gap();
+                    doc.text(&detail.text);
+                }
+            }
+            if !detail.note.is_empty() {
+                doc.gap();
+                doc.styled(&detail.note, theme.muted);
+            }
+        }
+        Ask::Question(questions) => {
+            if questions.len() > 1 {
+                doc.styled(
+                    &format!("Question {} of {}", (prompt.replies.len() + 1).min(questions.len()), questions.len()),
+                    theme.muted,
+                );
+            }
+            doc.styled(prompt.question().map_or("", |question| &question.text), theme.title);
+        }
+        Ask::Plan { markdown } => {
+            doc.styled(&format!("{name} asks you to approve this plan"), theme.title);
+            doc.gap();
+            doc.markdown(markdown);
+        }
+        Ask::Rule { rule, summary, detail, .. } => {
+            doc.styled(&format!("{name} {summary}"), theme.title);
+            doc.styled(&format!("Rule: {}", rule.name()), theme.muted);
+            doc.gap();
+            doc.text(detail);
+        }
+        Ask::InPane { summary, .. } => {
+            doc.styled(&format!("{name} {summary}"), theme.title);
+            doc.gap();
+            doc.text("Only Claude Code's own dialog can answer this one, and that has the exact request.");
+        }
+    }
+}
+
+fn options(prompt: &Prompt, doc: &mut Doc) {
+    let (theme, options) = (doc.theme, prompt.options());
+    let is_multiple = prompt.question().is_some_and(|question| question.multiple);
+    if !options.is_empty() {
+        doc.row([]);
+    }
+    if prompt.stage == Stage::Remembering {
+        doc.styled("Allow it, and from now on:", theme.attention.bold());
+    } else if is_multiple {
+        doc.styled("Tick any with its digit, then send.", theme.muted);
+    }
+    for (index, (label, description)) in options.iter().enumerate() {
+        let cursor = if index == prompt.option { "›" } else { " " };
+        let tick = match is_multiple && index + 1 < options.len() {
+            true if prompt.ticked.contains(&index) => "[x] ",
+            true => "[ ] ",
+            false => "",
+        };
+        let label = Span::styled(*label, if index == prompt.option { theme.title } else { Default::default() });
+        doc.item(
+            Span::styled(format!("{cursor} {} {tick}", index + 1), theme.accent),
+            [label, Span::styled(format!("  {description}"), theme.muted)],
+        );
+    }
+}

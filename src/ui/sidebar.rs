@@ -1,0 +1,193 @@
+//! The roster, tasks and evidence at a glance, and the strip that stands in for them in a narrow window.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::canvas::Canvas;
+use super::doc::{column, widest};
+use super::{labels, padded, take_top};
+use crate::app::{Context, EvidenceRow, Focus, Target, TaskRow, View};
+use crate::team::{Agent, TaskStatus};
+use crate::text::count;
+
+pub fn draw(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    canvas.clear(area);
+    area.rows().for_each(|row| canvas.line(row, Span::styled("│", theme.border)));
+    // Clicks between the rows must not fall through to a pane below.
+    canvas.target(area, Target::Agent(app.selected.clone()));
+    let mut area = padded(Rect { x: area.x + 1, width: area.width - 1, ..area });
+
+    let (roster, tasks) = (app.roster(), app.task_rows());
+    let evidence: Vec<EvidenceRow> = app.evidence_rows();
+    let current = evidence
+        .iter()
+        .take_while(|row| evidence.first().is_some_and(|first| first.request.number == row.request.number))
+        .count();
+    // Each section has a heading, and two have a gap above. The lists share what the roster leaves.
+    let room = usize::from(area.height).saturating_sub(5);
+    let for_lists =
+        (tasks.len().max(1) + current.max(1)).min((room / 3).max(2).max(room.saturating_sub(roster.len() * 2)));
+    let for_evidence = current.max(1).min((for_lists / 2).max(for_lists.saturating_sub(tasks.len().max(1))));
+    let for_roster = room.saturating_sub(for_lists).min(roster.len() * 2).max(1);
+
+    let heading = take_top(&mut area, 1);
+    let hidden = agents(canvas, take_top(&mut area, for_roster as u16), &roster);
+    let title =
+        if hidden > 0 { format!("Agents {} of {}", roster.len() - hidden, roster.len()) } else { "Agents".into() };
+    canvas.rule(heading, title, app.context() == Context::Dashboard && app.focus == Focus::Roster);
+
+    let listed = || tasks.iter().filter_map(|row| row.task).filter(|task| task.status != TaskStatus::Removed);
+    let (done, all) = (listed().filter(|task| task.status == TaskStatus::Completed).count(), listed().count());
+    take_top(&mut area, 1);
+    canvas.rule(
+        take_top(&mut area, 1),
+        if all > 0 { format!("Tasks {done} of {all} done") } else { "Tasks".into() },
+        false,
+    );
+    task_list(canvas, take_top(&mut area, (for_lists - for_evidence) as u16), &tasks);
+
+    take_top(&mut area, 1);
+    canvas.rule(take_top(&mut area, 1), "Evidence", false);
+    if evidence.is_empty() {
+        canvas.line(area, Span::styled("QA's verdicts appear here", theme.muted));
+    }
+    let subject_width = widest(evidence[..current].iter().map(|row| row.subject), 12);
+    for (index, (row, line)) in evidence[..current].iter().zip(area.rows()).enumerate() {
+        verdict_row(canvas, line, row, subject_width);
+        canvas.target(line, Target::Row(View::Evidence, index));
+    }
+}
+
+/// Returns how many did not fit.
+fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
+    let app = canvas.app;
+    let height = usize::from(area.height);
+    let selected = roster.iter().position(|agent| agent.id == app.selected).unwrap_or(0);
+    let rows_each = if roster.len() * 2 <= height { 2 } else { 1 };
+    let shown = roster.len().min(height);
+    let first = selected.saturating_sub(shown / 2).min(roster.len() - shown);
+    for agent in &roster[first..first + shown] {
+        let mut place = take_top(&mut area, rows_each);
+        canvas.target(place, Target::Agent(agent.id.clone()));
+        let (line, indent) = (take_top(&mut place, 1), " ".repeat(agent.depth.saturating_sub(1).min(3)));
+        let spend = app.team.spend_of(&agent.id);
+        let (tokens, cost) = (count(spend.tokens.total()), spend.cost_label());
+        let state = labels::state(canvas, agent);
+        let state = Span::styled(column(&state.content, 13), state.style);
+        // The narrowest sidebar has no room for tokens on this row.
+        let has_room = line.width >= 44;
+        let figures = [
+            Span::styled(if has_room { format!("{tokens:>5}") } else { String::new() }, canvas.theme.muted),
+            Span::raw(format!(" {cost:>6}")),
+        ];
+        let name = vec![
+            Span::raw(indent.clone()),
+            labels::state_mark(canvas.theme, agent.state),
+            Span::raw(" "),
+            labels::name(app, agent),
+        ];
+        canvas.split(line, name, [state].into_iter().chain(figures).collect::<Line>());
+        if agent.id == app.selected && app.context() != Context::Pane {
+            canvas.line(Rect { x: line.x - 1, width: 1, ..line }, Span::styled("›", canvas.theme.accent));
+            if app.focus == Focus::Roster {
+                canvas.highlight(line);
+            }
+        }
+        let context = agent.context_percent().filter(|percent| *percent > 0).map(|percent| format!("ctx {percent}%"));
+        let aside = context.into_iter().chain((!has_room).then_some(tokens)).collect::<Vec<_>>().join(" ");
+        let is_full = agent.context_percent() >= Some(80);
+        let doing: Line = [Span::raw(indent + "  ")].into_iter().chain(labels::doing(canvas, agent)).collect();
+        canvas.split(
+            place,
+            doing,
+            Span::styled(aside, if is_full { canvas.theme.attention } else { canvas.theme.muted }),
+        );
+    }
+    roster.len() - shown
+}
+
+fn task_list(canvas: &mut Canvas, area: Rect, tasks: &[TaskRow]) {
+    let app = canvas.app;
+    if tasks.is_empty() {
+        canvas.line(area, Span::styled("The shared task list appears here", canvas.theme.muted));
+    }
+    // Finished tasks are the first to make room.
+    let first_open =
+        tasks.iter().position(|row| row.task.is_none_or(|task| task.status.is_open())).unwrap_or(tasks.len());
+    let first = first_open.min(tasks.len().saturating_sub(area.height.into()));
+    for ((index, row), line) in tasks.iter().enumerate().skip(first).zip(area.rows()) {
+        let owner = labels::task_owner(app, row);
+        let owner = Span::styled(column(&owner.content, owner.width().min(14)), owner.style.not_bold());
+        canvas.split(line, vec![labels::task_mark(app, row), Span::raw(format!(" {}", row.title()))], owner);
+        canvas.target(line, Target::Row(View::Tasks, index));
+    }
+}
+
+pub fn verdict_row(canvas: &mut Canvas, line: Rect, row: &EvidenceRow, subject_width: usize) {
+    let theme = canvas.theme;
+    let (symbol, word) = labels::outcome(theme, row.verdict);
+    let gist = row.verdict.map(|verdict| labels::gist(theme, verdict)).unwrap_or_default();
+    let round = row
+        .verdict
+        .filter(|verdict| verdict.round > 1 || !verdict.is_proof())
+        .map(|verdict| format!("round {}", verdict.round));
+    let left = Line::from(vec![
+        symbol,
+        Span::raw(format!(" {} ", column(row.subject, subject_width))),
+        word,
+        Span::raw("  "),
+        gist,
+    ]);
+    let round = round.filter(|round| left.width() + round.len() < usize::from(line.width));
+    canvas.split(line, left, Span::styled(round.unwrap_or_default(), theme.muted));
+}
+
+pub fn draw_strip(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    canvas.clear(area);
+    let mut area = padded(area);
+    let verdicts = app
+        .team
+        .evidence()
+        .current()
+        .into_iter()
+        .flat_map(|request| request.subjects().into_iter().filter_map(|subject| request.latest(subject)));
+    let mut verdicts: Vec<_> = verdicts.collect();
+    verdicts.sort_by_key(|verdict| verdict.is_proof());
+    let chips = verdicts.iter().take(2).flat_map(|verdict| {
+        let (_, word) = labels::outcome(theme, Some(verdict));
+        [Span::raw(format!("  {} ", column(&verdict.subject, verdict.subject.len().min(8)))), word]
+    });
+    let chips: Line = chips.collect();
+    canvas.split(area, "", chips.clone());
+    area.width = area.width.saturating_sub(chips.width() as u16);
+
+    let roster = app.roster();
+    let chip = |agent: &Agent| {
+        let name = labels::name(app, agent);
+        Line::from(vec![
+            labels::state_mark(theme, agent.state),
+            Span::styled(format!(" {}", column(&name.content, name.width().min(14))), name.style.not_bold()),
+        ])
+    };
+    let selected = roster.iter().position(|agent| agent.id == app.selected).unwrap_or(0);
+    let reaches_selected = |first: &usize| {
+        roster[*first..=selected].iter().map(|agent| chip(agent).width() + 2).sum::<usize>() + 3
+            <= usize::from(area.width)
+    };
+    let first = (0..selected).find(reaches_selected).unwrap_or(selected);
+    for (index, agent) in roster.iter().enumerate().skip(first) {
+        let (chip, left) = (chip(agent), roster.len() - index);
+        let place = Rect { width: chip.width() as u16, ..area };
+        if place.width + if left > 1 { 5 } else { 0 } > area.width {
+            return canvas.line(area, Span::styled(format!("+{left}"), theme.muted));
+        }
+        canvas.line(place, chip);
+        canvas.target(place, Target::Agent(agent.id.clone()));
+        if index == selected && app.context() != Context::Pane {
+            canvas.highlight(place);
+        }
+        area = Rect { x: place.right() + 2, width: area.width.saturating_sub(place.width + 2), ..area };
+    }
+}

@@ -1,0 +1,48 @@
+//! Agents side by side, as they work.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use crate::app::{Scroll, Target};
+use crate::team::{Agent, State};
+use crate::ui::activity::Length;
+use crate::ui::canvas::{Canvas, Feed};
+use crate::ui::doc::Doc;
+use crate::ui::reader::agent_frame;
+
+const NARROWEST_TILE: u16 = 39;
+const LOWEST_TILE: u16 = 14;
+
+pub fn draw(canvas: &mut Canvas, area: Rect) {
+    let app = canvas.app;
+    let (columns, rows) =
+        (usize::from(area.width / NARROWEST_TILE).max(1), usize::from(area.height / LOWEST_TILE).clamp(1, 3));
+    let shown = most_worth_showing(canvas, columns * rows);
+    if shown.is_empty() {
+        return canvas.empty(area, "No agent matches the filter.");
+    }
+    let row_count = shown.len().div_ceil(columns);
+    let bands = Layout::vertical(vec![Constraint::Fill(1); row_count]).split(area);
+    for (band, agents) in bands.iter().zip(shown.chunks(shown.len().div_ceil(row_count))) {
+        for (tile, agent) in Layout::horizontal(vec![Constraint::Fill(1); agents.len()]).split(*band).iter().zip(agents)
+        {
+            let inside = agent_frame(canvas, *tile, agent, agent.id == app.selected);
+            let mut entries: Vec<_> = agent.activity.entries().rev().take(inside.height.into()).collect();
+            entries.reverse();
+            let item = |index: usize, doc: &mut Doc| doc.entry(entries[index].1, Length::Brief);
+            canvas.feed(inside, Scroll::default(), &Feed { count: entries.len(), follows: true, item: &item });
+            canvas.target(*tile, Target::Agent(agent.id.clone()));
+        }
+    }
+}
+
+/// The selected agent, then those at work, then the newest, in the roster's order. The lead has a view of its own.
+fn most_worth_showing<'a>(canvas: &Canvas<'a>, room: usize) -> Vec<&'a Agent> {
+    let mut agents: Vec<(usize, &Agent)> = canvas.app.roster().into_iter().enumerate().collect();
+    agents.sort_by_key(|(_, agent)| {
+        let has_ended = matches!(agent.state, State::Done | State::Stopped);
+        (agent.id.is_lead(), agent.id != canvas.app.selected, has_ended, std::cmp::Reverse(agent.arrival))
+    });
+    agents.truncate(room);
+    agents.sort_by_key(|(position, _)| *position);
+    agents.into_iter().map(|(_, agent)| agent).collect()
+}

@@ -1,0 +1,53 @@
+//! The files that each agent changed, with the diffs.
+
+use std::collections::VecDeque;
+
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use crate::app::View;
+use crate::team::ChangedFile;
+use crate::ui::canvas::Canvas;
+use crate::ui::doc::{column, widest};
+use crate::ui::labels;
+
+const NOBODY: &str = "someone else";
+
+pub fn draw(canvas: &mut Canvas, mut area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let rows = app.change_rows();
+    let name_width = widest(rows.iter().map(|row| row.agent.map_or(NOBODY, |agent| &agent.name)), 18);
+    let selected = canvas.list(&mut area, View::Changes, rows.len(), |canvas, line, index| {
+        let row = &rows[index];
+        let name = row.agent.map_or(Span::styled(NOBODY, theme.muted), |agent| labels::name(app, agent));
+        let left = vec![
+            Span::styled(column(&name.content, name_width + 2), name.style.not_bold()),
+            Span::raw(app.team.show_path(row.path)),
+        ];
+        let mut right = VecDeque::from(labels::line_counts(theme, row.patches.iter().copied()));
+        right.push_front(Span::styled(
+            warnings(row).iter().map(|warning| format!("! {warning}  ")).collect::<String>(),
+            theme.attention,
+        ));
+        canvas.split(line, left, Vec::from(right));
+    });
+    let Some(row) = selected.map(|index| &rows[index]) else {
+        return canvas
+            .empty(area, "Nothing has changed yet. Each file that an agent changes appears here, with its diff.");
+    };
+    canvas.document(area, app.scroll, |doc| {
+        doc.heading(&app.team.show_path(row.path));
+        if row.agent.is_none() {
+            doc.styled("It changed outside the team, or while several agents were running commands.", theme.muted);
+        }
+        for patch in &row.patches {
+            doc.gap();
+            doc.diff("", if patch.is_empty() { "No diff was kept." } else { patch });
+        }
+    });
+}
+
+fn warnings(row: &ChangedFile) -> Vec<String> {
+    let shared = row.shared_with.map(|other| format!("also {}", other.name));
+    shared.into_iter().chain(row.outside_brief.then(|| "outside the brief".into())).collect()
+}

@@ -1,0 +1,49 @@
+//! The seven views, a file each.
+
+mod agents;
+mod changes;
+mod evidence;
+mod mail;
+mod sprint;
+mod tasks;
+mod timeline;
+mod usage;
+
+use ratatui::layout::Rect;
+
+use super::canvas::Canvas;
+use super::{padded, reader, take_bottom, take_top};
+use crate::app::{Context, View};
+use crate::team::AgentId;
+
+pub fn draw(canvas: &mut Canvas, mut area: Rect) {
+    let app = canvas.app;
+    canvas.clear(area);
+    if app.context() == Context::Reader {
+        return;
+    }
+    if !app.team.queue().is_empty() {
+        // The banner's row.
+        take_bottom(&mut area, 1);
+    }
+    let mut inside = padded(area);
+    take_top(&mut inside, u16::from(area.height > 24));
+    match app.view {
+        View::Lead => lead(canvas, area),
+        View::Agents => agents::draw(canvas, area),
+        View::Tasks => tasks::draw(canvas, inside),
+        View::Mail => mail::draw(canvas, inside),
+        View::Evidence => evidence::draw(canvas, inside),
+        View::Changes => changes::draw(canvas, inside),
+        View::Usage => usage::draw(canvas, inside),
+    }
+}
+
+/// Where there is no pane, the lead's activity stands in for it.
+fn lead(canvas: &mut Canvas, area: Rect) {
+    let app = canvas.app;
+    if let Some(lead) = app.team.agent(&AgentId::lead()) {
+        let inside = reader::agent_frame(canvas, area, lead, false);
+        reader::history(canvas, inside, &lead.activity.entries().collect::<Vec<_>>(), app.scroll);
+    }
+}

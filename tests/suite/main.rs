@@ -1,0 +1,8 @@
+//! Every test of the real program, in one binary. `docs/testing.md` says how they work.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail it by panicking")]
+
+mod control;
+mod escalations;
+mod stage;
+mod story;

@@ -1,0 +1,271 @@
+//! Runs the real `crew` around the real Claude Code. Only the model is scripted.
+//!
+//! Each stage has an emptied environment, a temporary home and a git project of its own.
+
+pub mod clients;
+pub mod model;
+pub mod script;
+pub mod terminal;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use model::Model;
+use serde_json::{Value, json};
+use terminal::{Kind, Terminal};
+
+pub const CREW: &str = env!("CARGO_BIN_EXE_crew");
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Stage {
+    pub home: PathBuf,
+    pub project: PathBuf,
+    pub model: Model,
+    pub environment: BTreeMap<&'static str, OsString>,
+    pub terminal: Kind,
+    is_old: bool,
+    root: tempfile::TempDir,
+}
+
+fn poll<T>(mut condition: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = Instant::now()
+        + std::env::var("CREW_TEST_PATIENCE").map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()));
+    loop {
+        match condition() {
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(25)),
+            outcome => return outcome,
+        }
+    }
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, condition: impl FnMut() -> Option<T>) -> T {
+    match poll(condition) {
+        Some(found) => found,
+        None => panic!("gave up waiting for {what}"),
+    }
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+impl Stage {
+    pub fn new(script: Value) -> Self {
+        Self::with(clients::CURRENT, "shop", script)
+    }
+
+    /// `place` is the project's path below the stage's own folder.
+    pub fn with(version: &str, place: &str, script: Value) -> Self {
+        // Both, because this thread may never see the network again.
+        let [current, oldest] =
+            [clients::CURRENT, clients::OLDEST].map(|version| clients::installed("@anthropic-ai/claude-code", version));
+        let mut stage = Self::without_claude(place);
+        stage.is_old = version == clients::OLDEST;
+        symlink(if stage.is_old { oldest } else { current }.join("claude"), stage.bin().join("claude")).unwrap();
+        symlink(clients::on_path("node"), stage.bin().join("node")).unwrap();
+        let trusted = json!({ stage.project.to_str().unwrap(): { "hasTrustDialogAccepted": true } });
+        stage.write_home(".claude.json", &json!({ "hasCompletedOnboarding": true, "projects": trusted }).to_string());
+        stage.script(script);
+        stage
+    }
+
+    /// For what needs no Claude Code. PATH leads to none, not even this machine's.
+    pub fn without_claude(place: &str) -> Self {
+        clients::leave_only_loopback();
+        let root = tempfile::Builder::new().prefix("stage").tempdir().unwrap();
+        let base = root.path().canonicalize().unwrap();
+        let (project, model) = (base.join(place), Model::start());
+        let home = project.with_file_name("home");
+        for folder in [&home, &project, &base.join("bin"), &base.join("tmp")] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        let environment = [
+            ("HOME", home.clone().into()),
+            ("PATH", format!("{}/bin:{}", base.display(), system_programs().display()).into()),
+            ("TMPDIR", base.join("tmp").into()),
+            ("LANG", "C.UTF-8".into()),
+            ("TZ", "UTC".into()),
+            ("TERM", "xterm-256color".into()),
+            ("COLORTERM", "truecolor".into()),
+            ("SHELL", "/bin/bash".into()),
+            ("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{}", model.port).into()),
+            ("ANTHROPIC_AUTH_TOKEN", "scripted".into()),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+            ("DISABLE_AUTOUPDATER", "1".into()),
+            // Lets a script call any tool without loading it first.
+            ("ENABLE_TOOL_SEARCH", "false".into()),
+        ];
+        let stage = Self {
+            home,
+            project,
+            model,
+            environment: environment.into(),
+            terminal: Kind::default(),
+            is_old: false,
+            root,
+        };
+        stage.write_home(".gitconfig", "[user]\nname = test\nemail = test@example.com\n");
+        stage.write("README.md", "shop\n");
+        stage.shell("git init -q");
+        stage.commit();
+        stage
+    }
+
+    /// First on the stage's PATH.
+    pub fn bin(&self) -> PathBuf {
+        self.root.path().join("bin")
+    }
+
+    pub fn script(&self, script: Value) {
+        let project = json!(self.project).to_string();
+        self.model
+            .extend(serde_json::from_str(&script.to_string().replace("$PROJECT", project.trim_matches('"'))).unwrap());
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    pub fn write_home(&self, path: &str, text: &str) {
+        self.write(self.home.join(path), text);
+    }
+
+    pub fn configure(&self, config: &str) {
+        self.write_home(".config/crew/config.toml", config);
+    }
+
+    /// Puts a shell script on the stage's PATH.
+    pub fn install(&self, name: &str, script: &str) {
+        // Written by a child: a file that this process has open for writing can't be run while another test forks.
+        let path = self.bin().join(name);
+        let written = self
+            .command("sh")
+            .args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$2\"", "sh", script])
+            .arg(&path)
+            .status();
+        assert!(written.unwrap().success());
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.project.join(path).exists()
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.project.join(path)).unwrap_or_default()
+    }
+
+    pub fn commit(&self) {
+        self.shell("git add -A && git commit -qm files");
+    }
+
+    /// A command that runs in the project, with the stage's environment alone.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.environment).current_dir(&self.project);
+        command
+    }
+
+    #[track_caller]
+    pub fn shell(&self, line: &str) -> String {
+        let output = self.command("sh").args(["-c", line]).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into()
+    }
+
+    /// Starts a program on a terminal, with exactly these arguments.
+    pub fn open(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Terminal {
+        Terminal::start(self.command(program).args(arguments), self.terminal)
+    }
+
+    /// Starts crew, and waits for the lead's prompt. Auto mode is left off, since a script can't answer its checks.
+    #[track_caller]
+    pub fn start(&self, arguments: &[&str]) -> Terminal {
+        let mode: &[&str] = if self.is_old { &[] } else { &["--permission-mode", "manual"] };
+        let terminal = self.open(CREW, &[mode, arguments].concat());
+        terminal.see("❯\u{a0}");
+        terminal
+    }
+
+    /// Runs one of crew's subcommands to its end.
+    pub fn crew(&self, arguments: &[&str]) -> Output {
+        self.command(CREW).args(arguments).output().unwrap()
+    }
+
+    pub fn status(&self) -> Value {
+        serde_json::from_slice(&self.crew(&["status", "--json"]).stdout).unwrap_or_default()
+    }
+
+    /// Waits until `crew status --json` satisfies the condition, and returns it.
+    #[track_caller]
+    pub fn until(&self, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
+        match poll(|| Some(self.status()).filter(&condition)) {
+            Some(status) => status,
+            None => panic!("gave up waiting for {what}:\n{}", self.status()),
+        }
+    }
+
+    #[track_caller]
+    pub fn until_state(&self, name: &str, state: &str) -> Value {
+        self.until(&format!("{name} to be {state}"), |status| agent(status, name)["state"] == state)
+    }
+
+    /// Waits until `text` has reached the model as input of that role.
+    #[track_caller]
+    pub fn hear(&self, role: &str, text: &str) {
+        if poll(|| (self.model.times_heard(role, text) > 0).then_some(())).is_none() {
+            let last = self.model.inputs(role).pop().unwrap_or_default();
+            panic!(
+                "{role} never heard {text:?}. Its last input ended:\n{}",
+                &last[last.ceil_char_boundary(last.len().saturating_sub(1_500))..]
+            );
+        }
+    }
+
+    #[track_caller]
+    pub fn until_file(&self, path: &str) {
+        wait_for(path, || self.has(path).then_some(()));
+    }
+
+    /// Goes from the pane to the dashboard, and selects an agent in the roster.
+    #[track_caller]
+    pub fn select(&self, terminal: &Terminal, name: &str) {
+        let status = self.until(name, |status| !agent(status, name).is_null());
+        let position = status["agents"].as_array().unwrap().iter().position(|agent| agent["name"] == name).unwrap();
+        terminal.press(terminal::HOME).press("j".repeat(position));
+    }
+}
+
+/// The system's programs, but for any `claude` among them.
+fn system_programs() -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("system-programs");
+    static LINKED: std::sync::Once = std::sync::Once::new();
+    LINKED.call_once(|| {
+        fs::create_dir_all(&folder).unwrap();
+        let programs = ["/usr/bin", "/bin"].into_iter().flat_map(|system| fs::read_dir(system).unwrap().flatten());
+        for program in programs.filter(|program| program.file_name() != "claude" && program.file_name() != "crew") {
+            let _ = symlink(program.path(), folder.join(program.file_name()));
+        }
+    });
+    folder
+}
+
+pub fn agent<'a>(status: &'a Value, name: &str) -> &'a Value {
+    status["agents"].as_array().into_iter().flatten().find(|agent| agent["name"] == name).unwrap_or(&Value::Null)
+}
+
+/// These fields of each entry in a list, a line for each entry.
+pub fn pick(list: &Value, fields: &str) -> Vec<String> {
+    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let line = |entry: &Value| fields.split(' ').map(|field| shown(&entry[field])).collect::<Vec<_>>().join(" ");
+    list.as_array().into_iter().flatten().map(line).collect()
+}

@@ -1,0 +1,203 @@
+//! A program on a PTY, in a terminal emulator that owes nothing to crew's own pane.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::thread;
+
+use alacritty_terminal::event::{Event, EventListener};
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::{Column, Line};
+use alacritty_terminal::term::cell::Flags;
+use alacritty_terminal::term::test::TermSize;
+use alacritty_terminal::term::{Config, Term};
+use alacritty_terminal::vte::ansi::{Processor, Rgb};
+use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{Winsize, tcsetwinsize};
+
+use super::wait_for;
+
+pub const TOGGLE: &str = "\x1c";
+pub const ENTER: &str = "\r";
+/// In the kitty encoding, which can't run together with the next key.
+pub const ESC: &str = "\x1b[27u";
+pub const HOME: &str = "\x1b[H";
+pub const END: &str = "\x1b[F";
+
+#[derive(Debug, Clone, Copy)]
+pub struct Kind {
+    pub size: (u16, u16),
+    pub kitty_keyboard: bool,
+    pub background: [u8; 3],
+}
+
+impl Default for Kind {
+    fn default() -> Self {
+        Self { size: (170, 50), kitty_keyboard: true, background: [0x16, 0x18, 0x1d] }
+    }
+}
+
+pub struct Answerer(mpsc::Sender<Vec<u8>>, [u8; 3]);
+
+impl EventListener for Answerer {
+    fn send_event(&self, event: Event) {
+        let answer = match event {
+            Event::PtyWrite(answer) => answer,
+            Event::ColorRequest(index, format) => {
+                let [r, g, b] = if index == 257 { self.1 } else { self.1.map(|channel| !channel) };
+                format(Rgb { r, g, b })
+            }
+            _ => return,
+        };
+        let _ = self.0.send(answer.into_bytes());
+    }
+}
+
+pub struct Screen {
+    pub term: Term<Answerer>,
+    /// Every byte that the program has written.
+    pub raw: Vec<u8>,
+    is_closed: bool,
+}
+
+pub struct Terminal {
+    pub pty: File,
+    child: Child,
+    keyboard: mpsc::Sender<Vec<u8>>,
+    screen: Arc<Mutex<Screen>>,
+}
+
+impl Terminal {
+    /// Runs `command` with the environment that is set on it, and no other.
+    pub fn start(command: &Command, kind: Kind) -> Self {
+        let (pty, slave) = pty_process::blocking::open().unwrap();
+        pty.resize(pty_process::Size::new(kind.size.1, kind.size.0)).unwrap();
+        let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        let on_pty = pty_process::blocking::Command::new(command.get_program())
+            .args(command.get_args())
+            .env_clear()
+            .envs(variables);
+        let child = on_pty.current_dir(command.get_current_dir().unwrap()).spawn(slave).unwrap();
+        let pty = File::from(OwnedFd::from(pty));
+
+        let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
+        let mut input = pty.try_clone().unwrap();
+        thread::spawn(move || typed.iter().try_for_each(|bytes| input.write_all(&bytes)));
+
+        let config = Config { kitty_keyboard: kind.kitty_keyboard, ..Config::default() };
+        let term = Term::new(
+            config,
+            &TermSize::new(kind.size.0.into(), kind.size.1.into()),
+            Answerer(keyboard.clone(), kind.background),
+        );
+        let screen = Arc::new(Mutex::new(Screen { term, raw: Vec::new(), is_closed: false }));
+        let (mut output, shared) = (pty.try_clone().unwrap(), screen.clone());
+        thread::spawn(move || {
+            let (mut parser, mut bytes) = (<Processor>::new(), vec![0; 65_536]);
+            while let Ok(length @ 1..) = output.read(&mut bytes) {
+                let screen = &mut *shared.lock().unwrap();
+                screen.raw.extend(&bytes[..length]);
+                parser.advance(&mut screen.term, &bytes[..length]);
+            }
+            shared.lock().unwrap().is_closed = true;
+        });
+        Self { pty, child, keyboard, screen }
+    }
+
+    /// While this is held, the terminal reads nothing.
+    pub fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().unwrap()
+    }
+
+    pub fn text(&self) -> String {
+        let term = &self.screen().term;
+        let row = |line: usize| {
+            let cells = (0..term.columns()).map(|column| &term.grid()[Line(line as i32)][Column(column)]);
+            let shown = cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
+            let text: String = shown
+                .flat_map(|cell| [cell.c].into_iter().chain(cell.zerowidth().unwrap_or_default().iter().copied()))
+                .collect();
+            format!("{}\n", text.trim_end())
+        };
+        (0..term.screen_lines()).map(row).collect()
+    }
+
+    pub fn has_written(&self, bytes: &str) -> bool {
+        memchr::memmem::find(&self.screen().raw, bytes.as_bytes()).is_some()
+    }
+
+    pub fn press(&self, keys: impl AsRef<[u8]>) -> &Self {
+        self.keyboard.send(keys.as_ref().into()).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub fn see(&self, text: &str) -> &Self {
+        wait_for(&format!("{text:?} on the screen"), || self.text().contains(text).then_some(()));
+        self
+    }
+
+    #[track_caller]
+    pub fn see_no(&self, text: &str) -> &Self {
+        wait_for(&format!("{text:?} to leave the screen"), || (!self.text().contains(text)).then_some(()));
+        self
+    }
+
+    /// Types a prompt for the lead, and sends it once it has been echoed.
+    #[track_caller]
+    pub fn say(&self, text: &str) -> &Self {
+        let is_typed = || {
+            self.text().lines().any(|line| line.strip_prefix("❯\u{a0}").is_some_and(|typed| typed.starts_with(text)))
+        };
+        self.see("❯\u{a0}").press(text);
+        wait_for(&format!("{text:?} in the lead's prompt"), || is_typed().then_some(()));
+        self.press(ENTER)
+    }
+
+    /// Presses keys in the escalation that shows `text`, once that is ready for an answer.
+    #[track_caller]
+    pub fn answer(&self, text: &str, keys: &str) -> &Self {
+        let is_ready =
+            |screen: &str| screen.contains(text) && screen.contains("╭ ! ") && !screen.contains("one moment…");
+        wait_for(&format!("an escalation with {text:?}"), || is_ready(&self.text()).then_some(()));
+        self.press(keys)
+    }
+
+    pub fn resize(&self, (columns, rows): (u16, u16)) {
+        self.screen().term.resize(TermSize::new(columns.into(), rows.into()));
+        tcsetwinsize(&self.pty, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Waits for the program to end and its output to be read. `None` if a signal ended it.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
+        let status = wait_for("the program to exit", || self.child.try_wait().unwrap());
+        wait_for("the terminal to close", || self.screen().is_closed.then_some(()));
+        status.code()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if thread::panicking() && !self.screen.is_poisoned() {
+            eprintln!("{}", self.text());
+        }
+        if let Ok(None) = self.child.try_wait() {
+            // Asked first, so that the lead has stopped writing by the time its home is removed.
+            let _ = kill_process(self.pid(), Signal::HUP);
+            super::poll(|| self.child.try_wait().unwrap());
+            let _ = self.child.kill();
+            let _ = self.child.wait();
+        }
+    }
+}
