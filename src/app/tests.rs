@@ -1,1 +1,118 @@
+use serde_json::json;
 
+use super::*;
+use crate::team::{Answer, Ask, Detail, Fact, Form, Settlement, ToolCall};
+use crate::terminal::input::Parser;
+
+const TOGGLE: &str = "\x1c";
+
+fn asking(forms: &[Form]) -> App {
+    let mut app = App::new(Mode::Host, Theme::default(), Keymap::default(), Size::new(120, 30), Time::default());
+    let requests = forms.iter().zip(1..).map(|(form, nth)| {
+        let call = ToolCall { tool: "Bash".into(), subject: "rm -r build".into() };
+        let ask = Ask::Permission {
+            call,
+            detail: Detail { form: *form, note: String::new(), text: String::new() },
+            grants: vec!["all".into()],
+        };
+        Fact::Asked { id: nth.to_string().into(), agent: "dev".into(), call: None, ask }
+            .at(app.now + TimeDelta::microseconds(nth))
+    });
+    app.team =
+        [Fact::Launched { project: "/shop".into(), teams: true }.at(app.now)].into_iter().chain(requests).collect();
+    app.refresh();
+    app
+}
+
+/// Types with this many milliseconds after each key, settles requests as the supervisor would, and returns the effects.
+fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
+    let mut all = Vec::new();
+    for input in Parser::default().feed(keys.as_bytes()) {
+        let mut effects = app.input(input);
+        for wait in [0, pace] {
+            app.now += TimeDelta::milliseconds(wait);
+            effects.extend(app.refresh());
+            for effect in effects.drain(..) {
+                if let Effect::Order(Order::Answer { id, answer }) = effect.clone() {
+                    app.team.apply(&Fact::Settled { id, settlement: Settlement::User(answer) }.at(app.now));
+                    app.team.settle();
+                    app.refresh();
+                }
+                all.push(effect);
+            }
+        }
+    }
+    all
+}
+
+fn answers(effects: Vec<Effect>) -> Vec<(String, Answer)> {
+    let answer = |effect| {
+        if let Effect::Order(Order::Answer { id, answer }) = effect { Some((id.to_string(), answer)) } else { None }
+    };
+    effects.into_iter().filter_map(answer).collect()
+}
+
+#[test]
+fn no_sentence_approves_wherever_it_is_typed() {
+    for sentence in ["yes, go ahead\r", "you may try any way\r", "add a day\r", "ay yay\r", "okay\r", "hey\r", "1y2y\r"]
+    {
+        for (opening, pace) in [("", 80), (TOGGLE, 80), (TOGGLE, 250), ("\x1c\x1c", 80)] {
+            let mut app = asking(&[Form::Command; 2]);
+            type_at(&mut app, 1_000, opening);
+            let given = answers(type_at(&mut app, pace, sentence));
+            assert!(
+                given.iter().all(|(_, answer)| !matches!(answer, Answer::Allow | Answer::Remember(_))),
+                "{sentence:?} gave {given:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_request_is_deaf_when_it_appears_and_when_it_replaces_another() {
+    let mut app = asking(&[Form::Command; 2]);
+    assert_eq!(answers(type_at(&mut app, 400, "\x1cy")), []);
+    app.now += TimeDelta::seconds(1);
+    assert_eq!(answers(type_at(&mut app, 30, &"y".repeat(100))), [("1".into(), Answer::Allow)]);
+    app.now += TimeDelta::seconds(1);
+    assert_eq!(answers(type_at(&mut app, 1_000, "y")), [("2".into(), Answer::Allow)]);
+}
+
+#[test]
+fn neither_a_paste_nor_a_key_approves_what_is_too_large_to_show() {
+    assert_eq!(answers(type_at(&mut asking(&[Form::Command]), 1_000, "\x1c\x1b[200~y\x1b[201~")), []);
+    assert_eq!(answers(type_at(&mut asking(&[Form::Clipped]), 1_000, "\x1cyay")), []);
+}
+
+#[test]
+fn after_the_last_answer_focus_returns_and_a_bounced_key_goes_nowhere() {
+    let mut app = asking(&[Form::Command]);
+    type_at(&mut app, 1_000, TOGGLE);
+    assert_eq!(type_at(&mut app, 50, "yyy\r").len(), 1);
+    assert!(app.is_in_pane() && matches!(type_at(&mut app, 50, "h")[..], [Effect::ToLead(_)]));
+}
+
+#[test]
+fn a_reason_being_typed_stays_with_its_request_when_that_goes_away() {
+    let mut app = asking(&[Form::Command; 2]);
+    type_at(&mut app, 1_000, "\x1cn");
+    app.team.apply(&Fact::Settled { id: "1".into(), settlement: Settlement::Lapsed }.at(app.now));
+    app.team.settle();
+    assert_eq!(answers(type_at(&mut app, 600, "why\r")), [("1".into(), Answer::Deny { reason: "why".into() })]);
+}
+
+#[test]
+fn a_stop_takes_the_same_key_twice_running() {
+    let mut app = asking(&[]);
+    assert_eq!(type_at(&mut app, 100, "\x1cx2x2X"), []);
+    assert_eq!(type_at(&mut app, 100, "xx"), [Effect::Order(Order::Stop(AgentId::lead()))]);
+}
+
+#[test]
+fn an_alert_names_who_waits_and_comes_once() {
+    let mut app = asking(&[Form::Command]);
+    app.alerts = alerts::Alerts::default();
+    let [Effect::Alert(alert)] = &app.refresh()[..] else { panic!("expected one alert") };
+    let expected = json!({ "event": "needs_you", "kind": "permission", "agent": "dev", "summary": "dev asks to run rm -r build", "waiting": 1 });
+    assert_eq!((json!(alert), app.refresh()), (expected, vec![]));
+}

@@ -2,12 +2,11 @@
 
 mod editing;
 mod progress;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use progress::working_on;
 use serde::Deserialize;
 
 use crate::team::{Agent, AgentId, Answer, Ask, Choice, Rule, Team, Time};
@@ -149,5 +148,3 @@ fn has_crew_role(agent: &Agent) -> bool {
 fn is_crew_role(role: &str) -> bool {
     role.starts_with("crew:")
 }
-
-pub use progress::working_on;

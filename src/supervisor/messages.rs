@@ -29,13 +29,15 @@ struct Letter {
     id: MessageId,
     to: AgentId,
     text: String,
+    /// Whether it has waited for a hook of the turn that its agent was in.
+    met_turn: bool,
 }
 
 impl Supervisor {
     pub(super) fn queue_message(&mut self, to: AgentId, text: String) {
         let id = MessageId::from(self.new_id());
         self.record(Fact::Told { id: id.clone(), to: to.clone(), text: text.clone() });
-        self.outbox.waiting.push(Letter { id, to, text });
+        self.outbox.waiting.push(Letter { id, to, text, met_turn: false });
     }
 
     /// Gives a hook all that waits for its agent, as one text.
@@ -121,7 +123,7 @@ impl Supervisor {
             if agent.kind == Kind::Teammate && !agent.can_be_stopped() {
                 self.message_sent(id, Some(format!("{} has left the team", agent.name)), false);
             } else if is_under_way && self.reach.hooks {
-                self.outbox.waiting.push(letter);
+                self.outbox.waiting.push(Letter { met_turn: true, ..letter });
             } else if self.reach.bridge && agent.id.is_lead() {
                 self.command(&Command::Prompt { text: letter.text }, Errand::Message { id, proves_delivery: true });
             } else if self.reach.bridge {
@@ -131,8 +133,8 @@ impl Supervisor {
                 );
             } else if let Some((team, member)) = self.mailbox(agent) {
                 self.steps.push(Step::Post { id, team, member, text });
-            } else if agent.id.is_lead() && self.reach.hooks {
-                // It goes along with the user's next prompt.
+            } else if (agent.id.is_lead() && self.reach.hooks) || (letter.met_turn && agent.state == State::Done) {
+                // The lead's goes along with the user's next prompt. A transcript can end before the turn's last hook.
                 self.outbox.waiting.push(letter);
             } else {
                 self.message_sent(id, Some(format!("{} has no mailbox, and there is no bridge", agent.name)), false);

@@ -17,8 +17,8 @@ use crate::link::Reply;
 use crate::link::server::Ticket;
 use crate::rules::Rules;
 use crate::team::{
-    Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, MessageId, Rule, Settlement,
-    Team, Time, Turn,
+    Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, MessageId, Rule, SPRINT,
+    Settlement, Team, Time, Turn,
 };
 use gate::WaitingCall;
 use messages::Outbox;
@@ -230,11 +230,12 @@ impl Supervisor {
 
     /// The lead runs the loop, so it is told whatever the user chose.
     fn end_fix_loop(&mut self, team: &Team, subject: &str, choice: Choice, guidance: &str) {
+        let work = if subject == SPRINT { "the sprint" } else { subject };
         let word = match choice {
-            Choice::Guide => format!("Give {subject} one more fix round, and pass this guidance on: {guidance}"),
-            Choice::Accept => format!("I accept {subject} as it is, with its open failures. Do no more on it."),
-            Choice::Stop => format!("Stop all work on {subject}. Leave it unfinished."),
-            Choice::OneMoreRound if self.calls.is_empty() => format!("Give {subject} one more fix round."),
+            Choice::Guide => format!("Give {work} one more fix round, and pass this guidance on: {guidance}"),
+            Choice::Accept => format!("I accept {work} as it is, with its open failures. Do no more on it."),
+            Choice::Stop => format!("Stop all work on {work}. Leave it unfinished."),
+            Choice::OneMoreRound if self.calls.is_empty() => format!("Give {work} one more fix round."),
             Choice::OneMoreRound | Choice::Raise => return,
         };
         if choice == Choice::Stop {

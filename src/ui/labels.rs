@@ -64,6 +64,11 @@ pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
         Entry::Call(call) if call.result.as_ref()?.status == CallStatus::Refused => call.what.as_ref(),
         _ => None,
     });
+    let last_words = agent
+        .activity
+        .entries()
+        .rev()
+        .find_map(|(_, entry)| if let Entry::Said(text) = entry { Some(text.as_str()) } else { None });
     let running = agent.running_calls().next_back().map(|(.., call)| call);
     let mut spans = match (agent.state, running, refused) {
         (State::Failed, ..) => vec![Span::styled(
@@ -80,7 +85,7 @@ pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
             vec![muted(agent.retrying().map_or("thinking".into(), |attempt| format!("retrying the model, {attempt}")))]
         }
         (State::Waiting, ..) => vec![muted(format!("on {}", plural(agent.waits_for, "background job")))],
-        _ => vec![muted(one_line(purpose(app, agent)))],
+        _ => vec![muted(one_line(purpose(app, agent).or(last_words).unwrap_or_default()))],
     };
     if agent.state == State::Working && (app.clock() - agent.last_heard()).num_seconds() >= QUIET_SECONDS {
         spans.insert(0, Span::styled(format!("quiet {} · ", canvas.since(agent.last_heard())), theme.attention));
@@ -89,10 +94,10 @@ pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
 }
 
 /// Its task, or else what it was started for.
-pub fn purpose<'a>(app: &'a App, agent: &'a Agent) -> &'a str {
+pub fn purpose<'a>(app: &'a App, agent: &'a Agent) -> Option<&'a str> {
     let task = app.team.task_of(agent).map(|task| task.subject.as_str());
-    let description = agent.description().filter(|description| *description != agent.name);
-    task.or(description).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or(agent.kind.word())
+    let description = agent.description().filter(|description| !agent.name.starts_with(description));
+    task.or(description)
 }
 
 pub fn model(id: &str) -> &str {

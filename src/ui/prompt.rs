@@ -58,10 +58,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
 fn request(app: &App, prompt: &Prompt, doc: &mut Doc) {
     let (theme, escalation) = (doc.theme, &prompt.escalation);
     let (name, agent) = (app.team.name_of(escalation.agent.as_str()), app.team.agent(&escalation.agent));
-    if let Some(purpose) = agent
-        .map(|agent| labels::purpose(app, agent))
-        .filter(|purpose| !["lead", "teammate", "subagent"].contains(purpose))
-    {
+    if let Some(purpose) = agent.and_then(|agent| labels::purpose(app, agent)) {
         doc.row([Span::styled(format!("For: {}", crate::text::one_line(purpose)), theme.muted)]);
         doc.gap();
     }

@@ -45,7 +45,11 @@ pub fn agent_frame(canvas: &mut Canvas, area: Rect, agent: &Agent, is_selected: 
     let mut inside = canvas.frame(area, border, title, state);
     let spend = app.team.spend_of(&agent.id);
     let figures = vec![Span::styled(count(spend.tokens.total()) + " ", theme.muted), Span::raw(spend.cost_label())];
-    canvas.split(take_top(&mut inside, 1), labels::purpose(app, agent), figures);
+    canvas.split(
+        take_top(&mut inside, 1),
+        labels::purpose(app, agent).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or_default(),
+        figures,
+    );
     let about = match agent.error() {
         Some(_) if agent.state == State::Failed => Line::from(labels::doing(canvas, agent)),
         _ => Line::styled(labels::particulars(agent), theme.muted),

@@ -4,5 +4,11 @@
 
 mod control;
 mod escalations;
+mod evidence;
+mod manual;
+mod recording;
+mod runs;
 mod stage;
 mod story;
+mod views;
+mod workflows;

@@ -4,6 +4,7 @@
 
 pub mod clients;
 pub mod model;
+pub mod picture;
 pub mod script;
 pub mod terminal;
 

@@ -1,13 +1,14 @@
 //! The Messages API on loopback, answering from a script.
 //!
 //! A script maps a role to its replies, in order. An agent's role is the `ROLE=name` in its first prompt, and
-//! without one it is `lead`. `$PROJECT` stands for the project's path and `$ID(role)` for that subagent's id.
+//! without one it is `lead`. `$PROJECT` stands for the project's path, `$PLAN` for plan mode's file, and
+//! `$ID(role)` for that subagent's id.
 //!
 //! | A reply's key | Meaning |
 //! |---|---|
 //! | `text` | What the model says |
 //! | `tools` | `[name, input]` pairs |
-//! | `when` | Answer "ok" instead, until the agent's new input holds this |
+//! | `when` | Answer "ok" instead, until the agent has heard this, or each of a list, since its last reply |
 //! | `gate` | Don't answer until the test opens the gate of this name |
 //! | `pause` | Seconds to take, for recordings that people watch |
 //! | `status` | Fail with this HTTP status, now and on every retry |
@@ -31,8 +32,11 @@ struct State {
     script: HashMap<String, VecDeque<Value>>,
     /// The role and new input of each of an agent's own requests.
     requests: Vec<(String, String)>,
+    /// Each role's input since its last scripted reply.
+    unanswered: HashMap<String, String>,
     bodies: HashMap<String, Value>,
-    agent_ids: HashMap<String, String>,
+    /// What each placeholder stands for, as learned from requests.
+    placeholders: HashMap<String, String>,
     /// The role that each `Agent` call starts.
     spawns: HashMap<String, String>,
     gates: HashSet<String>,
@@ -129,14 +133,20 @@ impl Model {
             let id = text_of(result)
                 .split_once("agentId: ")
                 .and_then(|(_, rest)| Some(rest.split_whitespace().next()?.to_owned()));
-            state.agent_ids.extend(started.zip(id));
+            state.placeholders.extend(started.map(|role| format!("$ID({role})")).zip(id));
         }
+        let plan = input.split_whitespace().find(|word| word.contains("/.claude/plans/") && word.ends_with(".md"));
+        state.placeholders.extend(plan.map(|plan| ("$PLAN".into(), plan.into())));
         let mut reply = json!({ "text": "ok" });
         if request["tools"][0].is_object() && !SIDE_REQUESTS.iter().any(|side| input.contains(side)) {
+            let heard = state.unanswered.remove(&role).unwrap_or_default() + &input;
             let queue = state.script.entry(role.clone()).or_default();
-            if let Some(next) = queue.front().filter(|next| input.contains(next["when"].as_str().unwrap_or_default())) {
-                reply = next.clone();
-                queue.pop_front_if(|next| next["status"].is_null());
+            match queue.front().filter(|next| text_of(&next["when"]).lines().all(|words| heard.contains(words))) {
+                Some(next) => {
+                    reply = next.clone();
+                    queue.pop_front_if(|next| next["status"].is_null());
+                }
+                None => drop(state.unanswered.insert(role.clone(), heard)),
             }
             state.requests.push((role.clone(), input));
             state.bodies.insert(role, request.clone());
@@ -148,10 +158,7 @@ impl Model {
         for (nth, tool) in reply["tools"].as_array().into_iter().flatten().enumerate() {
             state.spawns.extend(role_in(&text_of(&tool[1])).map(|role| (call_id(number, nth), role)));
         }
-        let filled = state
-            .agent_ids
-            .iter()
-            .fold(reply.to_string(), |text, (role, id)| text.replace(&format!("$ID({role})"), id));
+        let filled = state.placeholders.iter().fold(reply.to_string(), |text, (name, value)| text.replace(name, value));
         (number, serde_json::from_str(&filled).unwrap())
     }
 

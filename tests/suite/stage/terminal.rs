@@ -165,6 +165,22 @@ impl Terminal {
         self.press(keys)
     }
 
+    /// Says yes in Claude Code's own permission dialog, which ignores a key that comes too soon.
+    #[track_caller]
+    pub fn accept_dialog(&self) -> &Self {
+        let mut polls = 0;
+        self.see("Do you want to proceed?");
+        wait_for("the dialog to close", || {
+            let is_open = self.text().contains("Do you want to proceed?");
+            if is_open && polls % 40 == 0 {
+                self.press(ENTER);
+            }
+            polls += 1;
+            (!is_open).then_some(())
+        });
+        self
+    }
+
     pub fn resize(&self, (columns, rows): (u16, u16)) {
         self.screen().term.resize(TermSize::new(columns.into(), rows.into()));
         tcsetwinsize(&self.pty, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();

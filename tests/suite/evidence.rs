@@ -1,0 +1,207 @@
+//! Verdicts, and whether they can be trusted.
+
+use serde_json::{Value, json};
+
+use crate::stage::script::*;
+use crate::stage::terminal::TOGGLE;
+use crate::stage::{Stage, fixture, pick};
+
+const UNASKED: [&str; 4] = ["--allowedTools", "Bash", "Write", "Edit"];
+const TRUST: &str = "request subject verdict round independent backed stale";
+
+fn until_evidence(stage: &Stage, expected: &[&str]) {
+    stage.until(&format!("{expected:#?}"), |status| pick(&status["evidence"], TRUST) == expected);
+}
+
+fn check(stage: &Stage, paths: &[&str]) -> (bool, String) {
+    let output = stage.crew(&[&["evidence", "--check"], paths].concat());
+    (output.status.success(), String::from_utf8(output.stderr).unwrap().trim().into())
+}
+
+fn read_files(stage: &Stage, path: &str) -> Vec<String> {
+    let output = stage.crew(&["evidence", "--json", path]);
+    pick(&serde_json::from_slice::<Value>(&output.stdout).unwrap()["evidence"], "request subject verdict round")
+}
+
+#[test]
+fn a_fail_a_fix_and_a_pass_that_goes_stale() {
+    let (failed, passed) = (fail("T1", "sh test.sh"), pass("T1", "sh test.sh"));
+    let stage = Stage::new(json!({
+        "lead": [
+            on("start", [write(".team/tasks/T1.md", &brief("T1", "Filter", "dev", "orders.py", "sh test.sh")), teammate("dev")]),
+            on("built", [teammate("qa")]),
+            { "when": "T1: FAIL", "text": failed, "tools": [send("dev", &failed)] },
+            on("mended", [send("qa", "Check T1 again.")]),
+            { "when": "T1: PASS", "text": passed },
+        ],
+        "dev": [calls([write("orders.py", "none\n")]), says("built"), on("no date filter", [write("orders.py", "date\n")]), says("mended")],
+        "qa": [
+            calls([bash("sh test.sh")]), calls([send("team-lead", &failed)]), says(&failed),
+            on("again", [bash("cd $PROJECT && sh test.sh 2>&1")]), says(&passed),
+        ],
+    }));
+    stage.write("test.sh", "date +%N > results.xml; grep -q date orders.py && echo 1 test passed");
+    stage.commit();
+    let mut crew = stage.start(&UNASKED);
+    crew.say("start");
+    let [failed, fresh, stale] =
+        ["1 T1 fail 1 true true true", "1 T1 pass 2 true true false", "1 T1 pass 2 true true true"];
+    until_evidence(&stage, &[failed, fresh]);
+    crew.see("T1 PASS  checks seen")
+        .press(TOGGLE)
+        .press("5")
+        .see("sh test.sh  exit 0")
+        .see("│ 1 test passed")
+        .see("1 of 3 fixes used");
+
+    let index = std::fs::read(stage.project.join(".git/index")).unwrap();
+    stage.write("README.md", "outside the brief\n");
+    crew.press("6").see("someone else  README.md").press("5");
+    assert_eq!(check(&stage, &[]), (true, String::new()));
+    stage.write("orders.py", "changed by the user\n");
+    until_evidence(&stage, &[failed, stale]);
+    crew.see("T1 PASS?  stale").see("orders.py changed after the check");
+    stage.write("orders.py", "date\n");
+    until_evidence(&stage, &[failed, fresh]);
+
+    stage.until_state("lead", "idle");
+    crew.press("q");
+    crew.exit_code();
+    stage.write("orders.py", "changed once crew had gone\n");
+    assert_eq!(
+        check(&stage, &[]),
+        (false, "crew: not proved: T1 passed, but stale: orders.py changed after the check".into())
+    );
+    assert_eq!(std::fs::read(stage.project.join(".git/index")).unwrap(), index);
+}
+
+#[test]
+fn a_pass_is_flagged_for_what_its_author_did_and_did_not_do() {
+    let roles = ["idle", "failing", "editor", "blind", "piped", "racing"];
+    let stage = Stage::new(json!({
+        "lead": [{ "when": "start", "tools": roles.map(subagent) }],
+        "idle": [calls([bash("echo sh ok.sh")]), says(&pass("T1", "sh ok.sh"))],
+        "failing": [calls([bash("sh bad.sh")]), says(&pass("T2", "sh bad.sh"))],
+        "editor": [calls([write("t3.py", "mine")]), calls([bash("sh ok.sh")]), says(&pass("T3", "sh ok.sh"))],
+        "blind": [calls([bash("sh ok.sh")]), says(&pass("T4", "sh ok.sh"))],
+        "piped": [calls([bash("sh bad.sh 2>&1 | tail -3")]), says(&pass("T5", "sh bad.sh"))],
+        "racing": [calls([bash("sh ok.sh")]), { "gate": "changed", "text": pass("T6", "sh ok.sh") }],
+    }));
+    for nth in 1..=6 {
+        let ui = if nth == 4 { "UI URL: http://localhost:3000\n" } else { "" };
+        stage.write(
+            format!(".team/tasks/T{nth}.md"),
+            brief(&format!("T{nth}"), "Work", "dev", &format!("t{nth}.py"), "sh ok.sh") + ui,
+        );
+    }
+    stage.write("ok.sh", "true");
+    stage.write("bad.sh", "echo 2 failed; exit 3");
+    stage.commit();
+    let crew = stage.start(&UNASKED);
+    crew.say("start");
+    stage.until("five verdicts", |status| {
+        pick(&status["evidence"], "subject").len() == 5 && stage.model.inputs("racing").len() == 2
+    });
+    stage.write("t6.py", "changed under the check");
+    stage.model.open("changed");
+
+    let expected = [
+        "T1 true false [\"unbacked: `sh ok.sh` never ran in this round\"]",
+        "T2 true false [\"unbacked: `sh bad.sh` failed\"]",
+        "T3 false true [\"not independent: editor edited t3.py\",\"stale: t3.py changed during the check\"]",
+        "T4 true false [\"unbacked: it is UI work, and this round took no screenshot\"]",
+        "T5 true true [\"`sh bad.sh` ran, but a pipe or a later command hides its status\"]",
+        "T6 true true [\"stale: t6.py changed during the check\"]",
+    ];
+    stage.until("every flag", |status| {
+        let mut flagged = pick(&status["evidence"], "subject independent backed reasons");
+        flagged.sort();
+        flagged == expected
+    });
+}
+
+#[test]
+fn a_reused_task_id_inherits_nothing() {
+    let briefing = |title: &str| write(".team/tasks/T1.md", &brief("T1", title, "dev", "a.py", "true"));
+    let stage = Stage::new(json!({
+        "lead": [on("morning", [briefing("Filter"), subagent("first")]), on("afternoon", [briefing("Export")]), on("check", [subagent("second")])],
+        "first": [calls([bash("true")]), says(&pass("T1", "true"))],
+        "second": [calls([write("qa/T1.md", &fail("T1", "true"))]), says(&fail("T1", "true"))],
+    }));
+    stage.configure("reports = ['qa/*.md']");
+    stage.write("qa/yesterday.md", "T1: PASS");
+    let crew = stage.start(&UNASKED);
+    crew.say("morning");
+    stage.hear("lead", "T1: PASS");
+    stage.until_state("lead", "idle");
+    crew.say("afternoon").see("T1 unchecked");
+    assert_eq!(check(&stage, &[]), (false, "crew: not proved: the latest request has no verdict".into()));
+    stage.until_state("lead", "idle");
+    crew.say("check");
+    let status = stage.until_state("second", "done");
+    assert_eq!(
+        pick(&status["evidence"], "request subject verdict round by"),
+        ["1 T1 pass 1 first", "2 T1 fail 1 second"]
+    );
+}
+
+#[test]
+fn workflow_folders_and_report_files_are_read_without_a_run() {
+    let stage = Stage::without_claude("shop");
+    let folder = |name: &str| fixture(&format!("workflow/{name}")).display().to_string();
+    assert_eq!(
+        read_files(&stage, &folder("sprint-approved")).last().unwrap().split(' ').take(3).collect::<Vec<_>>(),
+        ["1", "sprint", "pass"]
+    );
+    assert_eq!(check(&stage, &[&folder("sprint-approved")]), (true, String::new()));
+    assert!(read_files(&stage, &folder("sprint-escalated")).contains(&"1 sprint fail 2".into()));
+    assert!(check(&stage, &[&folder("sprint-escalated")]).1.contains("sprint ends in fail"));
+    assert!(!check(&stage, &[&folder("team")]).0);
+
+    stage.write("report.md", "\u{feff}**T1: FAIL**\r\n\r\nT2 – PASS\r\n");
+    assert_eq!(read_files(&stage, "report.md"), ["1 T1 fail 1", "1 T2 pass 1"]);
+    stage.write("empty.md", "");
+    assert_eq!(read_files(&stage, "empty.md"), ["1 empty unknown 1"]);
+    stage.write("huge.md", "T1: PASS\n".repeat(500_000));
+    assert!(check(&stage, &["huge.md"]).1.ends_with("huge.md: not read: it is 4.3 MB, and the limit is 4 MB"));
+    assert!(check(&stage, &["missing.md"]).1.starts_with("crew: can't read missing.md"));
+}
+
+#[test]
+fn a_link_never_leads_crew_to_the_login_or_out_of_the_project() {
+    let stage = Stage::without_claude("shop");
+    stage.configure("reports = ['qa/*']");
+    stage.write(".team/auth.json", "T1: PASS");
+    stage.write_home("private.md", "T2: PASS");
+    stage.write("qa/own.md", "T3: FAIL");
+    stage.shell("ln -s ../.team/auth.json qa/login.md && ln -s ../../home/private.md qa/private.md");
+    assert_eq!(read_files(&stage, "."), ["1 T3 fail 1"]);
+}
+
+#[test]
+fn pictures_take_the_terminals_best_protocol_and_bad_ones_are_refused() {
+    use crew::project::picture::prepare;
+    use crew::terminal::Traits;
+    use ratatui::prelude::*;
+
+    let (picture, area) = (std::fs::read(fixture("demo/pictures/before.png")).unwrap(), Rect::new(0, 0, 20, 6));
+    let sized = Traits { cell_pixels: Some(Size::new(10, 20)), ..Traits::default() };
+    for (terminal, mark) in [
+        (Traits { kitty_graphics: true, ..sized.clone() }, "\x1b_G"),
+        (Traits { sixel: true, ..sized.clone() }, "\x1bP"),
+        (Traits { version: Some("iTerm2 3.5".into()), ..sized.clone() }, "\x1b]1337;File"),
+        (Traits::default(), "▀"),
+    ] {
+        let mut screen = Buffer::empty(area);
+        ratatui_image::Image::new(&prepare(&picture, area.as_size(), &terminal).unwrap()).render(area, &mut screen);
+        assert!(screen.content.iter().any(|cell| cell.symbol().contains(mark)), "{terminal:?}");
+    }
+    let refusal = |bytes: &[u8]| prepare(bytes, area.as_size(), &sized).err().unwrap().to_string();
+    assert_eq!(refusal(&picture[..picture.len() / 2]), "the picture is broken");
+    // A JPEG's header alone, which claims 10,000 by 10,000 pixels.
+    let mut small = Vec::new();
+    image::RgbImage::new(1, 1).write_to(&mut std::io::Cursor::new(&mut small), image::ImageFormat::Jpeg).unwrap();
+    let frame = memchr::memmem::find(&small, &[0xff, 0xc0]).unwrap();
+    small[frame + 5..frame + 9].copy_from_slice(&[0x27, 0x10, 0x27, 0x10]);
+    assert_eq!(refusal(&small), "the picture is 10000x10000, and the limit is 50 megapixels");
+}

@@ -1,0 +1,209 @@
+//! What is kept of a run, and all that can be done with it afterwards.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crew::journal::Store;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::stage::model::USAGE;
+use crate::stage::script::*;
+use crate::stage::terminal::{ENTER, TOGGLE, Terminal};
+use crate::stage::{CREW, Stage, agent, fixture, pick, wait_for};
+
+fn small_team() -> Stage {
+    Stage::new(json!({
+        "lead": [on("start", [create_task("T1 Filter"), teammate("ann"), subagent("qa")])],
+        "ann": [calls([send("team-lead", "Hello from ann.")])],
+        "qa": [says(&fail("T1", "true"))],
+    }))
+}
+
+fn run_until_quiet(stage: &Stage, terminal: &Terminal) {
+    terminal.say("start");
+    stage.hear("lead", "Hello from ann.");
+    stage.hear("lead", "T1: FAIL");
+}
+
+fn text(stage: &Stage, arguments: &[&str]) -> String {
+    let output = stage.crew(arguments);
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+/// Everything right of the pane.
+fn sidebar(terminal: &Terminal) -> Vec<String> {
+    terminal.text().lines().skip(1).take(12).map(|line| line.rsplit('│').next().unwrap().into()).collect()
+}
+
+#[test]
+fn a_run_survives_a_kill_and_comes_back_with_each_resume() {
+    let stage = small_team();
+    let mut crew = stage.start(&[]);
+    run_until_quiet(&stage, &crew);
+    let live = stage.until("quiet", |status| {
+        pick(&status["agents"], "state") == ["idle", "idle", "done"]
+            && status["totals"]["tokens"]["output"] == USAGE[1] * stage.model.billed()
+    });
+    crew.signal(Signal::KILL);
+    crew.exit_code();
+    let home = crew::claude::Home::at(&stage.home.join(".claude"));
+    wait_for("the lead to end", || crew::claude::follower::running_sessions(&home).is_empty().then_some(()));
+
+    let run = Store::new(&stage.home.join(".local/state/crew")).runs().remove(0);
+    assert_eq!(
+        [run.folder(), &run.journal].map(|path| fs::metadata(path).unwrap().permissions().mode() & 0o777),
+        [0o700, 0o600]
+    );
+    fs::write(&run.journal, [fs::read(&run.journal).unwrap(), br#"{"at":"2026-"#.into()].concat()).unwrap();
+    let killed = stage.status();
+    assert_eq!(
+        (&killed["live"], pick(&killed["agents"], "name state")),
+        (&json!(false), vec!["lead done".into(), "ann done".into(), "qa done".to_owned()])
+    );
+    let keeps = |status: &Value| ["tasks", "messages", "evidence"].iter().all(|part| status[part] == live[part]);
+    assert!(keeps(&killed) && killed["totals"] == live["totals"]);
+
+    let session = run.team().unwrap().session().unwrap().to_owned();
+    for how in [&["--resume", &session][..], &["--continue"]] {
+        let mut crew = stage.start(how);
+        crew.see("T1 FAIL").see("✓ ann");
+        let before = stage.model.times_heard("lead", "go on");
+        crew.say("go on");
+        stage.until("an answer", |status| {
+            stage.model.times_heard("lead", "go on") > before && agent(status, "lead")["state"] == "idle"
+        });
+        crew.say("/exit");
+        assert_eq!(crew.exit_code(), Some(0));
+        let resumed = stage.status();
+        assert!(keeps(&resumed), "{resumed}");
+        assert_eq!(resumed["totals"]["tokens"]["output"], USAGE[1] * stage.model.billed());
+        assert!((resumed["totals"]["cost_usd"].as_f64().unwrap() - 0.00264 * stage.model.billed() as f64).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn a_replay_ends_in_the_state_that_the_watched_run_ended_in() {
+    let mut stage = small_team();
+    stage
+        .environment
+        .extend([("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "1".into()), ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1".into())]);
+    let mut claude = stage.open(stage.bin().join("claude"), &["--permission-mode", "manual"]);
+    run_until_quiet(&stage, &claude);
+
+    let mut watch = stage.open(CREW, &["watch"]);
+    watch.see("watching").see("○ ann").see("T1 FAIL").see("○ T1 Filter");
+    stage.select(&watch, "ann");
+    watch
+        .press("x")
+        .see("crew did not start this run")
+        .press("mfrom outside")
+        .press(ENTER)
+        .press("4")
+        .see("✓ delivered");
+    stage.hear("ann", "from outside");
+    stage.until("quiet", |status| pick(&status["agents"], "state") == ["idle", "idle", "done"]);
+    claude.say("/exit");
+    claude.exit_code();
+    stage.until("the bill", |status| status["live"] == false && status["totals"]["lower_bound"] == false);
+    watch.press("1").press(crate::stage::terminal::HOME).see("· ended").see("›✓ lead");
+    let live = sidebar(&watch);
+    watch.press("q");
+    assert_eq!(watch.exit_code(), Some(0));
+
+    let replay = stage.open(CREW, &["replay"]);
+    replay.press("v").see("replay ‖").see("no date filter").press("1++++++++ ").see("100%");
+    assert_eq!(sidebar(&replay), live);
+
+    // The same session from its transcript alone.
+    let transcripts = crew::files::files_below(&stage.home.join(".claude/projects"));
+    let transcript = transcripts
+        .iter()
+        .find(|path| !path.to_string_lossy().contains("subagents") && path.to_string_lossy().ends_with(".jsonl"));
+    let finished = stage.open(CREW, &["watch", transcript.unwrap().to_str().unwrap()]);
+    finished.see("· ended").see("T1 FAIL").see("✓ ann").press("4").see("Hello from ann.");
+}
+
+#[test]
+fn the_journal_holds_all_that_the_live_dashboard_knew() {
+    let stage = small_team();
+    let mut crew = stage.start(&[]);
+    run_until_quiet(&stage, &crew);
+    stage.until("quiet", |status| pick(&status["agents"], "state") == ["idle", "idle", "done"]);
+    crew.press(TOGGLE).press("q");
+    crew.exit_code();
+    // The farewell comes from the live model, and the replay from the journal alone.
+    let farewell = crew.text();
+    let (tokens, cost) = farewell.split_once("agents · ").unwrap().1.split_once(" tokens, ").unwrap();
+    let replay = stage.open(CREW, &["replay"]);
+    replay
+        .press("++++++++")
+        .see("100%")
+        .see(&format!("{tokens} tokens  {}", cost.split(' ').next().unwrap()))
+        .see("T1 FAIL")
+        .see("✓ ann");
+}
+
+#[test]
+fn the_demo_needs_no_claude_and_waits_for_the_users_key() {
+    let stage = Stage::without_claude("shop");
+    let mut demo = stage.open(CREW, &["demo"]);
+    demo.see("demo, scripted model").press("++++++").see("! dev-frontend asks to run").press("4").see("No mail yet");
+    demo.press("e")
+        .answer("$ npm install", "y")
+        .see("100%")
+        .press("5")
+        .see("Consensus, round 1")
+        .press("JJJ")
+        .see("After, round 2")
+        .see("▀")
+        .press("q");
+    assert_eq!(demo.exit_code(), Some(0));
+    assert_eq!(text(&stage, &["runs"]).trim(), "No runs in this project yet; --all lists every project's.");
+}
+
+#[test]
+fn a_version_one_journal_opens_whole() {
+    let stage = Stage::without_claude("shop");
+    let journal = fixture("journal-v1.jsonl").display().to_string();
+    insta::assert_snapshot!("status", text(&stage, &["status", "--json", &journal]));
+    insta::assert_snapshot!("report", text(&stage, &["report", &journal]));
+}
+
+#[test]
+fn runs_are_removed_pruned_or_refused_by_name() {
+    let stage = Stage::without_claude("shop");
+    let store = Store::new(&stage.home.join(".local/state/crew"));
+    let create = || store.create(&stage.project, chrono::Utc::now(), true).unwrap();
+    let [old, recent, unwanted] = [(); 3].map(|()| create().0);
+    let (live, _still_open) = create();
+    fs::File::open(&old.journal).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    // Another test's fork can hold a closed journal's lock for a moment.
+    wait_for("the locks to go", || [&old, &recent, &unwanted].iter().all(|run| !run.is_live()).then_some(()));
+
+    assert_eq!(text(&stage, &["runs", "remove", &live.id]).trim(), format!("crew: run {} is still going", live.id));
+    assert_eq!(text(&stage, &["runs", "remove", &unwanted.id]).trim(), "Removed 1 run.");
+    assert_eq!(text(&stage, &["runs", "prune", "--older-than", "30"]).trim(), "Removed 1 run.");
+    assert_eq!(store.runs().iter().map(|run| &run.id).collect::<Vec<_>>(), [&recent.id, &live.id]);
+    assert_eq!(text(&stage, &["status", "nonesuch"]).trim(), "crew: there is no run nonesuch; `crew runs` lists them");
+    fs::write(&recent.journal, "{\"format\":2}\n").unwrap();
+    assert!(text(&stage, &["status", &recent.id]).contains("it is in format 2, and this crew reads up to format 1"));
+}
+
+#[test]
+fn keeping_can_be_limited_turned_off_or_impossible_and_the_lead_runs_anyway() {
+    let mut stage = Stage::without_claude("shop");
+    stage.install("claude", "[ \"$1\" = --version ] && echo 2.1.358 && exit; echo ready; read line");
+    let store = Store::new(&stage.home.join(".local/state/crew"));
+    let old = store.create(&stage.project, chrono::Utc::now(), true).unwrap().0;
+    fs::File::open(&old.journal).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    wait_for("the lock to go", || (!old.is_live()).then_some(()));
+    stage.configure("[runs]\nkeep = false\nmax_age_days = 30");
+    let mut crew = stage.open(CREW, &[]);
+    stage.until("the old run to go", |status| status["live"] == true && !old.journal.exists());
+    crew.see("ready").press(ENTER);
+    assert_eq!((crew.exit_code(), store.runs().len()), (Some(0), 0));
+
+    stage.environment.insert("XDG_STATE_HOME", stage.project.join("README.md").into());
+    stage.open(CREW, &[]).see("ready").see("! 1 problem").press(TOGGLE).press("!").see("this run is not being kept");
+}

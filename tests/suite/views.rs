@@ -1,0 +1,162 @@
+//! Each view as text, wide and at 80x24, fed from the recorded run in `fixtures/journal-v1.jsonl`.
+
+use chrono::TimeDelta;
+use crew::app::{App, Keymap, Mode};
+use crew::project::picture;
+use crew::supervisor::Reach;
+use crew::team::{AgentId, Event, Fact, Sighting, TaskChange, TaskFields};
+use crew::terminal::Traits;
+use crew::terminal::input::Parser;
+use crew::theme::Theme;
+use ratatui::prelude::*;
+
+use crate::stage::fixture;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Moment {
+    Empty,
+    /// Both developers are at work, and one waits for a permission.
+    Asking,
+    /// Both tasks have passed, the second after a fix.
+    Proved,
+    End,
+    /// As `Asking`, with thirty more agents, and tasks and mail for each.
+    Crowded,
+}
+
+fn events(moment: Moment) -> Vec<Event> {
+    let mut events = Vec::new();
+    crew::journal::read(&fixture("journal-v1.jsonl"), |event| events.push(event)).unwrap();
+    let end = match moment {
+        Moment::Empty => Some(1),
+        Moment::Asking | Moment::Crowded => events.iter().position(|event| matches!(event.fact, Fact::Settled { .. })),
+        Moment::Proved => events.iter().rposition(|event| matches!(event.fact, Fact::Task { .. })),
+        Moment::End => None,
+    };
+    events.truncate(end.unwrap_or(events.len()));
+    if moment == Moment::Crowded {
+        let crowd: Vec<Event> = (3..33).flat_map(|nth| extra_developer(&events, nth)).collect();
+        events.extend(crowd);
+    }
+    events
+}
+
+/// The back-end developer's part of the run again, as someone else with a long name.
+fn extra_developer(events: &[Event], nth: usize) -> Vec<Event> {
+    let team: crew::team::Team = events.iter().cloned().collect();
+    let (original, name) = (team.agents().nth(1).unwrap().id.to_string(), format!("migrate-billing-module-{nth}"));
+    let lines =
+        events.iter().map(|event| serde_json::to_string(event).unwrap()).filter(|line| line.contains(&original));
+    let renamed = lines.map(|line| {
+        let line = line
+            .replace(&original, &name)
+            .replace("crew:dev-backend", &name)
+            .replace("api/orders.js", &format!("api/請求/part{nth}.js"));
+        line.replace("\"msg_", &format!("\"msg{nth}_")).replace("\"toolu_", &format!("\"toolu{nth}_"))
+    });
+    let subject = Some(format!("T{nth} Move invoice table {nth} to the new schema without downtime"));
+    let task = TaskChange::Filed(TaskFields { subject, owner: Some(name.clone()), ..TaskFields::default() });
+    let text = format!("Table {nth} is moved. ").repeat(nth / 3);
+    let others = [
+        Fact::Task { id: nth.to_string(), change: task },
+        Fact::Mail {
+            from: name.clone(),
+            to: AgentId::lead().to_string(),
+            text,
+            sighting: Sighting::Sent,
+            id: name.clone(),
+        },
+    ];
+    renamed.map(|line| serde_json::from_str(&line).unwrap()).chain(others.map(|fact| fact.at(team.latest()))).collect()
+}
+
+pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
+    let team: crew::team::Team = events(moment).into_iter().collect();
+    let mut app = App::new(
+        Mode::Host,
+        Theme::built_in(theme),
+        Keymap::default(),
+        size.into(),
+        team.latest() + TimeDelta::seconds(3),
+    );
+    (app.team, app.reach, app.focus) =
+        (team, Reach { hooks: true, bridge: true, mailboxes: None }, crew::app::Focus::Roster);
+    app
+}
+
+/// The screen after these keys, with its pictures loaded.
+pub fn screen(mut app: App, keys: &str) -> Buffer {
+    let draw = |app: &mut App| {
+        let mut screen = Buffer::empty(app.size.into());
+        let drawn = crew::ui::draw(app, &mut screen);
+        app.take_measurements(drawn.measured);
+        screen
+    };
+    for input in Parser::default().feed(keys.as_bytes()) {
+        app.input(input);
+        draw(&mut app);
+    }
+    app.now += TimeDelta::seconds(1);
+    for (name, room) in app.measured().pictures.clone() {
+        let bytes = std::fs::read(fixture("demo/pictures").join(&name)).unwrap();
+        app.pictures.insert((name, room), Ok(picture::prepare(&bytes, room, &Traits::default()).unwrap()));
+    }
+    draw(&mut app)
+}
+
+fn text(screen: &Buffer) -> String {
+    let row = |row: Rect| {
+        row.positions().map(|position| screen[position].symbol()).collect::<String>().replace(['▀', '▄'], " ")
+    };
+    screen.area.rows().map(|each| format!("{}\n", row(each).trim_end())).collect()
+}
+
+const SCREENS: [(&str, Moment, &str); 14] = [
+    ("lead", Moment::Asking, "1"),
+    ("agents", Moment::Asking, "2j"),
+    ("tasks", Moment::Proved, "3J"),
+    ("mail", Moment::Proved, "4"),
+    ("evidence", Moment::Proved, "5J"),
+    ("sprint", Moment::End, "5"),
+    ("changes", Moment::Proved, "6J"),
+    ("usage", Moment::Proved, "7"),
+    ("history", Moment::Proved, "jj\r/endofday\r"),
+    ("escalation", Moment::Asking, "2e"),
+    ("message", Moment::Asking, "2jmuse ISO dates"),
+    ("help", Moment::Empty, "?"),
+    ("empty", Moment::Empty, "5"),
+    ("crowded", Moment::Crowded, "2\x1b[F"),
+];
+
+#[test]
+fn each_view_wide_and_small() {
+    for (name, moment, keys) in SCREENS {
+        let [wide, small] = [(140, 40), (80, 24)].map(|size| text(&screen(app(moment, "default", size), keys)));
+        insta::assert_snapshot!(name, format!("{wide}\n{small}"));
+    }
+}
+
+#[test]
+fn no_window_is_too_small_to_draw_in() {
+    for (name, moment, keys) in SCREENS.into_iter().filter(|(_, moment, _)| *moment != Moment::Crowded) {
+        for size in [(0, 0), (1, 1), (3, 40), (130, 2), (130, 5), (30, 6), (45, 14)] {
+            assert!(!text(&screen(app(moment, "default", size), keys)).contains("Can't"), "{name} at {size:?}");
+        }
+    }
+}
+
+#[test]
+fn ascii_and_no_color_leave_none_behind() {
+    for (name, moment, keys) in SCREENS.into_iter().filter(|(_, moment, _)| *moment != Moment::Crowded) {
+        let mut app = app(moment, "default", (140, 40));
+        app.theme = Theme { ascii: true, ..Theme::colorless() };
+        let screen = screen(app, keys);
+        let is_picture = |cell: &&ratatui::buffer::Cell| matches!(cell.bg, Color::Rgb(..));
+        let odd = screen
+            .content
+            .iter()
+            .filter(|cell| !is_picture(cell))
+            .find(|cell| !cell.symbol().is_ascii() || (cell.fg, cell.bg) != Default::default());
+        assert_eq!(odd, None, "{name}");
+    }
+}
