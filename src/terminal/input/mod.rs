@@ -3,6 +3,7 @@
 //! A key keeps its bytes, so the lead gets exactly what the terminal sent. Its meaning is for the dashboard alone.
 
 mod keys;
+mod paste;
 mod reports;
 #[cfg(test)]
 mod tests;
@@ -10,11 +11,10 @@ mod tests;
 use std::time::Duration;
 
 use crossterm::event::KeyEvent;
+use paste::Paste;
 pub use reports::{Gesture, Mouse, Report};
 
 const ESCAPE: u8 = 0x1b;
-const PASTE_START: &[u8] = b"\x1b[200~";
-const PASTE_END: &[u8] = b"\x1b[201~";
 const LONGEST_SEQUENCE: usize = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,66 +36,59 @@ pub enum Input {
 #[derive(Debug, Default)]
 pub struct Parser {
     pending: Vec<u8>,
-    /// While a paste is open: how much of `pending` is known not to hold its end.
-    pasted: Option<usize>,
+    paste: Option<Paste>,
 }
 
 impl Parser {
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Input> {
+        if let Some(paste) = &mut self.paste {
+            paste.extend(bytes);
+            return Vec::new();
+        }
         self.pending.extend(bytes);
-        let (mut inputs, mut start) = (Vec::new(), 0);
-        loop {
-            let rest = &self.pending[start..];
-            if let Some(searched) = self.pasted {
-                let Some(end) = memchr::memmem::find(&rest[searched..], PASTE_END).map(|end| searched + end) else {
-                    self.pasted = Some(rest.len().saturating_sub(PASTE_END.len()));
-                    break;
-                };
-                // An end mark with more right behind it, up to another, was itself part of what was pasted.
-                let behind = &rest[end + PASTE_END.len()..];
-                let next_end = memchr::memmem::find(behind, PASTE_END);
-                if next_end.is_some_and(|next| memchr::memmem::find(&behind[..next], PASTE_START).is_none()) {
-                    self.pasted = Some(end + PASTE_END.len());
-                    continue;
-                }
-                inputs.push(Input::Paste(rest[..end].to_vec()));
-                (start, self.pasted) = (start + end + PASTE_END.len(), None);
-            } else if rest.starts_with(PASTE_START) {
-                (start, self.pasted) = (start + PASTE_START.len(), Some(0));
-            } else if let Some(length) = length_of_first(rest) {
-                inputs.push(interpret(&rest[..length]));
-                start += length;
+        let (mut inputs, mut rest) = (Vec::new(), &self.pending[..]);
+        while let Some(length) = length_of_first(rest) {
+            let (first, after) = rest.split_at(length);
+            if first == paste::START {
+                self.paste.insert(Paste::default()).extend(after);
+                rest = &[];
             } else {
-                break;
+                inputs.push(interpret(first));
+                rest = after;
             }
         }
-        self.pending.drain(..start);
-        self.pending.shrink_to(self.pending.len().max(4096) * 2);
+        self.pending = rest.to_vec();
         inputs
     }
 
     /// How long to wait for the rest of what is pending. `sequence_likely` if a lone Escape is not expected.
     pub fn patience(&self, sequence_likely: bool) -> Option<Duration> {
+        if let Some(paste) = &self.paste {
+            return Some(paste.patience());
+        }
         Some(Duration::from_millis(match self.pending[..] {
-            _ if self.pasted.is_some() => 5_000,
             [] => return None,
             // Too short to feel, and enough for a sequence that was cut after its first byte.
             [.., ESCAPE] if self.pending.len() <= 2 && !sequence_likely => 8,
             // Alt with `[`, `]`, `O`, `P` or `_` looks like the start of a sequence.
-            [ESCAPE] | [ESCAPE, _] => 100,
+            [ESCAPE] | [ESCAPE, _] | [ESCAPE, ESCAPE, _] => 100,
             _ => 2_000,
         }))
     }
 
     /// Takes what is pending for what it is so far.
     pub fn give_up_waiting(&mut self) -> Vec<Input> {
-        let pending = std::mem::take(&mut self.pending);
-        match (self.pasted.take(), &pending[..]) {
-            (Some(_), _) => vec![Input::Paste(pending)],
-            (None, [ESCAPE, ESCAPE]) => vec![interpret(&[ESCAPE]); 2],
+        if let Some((text, typed_after)) = self.paste.take().map(Paste::finish) {
+            return [Input::Paste(text)].into_iter().chain(self.feed(&typed_after)).collect();
+        }
+        match &std::mem::take(&mut self.pending)[..] {
+            [ESCAPE, ESCAPE] => vec![interpret(&[ESCAPE]); 2],
+            [ESCAPE, alt_chord @ ..] if alt_chord.starts_with(&[ESCAPE]) => {
+                vec![interpret(&[ESCAPE]), interpret(alt_chord)]
+            }
             // The stump of a report must not reach the lead as typing.
-            (None, [] | [ESCAPE, _, _, ..]) => Vec::new(),
-            (None, bytes) => vec![interpret(bytes)],
+            [] | [ESCAPE, _, _, ..] => Vec::new(),
+            bytes => vec![interpret(bytes)],
         }
     }
 }

@@ -43,6 +43,11 @@ impl Mouse {
         self.code & Self::MOTION != 0
     }
 
+    /// The oldest encoding doesn't say which button was released, so any may be the left.
+    pub fn is_left_button(self) -> bool {
+        matches!(self.code & !(Self::MODIFIERS | Self::MOTION), 0 | 3)
+    }
+
     pub fn gesture(self) -> Gesture {
         match self.code & !Self::MODIFIERS {
             _ if self.released => Gesture::Release,
@@ -88,6 +93,10 @@ pub fn read(bytes: &[u8]) -> Option<Input> {
             }
             _ => None,
         },
+        // A cursor position. In the first row it can't be told from F3 with a modifier.
+        [ESCAPE, b'[', ref parameters @ .., b'R'] if parameters.contains(&b';') && !parameters.starts_with(b"1;") => {
+            None
+        }
         [ESCAPE, b'[', b'>' | b'=', _, ..] | [ESCAPE, b'[', .., b'$', b'y'] | [ESCAPE, b'[', _, .., b'n'] => None,
         [ESCAPE, kind @ (b']' | b'P' | b'_'), _, ..] => {
             let text = String::from_utf8_lossy(&bytes[2..]);
