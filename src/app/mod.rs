@@ -311,13 +311,13 @@ impl App {
             && target.is_none()
             && pane.contains(mouse.at);
         let for_pane = match mouse.gesture() {
-            Gesture::Drag | Gesture::Release if self.dragging_in_pane => true,
-            Gesture::Drag => false,
-            _ => is_over_pane,
+            Gesture::Move | Gesture::Wheel { .. } => is_over_pane,
+            _ if mouse.is_motion() || mouse.released => self.dragging_in_pane,
+            _ => {
+                self.dragging_in_pane = is_over_pane;
+                is_over_pane
+            }
         };
-        if mouse.gesture() == Gesture::Press {
-            self.dragging_in_pane = for_pane;
-        }
         if for_pane {
             let at = Position::new(mouse.at.x.saturating_sub(pane.x), mouse.at.y.saturating_sub(pane.y));
             self.effects.push(Effect::PaneMouse(Mouse { at, ..mouse }));

@@ -30,8 +30,6 @@ pub struct Emulator {
     parser: Processor,
     sieve: Sieve,
     requests: Receiver<Request>,
-    /// Where a drag began that may become a selection.
-    pub(super) drag_start: Option<alacritty_terminal::index::Point>,
 }
 
 /// alacritty can't work with less than two columns and one line.
@@ -55,7 +53,7 @@ impl Emulator {
             color_scheme_reports: false,
             cursor_chosen: false,
         };
-        Self { screen, parser: Processor::new(), sieve: Sieve::default(), requests, drag_start: None }
+        Self { screen, parser: Processor::new(), sieve: Sieve::default(), requests }
     }
 
     pub fn size(&self) -> Size {
@@ -66,9 +64,6 @@ impl Emulator {
     pub fn resize(&mut self, size: Size) -> bool {
         let before = self.size();
         self.screen.term.resize(usable(size));
-        self.drag_start.take_if(|_| {
-            before.width != self.screen.term.columns() as u16 || before.height != self.screen.term.screen_lines() as u16
-        });
         before != self.size()
     }
 

@@ -94,8 +94,13 @@ impl Screen {
         if character.width() != Some(0) && cluster.width() > 2 && !is_wide {
             return None;
         }
+        let widens = !is_wide && cluster.width() == 2;
+        // With no room to be an emoji it stays a symbol, or the real terminal would draw it into the sidebar.
+        if widens && point.column + 1 == self.term.columns() {
+            return (character.width() == Some(0)).then_some(());
+        }
         self.term.grid_mut()[point].push_zerowidth(character);
-        if !is_wide && cluster.width() == 2 && point.column + 1 < self.term.columns() {
+        if widens {
             self.term.input(' ');
             self.term.grid_mut()[point].flags.insert(Flags::WIDE_CHAR);
             self.term.grid_mut()[point.line][point.column + 1].flags.insert(Flags::WIDE_CHAR_SPACER);

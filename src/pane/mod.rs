@@ -8,6 +8,7 @@ mod mouse;
 mod process;
 #[cfg(test)]
 mod tests;
+mod text;
 mod view;
 
 pub use emulator::{Emulator, Output};

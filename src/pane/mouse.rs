@@ -34,18 +34,17 @@ impl Emulator {
                     .then(|| Output::ToLead(arrow.repeat(LINES_PER_NOTCH as usize).into()));
             }
             Gesture::Wheel { up } => self.scroll(if up { LINES_PER_NOTCH } else { -LINES_PER_NOTCH }),
-            Gesture::Press => (self.drag_start, self.screen.term.selection) = (Some(point), None),
+            // Empty until it is dragged. The terminal moves it along with the text as that scrolls.
+            Gesture::Press => {
+                self.screen.term.selection = Some(Selection::new(SelectionType::Simple, point, Side::Left))
+            }
             Gesture::Drag => {
-                let mut selection = Selection::new(SelectionType::Simple, self.drag_start?, Side::Left);
+                let selection = self.screen.term.selection.as_mut()?;
                 selection.update(point, Side::Right);
                 selection.include_all();
-                self.screen.term.selection = Some(selection);
             }
-            Gesture::Release => {
-                self.drag_start.take()?;
-                return self.screen.term.selection_to_string().filter(|text| !text.is_empty()).map(Output::Copy);
-            }
-            Gesture::Move | Gesture::Other => {}
+            Gesture::Release if mouse.is_left_button() => return self.selected_text().map(Output::Copy),
+            Gesture::Release | Gesture::Move | Gesture::Other => {}
         }
         None
     }
@@ -62,7 +61,7 @@ impl Emulator {
 
     /// Whether the user has scrolled back or selected something, which typing undoes.
     pub fn is_browsed(&self) -> bool {
-        self.scrolled_back() > 0 || self.screen.term.selection.is_some()
+        self.scrolled_back() > 0 || self.screen.term.selection.as_ref().is_some_and(|selection| !selection.is_empty())
     }
 
     fn report(&self, mouse: Mouse) -> Option<Vec<u8>> {

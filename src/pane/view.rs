@@ -2,7 +2,6 @@
 
 use std::num::NonZeroU16;
 
-use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::{Column, Line, Point};
 use alacritty_terminal::term::TermMode;
 use alacritty_terminal::term::cell::{Cell, Flags};
@@ -104,13 +103,5 @@ impl Emulator {
             (_, false) => SetCursorStyle::SteadyBlock,
         };
         area.contains(at).then_some(Cursor { at, style, visible: self.mode(TermMode::SHOW_CURSOR) })
-    }
-
-    /// All that is on the screen and has scrolled off it, as text.
-    pub fn text(&self) -> String {
-        let term = &self.screen.term;
-        let (start, end) =
-            (Point::new(term.topmost_line(), Column(0)), Point::new(term.bottommost_line(), term.last_column()));
-        term.bounds_to_string(start, end).trim_end().to_owned()
     }
 }

@@ -1,6 +1,7 @@
 //! The lead that crew hosts: its pane, its hooks and its bridge.
 
 use std::collections::HashMap;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getsid, kill_current_process_group};
@@ -12,7 +13,7 @@ use crate::claude::{bridge, follower, hooks};
 use crate::fault::contain;
 use crate::link::Reply;
 use crate::link::server::{Incoming, Ticket};
-use crate::pane::{Change, Output, Process};
+use crate::pane::{Change, Emulator, Output, Process};
 use crate::project::{documents, tree};
 use crate::rules::Intent;
 use crate::team::Time;
@@ -97,6 +98,16 @@ impl Lead {
     pub fn deadline(&self) -> Option<Instant> {
         let judging = if let Layers::JudgedAt(at) = self.layers { Some(at) } else { None };
         self.quitting.map(|(_, at)| at).or(judging)
+    }
+
+    /// Shows all that the lead wrote before it stopped, even a frame that it never ended.
+    fn read_last_words(&mut self, pane: &mut Emulator) {
+        // A process that the lead left behind could write for ever.
+        for _ in 0..64 {
+            let length = self.process.read_now(&mut self.output);
+            pane.feed(&self.output[..length]);
+        }
+        pane.end_frame();
     }
 
     fn is_bridge(&self, ticket: Ticket) -> bool {
@@ -289,16 +300,15 @@ impl Runtime {
         let Some((change, lead)) = self.lead.as_mut().and_then(|lead| Some((lead.process.change()?, lead))) else {
             return;
         };
-        // A process that the lead left behind could write for ever.
-        for _ in 0..64 {
-            let length = lead.process.read_now(&mut lead.output);
-            self.app.pane.iter_mut().for_each(|pane| pane.feed(&lead.output[..length]));
+        if let Some(pane) = &mut self.app.pane {
+            // The panic is in the log, and must not cost the user the exit code and the summary.
+            let _ = contain(|| lead.read_last_words(pane));
         }
         match change {
             Change::Exited(code) => self.exit_code = Some(lead.quitting.map_or(code, |(asked, _)| asked)),
             Change::Suspended => {
                 self.display.leave();
-                eprintln!("crew and Claude Code are suspended. Run `fg` to bring them back.");
+                let _ = writeln!(io::stderr(), "crew and Claude Code are suspended. Run `fg` to bring them back.");
                 // Without a shell's job control the kernel ignores this, and crew simply goes on.
                 let _ = kill_current_process_group(Signal::TSTP);
                 let entered = self.display.enter();

@@ -9,4 +9,4 @@ mod traits;
 pub use display::{Display, Signal};
 pub use modes::InputModes;
 pub use painter::Cursor;
-pub use traits::Traits;
+pub use traits::{Traits, through_tmux};

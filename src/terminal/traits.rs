@@ -65,6 +65,11 @@ impl Traits {
         } else {
             format!("\x1b]9;crew: {text}\x07")
         };
-        if self.is("tmux") { format!("\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b")) } else { sequence }
+        if self.is("tmux") { through_tmux(&sequence) } else { sequence }
     }
+}
+
+/// Wraps a sequence so that tmux hands it to the terminal that tmux itself runs in.
+pub fn through_tmux(sequence: &str) -> String {
+    format!("\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b"))
 }
