@@ -29,6 +29,15 @@ pub struct Cli {
     pub(super) command: Option<Command>,
 }
 
+impl Cli {
+    /// The options to give again when resuming. A run that had a budget must not go on without one unnoticed.
+    pub(super) fn for_resuming(&self) -> Vec<String> {
+        let budget = self.budget.map(|budget| ["--budget".into(), budget.limit.dollars().to_string()]);
+        let theme = self.theme.clone().map(|name| ["--theme".into(), name]);
+        budget.into_iter().chain(theme).flatten().chain(self.no_teams.then(|| "--no-teams".into())).collect()
+    }
+}
+
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
     /// Supervise a Claude Code that crew didn't start, or open a finished transcript

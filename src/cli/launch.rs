@@ -46,7 +46,7 @@ pub fn run(cli: Cli, arguments: Arguments) -> Result<u8> {
     }
     let setup = setup::load(cli.theme.as_deref())?;
     let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };
-    let again = cli.no_teams.then(|| "--no-teams".to_owned()).into_iter().chain(arguments.for_resuming()).collect();
+    let again = [cli.for_resuming(), arguments.for_resuming()].concat();
     let ending = host(setup.clone(), Hosting { client, arguments, teams, budget: cli.budget })?;
     setup.warn_of_faults();
     // The terminal may be gone, which is no reason to change the exit code.

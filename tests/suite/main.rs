@@ -2,10 +2,12 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail it by panicking")]
 
+mod command_line;
 mod control;
 mod escalations;
 mod evidence;
 mod manual;
+mod pane;
 mod recording;
 mod runs;
 mod stage;

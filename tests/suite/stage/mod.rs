@@ -34,7 +34,7 @@ pub struct Stage {
     root: tempfile::TempDir,
 }
 
-fn poll<T>(mut condition: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn poll<T>(mut condition: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now()
         + std::env::var("CREW_TEST_PATIENCE").map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()));
     loop {

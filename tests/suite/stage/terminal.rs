@@ -12,8 +12,9 @@ use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::{Column, Line};
 use alacritty_terminal::term::cell::Flags;
 use alacritty_terminal::term::test::TermSize;
-use alacritty_terminal::term::{Config, Term};
-use alacritty_terminal::vte::ansi::{Processor, Rgb};
+use alacritty_terminal::term::{Config, Term, TermMode};
+use alacritty_terminal::vte::ansi::{Color, Processor, Rgb};
+use ratatui::layout::Rect;
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::termios::{Winsize, tcsetwinsize};
 
@@ -124,6 +125,48 @@ impl Terminal {
         (0..term.screen_lines()).map(row).collect()
     }
 
+    /// The rows of `area`, with a note in braces wherever the look of the text changes.
+    pub fn styled(&self, area: Rect) -> Vec<String> {
+        let term = &self.screen().term;
+        let row = |y: u16| {
+            let (mut text, mut previous) = (String::new(), String::new());
+            for x in area.left()..area.right() {
+                let cell = &term.grid()[Line(y.into())][Column(x.into())];
+                let flags = cell.flags & (Flags::BOLD | Flags::DIM | Flags::ITALIC | Flags::INVERSE | Flags::UNDERLINE);
+                let is_blank = cell.c == ' ' && !flags.intersects(Flags::INVERSE | Flags::UNDERLINE);
+                let ink = (!is_blank).then(|| (color_name(cell.fg), flags, cell.hyperlink().is_some()));
+                let look = format!("{{{} {ink:?}}}", color_name(cell.bg));
+                if !cell.flags.contains(Flags::WIDE_CHAR_SPACER) {
+                    text.push_str(if look == previous { "" } else { &look });
+                    text.extend([cell.c].iter().chain(cell.zerowidth().unwrap_or_default()));
+                    previous = look;
+                }
+            }
+            text
+        };
+        (area.top()..area.bottom()).map(row).collect()
+    }
+
+    /// The cursor's column and row.
+    pub fn cursor(&self) -> (u16, u16) {
+        let point = self.screen().term.grid().cursor.point;
+        (point.column.0 as u16, point.line.0 as u16)
+    }
+
+    pub fn modes(&self) -> TermMode {
+        *self.screen().term.mode()
+    }
+
+    #[track_caller]
+    pub fn until_written(&self, bytes: &str) -> &Self {
+        wait_for(&format!("{bytes:?} to be written"), || self.has_written(bytes).then_some(()));
+        self
+    }
+
+    pub fn paste(&self, text: &str) -> &Self {
+        self.press(format!("\x1b[200~{text}\x1b[201~"))
+    }
+
     pub fn has_written(&self, bytes: &str) -> bool {
         memchr::memmem::find(&self.screen().raw, bytes.as_bytes()).is_some()
     }
@@ -200,6 +243,15 @@ impl Terminal {
         let status = wait_for("the program to exit", || self.child.try_wait().unwrap());
         wait_for("the terminal to close", || self.screen().is_closed.then_some(()));
         status.code()
+    }
+}
+
+/// The sixteen colours can be asked for by name or by number.
+fn color_name(color: Color) -> String {
+    match color {
+        Color::Named(name) => (name as usize).to_string(),
+        Color::Indexed(index) => index.to_string(),
+        Color::Spec(rgb) => rgb.to_string(),
     }
 }
 
