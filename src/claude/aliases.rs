@@ -15,8 +15,8 @@ pub struct Aliases(Arc<Mutex<Known>>);
 #[derive(Debug, Default)]
 struct Known {
     ids: HashMap<String, AgentId>,
-    /// The first prompt of each agent that was started with a name.
-    prompts: HashMap<String, String>,
+    /// The first prompt and the role of each agent that was started with a name.
+    announced: HashMap<String, (String, Option<String>)>,
 }
 
 impl Aliases {
@@ -24,16 +24,17 @@ impl Aliases {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn announce(&self, name: &str, prompt: &str) {
-        self.known().prompts.insert(name.into(), prompt.trim().into());
+    pub(super) fn announce(&self, name: &str, prompt: &str, role: Option<&str>) {
+        self.known().announced.insert(name.into(), (prompt.trim().into(), role.map(Into::into)));
     }
 
-    pub(super) fn is_announced(&self, name: &str) -> bool {
-        self.known().prompts.contains_key(name)
+    /// `Some` if an agent was started under this name: with its role, if it was given one.
+    pub(super) fn announced_role(&self, name: &str) -> Option<Option<String>> {
+        self.known().announced.get(name).map(|(_, role)| role.clone())
     }
 
     pub(super) fn named_by_prompt(&self, prompt: &str) -> Option<String> {
-        self.known().prompts.iter().find(|(_, known)| *known == prompt.trim()).map(|(name, _)| name.clone())
+        self.known().announced.iter().find(|(_, (known, _))| known == prompt.trim()).map(|(name, _)| name.clone())
     }
 
     /// Records that `raw`, an agent or session id, is the teammate `name`.

@@ -105,7 +105,11 @@ impl Use {
     pub fn begin(&self, folder: Option<&str>, aliases: &Aliases, events: &mut Vec<Event>) {
         let call = describe(&self.tool, &self.input, folder);
         if let ("Agent", Some(name)) = (call.tool.as_str(), field(&self.input, "name")) {
-            aliases.announce(name, field(&self.input, "prompt").unwrap_or_default());
+            aliases.announce(
+                name,
+                field(&self.input, "prompt").unwrap_or_default(),
+                field(&self.input, "subagent_type"),
+            );
         }
         events.push(Fact::Called { agent: self.agent.clone(), id: self.id.clone(), call }.at(self.began));
         if matches!(self.tool.as_str(), "SendMessage" | "SubagentHandback") {

@@ -108,8 +108,10 @@ impl Decoder {
             Some(raw) => {
                 let label = label?;
                 // A teammate's hooks give its name where a subagent's give its role.
-                if self.aliases.is_announced(label) && (lasts_for_life(raw) || self.ids_change()) {
-                    (profile.kind, profile.name) = (Some(Kind::Teammate), Some(label.into()));
+                if let Some(role) =
+                    self.aliases.announced_role(label).filter(|_| lasts_for_life(raw) || self.ids_change())
+                {
+                    (profile.kind, profile.name, profile.role) = (Some(Kind::Teammate), Some(label.into()), role);
                     self.aliases.identify(raw, label)
                 } else {
                     profile.role = self.aliases.lookup(raw).is_none().then(|| label.into());

@@ -12,6 +12,7 @@ use super::calls::{TEXT_BYTES, task_fields};
 use super::{Aliases, address, field};
 use crate::team::{AgentId, Dialog, Event, Fact, Kind, Profile, Sighting, TaskChange, Time, Turn};
 use crate::text::clip;
+use crate::workflow::brief::task_id;
 
 /// `sessions/<pid>.json`: one running Claude Code.
 #[derive(Debug, Clone, Deserialize)]
@@ -108,6 +109,7 @@ pub fn meta(path: &Path, text: &str, aliases: &Aliases) -> Result<Option<Fact>> 
         name: field(&meta, "name").map(Into::into),
         role: role.map(Into::into),
         description: field(&meta, "description").map(Into::into),
+        task: field(&meta, "description").and_then(task_id),
         parent: field(&meta, "parentAgentId").map(|parent| aliases.resolve(parent)),
         folder: field(&meta, "worktreePath").map(Into::into),
         ..Profile::default()

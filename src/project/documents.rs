@@ -135,6 +135,9 @@ impl Documents {
 pub fn read_in_order(paths: &[PathBuf]) -> Vec<Event> {
     let facts = paths.iter().flat_map(|path| match layout::kind(path) {
         Some(Kind::Screenshot { task, before }) => vec![Fact::Picture { task, before, copy: path.clone() }],
+        _ if path.metadata().is_ok_and(|file| file.len() == 0) => {
+            vec![Fact::Document { path: path.clone(), text: Some(String::new()) }]
+        }
         _ => read(path).into_iter().map(|event| event.fact).collect(),
     });
     facts.zip(0..).map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect()

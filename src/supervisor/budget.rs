@@ -76,7 +76,7 @@ impl Supervisor {
         let Budget { spent, limit, .. } = budget;
         let is_open = team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { rule: Rule::Budget, .. }));
         // After a stop, the question comes again only when someone tries to go on.
-        let tries_again = !self.calls.is_empty() && team.agents().all(|agent| !agent.is_stopping());
+        let tries_again = !self.calls.is_empty() && !self.everyone_stopped;
         if spent >= limit && !is_open && (budget.stage < Stage::Asked || tries_again) {
             budget.stage = Stage::Asked;
             let summary = format!("and its team have spent {spent}, and the budget is {limit}");

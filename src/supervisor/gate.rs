@@ -59,7 +59,7 @@ impl Supervisor {
         if agent.is_stopping() && self.reach.bridge {
             return Decision::Hold;
         }
-        if agent.is_stopping() {
+        if agent.is_stopping() || self.everyone_stopped {
             self.record(Fact::Turn { agent: agent.id.clone(), turn: Turn::Stopped });
             return Decision::Answer(halt("The user stopped this agent."));
         }

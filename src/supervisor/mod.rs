@@ -105,6 +105,8 @@ pub struct Supervisor {
     requests: BTreeMap<Ticket, (EscalationId, Box<Request>)>,
     errands: HashMap<u64, Errand>,
     outbox: Outbox,
+    /// Hearing that its agents were stopped gives the lead a turn, in which it must not start them again.
+    everyone_stopped: bool,
     /// The breaches that were already warned of or explained.
     mentioned: HashSet<(Rule, String)>,
 }
@@ -127,7 +129,10 @@ impl Supervisor {
                 return self.steps.push(Step::Reply(ticket, Reply::Wait));
             }
             Some(Moment::Listening { agent, event, call, .. }) => self.speak(team, ticket, &agent, event, &call),
-            Some(Moment::Prompted { agent, starts_team }) => self.preface(team, ticket, &agent, starts_team),
+            Some(Moment::Prompted { agent, starts_team }) => {
+                self.everyone_stopped = false;
+                self.preface(team, ticket, &agent, starts_team)
+            }
             Some(Moment::Finishing { agent }) => self.keep_going(team, ticket, &agent),
             Some(Moment::DialogWaits) => {
                 self.point_to_pane(team);
@@ -150,7 +155,10 @@ impl Supervisor {
 
     pub fn order(&mut self, team: &Team, order: Order) {
         match order {
-            Order::Message { to, text } => self.queue_message(to, text),
+            Order::Message { to, text } => {
+                self.everyone_stopped = false;
+                self.queue_message(to, text);
+            }
             Order::Stop(agent) => team.agent(&agent).into_iter().for_each(|agent| self.stop(agent)),
             Order::StopEveryone => self.stop_everyone(team),
             Order::Pause { .. } if !self.reach.hooks => {
@@ -247,6 +255,7 @@ impl Supervisor {
     }
 
     fn stop_everyone(&mut self, team: &Team) {
+        self.everyone_stopped = true;
         // Children first, so that no parent is left to start new ones.
         team.agents().rev().filter(|agent| agent.can_be_stopped()).for_each(|agent| self.stop(agent));
     }

@@ -62,7 +62,7 @@ fn a_busy_agent_hears_a_message_at_its_next_call_and_only_once() {
 #[test]
 fn stop_ends_a_running_command_and_interrupts_the_lead() {
     let stage = Stage::new(json!({
-        "lead": [on("start", [teammate("ann"), subagent("sub"), teammate("bob")]), { "gate": "never" }],
+        "lead": [on("start", [teammate("ann"), subagent("sub"), teammate("bob")]), { "gate": "never" }, calls([bash("touch restarted")])],
         "ann": [calls([held_command("ann")])],
         "sub": [calls([held_command("sub")])],
         "bob": [calls([held_command("bob")])],
@@ -82,6 +82,7 @@ fn stop_ends_a_running_command_and_interrupts_the_lead() {
         pick(&status["agents"], "state") == ["idle", "stopped", "stopped", "stopped"]
     });
     ["sub", "bob"].into_iter().for_each(|name| until_command_ends(&stage, name));
+    assert!(!stage.has("restarted"));
 }
 
 #[test]
@@ -126,7 +127,6 @@ fn a_budget_warns_then_holds_the_team_until_it_is_raised_or_stopped() {
     let stage = Stage::new(json!({ "lead": [
         on("start", [bash("true")]), costing(0.85, held_command("first")), costing(0.2, held_command("over")),
         calls([bash("touch second")]), json!({ "usage": [0, 100_000, 0, 0], "text": "Dear." }), on("go on", [bash("touch third")]),
-    
     ] }));
     let crew = stage.start(&["--budget", "1", "--allowedTools", "Bash"]);
     crew.say("start").see("80% of the budget is spent");
@@ -149,6 +149,12 @@ fn a_budget_warns_then_holds_the_team_until_it_is_raised_or_stopped() {
         .answer("Raise the budget", "2");
     stage.until_state("lead", "idle");
     assert!(!stage.has("third"));
+}
+
+#[test]
+fn a_retry_shows_on_the_agents_row() {
+    let stage = Stage::new(json!({ "lead": [{ "status": 529 }] }));
+    stage.start(&[]).say("start").see("retrying the model, attempt");
 }
 
 #[test]

@@ -146,6 +146,24 @@ fn a_reused_task_id_inherits_nothing() {
 }
 
 #[test]
+fn changes_show_by_agent_with_worktrees_commands_and_clashes() {
+    let mut isolated = subagent("apart");
+    isolated[1]["isolation"] = json!("worktree");
+    let stage = Stage::new(json!({
+        "lead": [on("start", [isolated]), on("finished", [subagent("first"), subagent("second")])],
+        "apart": [calls([bash("echo by a command >> README.md")])],
+        "first": [calls([write("shared.py", "first\n")]), { "gate": "end" }],
+        "second": [after("second", [read("shared.py")]), calls([write("shared.py", "second\n")])],
+    }));
+    let crew = stage.start(&UNASKED);
+    crew.say("start");
+    stage.until_file("shared.py");
+    stage.model.open("second");
+    crew.press(TOGGLE).press("6").see("apart   README.md (worktree agent-").see("+by a command");
+    crew.see("! also second").see("! also first").press("JJ").see("-first").see("+second");
+}
+
+#[test]
 fn workflow_folders_and_report_files_are_read_without_a_run() {
     let stage = Stage::without_claude("shop");
     let folder = |name: &str| fixture(&format!("workflow/{name}")).display().to_string();
@@ -160,11 +178,34 @@ fn workflow_folders_and_report_files_are_read_without_a_run() {
 
     stage.write("report.md", "\u{feff}**T1: FAIL**\r\n\r\nT2 – PASS\r\n");
     assert_eq!(read_files(&stage, "report.md"), ["1 T1 fail 1", "1 T2 pass 1"]);
+    for name in ["report.md", "qa-report.md"] {
+        stage.write(format!("api/{name}"), "Verdict: FAIL");
+        stage.write(format!("web/{name}"), "Verdict: PASS");
+        assert!(
+            check(&stage, &[&format!("api/{name}"), &format!("web/{name}")]).1.starts_with("crew: not proved: api/")
+        );
+    }
     stage.write("empty.md", "");
     assert_eq!(read_files(&stage, "empty.md"), ["1 empty unknown 1"]);
     stage.write("huge.md", "T1: PASS\n".repeat(500_000));
     assert!(check(&stage, &["huge.md"]).1.ends_with("huge.md: not read: it is 4.3 MB, and the limit is 4 MB"));
     assert!(check(&stage, &["missing.md"]).1.starts_with("crew: can't read missing.md"));
+}
+
+#[test]
+fn a_hand_back_is_a_verdict_and_its_repeats_are_not() {
+    let (mut hooks, report) = (crew::claude::hooks::Decoder::default(), fail("T1", "true"));
+    let payloads = [
+        json!({ "hook_event_name": "SubagentStart" }),
+        json!({ "hook_event_name": "PreToolUse", "tool_name": "SubagentHandback", "tool_use_id": "1", "tool_input": { "message": report } }),
+        json!({ "hook_event_name": "SubagentStop", "last_assistant_message": "T1: FAIL" }),
+    ];
+    let events = payloads.into_iter().zip(1..).flat_map(|(mut payload, second)| {
+        (payload["agent_id"], payload["agent_type"]) = (json!("a1"), json!("qa"));
+        hooks.decode(chrono::DateTime::from_timestamp(second, 0).unwrap(), 1, &payload).events
+    });
+    let team: crew::team::Team = events.collect();
+    assert_eq!(team.evidence().verdicts().map(|verdict| verdict.claim.failures.len()).collect::<Vec<_>>(), [1]);
 }
 
 #[test]

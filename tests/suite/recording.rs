@@ -134,9 +134,10 @@ fn gallery() {
             // All of them on one sheet, three across.
             let mut sheet = Buffer::empty(Rect::new(0, 0, (size.0 + 2) * 3, (size.1 + 1) * 3));
             for (keys, nth) in ["1", "2", "3", "4", "5J", "6", "7", "?", "e"].into_iter().zip(0..) {
-                let mut screen = views::screen(views::app(moment, theme, size), keys);
-                screen.area = Rect { x: nth % 3 * (size.0 + 2), y: nth / 3 * (size.1 + 1), ..screen.area };
-                sheet.merge(&screen);
+                let screen = views::screen(views::app(moment, theme, size), keys);
+                for at in screen.area.positions() {
+                    sheet[(at.x + nth % 3 * (size.0 + 2), at.y + nth / 3 * (size.1 + 1))] = screen[at].clone();
+                }
             }
             fs::write(folder.join(format!("{moment:?}-{}-{theme}.png", size.0)), picture::of_screen(&sheet, colors))
                 .unwrap();

@@ -137,6 +137,34 @@ fn each_view_wide_and_small() {
 }
 
 #[test]
+fn an_agent_that_has_gone_quiet_says_for_how_long_and_in_what() {
+    let mut app = app(Moment::Asking, "default", (200, 30));
+    app.now += TimeDelta::minutes(5);
+    assert!(text(&screen(app, "1")).contains("quiet 5m · thinking"));
+}
+
+#[test]
+fn rate_limits_from_the_bridge_show_with_how_far_they_moved() {
+    let mut app = app(Moment::Proved, "default", (140, 40));
+    let mut bridge = crew::claude::bridge::Decoder::new(Default::default(), Default::default(), "launch");
+    for (later, percent) in [(1, 10.0), (2, 12.5)] {
+        let limits = [("five_hour", percent), ("seven_day", 3.0)]
+            .map(|(kind, used)| serde_json::json!({ "kind": kind, "percentUsed": used }));
+        let at = app.team.latest().timestamp_millis() + later;
+        let figures = serde_json::json!({ "kind": "figures", "at": at, "epoch": "0", "session": "s", "limits": limits, "agents": [] });
+        let Some(crew::claude::bridge::Heard::Events(events)) = bridge.decode(&figures.to_string()) else {
+            panic!("unread")
+        };
+        events.iter().for_each(|event| app.team.apply(event));
+    }
+    let shown = text(&screen(app, "7"));
+    assert!(
+        shown.contains("5h limit 12%") && shown.contains("+2.5 during this run") && shown.contains("weekly limit"),
+        "{shown}"
+    );
+}
+
+#[test]
 fn no_window_is_too_small_to_draw_in() {
     for (name, moment, keys) in SCREENS.into_iter().filter(|(_, moment, _)| *moment != Moment::Crowded) {
         for size in [(0, 0), (1, 1), (3, 40), (130, 2), (130, 5), (30, 6), (45, 14)] {

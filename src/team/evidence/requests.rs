@@ -1,14 +1,14 @@
 //! Goes through the run in order, dividing it into requests and counting each verdict once.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 
 use super::sources::{Content, SprintPart, Version};
 use super::{Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
-use crate::team::{Agent, AgentId, Kind, Team, Time};
+use crate::team::{Agent, AgentId, Entry, Kind, Team, Time};
 use crate::workflow::brief::Brief;
 use crate::workflow::consensus::Consensus;
 use crate::workflow::report::{Claim, Outcome};
@@ -92,6 +92,18 @@ impl Team {
         self.author_of(self.changes.file(path).unwrap_or(&Default::default()), at)
     }
 
+    /// When and by whom a report was really given, if the lead only saved it to a file.
+    fn reply_saved_as(&self, claim: &Claim, subject: &str, saved: Time) -> Option<(Time, &Agent)> {
+        let replies = self.agents().filter(|agent| !agent.id.is_lead()).filter_map(|agent| {
+            let mut earlier = agent.activity.entries().rev().filter(|(at, _)| *at <= saved);
+            let (at, said) =
+                earlier.find_map(|(at, entry)| if let Entry::Said(text) = entry { Some((at, text)) } else { None })?;
+            let is_sprints_qa = subject == SPRINT_QA && agent.short_role() == Some("qa");
+            (is_sprints_qa || said.contains(claim.text.trim())).then_some((at, agent))
+        });
+        replies.max_by_key(|(at, _)| *at)
+    }
+
     /// Whether the agent was given something new to do after `from` and by `to`.
     pub(super) fn prompted_between(&self, agent: &Agent, from: Time, to: Time) -> bool {
         let between = |at: &Time| from < *at && *at <= to;
@@ -157,9 +169,9 @@ impl<'a> Walk<'a> {
             Content::Plan(text) => self.request.plan = Some(text.clone()),
             Content::Board(rows) => self.request.board = rows.clone(),
             Content::Brief(brief) => self.brief(at, brief),
-            Content::Report(claims) => {
-                let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-                self.file(at, path, claims, &stem);
+            Content::Report(claims) => self.file(at, path, claims, &self.subject_for_file(path)),
+            Content::Sprint(SprintPart::Qa(claims)) if !self.team.sources.is_in_sprint(path) => {
+                self.file(at, path, claims, &self.subject_for_file(path));
             }
             Content::Sprint(part) => self.sprint(at, path, part),
             Content::Nothing => match name {
@@ -168,6 +180,15 @@ impl<'a> Walk<'a> {
                 _ => {}
             },
         }
+    }
+
+    /// As much of a report's path as tells it from every other, or one file's pass would hide another's failure.
+    fn subject_for_file(&self, path: &Path) -> String {
+        let parts: Vec<_> = path.iter().collect();
+        let endings = (0..parts.len()).rev().map(|start| parts[start..].iter().collect::<PathBuf>().with_extension(""));
+        let others = || self.team.sources.documents.keys().filter(|other| *other != path);
+        let mut unique = endings.filter(|ending| others().all(|other| !other.with_extension("").ends_with(ending)));
+        unique.next().unwrap_or_else(|| path.into()).to_string_lossy().into_owned()
     }
 
     fn brief(&mut self, at: Time, brief: &'a Arc<Brief>) {
@@ -223,17 +244,16 @@ impl<'a> Walk<'a> {
     }
 
     fn file(&mut self, at: Time, path: &Path, claims: &[Arc<Claim>], implied_subject: &str) {
-        if !self.is_leftover(at) {
-            let writer = self.team.writer_of(path, at);
-            for claim in claims {
-                self.count(
-                    at,
-                    claim.subject.clone().unwrap_or_else(|| implied_subject.into()),
-                    writer,
-                    Some(path),
-                    claim,
-                );
-            }
+        if self.is_leftover(at) {
+            return;
+        }
+        let writer = self.team.writer_of(path, at);
+        for claim in claims {
+            let subject = claim.subject.clone().unwrap_or_else(|| implied_subject.into());
+            let saved =
+                writer.filter(|writer| writer.id.is_lead()).and_then(|_| self.team.reply_saved_as(claim, &subject, at));
+            let (at, by) = saved.map_or((at, writer), |(said, author)| (said, Some(author)));
+            self.count(at, subject, by, Some(path), claim);
         }
     }
 

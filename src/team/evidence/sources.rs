@@ -80,6 +80,12 @@ impl Sources {
         self.pictures.insert(Picture { at, task: task.into(), before, copy: copy.into() });
     }
 
+    /// Whether a file has other sprint files beside it. `qa-report.md` is a common name.
+    pub(super) fn is_in_sprint(&self, path: &Path) -> bool {
+        let mut beside = self.documents.iter().filter(|(other, _)| *other != path && other.parent() == path.parent());
+        beside.any(|(_, versions)| versions.values().any(|version| matches!(version.content, Content::Sprint(_))))
+    }
+
     pub fn has_reported(&self, agent: &AgentId) -> bool {
         self.reporters.contains(agent)
     }
@@ -120,7 +126,10 @@ fn read(path: &Path, text: &str) -> Option<Content> {
         Kind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::planned_files(text).into())),
         Kind::Review { reviewer } => Content::Sprint(SprintPart::Review(reviewer, review::read(text)?.into())),
         Kind::QaReport => Content::Sprint(SprintPart::Qa(shared(report::read_file(text)))),
-        Kind::Verdict => Content::Sprint(SprintPart::Consensus(consensus::read(text)?.into())),
+        Kind::Verdict => match consensus::read(text) {
+            Some(consensus) => Content::Sprint(SprintPart::Consensus(consensus.into())),
+            None => Content::Report(shared(report::read_file(text))),
+        },
         Kind::Screenshot { .. } => return None,
     })
 }

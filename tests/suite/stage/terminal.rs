@@ -120,7 +120,7 @@ impl Terminal {
             let text: String = shown
                 .flat_map(|cell| [cell.c].into_iter().chain(cell.zerowidth().unwrap_or_default().iter().copied()))
                 .collect();
-            format!("{}\n", text.trim_end())
+            format!("{}\n", text.trim_end_matches(' '))
         };
         (0..term.screen_lines()).map(row).collect()
     }
