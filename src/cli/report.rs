@@ -20,10 +20,18 @@ pub fn run(setup: &Setup, named: Option<&str>) -> Result<u8> {
 fn report(team: &Team) -> String {
     let requests = &team.evidence().requests;
     let asked = requests.first().and_then(|request| request.text.as_deref()).or(team.opening_request());
-    let tasks = team
-        .tasks
-        .iter()
-        .map(|task| [text(&task.subject), text(task.owner.as_deref().unwrap_or_default()), task.status.word().into()]);
+    let tasks = team.tasks.iter().map(|task| {
+        let assigned = || {
+            team.agents()
+                .find(|agent| !agent.is_checker() && team.task_of(agent) == Some(task))
+                .map(|agent| agent.name.as_str())
+        };
+        [
+            text(&task.subject),
+            text(task.owner.as_deref().or_else(assigned).unwrap_or_default()),
+            task.status.word().into(),
+        ]
+    });
     let files = team.changed_files().into_iter().map(|file| {
         let (added, removed) = changed_lines(file.patches.iter().copied());
         let shared = file.shared_with.map(|other| format!("also edited by {}", other.name));
@@ -156,14 +164,17 @@ fn text(words: &str) -> String {
         }
         let begins_block = |character: char| {
             nth == 0
-                && (word.len() == 1 || word.trim_start_matches(char::is_numeric).len() == 1 || word.starts_with("--"))
-                && "-+.)".contains(character)
+                && (word.len() == 1
+                    || word.trim_start_matches(char::is_numeric).len() == 1
+                    || word.starts_with("--")
+                    || word.starts_with("=="))
+                && "-+=.)".contains(character)
         };
         let escape = |character: char| match character {
             '<' => "&lt;".into(),
             '>' => "&gt;".into(),
             '&' => "&amp;".into(),
-            _ if "\\`*_[]|~#@=".contains(character) || begins_block(character) => format!("\\{character}"),
+            _ if "\\`*_[]|~#@".contains(character) || begins_block(character) => format!("\\{character}"),
             _ => character.to_string(),
         };
         word.chars().map(escape).collect()

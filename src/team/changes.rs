@@ -45,6 +45,12 @@ impl FileHistory {
         edits
     }
 
+    /// Whether it came and went, as the temporary file of an atomic write does.
+    pub(super) fn was_transient(&self) -> bool {
+        let ends = self.on_disk.values().next().zip(self.on_disk.values().next_back());
+        !self.was_edited() && ends.is_some_and(|(first, last)| first.before.is_none() && last.after.is_none())
+    }
+
     pub(super) fn was_edited(&self) -> bool {
         !self.edits.is_empty()
     }
@@ -206,7 +212,7 @@ impl Team {
         let mut rows = Vec::new();
         for (path, history) in self.changes.files() {
             let place = self.place(path);
-            if place.as_ref().is_some_and(|place| !place.is_code()) {
+            if history.was_transient() || place.as_ref().is_some_and(|place| !place.is_code()) {
                 continue;
             }
             let edits = history.edits();

@@ -40,7 +40,7 @@ impl Team {
         for (arrival, agent) in by_arrival.iter().enumerate() {
             let name = agent.preferred_name();
             let nth = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
-            names.insert(&agent.id, (arrival, if *nth == 1 { name.to_owned() } else { format!("{name} #{nth}") }));
+            names.insert(&agent.id, (arrival, if *nth == 1 { name.to_owned() } else { format!("{name} ({nth})") }));
             children.entry(self.parent_of(agent)).or_default().push(agent);
         }
 

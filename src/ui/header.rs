@@ -55,18 +55,23 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let project = team.project().and_then(|project| project.file_name()).unwrap_or_default().to_string_lossy();
     let mut title = Line::from(vec![Span::styled("crew  ", theme.accent), Span::styled(project, theme.title)]);
     title.extend(situation(app).into_iter().flat_map(|span| [Span::styled(" · ", theme.muted), span]));
-    let room = usize::from(area.width).saturating_sub(title.width().min(32) + 2);
+    let room = usize::from(area.width).saturating_sub(title.width().min(usize::from(area.width) * 3 / 5) + 3);
     while figures.iter().map(|(_, span)| span.width() + 2).sum::<usize>() > room
         && let Some(least) = (0..figures.len()).max_by_key(|index| figures[*index].0)
     {
         figures.remove(least);
     }
+    let figures: Line = figures.into_iter().flat_map(|(_, span)| [Span::raw("  "), span]).collect();
+    let sprint = team.evidence().current().and_then(|request| request.sprint.as_ref());
+    let phases: Line = sprint
+        .into_iter()
+        .flat_map(|sprint| [vec![Span::raw("   ")], labels::phases(theme, sprint)].concat())
+        .collect();
+    if title.width() + phases.width() + figures.width() + 3 <= usize::from(area.width) {
+        title.extend(phases);
+    }
     canvas.clear(area);
-    canvas.split(
-        padded(area),
-        title,
-        figures.into_iter().flat_map(|(_, span)| [Span::raw("  "), span]).collect::<Line>(),
-    );
+    canvas.split(padded(area), title, figures);
 }
 
 /// What kind of run this is, and how far its workflow has come.

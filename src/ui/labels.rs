@@ -5,10 +5,11 @@ use ratatui::text::Span;
 
 use super::canvas::Canvas;
 use crate::app::{App, TaskRow};
-use crate::team::{Agent, CallStatus, Entry, Judgement, State, TaskStatus, Time, Verdict};
+use crate::team::{Agent, CallStatus, Entry, Judgement, Sprint, State, TaskStatus, Time, Verdict};
 use crate::text::{one_line, plural};
 use crate::theme::Theme;
 use crate::workflow::report::Outcome;
+use crate::workflow::sprint::PhaseStatus;
 
 /// Silence for longer than this is worth a remark.
 const QUIET_SECONDS: i64 = 30;
@@ -173,6 +174,21 @@ pub fn gist(theme: &Theme, verdict: &Verdict) -> Span<'static> {
         _ => claim.failures.first().map(|failure| failure.text.clone()).unwrap_or_default(),
     };
     Span::styled(one_line(&text), theme.muted)
+}
+
+pub fn phases(theme: &Theme, sprint: &Sprint) -> Vec<Span<'static>> {
+    let marked = sprint.phases().into_iter().map(|(name, status)| {
+        let (mark, style) = match status {
+            PhaseStatus::Done => ("✓", theme.good),
+            PhaseStatus::Running => ("●", theme.accent),
+            PhaseStatus::Blocked => ("✗", theme.bad),
+            PhaseStatus::Skipped => ("-", theme.muted),
+            PhaseStatus::Pending => ("○", theme.muted),
+            PhaseStatus::Unknown => ("?", theme.attention),
+        };
+        Span::styled(format!("{mark} {name}  "), style)
+    });
+    marked.collect()
 }
 
 pub fn time_of_day(app: &App, at: Time) -> String {

@@ -47,8 +47,7 @@ fn a_run_survives_a_kill_and_comes_back_with_each_resume() {
     let mut crew = stage.start(&[]);
     run_until_quiet(&stage, &crew);
     let live = stage.until("quiet", |status| {
-        pick(&status["agents"], "state") == ["idle", "idle", "done"]
-            && status["totals"]["tokens"]["output"] == USAGE[1] * stage.model.billed()
+        pick(&status["agents"], "state") == ["idle", "idle", "done"] && is_billed_in_full(&stage, status)
     });
     crew.signal(Signal::KILL);
     crew.exit_code();

@@ -30,7 +30,9 @@ fn events(moment: Moment) -> Vec<Event> {
     let end = match moment {
         Moment::Empty => Some(1),
         Moment::Asking | Moment::Crowded => events.iter().position(|event| matches!(event.fact, Fact::Settled { .. })),
-        Moment::Proved => events.iter().rposition(|event| matches!(event.fact, Fact::Task { .. })),
+        Moment::Proved => events
+            .iter()
+            .position(|event| matches!(&event.fact, Fact::Requested { text } if text.starts_with("verify"))),
         Moment::End => None,
     };
     events.truncate(end.unwrap_or(events.len()));

@@ -241,7 +241,7 @@ fn a_full_sprint_is_held_to_its_rules() {
     });
     assert_eq!(
         pick(&status["evidence"], "subject verdict round by backed"),
-        ["QA pass 1 qa true", "sprint unknown 1 null null", "QA pass 2 qa #2 true", "sprint pass 2 null null"]
+        ["QA pass 1 qa true", "sprint unknown 1 null null", "QA pass 2 qa (2) true", "sprint pass 2 null null"]
     );
     crew.see("sprint done").press(TOGGLE).press("5").see("Consensus, round 1").see("Quote every cell.");
     assert!(stage.crew(&["evidence", "--check"]).status.success());

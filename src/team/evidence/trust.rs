@@ -64,7 +64,7 @@ impl Team {
         let made_by_a_check = first.before.is_none()
             && self.running_commands_at(*born).any(is_checker)
             && history.on_disk.keys().all(|at| self.running_commands_at(*at).next().is_some());
-        !first.tracked && (is_litter || made_by_a_check)
+        !first.tracked && (is_litter || made_by_a_check || history.was_transient())
     }
 
     fn judge_one(&self, verdict: &mut Verdict, brief: Option<&Brief>, covered: &[&Code], pictures: &[Picture]) {

@@ -6,27 +6,16 @@ use super::evidence::judgement;
 use crate::app::App;
 use crate::team::{Sprint, Verdict};
 use crate::ui::doc::{Doc, column, widest};
+use crate::ui::labels;
 use crate::workflow::consensus::{Round, Ruling, Vote};
 use crate::workflow::report::Outcome;
 use crate::workflow::review::Severity;
-use crate::workflow::sprint::PhaseStatus;
 
 pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut Doc) {
     let theme = doc.theme;
     let folder = sprint.folder.file_name().unwrap_or_default().to_string_lossy();
     doc.heading(&format!("Sprint: {}", sprint.state.as_ref().map_or(&*folder, |state| &state.title)));
-    let phases = sprint.phases().into_iter().map(|(name, status)| {
-        let (mark, style) = match status {
-            PhaseStatus::Done => ("✓", theme.good),
-            PhaseStatus::Running => ("●", theme.accent),
-            PhaseStatus::Blocked => ("✗", theme.bad),
-            PhaseStatus::Skipped => ("-", theme.muted),
-            PhaseStatus::Pending => ("○", theme.muted),
-            PhaseStatus::Unknown => ("?", theme.attention),
-        };
-        Span::styled(format!("{mark} {name}   "), style)
-    });
-    doc.item("", phases);
+    doc.item("", labels::phases(theme, sprint));
 
     if let Some((_, consensus)) = &sprint.consensus {
         let style = if consensus.outcome == Outcome::Pass { theme.good } else { theme.bad };
