@@ -8,6 +8,7 @@ mod host;
 mod lead;
 mod record;
 mod replay;
+mod signals;
 mod sources;
 mod watch;
 
@@ -20,7 +21,6 @@ pub use host::{Ending, Hosting, host};
 use ratatui::layout::Size;
 use ratatui_image::protocol::Protocol;
 pub use replay::{Recording, replay};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 pub use watch::{Watched, watch};
 
@@ -38,6 +38,7 @@ use crate::ui;
 use lead::Lead;
 use record::Record;
 use replay::Player;
+use signals::{Signalled, Signals};
 use sources::Sources;
 
 /// The shortest time between frames that no key caused. A key's echo is drawn at once.
@@ -81,6 +82,7 @@ struct Runtime {
     setup: Setup,
     app: App,
     display: Display,
+    signals: Signals,
     supervisor: Supervisor,
     record: Record,
     lead: Option<Lead>,
@@ -106,6 +108,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 impl Runtime {
     fn new(setup: Setup, mode: Mode) -> Result<Self> {
         crate::fault::log_panics_to(setup.folders.state.join("crew.log"));
+        let signals = Signals::catch()?;
         let display = Display::open(setup.config.mouse)?;
         let mut app = App::new(mode, setup.theme.clone(), setup.keymap.clone(), display.size(), Utc::now());
         app.time_zone = *Local::now().offset();
@@ -115,6 +118,7 @@ impl Runtime {
             setup,
             app,
             display,
+            signals,
             supervisor: Supervisor::default(),
             record: Record::default(),
             lead: None,
@@ -132,15 +136,9 @@ impl Runtime {
 
     /// Runs until the lead has exited or, where there is none, until the user quits.
     async fn run(&mut self) -> Result<u8> {
-        let (mut resized, mut child) = (signal(SignalKind::window_change())?, signal(SignalKind::child())?);
-        let [hangup, interrupt, terminate, quit] =
-            [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].map(signal);
-        let (mut hangup, mut interrupt, mut terminate, mut quit) = (hangup?, interrupt?, terminate?, quit?);
         if let Some(fault) = self.setup.faults.first() {
             self.app.notify(fault.clone());
         }
-        // The lead may have ended before there was anyone to hear of it.
-        self.child_changed();
         loop {
             self.catch_up();
             if let Some(code) = self.exit_code {
@@ -153,12 +151,11 @@ impl Runtime {
                 event = lead::next(&mut self.lead) => self.lead_event(event),
                 Some(message) = self.messages.recv() => self.receive(message),
                 () = sleep_until(deadline) => self.tick(),
-                _ = resized.recv() => self.display.measure(),
-                _ = child.recv() => self.child_changed(),
-                _ = hangup.recv() => self.quit(128 + 1),
-                _ = interrupt.recv() => self.quit(128 + 2),
-                _ = quit.recv() => self.quit(128 + 3),
-                _ = terminate.recv() => self.quit(128 + 15),
+                signalled = self.signals.next() => match signalled {
+                    Signalled::Resized => self.display.measure(),
+                    Signalled::ChildChanged => self.child_changed(),
+                    Signalled::AskedToEnd(code) => self.quit(code),
+                },
             }
             self.is_dirty |= is_news;
         }
