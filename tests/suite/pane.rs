@@ -10,7 +10,7 @@ use ratatui::layout::Rect;
 use serde_json::json;
 
 use crate::stage::script::*;
-use crate::stage::terminal::{TOGGLE, Terminal};
+use crate::stage::terminal::{ESC, TOGGLE, Terminal};
 use crate::stage::{CREW, Stage, wait_for};
 
 /// A stage whose `claude` is this script.
@@ -97,6 +97,27 @@ fn otherwise_the_wheel_scrolls_back_and_a_drag_copies() {
     crew.see_no("first words").press("\x1b[<64;5;5M").see("first words");
     crew.press("\x1b[<0;1;2M\x1b[<32;5;2M\x1b[<0;5;2m").until_written("\x1b]52;c;Zmlyc3Q=");
     crew.press("!").see("ready!").see_no("first words");
+}
+
+#[test]
+fn a_click_beside_the_pane_leaves_it_and_a_click_on_it_returns() {
+    let stage = recorder("");
+    let crew = start(&stage);
+    crew.see("◌ lead").press("\x1b[<0;140;3M\x1b[<0;140;3m").see_no("Ctrl+\\ dashboard");
+    crew.press("?").see("To the dashboard or the oldest escalation").press("\x1b[<65;9;20M".repeat(5));
+    crew.see_no("To the dashboard or the oldest escalation").press(ESC).see("ready");
+    crew.press("\x1b[<0;9;9M\x1b[<0;9;9m").press("typed");
+    assert_received(&stage, "typed");
+}
+
+#[test]
+fn the_lead_hears_the_real_background_and_when_it_changes() {
+    let mut stage = recorder(r"\033[?2031h\033]11;?\007");
+    stage.terminal.background = [0xfd, 0xf6, 0xe3];
+    let (crew, background) = (start(&stage), "\x1b]11;rgb:fdfd/f6f6/e3e3\x07");
+    assert_received(&stage, background);
+    crew.press("\x1b[?997;1n");
+    assert_received(&stage, &format!("{background}\x1b[?997;1n"));
 }
 
 #[test]

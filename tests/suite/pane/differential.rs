@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use alacritty_terminal::term::TermMode;
+use crew::app::Layout;
 use crew::claude::client::{Client, Version};
 use crew::plugin::Plugin;
 use ratatui::layout::Rect;
@@ -37,8 +38,6 @@ const SCRIPT: &[(&str, Option<&str>, &str)] = &[
     // Ctrl+C
     ("cancel", None, "❯\u{a0}cancel\n"),
     ("\x03", Some("\x1b[99;5u"), "❯\n"),
-    // A lone Esc interrupts.
-    ("think", None, "❯\u{a0}think\n"),
 ];
 
 struct Side {
@@ -131,8 +130,8 @@ fn step(bare: &Side, in_crew: &Side, keys: &str, text: &str) {
 
 fn compare(classic: bool, kitty: bool) {
     // A stage takes this thread into a network of its own, so each side starts before the next is set up.
-    let bare = Side::bare(Side::stage(classic, kitty));
-    let in_crew = Side::in_crew(Side::stage(classic, kitty));
+    let mut bare = Side::bare(Side::stage(classic, kitty));
+    let mut in_crew = Side::in_crew(Side::stage(classic, kitty));
     let sides = [&bare, &in_crew];
     for side in sides {
         let speaks_kitty = || side.terminal.modes().contains(TermMode::DISAMBIGUATE_ESC_CODES);
@@ -143,11 +142,30 @@ fn compare(classic: bool, kitty: bool) {
     for (legacy, in_kitty, text) in SCRIPT {
         step(&bare, &in_crew, in_kitty.filter(|_| kitty).unwrap_or(legacy), text);
     }
+    step(&bare, &in_crew, "thnk", "❯\u{a0}thnk\n");
+    for side in sides {
+        let (column, row) = side.terminal.cursor();
+        let click = ['M', 'm'].map(|end| format!("\x1b[<0;{};{}{end}", column - 1, row + 1)).concat();
+        // Only the full-screen renderer asks for the mouse.
+        side.terminal.press(if classic { "\x1b[D\x1b[D" } else { &click });
+        wait_for("the cursor to move", || (side.terminal.cursor() == (column - 2, row)).then_some(()));
+    }
+    step(&bare, &in_crew, "i", "❯\u{a0}think\n");
+
     for side in sides {
         side.terminal.press("\r");
         side.stage.hear("lead", "think");
+        side.terminal.see("esc to interrupt");
     }
     step(&bare, &in_crew, if kitty { "\x1b[27u" } else { "\x1b" }, "❯\u{a0}think\n");
+    bare.terminal.see_no("esc to interrupt");
+
+    let narrow = (100, 40);
+    in_crew.terminal.resize(narrow);
+    in_crew.pane = Layout::new(narrow.into(), false).pane;
+    bare.pane = in_crew.pane.as_size().into();
+    bare.terminal.resize((bare.pane.width, bare.pane.height));
+    step(&bare, &in_crew, "!", "think!\n");
 
     assert_eq!(bare.stage.model.times_heard("lead", "@€é日本 one \npasted\nlins"), 1);
     assert_eq!(differences(bare.last_request(), in_crew.last_request()), []);

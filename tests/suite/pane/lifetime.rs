@@ -74,6 +74,17 @@ fn a_closed_terminal_ends_the_lead_politely_and_leaves_nothing() {
 }
 
 #[test]
+fn a_suspended_crew_ends_with_its_shell() {
+    let stage = with_stand_in(POLITE_LEAD);
+    let shell = stage.open("bash", &["--norc", "-i"]);
+    shell.press(format!("{CREW}\r")).see("ready").press("\x1a").see("Stopped");
+    let family = descendants(&stage, shell.pid());
+    shell.signal(Signal::HUP);
+    until_gone(&stage, &family);
+    assert!(stage.has("ended") && !has_run_folder(&stage));
+}
+
+#[test]
 fn a_killed_crew_takes_the_lead_with_it() {
     let stage = with_stand_in(POLITE_LEAD);
     let crew = start(&stage);
