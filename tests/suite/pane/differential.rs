@@ -34,10 +34,10 @@ const SCRIPT: &[(&str, Option<&str>, &str)] = &[
     ("\x1b[Z", Some("\x1b[9;2u"), "accept edits on"),
     // Esc Esc
     ("discard", None, "❯\u{a0}discard\n"),
-    ("\x1b\x1b", Some("\x1b[27u\x1b[27u"), "❯\n"),
+    ("\x1b\x1b", Some("\x1b[27u\x1b[27u"), "❯\u{a0}\n"),
     // Ctrl+C
     ("cancel", None, "❯\u{a0}cancel\n"),
-    ("\x03", Some("\x1b[99;5u"), "❯\n"),
+    ("\x03", Some("\x1b[99;5u"), "❯\u{a0}\n"),
 ];
 
 struct Side {
@@ -82,7 +82,7 @@ impl Side {
         let plugin_option = format!("--plugin-dir={}", folder.display());
         let terminal =
             stage.open(client, &[&plugin_option, "--teammate-mode=in-process", "--permission-mode", "manual"]);
-        terminal.see("❯");
+        terminal.see("❯\u{a0}");
         Self { terminal, stage, pane: size.into() }
     }
 
