@@ -41,6 +41,21 @@ actions! {
     "Anywhere" {
         Toggle "toggle" ["ctrl-\\", "f2"] in Pane | Dashboard | Reader | Escalation: "To the dashboard or the oldest escalation, and back";
     }
+    "Agents" {
+        Message "message" ["m"] in Dashboard | Reader | Escalation: "Message the agent";
+        MessageAll "message_all" ["M"] in Dashboard: "Message every agent";
+        Stop "stop" ["x"] in Dashboard | Reader | Escalation: "Twice: stop it at once";
+        StopAll "stop_all" ["X"] in Dashboard: "Twice: stop everyone";
+        Pause "pause" ["p"] in Dashboard | Reader: "Pause it at its next tool call, or resume it";
+        PauseAll "pause_all" ["P"] in Dashboard: "Pause or resume everyone";
+        WrapUp "wrap_up" ["w"] in Dashboard: "Ask it to wrap up, in words that you can edit";
+    }
+    "Escalations" {
+        Allow "allow" ["y"] in Escalation: "Allow once";
+        Deny "deny" ["n"] in Escalation: "Deny, with a reason if you like";
+        Remember "remember" ["a"] in Escalation: "Allow and remember; shows the rule first";
+        HandOver "hand_over" ["h"] in Escalation: "Hand over to Claude Code's own dialog";
+    }
     "Views" {
         ViewLead "view_lead" ["1"] in Dashboard | Reader: "Lead";
         ViewAgents "view_agents" ["2"] in Dashboard | Reader: "Agents, side by side";
@@ -72,21 +87,6 @@ actions! {
         PreviousMatch "previous_match" ["N"] in Reader: "Previous match";
         Open "open" ["enter"] in Dashboard | Escalation: "Open, or choose";
         Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; leaves an escalation for later";
-    }
-    "Agents" {
-        Message "message" ["m"] in Dashboard | Reader | Escalation: "Message the agent";
-        MessageAll "message_all" ["M"] in Dashboard: "Message every agent";
-        Stop "stop" ["x"] in Dashboard | Reader | Escalation: "Twice: stop it at once";
-        StopAll "stop_all" ["X"] in Dashboard: "Twice: stop everyone";
-        Pause "pause" ["p"] in Dashboard | Reader: "Pause it at its next tool call, or resume it";
-        PauseAll "pause_all" ["P"] in Dashboard: "Pause or resume everyone";
-        WrapUp "wrap_up" ["w"] in Dashboard: "Ask it to wrap up, in words that you can edit";
-    }
-    "Escalations" {
-        Allow "allow" ["y"] in Escalation: "Allow once";
-        Deny "deny" ["n"] in Escalation: "Deny, with a reason if you like";
-        Remember "remember" ["a"] in Escalation: "Allow and remember; shows the rule first";
-        HandOver "hand_over" ["h"] in Escalation: "Hand over to Claude Code's own dialog";
     }
     "Replay" {
         Play "play" ["space"] in Dashboard | Reader: "Pause or go on";

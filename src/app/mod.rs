@@ -90,7 +90,7 @@ pub struct Playback {
 
 pub enum Overlay {
     Reader(Reader),
-    Prompt(Prompt),
+    Prompt(Box<Prompt>),
     ConfirmQuit,
 }
 

@@ -99,7 +99,7 @@ impl App {
     fn show_escalation(&mut self, position: usize, came_from: Focus) -> bool {
         let queue = self.team.queue();
         let Some(escalation) = queue.get(position).or(queue.first()).cloned() else { return false };
-        self.overlay = Some(Overlay::Prompt(Prompt {
+        self.overlay = Some(Overlay::Prompt(Box::new(Prompt {
             escalation,
             stage: Stage::Deciding,
             scroll: Scroll::default(),
@@ -108,7 +108,7 @@ impl App {
             replies: Vec::new(),
             deaf_until: self.now + DEAF_FOR,
             came_from,
-        }));
+        })));
         true
     }
 
@@ -159,7 +159,10 @@ impl App {
                 return self.deafen();
             }
             self.commit_allow();
-            return if action == Some(Action::Back) { self.leave_prompt() } else { () };
+            if action == Some(Action::Back) {
+                self.leave_prompt();
+            }
+            return;
         }
         let (is_deaf, options) = (prompt.is_deaf(now), prompt.options().len());
         let digit = typed

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
@@ -28,8 +29,8 @@ const PATCH_BYTES: usize = 16 * 1024;
 pub enum Order {
     /// Follow the working tree that this folder is in.
     Follow(PathBuf),
-    /// Look at everything now, then call this.
-    Survey(Box<dyn FnOnce() + Send>),
+    /// Look at everything now, and then drop this.
+    Survey(Sender<()>),
 }
 
 struct Tree {
@@ -80,7 +81,7 @@ impl Follower {
             if !events.is_empty() && !report(events) {
                 return;
             }
-            waiting.into_iter().for_each(|done| done());
+            drop(waiting);
             // Resting as long as it worked keeps a storm of writes to half of one core.
             std::thread::sleep(started.elapsed());
         }

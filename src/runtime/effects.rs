@@ -53,7 +53,7 @@ impl Runtime {
     }
 
     /// Does slow work on a thread of its own.
-    fn elsewhere(&self, work: impl FnOnce() -> Option<Message> + Send + 'static) {
+    pub(super) fn elsewhere(&self, work: impl FnOnce() -> Option<Message> + Send + 'static) {
         let sender = self.sender.clone();
         thread::spawn(move || {
             contain(work)

@@ -197,11 +197,11 @@ impl Runtime {
             (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(trees), Some(lead))
                 if has_verdicts =>
             {
-                let sender = self.sender.clone();
-                trees
-                    .send(tree::Order::Survey(Box::new(move || drop(sender.blocking_send(Message::Surveyed(ticket))))));
+                let (surveying, surveyed) = std::sync::mpsc::channel();
+                trees.send(tree::Order::Survey(surveying));
                 lead.deferred.insert(ticket, (at, moment));
                 lead.reply(ticket, Reply::Hold);
+                self.elsewhere(move || surveyed.recv().is_err().then_some(Message::Surveyed(ticket)));
             }
             (moment, ..) => self.supervisor.hook(&self.app.team, ticket, at, moment),
         }

@@ -80,11 +80,16 @@ impl Supervisor {
         if spent >= limit && !is_open && (budget.stage < Stage::Asked || tries_again) {
             budget.stage = Stage::Asked;
             let summary = format!("and its team have spent {spent}, and the budget is {limit}");
-            let detail = "Every agent is paused at its next tool call. The amount is an estimate at API prices, counted from this launch.";
+            let held = if self.reach.hooks {
+                "Every agent is held at its next tool call."
+            } else {
+                "Without hooks, crew can't hold the agents."
+            };
+            let detail = format!("{held} The amount is an estimate at API prices, counted from this launch.");
             self.escalate(
                 AgentId::lead(),
                 None,
-                Ask::Rule { rule: Rule::Budget, scope: limit.to_string(), summary, detail: detail.into() },
+                Ask::Rule { rule: Rule::Budget, scope: limit.to_string(), summary, detail },
             );
         } else if budget.is_nearly_spent() && budget.stage == Stage::Within {
             budget.stage = Stage::Warned;

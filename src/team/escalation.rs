@@ -273,7 +273,8 @@ impl Team {
             return false;
         }
         let is_rule = matches!(escalation.ask, Ask::Rule { .. });
-        if is_rule && escalation.call.is_none() {
+        // A question about a task or the budget stands whatever the lead does meanwhile.
+        if is_rule && escalation.call.is_none() && agent.id.is_lead() {
             return true;
         }
         let returned = escalation.call.as_ref().and_then(|id| agent.activity.call(id)?.finished).is_some();

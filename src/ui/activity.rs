@@ -3,6 +3,8 @@
 use ratatui::text::Span;
 
 use super::doc::Doc;
+use super::labels;
+use crate::app::App;
 use crate::team::{Call, CallStatus, Entry};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -12,7 +14,7 @@ pub enum Length {
 }
 
 impl Doc<'_> {
-    pub fn entry(&mut self, entry: &Entry, length: Length) {
+    pub fn entry(&mut self, app: &App, entry: &Entry, length: Length) {
         let theme = self.theme;
         let most = |lines: usize| if length == Length::Brief { lines } else { usize::MAX };
         // A tile shows a few lines at most, so it need not lay out the rest.
@@ -21,22 +23,23 @@ impl Doc<'_> {
             Entry::Prompt(text) => self.at_most(most(3), |doc| {
                 doc.item(Span::styled("› ", theme.accent), [Span::styled(start(text), theme.muted)])
             }),
-            Entry::Said(text) => self.at_most(most(8), |doc| doc.text(&start(text))),
+            Entry::Said(text) => self.at_most(most(8), |doc| doc.markdown(&start(text))),
             Entry::Note(text) => self.at_most(most(4), |doc| {
                 doc.item(Span::styled("· ", theme.attention), [Span::styled(start(text), theme.muted)])
             }),
-            Entry::Call(call) => self.call(call, most(2), most(3)),
+            Entry::Call(call) => self.call(app, call, most(2), most(3)),
         }
     }
 
-    fn call(&mut self, Call { what, result, .. }: &Call, subject_lines: usize, output_lines: usize) {
+    fn call(&mut self, app: &App, Call { what, result, .. }: &Call, subject_lines: usize, output_lines: usize) {
         let theme = self.theme;
         let mark = match result.as_ref().map(|result| result.status) {
             None => Span::styled("◌ ", theme.accent),
             Some(status) if status.is_failure() => Span::styled("✗ ", theme.bad),
             Some(_) => Span::styled("● ", theme.good),
         };
-        let (tool, subject) = what.as_ref().map_or(("a tool", ""), |what| (&what.tool, &what.subject));
+        let (tool, subject) =
+            what.as_ref().map_or(("a tool", String::new()), |what| (&what.tool, labels::call_subject(app, what)));
         self.at_most(subject_lines.saturating_add(1), |doc| {
             doc.item(mark, [Span::styled(format!("{tool} "), theme.title), Span::raw(subject)])
         });

@@ -126,6 +126,12 @@ pub fn column(text: &str, width: usize) -> String {
     format!("{kept}{}{}", if kept.len() < text.len() && width > 0 { "…" } else { "" }, " ".repeat(room))
 }
 
+/// A name cut in the middle to at most `width` columns. Names that share a start differ at the end.
+pub fn short_name(name: &str, width: usize) -> String {
+    let ending: String = name.graphemes(true).rev().take(width / 3).collect::<Vec<_>>().into_iter().rev().collect();
+    if name.width() <= width { name.into() } else { column(name, width.saturating_sub(ending.width())) + &ending }
+}
+
 /// The width of the widest of these, within bounds.
 pub fn widest<'a>(texts: impl IntoIterator<Item = &'a str>, most: usize) -> usize {
     texts.into_iter().map(UnicodeWidthStr::width).max().unwrap_or(0).min(most)
@@ -155,5 +161,6 @@ mod tests {
     #[test]
     fn columns_have_their_width_whatever_is_in_them() {
         assert_eq!([column("ab", 4), column("abcde", 4), column("日本語", 4)], ["ab  ", "abc…", "日… "]);
+        assert_eq!([short_name("qa", 9), short_name("migrate-billing-12", 9)], ["qa", "migra…-12"]);
     }
 }

@@ -21,7 +21,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (context, waits) = (app.context(), !app.team.queue().is_empty());
     if context == Context::Pane && app.zoomed {
         // The lead's prompt is at the bottom, so the banner covers its top row instead.
-        return if waits { banner(canvas, Rect { y: 0, ..area }) } else { () };
+        return banner(canvas, Rect { y: 0, ..area });
     }
     if context == Context::Pane && waits {
         return banner(canvas, area);

@@ -4,8 +4,9 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::canvas::Canvas;
+use super::doc::short_name;
 use crate::app::{App, TaskRow};
-use crate::team::{Agent, CallStatus, Entry, Judgement, Sprint, State, TaskStatus, Time, Verdict};
+use crate::team::{Agent, CallStatus, Entry, Judgement, Sprint, State, TaskStatus, Time, ToolCall, Verdict};
 use crate::text::{one_line, plural};
 use crate::theme::Theme;
 use crate::workflow::report::Outcome;
@@ -52,6 +53,17 @@ pub fn name(app: &App, agent: &Agent) -> Span<'static> {
     Span::styled(one_line(&agent.name), agent_style(app, agent).bold())
 }
 
+/// A name in at most `width` columns, and without the weight that it has as a title.
+pub fn brief_name(name: &Span, width: usize) -> Span<'static> {
+    Span::styled(short_name(&name.content, width), name.style.not_bold())
+}
+
+/// What a call acts on. A subagent is written to by its id, which means nothing to a person.
+pub fn call_subject(app: &App, call: &ToolCall) -> String {
+    let addressed = call.subject.split_once(": ").filter(|_| call.tool == "SendMessage");
+    addressed.map_or_else(|| call.subject.clone(), |(to, text)| format!("{}: {text}", app.team.name_of(to)))
+}
+
 /// The name of whoever has this address in mail or on the task list.
 pub fn addressee(app: &App, address: &str) -> Span<'static> {
     app.team.addressed(address).map_or_else(|| Span::raw(one_line(address)), |agent| name(app, agent))
@@ -77,7 +89,7 @@ pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
             theme.bad,
         )],
         (State::Working | State::NeedsYou | State::Paused, Some(call), _) => {
-            vec![Span::raw(format!("{} ", call.tool)), muted(one_line(&call.subject))]
+            vec![Span::raw(format!("{} ", call.tool)), muted(one_line(&call_subject(app, call)))]
         }
         (_, _, Some(call)) => {
             vec![Span::styled(format!("auto mode refused {} {}", call.tool, one_line(&call.subject)), theme.attention)]

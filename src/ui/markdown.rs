@@ -31,7 +31,10 @@ impl Block {
         if let Some(last) = self.spans.last_mut() {
             last.content = last.content.trim_end_matches('\n').to_owned().into();
             let indent = "  ".repeat(self.lists.len().min(DEEPEST_INDENT));
-            let marker = self.marker.take().map_or(indent.clone(), |marker| format!("{}{marker}", &indent[2..]));
+            let marker = self
+                .marker
+                .take()
+                .map_or(indent.clone(), |marker| format!("{}{marker}", indent.get(2..).unwrap_or_default()));
             doc.item(Span::styled(marker, doc.theme.muted), self.spans.drain(..));
         }
     }
@@ -65,15 +68,15 @@ impl Doc<'_> {
                     let address = block.links.pop().unwrap_or_default();
                     block.push(address, theme.muted);
                 }
-                Event::End(TagEnd::Strong | TagEnd::Emphasis) => drop(block.styles.pop()),
+                Event::End(TagEnd::Strong | TagEnd::Emphasis) => _ = block.styles.pop(),
                 Event::End(TagEnd::TableCell) => block.push(" │ ", theme.border),
                 Event::End(end) => {
                     block.flush(self);
                     match end {
                         TagEnd::Heading(_) | TagEnd::TableHead | TagEnd::BlockQuote(_) | TagEnd::CodeBlock => {
-                            drop(block.styles.pop())
+                            _ = block.styles.pop()
                         }
-                        TagEnd::List(_) => drop(block.lists.pop()),
+                        TagEnd::List(_) => _ = block.lists.pop(),
                         _ => {}
                     }
                     if block.lists.is_empty() && !matches!(end, TagEnd::TableHead | TagEnd::TableRow) {
@@ -83,7 +86,7 @@ impl Doc<'_> {
                 Event::Code(code) => block.push(code, theme.code),
                 Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => block.push(text, Style::new()),
                 Event::SoftBreak | Event::HardBreak => block.push("\n", Style::new()),
-                Event::TaskListMarker(done) => block.push(if done { "[x] " } else { "[ ] " }, theme.muted),
+                Event::TaskListMarker(done) => block.marker = Some(if done { "✓ " } else { "○ " }.into()),
                 Event::Rule => self.row([Span::styled("─".repeat(self.width), theme.border)]),
                 _ => {}
             }

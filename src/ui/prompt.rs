@@ -13,7 +13,9 @@ const WIDEST: u16 = 104;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let (app, theme, escalation) = (canvas.app, canvas.theme, &prompt.escalation);
-    let width = area.width.min(WIDEST);
+    // What lies behind is dimmed, so that it can't be read as part of the request.
+    canvas.buffer.set_style(area, theme.muted.not_bold());
+    let width = area.width.saturating_sub(4).min(WIDEST);
     let (mut body, mut choices) = (Doc::new(theme, width.saturating_sub(4)), Doc::new(theme, width.saturating_sub(4)));
     request(app, prompt, &mut body);
     options(prompt, &mut choices);

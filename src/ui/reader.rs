@@ -68,7 +68,7 @@ pub fn history(canvas: &mut Canvas, area: Rect, entries: &[(Time, &Entry)], scro
         let (at, entry) = entries[index];
         let time = labels::time_of_day(app, at) + "  ";
         doc.width = doc.width.saturating_sub(time.len());
-        doc.entry(entry, Length::Full);
+        doc.entry(app, entry, Length::Full);
         for (nth, line) in doc.lines.iter_mut().enumerate() {
             line.spans
                 .insert(0, Span::styled(if nth == 0 { time.clone() } else { " ".repeat(time.len()) }, app.theme.muted));

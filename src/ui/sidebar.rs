@@ -1,13 +1,14 @@
 //! The roster, tasks and evidence at a glance, and the strip that stands in for them in a narrow window.
 
 use ratatui::layout::Rect;
+use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::canvas::Canvas;
 use super::doc::{column, widest};
 use super::{labels, padded, take_top};
 use crate::app::{Context, EvidenceRow, Focus, Target, TaskRow, View};
-use crate::team::{Agent, TaskStatus};
+use crate::team::{Agent, TaskStatus, Verdict};
 use crate::text::count;
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
@@ -53,7 +54,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         canvas.line(area, Span::styled("QA's verdicts appear here", theme.muted));
     }
     let subject_width = widest(evidence[..current].iter().map(|row| row.subject), 12);
-    for (index, (row, line)) in evidence[..current].iter().zip(area.rows()).enumerate() {
+    let mut rows: Vec<_> = evidence[..current].iter().enumerate().collect();
+    if rows.len() > usize::from(area.height) {
+        // Bad news is the last to make room.
+        rows.sort_by_key(|(_, row)| row.verdict.is_none_or(Verdict::is_proof));
+    }
+    for ((index, row), line) in rows.into_iter().zip(area.rows()) {
         verdict_row(canvas, line, row, subject_width);
         canvas.target(line, Target::Row(View::Evidence, index));
     }
@@ -81,13 +87,14 @@ fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
             Span::styled(if has_room { format!("{tokens:>5}") } else { String::new() }, canvas.theme.muted),
             Span::raw(format!(" {cost:>6}")),
         ];
-        let name = vec![
-            Span::raw(indent.clone()),
-            labels::state_mark(canvas.theme, agent.state),
-            Span::raw(" "),
-            labels::name(app, agent),
-        ];
-        canvas.split(line, name, [state].into_iter().chain(figures).collect::<Line>());
+        let right: Line = [state].into_iter().chain(figures).collect();
+        let name = labels::brief_name(
+            &labels::name(app, agent),
+            usize::from(line.width).saturating_sub(right.width() + indent.len() + 3),
+        );
+        let name =
+            vec![Span::raw(indent.clone()), labels::state_mark(canvas.theme, agent.state), Span::raw(" "), name.bold()];
+        canvas.split(line, name, right);
         if agent.id == app.selected && app.context() != Context::Pane {
             canvas.line(Rect { x: line.x - 1, width: 1, ..line }, Span::styled("›", canvas.theme.accent));
             if app.focus == Focus::Roster {
@@ -117,8 +124,7 @@ fn task_list(canvas: &mut Canvas, area: Rect, tasks: &[TaskRow]) {
         tasks.iter().position(|row| row.task.is_none_or(|task| task.status.is_open())).unwrap_or(tasks.len());
     let first = first_open.min(tasks.len().saturating_sub(area.height.into()));
     for ((index, row), line) in tasks.iter().enumerate().skip(first).zip(area.rows()) {
-        let owner = labels::task_owner(app, row);
-        let owner = Span::styled(column(&owner.content, owner.width().min(14)), owner.style.not_bold());
+        let owner = labels::brief_name(&labels::task_owner(app, row), 12);
         canvas.split(line, vec![labels::task_mark(app, row), Span::raw(format!(" {}", row.title()))], owner);
         canvas.target(line, Target::Row(View::Tasks, index));
     }
@@ -165,10 +171,10 @@ pub fn draw_strip(canvas: &mut Canvas, area: Rect) {
 
     let roster = app.roster();
     let chip = |agent: &Agent| {
-        let name = labels::name(app, agent);
         Line::from(vec![
             labels::state_mark(theme, agent.state),
-            Span::styled(format!(" {}", column(&name.content, name.width().min(14))), name.style.not_bold()),
+            Span::raw(" "),
+            labels::brief_name(&labels::name(app, agent), 14),
         ])
     };
     let selected = roster.iter().position(|agent| agent.id == app.selected).unwrap_or(0);

@@ -153,7 +153,7 @@ fn a_budget_warns_then_holds_the_team_until_it_is_raised_or_stopped() {
 
 #[test]
 fn a_retry_shows_on_the_agents_row() {
-    let stage = Stage::new(json!({ "lead": [{ "status": 529 }] }));
+    let stage = Stage::new(json!({ "lead": [{ "status": 500 }] }));
     stage.start(&[]).say("start").see("retrying the model, attempt");
 }
 

@@ -99,7 +99,7 @@ fn rebound_keys_work_and_show_in_the_hints() {
         .see("i message")
         .see("F1 help")
         .press("\x1bOP")
-        .see("This help");
+        .see("Message the agent");
     crew.press("\x14").press(ENTER);
     assert_eq!(crew.exit_code(), Some(0));
 }

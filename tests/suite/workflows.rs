@@ -163,7 +163,7 @@ fn the_fix_loop_ends_with_the_users_choice() {
         stage.until("the loop to end", |status| {
             pick(&status["evidence"], "verdict").len() == fails && pick(&status["escalations"], "kind") == ["rule"]
         });
-        crew.see("   SendMessage a").see("! lead has used up 1 fix round on T1").press(TOGGLE);
+        crew.see("   SendMessage dev-backend").see("! lead has used up 1 fix round on T1").press(TOGGLE);
         assert_eq!(stage.model.inputs("dev").len(), fails);
     };
     held_after(2);
@@ -202,6 +202,8 @@ fn a_full_sprint_is_held_to_its_rules() {
     let (miscounted, to_fix) =
         ("| Unquoted cell | WARNING | YES | YES | - | TRIAGE |", "| Unquoted cell | WARNING | YES | YES | - | FIX |");
     let failing = || calls([bash("sh test.sh")]);
+    // It fails four times, but with a success between.
+    let flaky = || calls([bash("sh flaky.sh")]);
     let unplanned = |nth: usize| write(&format!("extra{nth}.py"), "x");
     let stage = Stage::new(json!({
         "lead": [
@@ -215,12 +217,14 @@ fn a_full_sprint_is_held_to_its_rules() {
             calls([verdict("APPROVED", &[to_fix, ""]), write(".squad/learnings.md", "- Quote every cell."), state("done", "done")]),
             says("Shipped."),
         ],
-        "builder": [failing(), failing(), failing(), calls([write("export.py", "cells")]), calls([1, 2, 3, 4, 5].map(unplanned)), calls([unplanned(6)])],
+        "builder": [flaky(), flaky(), flaky(), flaky(), flaky(),
+            failing(), failing(), failing(), calls([write("export.py", "cells")]), calls([1, 2, 3, 4, 5].map(unplanned)), calls([unplanned(6)])],
         "fixer": [calls([write("export.py", "quoted cells")])],
         "a": [says(finding), says("VERDICT: CLEAN")],
         "b": [says(finding), says("VERDICT: CLEAN")],
         "qa": [calls([bash("sh test.sh")]), says(counts), calls([bash("sh test.sh")]), says(counts)],
     }));
+    stage.write("flaky.sh", "echo >> ../runs; [ $(wc -l < ../runs) = 3 ]");
     stage.write("test.sh", "cat export.py");
     stage.commit();
     let crew = stage.start(&UNASKED);

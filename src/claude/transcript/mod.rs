@@ -54,6 +54,8 @@ pub struct Decoder {
     /// The response being read, and its text so far.
     reply: (String, String),
     last_response: Option<Fact>,
+    /// What the requests since the last message were for, and how many there have been.
+    attempts: Option<(Option<String>, u32)>,
     malformed: usize,
     overlong: usize,
 }
@@ -73,6 +75,7 @@ impl Decoder {
             clock: Default::default(),
             reply: Default::default(),
             last_response: None,
+            attempts: None,
             malformed: 0,
             overlong: 0,
         }
@@ -119,12 +122,13 @@ impl Decoder {
                     && memchr::memmem::find(bytes, b"cost-state").is_some())
         };
         looks_whole
-            && (bytes.starts_with(br#"{"type":"api-request"#)
+            && (bytes.starts_with(br#"{"type":"api-request-"#)
                 || (self.extent == Extent::Usage && self.owner.is_some() && !is_spending()))
     }
 
     fn row(&mut self, row: &Row, events: &mut Vec<Event>) {
         let at = self.time(row);
+        self.attempts.take_if(|_| row.message.is_some());
         match (&*row.r#type, &row.message) {
             ("assistant", Some(message)) => {
                 let agent = self.speaker(at, row, events);
@@ -138,6 +142,9 @@ impl Decoder {
                 if let Some(agent) = self.speaker(at, row, events).filter(|_| self.extent == Extent::Everything) {
                     self.input(at, agent, row, &parse(message.content), is_first, events);
                 }
+            }
+            ("api-request", _) if self.extent == Extent::Everything => {
+                events.extend(self.attempt(row).map(|fact| fact.at(at)))
             }
             ("cost-state", _) => events.extend(self.statement(row).map(|fact| fact.at(at))),
             ("attachment" | "system", _) if self.extent == Extent::Everything => {
@@ -215,6 +222,13 @@ impl Decoder {
         }
         events.push(response.clone().at(at));
         self.last_response = Some(response);
+    }
+
+    /// Current clients don't say that they are retrying. They only record the same request again.
+    fn attempt(&mut self, row: &Row) -> Option<Fact> {
+        let earlier = self.attempts.take().filter(|(source, _)| *source == row.query_source);
+        let (_, nth) = self.attempts.insert((row.query_source.clone(), earlier.map_or(1, |(_, count)| count + 1)));
+        self.owner.clone().filter(|_| *nth > 1).map(|agent| Fact::Retrying { agent, text: format!("attempt {nth}") })
     }
 
     fn statement(&self, row: &Row) -> Option<Fact> {

@@ -36,6 +36,7 @@ pub struct Row<'a> {
     pub attachment: Option<&'a RawValue>,
     pub model_usage: Option<BTreeMap<String, StatedUsage>>,
     pub has_unknown_model_cost: Option<bool>,
+    pub query_source: Option<String>,
     pub retry_attempt: Option<u32>,
     pub max_retries: Option<u32>,
 }

@@ -28,19 +28,25 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
             let inside = agent_frame(canvas, *tile, agent, agent.id == app.selected);
             let mut entries: Vec<_> = agent.activity.entries().rev().take(inside.height.into()).collect();
             entries.reverse();
-            let item = |index: usize, doc: &mut Doc| doc.entry(entries[index].1, Length::Brief);
+            let item = |index: usize, doc: &mut Doc| doc.entry(app, entries[index].1, Length::Brief);
             canvas.feed(inside, Scroll::default(), &Feed { count: entries.len(), follows: true, item: &item });
             canvas.target(*tile, Target::Agent(agent.id.clone()));
         }
     }
 }
 
-/// The selected agent, then those at work, then the newest, in the roster's order. The lead has a view of its own.
+/// The selected agent, then those that need the user, those at work, then the newest, in the roster's order. The lead has a view of its own.
 fn most_worth_showing<'a>(canvas: &Canvas<'a>, room: usize) -> Vec<&'a Agent> {
     let mut agents: Vec<(usize, &Agent)> = canvas.app.roster().into_iter().enumerate().collect();
     agents.sort_by_key(|(_, agent)| {
         let has_ended = matches!(agent.state, State::Done | State::Stopped);
-        (agent.id.is_lead(), agent.id != canvas.app.selected, has_ended, std::cmp::Reverse(agent.arrival))
+        (
+            agent.id.is_lead(),
+            agent.id != canvas.app.selected,
+            agent.state != State::NeedsYou,
+            has_ended,
+            std::cmp::Reverse(agent.arrival),
+        )
     });
     agents.truncate(room);
     agents.sort_by_key(|(position, _)| *position);

@@ -21,7 +21,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         let row = &rows[index];
         let name = row.agent.map_or(Span::styled(NOBODY, theme.muted), |agent| labels::name(app, agent));
         let left = vec![
-            Span::styled(column(&name.content, name_width + 2), name.style.not_bold()),
+            Span::styled(column(&labels::brief_name(&name, name_width).content, name_width + 2), name.style.not_bold()),
             Span::raw(app.team.show_path(row.path)),
         ];
         let mut right = VecDeque::from(labels::line_counts(theme, row.patches.iter().copied()));

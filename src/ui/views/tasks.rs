@@ -20,7 +20,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         );
         let (owner, (_, outcome)) = (labels::task_owner(app, row), labels::outcome(theme, row.verdict()));
         let right = vec![
-            Span::styled(column(&owner.content, 14), owner.style.not_bold()),
+            Span::styled(column(&labels::brief_name(&owner, 14).content, 14), owner.style.not_bold()),
             Span::styled(format!(" {} ", column(&status(app, row), 15)), theme.muted),
             Span::styled(column(if row.verdict().is_some() { &outcome.content } else { "" }, 7), outcome.style),
         ];
@@ -35,13 +35,13 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     }
 }
 
+fn on_board<'a>(row: &TaskRow<'a>) -> Option<&'a str> {
+    let id = &row.brief?.id;
+    row.request?.board.iter().find(|entry| entry.task == *id).map(|entry| entry.status.as_str())
+}
+
 fn status(app: &App, row: &TaskRow) -> String {
-    let Some(task) = row.task else {
-        let on_board = row.request.and_then(|request| {
-            request.board.iter().find(|entry| Some(&entry.task) == row.brief.map(|brief| &brief.id))
-        });
-        return on_board.map_or("briefed".into(), |entry| entry.status.clone());
-    };
+    let Some(task) = row.task else { return on_board(row).unwrap_or("briefed").into() };
     let blockers: Vec<String> = app.team.tasks.blockers(task).map(|blocker| format!("#{}", blocker.id)).collect();
     if blockers.is_empty() || !task.status.is_open() {
         task.status.word().into()
@@ -74,6 +74,7 @@ fn details(app: &App, row: &TaskRow, doc: &mut Doc) {
     let Some(brief) = row.brief else { return };
     doc.heading(&format!("Brief {}", brief.id));
     doc.field("For", brief.owner.as_deref().unwrap_or_default());
+    doc.field("On board", on_board(row).unwrap_or_default());
     doc.field("Goal", &brief.goal);
     doc.field("Files", &brief.files.join("\n"));
     doc.field("Contract", &brief.contract);

@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use crate::app::App;
 use crate::team::{Agent, State, Time};
-use crate::ui::doc::{Doc, column, widest};
+use crate::ui::doc::{Doc, column, short_name, widest};
 use crate::ui::labels;
 
 /// Ordered so that where several fall into one cell, the one that matters most shows.
@@ -46,7 +46,9 @@ pub fn write(app: &App, doc: &mut Doc) {
             Cell::Working => Span::styled("■".repeat(run.len()), style),
             Cell::Blocked => Span::styled("!".repeat(run.len()), theme.attention.bold()),
         });
-        doc.row([Span::styled(column(&agent.name, name_width), style)].into_iter().chain(runs));
+        doc.row(
+            [Span::styled(column(&short_name(&agent.name, name_width - 2), name_width), style)].into_iter().chain(runs),
+        );
     }
     let (from, to) = (labels::time_of_day(app, start), labels::time_of_day(app, end));
     doc.row([Span::styled(format!("{:name_width$}{from}{to:>rest$}", "", rest = width - from.len()), theme.muted)]);

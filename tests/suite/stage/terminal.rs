@@ -25,7 +25,6 @@ pub const ENTER: &str = "\r";
 /// In the kitty encoding, which can't run together with the next key.
 pub const ESC: &str = "\x1b[27u";
 pub const HOME: &str = "\x1b[H";
-pub const END: &str = "\x1b[F";
 
 #[derive(Debug, Clone, Copy)]
 pub struct Kind {
