@@ -28,7 +28,9 @@ fn a_team_is_supervised_from_request_to_bill() {
     stage.until_file("orders.py");
 
     crew.see("T1 FAIL  1 of 2 criteria").press(TOGGLE).press("5");
-    crew.see("from and to narrow the list").see("the file is empty").see("grep -c date orders.py  exit 1");
+    crew.see("from and to narrow the list")
+        .see("✗ orders.py:1  the file is empty")
+        .see("grep -c date orders.py  exit 1");
     crew.press("2").see("Taking T1.").see("I need the API first.").see("Bash touch orders.py");
 
     stage.until_state("dev-frontend", "idle");

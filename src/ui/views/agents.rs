@@ -22,7 +22,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     }
     let row_count = shown.len().div_ceil(columns);
     let bands = Layout::vertical(vec![Constraint::Fill(1); row_count]).split(area);
-    for (band, agents) in bands.iter().zip(shown.chunks(shown.len().div_ceil(row_count))) {
+    // A short row goes on top, where it is the lead's, so that developers stand side by side.
+    for (band, agents) in bands.iter().zip(shown.rchunks(shown.len().div_ceil(row_count)).rev()) {
         for (tile, agent) in Layout::horizontal(vec![Constraint::Fill(1); agents.len()]).split(*band).iter().zip(agents)
         {
             let inside = agent_frame(canvas, *tile, agent, agent.id == app.selected);

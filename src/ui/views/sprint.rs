@@ -11,6 +11,8 @@ use crate::workflow::consensus::{Round, Ruling, Vote};
 use crate::workflow::report::Outcome;
 use crate::workflow::review::Severity;
 
+const SEVERITY_WIDTH: usize = 12;
+
 pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut Doc) {
     let theme = doc.theme;
     let folder = sprint.folder.file_name().unwrap_or_default().to_string_lossy();
@@ -38,7 +40,7 @@ pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut 
             let place = Span::styled(format!("  {}", finding.file.as_deref().unwrap_or_default()), theme.code);
             let issue = Span::styled(format!("  {}", finding.issue), theme.muted);
             doc.item(
-                Span::styled(column(finding.severity.word(), 11), style),
+                Span::styled(column(finding.severity.word(), SEVERITY_WIDTH), style),
                 [Span::raw(&finding.title), place, issue],
             );
         }
@@ -53,13 +55,13 @@ pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut 
 /// Shows the ruling that follows from the votes, and flags a written one that doesn't.
 fn table(round: &Round, doc: &mut Doc) {
     let theme = doc.theme;
-    let vote_width = widest(round.voters.iter().map(String::as_str), 8).max(3) + 1;
-    let room = doc.width.saturating_sub(11 + vote_width * round.voters.len() + 8).max(12);
+    let vote_width = widest(round.voters.iter().map(String::as_str), 8).max(3) + 2;
+    let room = doc.width.saturating_sub(SEVERITY_WIDTH + vote_width * round.voters.len() + 8).max(12);
     let finding_width = (widest(round.rows.iter().map(|row| row.finding.as_str()), usize::MAX).max(7) + 2).min(room);
     doc.heading(&format!("Consensus, round {}", round.number));
     let voters: String = round.voters.iter().map(|voter| column(voter, vote_width)).collect();
     doc.row([Span::styled(
-        format!("{}{}{voters}Ruling", column("Finding", finding_width), column("Severity", 11)),
+        format!("{}{}{voters}Ruling", column("Finding", finding_width), column("Severity", SEVERITY_WIDTH)),
         theme.muted,
     )]);
     for row in &round.rows {
@@ -77,7 +79,7 @@ fn table(round: &Round, doc: &mut Doc) {
         };
         let about = [
             Span::raw(column(&row.finding, finding_width - 1) + " "),
-            Span::raw(column(row.severity.map_or("?", Severity::word), 11)),
+            Span::raw(column(row.severity.map_or("?", Severity::word), SEVERITY_WIDTH)),
         ];
         doc.row(
             about

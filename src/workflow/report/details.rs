@@ -262,9 +262,11 @@ fn criterion(entry: &str, checked: Option<bool>) -> Criterion {
 
 fn failure(entry: &str) -> Failure {
     let place = paths::first_place(entry);
-    let (before, after) = text::split_remark(entry);
-    let starts_with_place = place.is_some_and(|place| text::plain(before) == place) && !after.is_empty();
-    Failure { place: place.map(str::to_owned), text: if starts_with_place { after } else { entry }.to_owned() }
+    let splits = [text::split_remark(entry), entry.split_once(", ").unwrap_or_default()];
+    let after_place = splits
+        .into_iter()
+        .find(|(before, after)| place.is_some_and(|place| text::plain(before) == place) && !after.is_empty());
+    Failure { place: place.map(str::to_owned), text: after_place.map_or(entry, |(_, after)| after).to_owned() }
 }
 
 /// The checks on one line, which may list several: `` `npm test` → ok; `npm run lint` → ok ``.
