@@ -24,8 +24,7 @@ impl Layout {
         let top = if is_wide { 1 } else { 2 };
         let body = Rect::new(0, top, size.width, size.height.saturating_sub(top + 1)).intersection(screen);
         // Claude Code keeps 80 columns before the sidebar grows.
-        let sidebar_width =
-            if is_wide { (size.width - 80).min(size.width / 4).clamp(40, 54) } else { size.width.min(44) };
+        let sidebar_width = if is_wide { (size.width / 3).saturating_sub(6).clamp(40, 52) } else { size.width.min(44) };
         let sidebar = Rect { x: size.width - sidebar_width, width: sidebar_width, ..body };
         let main = Rect { width: if is_wide { sidebar.x } else { size.width }, ..body };
         let footer = row(size.height.saturating_sub(1));

@@ -8,7 +8,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
@@ -23,6 +23,7 @@ const MOST_UNCOMMITTED: usize = 20_000;
 const LARGEST_HASHED: u64 = 32 << 20;
 /// With more paths than this, asking about the whole tree is quicker.
 const MOST_PATHS: usize = 200;
+const LONGEST_REST: Duration = Duration::from_millis(250);
 const MOST_PATCHES: usize = 20;
 const PATCH_BYTES: usize = 16 * 1024;
 
@@ -83,12 +84,11 @@ impl Follower {
             }
             drop(waiting);
             // Resting as long as it worked keeps a storm of writes to half of one core.
-            std::thread::sleep(started.elapsed());
+            std::thread::sleep(started.elapsed().min(LONGEST_REST));
         }
     }
 
     fn follow(&mut self, folder: &Path) -> Option<Event> {
-        let at = Utc::now();
         let git = Git::containing(folder).filter(|git| self.trees.iter().all(|tree| tree.git.root != git.root))?;
         let mut tree = Tree { commit: git.head()?, git, digests: BTreeMap::new() };
         if tree.git.list(&["--others"], &[])?.len() > MOST_UNCOMMITTED {
@@ -119,7 +119,8 @@ impl Follower {
         let baseline =
             Fact::Baseline { root: tree.git.root.clone(), commit: tree.commit.clone(), digests: digests.collect() };
         self.trees.push(tree);
-        Some(baseline.at(at))
+        // Dated now, since a change while it was being taken may have gone into it unseen.
+        Some(baseline.at(Utc::now()))
     }
 }
 

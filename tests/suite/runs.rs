@@ -7,6 +7,7 @@ use crew::journal::Store;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::stage::model::USAGE;
 use crate::stage::script::*;
 use crate::stage::terminal::{ENTER, TOGGLE, Terminal};
 use crate::stage::{CREW, Stage, agent, fixture, pick, wait_for};
@@ -44,6 +45,7 @@ fn sidebar(terminal: &Terminal) -> Vec<String> {
 #[test]
 fn a_run_survives_a_kill_and_comes_back_with_each_resume() {
     let stage = small_team();
+    stage.model.refuse_side_requests();
     let mut crew = stage.start(&[]);
     run_until_quiet(&stage, &crew);
     let live = stage.until("quiet", |status| {
@@ -81,8 +83,7 @@ fn a_run_survives_a_kill_and_comes_back_with_each_resume() {
         assert_eq!(crew.exit_code(), Some(0));
         let resumed = stage.status();
         assert!(keeps(&resumed), "{resumed}");
-        // The kill lost the count of the lead's side requests, though not their cost.
-        assert!(resumed["totals"]["tokens"]["output"].as_u64() > live["totals"]["tokens"]["output"].as_u64());
+        assert_eq!(resumed["totals"]["tokens"]["output"], USAGE[1] * stage.model.billed());
         assert!(is_billed_in_full(&stage, &resumed), "{} answers: {resumed}", stage.model.billed());
     }
 }

@@ -42,6 +42,7 @@ fn a_team_is_supervised_from_request_to_bill() {
     crew.press("xx");
     stage.until_state("dev-frontend", "stopped");
 
+    stage.model.refuse_side_requests();
     stage.select(&crew, "lead");
     crew.press("mwell done").press(ENTER);
     stage.hear("lead", "well done");
@@ -127,6 +128,7 @@ fn clear_keeps_the_team_and_finished_tasks_outlive_their_files() {
     crew.press(TOGGLE).press("3").see("blocked by #1").press(TOGGLE);
     stage.until_state("lead", "idle");
 
+    stage.model.refuse_side_requests();
     crew.say("/clear").see_no("❯ start").say("finish");
     let tasks = stage.home.join(".claude/tasks");
     stage.until("the files to go", |status| {

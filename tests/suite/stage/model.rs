@@ -42,6 +42,7 @@ struct State {
     gates: HashSet<String>,
     count: u64,
     billed: u64,
+    refuses_side_requests: bool,
 }
 
 #[derive(Clone)]
@@ -91,6 +92,11 @@ impl Model {
     /// That role's latest request, whole.
     pub fn last_request(&self, role: &str) -> Value {
         self.state().bodies[role].clone()
+    }
+
+    /// One that is under way when the client exits would be billed here, and never counted there.
+    pub fn refuse_side_requests(&self) {
+        self.state().refuses_side_requests = true;
     }
 
     /// How many answers were billed, side requests included.
@@ -150,6 +156,8 @@ impl Model {
             }
             state.requests.push((role.clone(), input));
             state.bodies.insert(role, request.clone());
+        } else if state.refuses_side_requests {
+            reply = json!({ "status": 400 });
         }
         if let Some(gate) = reply["gate"].as_str() {
             state = self.shared.1.wait_while(state, |state| !state.gates.contains(gate)).unwrap();
