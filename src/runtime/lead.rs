@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getsid, kill_current_process_group};
+use rustix::process::{Pid, Signal, getsid};
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
 use super::{Message, Runtime};
@@ -13,7 +13,7 @@ use crate::claude::{bridge, follower, hooks};
 use crate::fault::contain;
 use crate::link::Reply;
 use crate::link::server::{Incoming, Ticket};
-use crate::pane::{Change, Emulator, Output, Process};
+use crate::pane::{Change, Emulator, Output, Process, job};
 use crate::project::{documents, tree};
 use crate::rules::Intent;
 use crate::team::Time;
@@ -309,11 +309,9 @@ impl Runtime {
             Change::Suspended => {
                 self.display.leave();
                 let _ = writeln!(io::stderr(), "crew and Claude Code are suspended. Run `fg` to bring them back.");
-                // Without a shell's job control the kernel ignores this, and crew simply goes on.
-                let _ = kill_current_process_group(Signal::TSTP);
-                let entered = self.display.enter();
+                job::suspend_self();
+                self.display.resume();
                 lead.process.resume();
-                self.problem("The terminal", entered.err().map(|error| format!("{error:#}")));
             }
         }
     }

@@ -22,6 +22,8 @@ use super::painter::{Cursor, Painter};
 /// A terminal that has not answered by now is taken to have nothing to say.
 const ANSWER_WITHIN: Duration = Duration::from_secs(1);
 const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+/// A shell sends no signal when it brings a running job to the foreground.
+const LOOK_FOR_FOREGROUND_EVERY: Duration = Duration::from_millis(50);
 /// Bells and the like that are kept for a terminal that has stopped reading.
 const LARGEST_BACKLOG: usize = 8 << 20;
 
@@ -59,6 +61,7 @@ pub struct Display {
     queued: Vec<u8>,
     is_writing: bool,
     is_entered: bool,
+    is_in_background: bool,
     writer: mpsc::Sender<Job>,
     threads: Receiver<FromThread>,
 }
@@ -80,6 +83,7 @@ impl Display {
             queued: Vec::new(),
             is_writing: false,
             is_entered: false,
+            is_in_background: false,
             writer,
             threads,
         };
@@ -92,8 +96,18 @@ impl Display {
         Ok(display)
     }
 
-    /// Takes the terminal over, at the start and after a suspension.
-    pub fn enter(&mut self) -> Result<()> {
+    /// Takes the terminal back after a suspension, as soon as the shell allows.
+    pub fn resume(&mut self) {
+        self.is_in_background = is_in_background();
+        if !self.is_in_background {
+            // What piled up meanwhile was meant for a screen that is gone.
+            self.queued.clear();
+            // This fails only if the terminal has closed, which the reader reports.
+            let _ = self.enter();
+        }
+    }
+
+    fn enter(&mut self) -> Result<()> {
         enable_raw_mode().context("can't put the terminal in raw mode")?;
         (self.is_entered, self.modes, self.title) = (true, InputModes::default(), String::new());
         self.measure();
@@ -106,6 +120,7 @@ impl Display {
     /// Gives the terminal back as it was.
     pub fn leave(&mut self) {
         if std::mem::take(&mut self.is_entered) {
+            self.stop_asking();
             let (done, written) = mpsc::channel();
             let bytes = [std::mem::take(&mut self.queued), modes::LEAVE.into()].concat();
             let _ = self.writer.send(Job { bytes, done: Some(done) });
@@ -144,6 +159,13 @@ impl Display {
 
     /// Waits for something to happen. It is safe to cancel.
     pub async fn next(&mut self) -> Signal {
+        while self.is_in_background {
+            self.resume();
+            if !self.is_in_background {
+                return Signal::Input(Vec::new());
+            }
+            tokio::time::sleep(LOOK_FOR_FOREGROUND_EVERY).await;
+        }
         let deadline = self.unfinished_until.into_iter().chain(self.asking_until).min();
         let message = match deadline {
             Some(deadline) => tokio::time::timeout_at(deadline.into(), self.threads.recv()).await.ok(),
@@ -228,19 +250,26 @@ impl Drop for Display {
     }
 }
 
-/// Another program can leave the terminal non-blocking.
 fn wait_for(descriptor: impl std::os::fd::AsFd, readiness: PollFlags) {
     let _ = poll(&mut [PollFd::new(&descriptor, readiness)], None);
+}
+
+/// Touching the terminal from there would stop crew, and then it could not act on a signal to end.
+fn is_in_background() -> bool {
+    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != rustix::process::getpgrp())
 }
 
 fn read(to_loop: &Sender<FromThread>) {
     let mut buffer = vec![0; 64 * 1024];
     loop {
+        wait_for(io::stdin(), PollFlags::IN);
+        if is_in_background() {
+            thread::sleep(LOOK_FOR_FOREGROUND_EVERY);
+            continue;
+        }
         match io::stdin().read(&mut buffer) {
             Ok(length @ 1..) if to_loop.blocking_send(FromThread::Read(buffer[..length].to_vec())).is_ok() => {}
-            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
-                wait_for(io::stdin(), PollFlags::IN)
-            }
+            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
             _ => return drop(to_loop.blocking_send(FromThread::Closed)),
         }
     }
@@ -254,6 +283,7 @@ fn write(jobs: &mpsc::Receiver<Job>, to_loop: &Sender<FromThread>) {
         while !rest.is_empty() {
             match rustix::io::write(io::stdout(), rest) {
                 Ok(written) => rest = &rest[written..],
+                // Another program can leave the terminal non-blocking.
                 Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => wait_for(io::stdout(), PollFlags::OUT),
                 Err(_) => break,
             }

@@ -15,7 +15,7 @@ use crate::stage::{CREW, Stage, wait_for};
 /// Turns on every mode that crew mirrors, and notes a polite end in the file `ended`.
 const POLITE_LEAD: &str = r"trap 'touch ended; exit' TERM HUP
     echo $$ $PPID > pids; printf '\033[>5u\033[?1003h\033[?1h\033=\033[?25lready'
-    while :; do sleep 0.05; done";
+    while :; do read line; done";
 
 /// A process that has ended counts as gone, whether or not anyone has collected it.
 fn is_running(stage: &Stage, pid: &str) -> bool {
@@ -74,14 +74,33 @@ fn a_closed_terminal_ends_the_lead_politely_and_leaves_nothing() {
 }
 
 #[test]
-fn a_suspended_crew_ends_with_its_shell() {
+fn a_crew_suspended_under_a_wrapper_script_ends_with_its_shell() {
     let stage = with_stand_in(POLITE_LEAD);
+    stage.install("wrapper", &format!("{CREW}; exit"));
     let shell = stage.open("bash", &["--norc", "-i"]);
-    shell.press(format!("{CREW}\r")).see("ready").press("\x1a").see("Stopped");
+    shell.press("wrapper\r").see("ready").press("\x1a").see("Stopped");
     let family = descendants(&stage, shell.pid());
     shell.signal(Signal::HUP);
     until_gone(&stage, &family);
     assert!(stage.has("ended") && !has_run_folder(&stage));
+}
+
+#[test]
+fn in_the_background_crew_leaves_the_terminal_to_the_shell() {
+    let stage = with_stand_in(&format!("trap ': > awake' CONT; {POLITE_LEAD}"));
+    let shell = stage.open("bash", &["--norc", "-i"]);
+    shell.press(format!("{CREW}\r")).see("ready").press("\x1a").see("Stopped");
+    shell.press("rm -f awake; bg; touch sent\r");
+    stage.until_file("sent");
+    stage.until_file("awake");
+    shell.press("jobs\r").see("Running").press("fg\r").see("ready").see("teams on");
+
+    shell.press("\x1a");
+    let (pids, has_stopped_twice) = (stage.read("pids"), || shell.text().matches("Stopped").count() == 2);
+    wait_for("the second stop", || has_stopped_twice().then_some(()));
+    shell.press("kill %1\r");
+    until_gone(&stage, &pids);
+    assert!(stage.has("ended"));
 }
 
 #[test]
