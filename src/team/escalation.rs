@@ -229,7 +229,11 @@ impl Escalations {
     }
 
     pub(super) fn settle(&mut self, at: Time, id: &EscalationId, settlement: &Settlement) {
-        self.settled.entry(id.clone()).or_insert_with(|| (at, settlement.clone()));
+        // The first word stands, and the user's over a lapse at the same instant.
+        let rank = |at: Time, settlement: &Settlement| (at, *settlement == Settlement::Lapsed);
+        if self.settled.get(id).is_none_or(|known| rank(at, settlement) < rank(known.0, &known.1)) {
+            self.settled.insert(id.clone(), (at, settlement.clone()));
+        }
         if let Some(escalation) = self.asked.get_mut(id) {
             escalation.ask = escalation.ask.abridged();
         }
@@ -320,7 +324,7 @@ impl Team {
         let candidates = calls.filter(|(_, (at, id, call))| {
             began_in_time(*at) && call.tool != "Agent" && queue.iter().all(|asked| asked.call.as_ref() != Some(id))
         });
-        match candidates.max_by_key(|(_, (at, id, _))| (handed_over(id), *at)) {
+        match candidates.max_by_key(|(_, (at, id, _))| (handed_over(id), *at, *id)) {
             Some((agent, (_, id, call))) => {
                 (agent.id.clone(), Some(id.clone()), format!("{} (in the pane)", call.as_request()))
             }

@@ -273,7 +273,9 @@ impl Fact {
         }
     }
 
+    /// A file can claim any time. Keeping it within the years 1970 to 9999 makes it safe to calculate with.
     pub fn at(self, at: Time) -> Event {
-        Event { at, fact: self }
+        const LATEST: Time = DateTime::from_timestamp(253_402_300_799, 0).unwrap();
+        Event { at: at.clamp(DateTime::UNIX_EPOCH, LATEST), fact: self }
     }
 }

@@ -1,6 +1,6 @@
 //! Mail between agents, and from the user. A message can be seen in three places and must count once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ enum Slot {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Mail {
-    sightings: HashMap<Arc<Letter>, BTreeMap<(Sighting, String), Time>>,
+    sightings: HashMap<Arc<Letter>, Sightings>,
     order: BTreeSet<(Time, Slot)>,
     from_user: HashMap<MessageId, UserMessage>,
     deliveries: HashMap<MessageId, Delivery>,
@@ -104,12 +104,15 @@ impl Mail {
         let letter = Letter { from: from.into(), to: to.into(), text: text.trim().into(), frame: frame_type(text) };
         let letter = self.sightings.get_key_value(&letter).map_or_else(|| Arc::new(letter), |(known, _)| known.clone());
         let seen = self.sightings.entry(letter.clone()).or_default();
-        for (nth, at) in occurrences(seen).into_iter().enumerate() {
-            self.order.remove(&(at, Slot::Agent(letter.clone(), nth)));
-        }
-        seen.entry((sighting, id.to_owned())).and_modify(|known| *known = at.min(*known)).or_insert(at);
-        for (nth, at) in occurrences(seen).into_iter().enumerate() {
-            self.order.insert((at, Slot::Agent(letter.clone(), nth)));
+        // Only sendings later than this can move, and a new sighting is nearly always the last.
+        let first = seen.at(sighting).partition_point(|(_, known, _)| *known <= at);
+        let slot = |(nth, at)| (at, Slot::Agent(letter.clone(), nth));
+        let before: Vec<_> = seen.sendings_from(first).collect();
+        if seen.add(sighting, at, id) {
+            for sending in before {
+                self.order.remove(&slot(sending));
+            }
+            self.order.extend(seen.sendings_from(first).map(slot));
         }
     }
 
@@ -154,18 +157,30 @@ impl Mail {
     }
 }
 
-/// When each sending took place. The place that saw the most of them knows how many there were.
-fn occurrences(seen: &BTreeMap<(Sighting, String), Time>) -> Vec<Time> {
-    let mut earliest: Vec<Time> = Vec::new();
-    for place in [Sighting::Sent, Sighting::Filed, Sighting::Heard] {
-        let mut times: Vec<Time> = seen.iter().filter(|((seen, _), _)| *seen == place).map(|(_, at)| *at).collect();
-        times.sort();
-        for (nth, at) in times.into_iter().enumerate() {
-            match earliest.get_mut(nth) {
-                Some(known) => *known = at.min(*known),
-                None => earliest.push(at),
-            }
-        }
+/// Every sighting of one letter, in order of place and then of time.
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Sightings(Vec<(Sighting, Time, Box<str>)>);
+
+impl Sightings {
+    fn at(&self, place: Sighting) -> &[(Sighting, Time, Box<str>)] {
+        &self.0[self.0.partition_point(|(seen, ..)| *seen < place)..self.0.partition_point(|(seen, ..)| *seen <= place)]
     }
-    earliest
+
+    /// Keeps the earliest time of each sighting, and says whether this was news.
+    fn add(&mut self, place: Sighting, at: Time, id: &str) -> bool {
+        match self.0.iter().rposition(|(seen, _, known)| *seen == place && **known == *id) {
+            Some(known) if self.0[known].1 <= at => return false,
+            Some(known) => drop(self.0.remove(known)),
+            None => {}
+        }
+        let sighting = (place, at, id.into());
+        self.0.insert(self.0.partition_point(|known| *known < sighting), sighting);
+        true
+    }
+
+    /// The number and time of each sending from `first` on. The place that saw the most knows how many there were.
+    fn sendings_from(&self, first: usize) -> impl Iterator<Item = (usize, Time)> {
+        let places = [Sighting::Sent, Sighting::Filed, Sighting::Heard].map(|place| self.at(place));
+        (first..).map_while(move |nth| Some((nth, places.iter().filter_map(|seen| Some(seen.get(nth)?.1)).min()?)))
+    }
 }

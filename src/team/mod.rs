@@ -16,7 +16,7 @@ mod roster;
 mod spend;
 mod tasks;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod turns;
 mod usage;
 
@@ -43,7 +43,8 @@ use latest::Latest;
 const ENTRIES_KEPT: usize = 500;
 const CHECKER_ENTRIES_KEPT: usize = 3_000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// Ordered so that of two at the same instant, the ending counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Boundary {
     Launch { teams: bool },
     End,
@@ -78,7 +79,8 @@ pub struct Team {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Outdated {
-    roster: bool,
+    order: bool,
+    states: bool,
     totals: bool,
     evidence: bool,
 }
@@ -105,7 +107,8 @@ impl Team {
     pub fn apply(&mut self, Event { at, fact }: &Event) {
         let at = *at;
         self.latest = self.latest.max(at);
-        self.outdated.roster = true;
+        self.outdated.states = true;
+        self.outdated.order |= matches!(fact, Fact::Profile { .. });
         self.outdated.totals |= matches!(
             fact,
             Fact::Responded { .. } | Fact::Metered { .. } | Fact::Ledger { .. } | Fact::Statement { .. }
@@ -113,18 +116,18 @@ impl Team {
         self.outdated.evidence |= self.sources.is_affected_by(fact);
         match fact {
             Fact::Launched { project, teams } => {
-                self.launches.insert(at, Boundary::Launch { teams: *teams });
+                self.mark(at, Boundary::Launch { teams: *teams });
                 self.project.set(at, project.clone());
                 self.enrol(at, &AgentId::lead());
             }
-            Fact::Ended => drop(self.launches.insert(at, Boundary::End)),
+            Fact::Ended => self.mark(at, Boundary::End),
             Fact::Session { id } => drop(self.sessions.insert((at, id.clone()))),
             Fact::Problem { about, text } => self.problems.entry(about.clone()).or_default().set(at, text.clone()),
 
             Fact::Profile { agent, profile } => self.enrol(at, agent).describe(at, profile.clone()),
             Fact::Turn { agent, turn } => self.enrol(at, agent).turns.mark(at, turn.clone()),
             Fact::Prompted { agent, text, .. } => {
-                if agent.is_lead() && self.opening.as_ref().is_none_or(|(known, _)| at < *known) {
+                if agent.is_lead() && self.opening.as_ref().is_none_or(|(known, words)| (at, text) < (*known, words)) {
                     self.opening = Some((at, text.clone()));
                 }
                 self.record(at, agent, fact).prompts.insert(at);
@@ -190,7 +193,13 @@ impl Team {
         }
     }
 
+    fn mark(&mut self, at: Time, boundary: Boundary) {
+        let known = self.launches.entry(at).or_insert(boundary);
+        *known = boundary.max(*known);
+    }
+
     fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
+        self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived);
         let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at));
         agent.arrived = agent.arrived.min(at);
         agent
@@ -207,15 +216,18 @@ impl Team {
     /// Brings everything that is derived up to date. Call it after a batch of events, before reading.
     pub fn settle(&mut self) {
         let outdated = std::mem::take(&mut self.outdated);
-        if outdated.roster {
+        if outdated.order {
+            self.order_and_name();
+        }
+        if outdated.states {
             self.settle_queue();
-            self.settle_roster();
+            self.settle_states();
         }
         if outdated.totals {
             self.usage.forget_old_responses();
             self.totals = self.usage.totals();
         }
-        if outdated.evidence {
+        if outdated.evidence || outdated.order {
             self.evidence = self.weigh_evidence();
         }
     }

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Agent, AgentId, Kind, State, Team, Time, Turn};
 
 impl Team {
-    pub(super) fn settle_roster(&mut self) {
-        self.order_and_name();
+    pub(super) fn settle_states(&mut self) {
         let mut asking: HashMap<AgentId, Time> = HashMap::new();
         for escalation in &self.queue {
             asking.entry(escalation.agent.clone()).or_insert(escalation.at);
@@ -30,7 +29,7 @@ impl Team {
         agent.parent().filter(|parent| self.agents.contains_key(parent)).cloned().unwrap_or_else(AgentId::lead)
     }
 
-    fn order_and_name(&mut self) {
+    pub(super) fn order_and_name(&mut self) {
         let mut by_arrival: Vec<&Agent> = self.agents.values().collect();
         by_arrival.sort_by_key(|agent| (!agent.id.is_lead(), agent.arrived, &agent.id));
 

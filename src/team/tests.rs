@@ -1,1 +1,178 @@
+//! The states that Claude Code makes easy to get wrong, and that the order of arrival never matters.
 
+mod order;
+
+use chrono::TimeDelta;
+
+use super::*;
+
+fn second(second: i64) -> Time {
+    Time::default() + TimeDelta::seconds(second)
+}
+
+fn launched() -> Fact {
+    Fact::Launched { project: "/shop".into(), teams: true }
+}
+
+/// A launch, and then these facts, a second apart.
+fn run(facts: impl IntoIterator<Item = Fact>) -> Team {
+    [launched()].into_iter().chain(facts).zip(0..).map(|(fact, at)| fact.at(second(at))).collect()
+}
+
+fn teammate(name: &str) -> Fact {
+    let profile = Profile { kind: Some(Kind::Teammate), name: Some(name.into()), ..Profile::default() };
+    Fact::Profile { agent: name.into(), profile }
+}
+
+fn child(name: &str, parent: &str) -> Fact {
+    Fact::Profile { agent: name.into(), profile: Profile { parent: Some(parent.into()), ..Profile::default() } }
+}
+
+fn turn(agent: &str, turn: Turn) -> Fact {
+    Fact::Turn { agent: agent.into(), turn }
+}
+
+fn called(agent: &str, id: &str, command: &str) -> Fact {
+    Fact::Called { agent: agent.into(), id: id.into(), call: ToolCall { tool: "Bash".into(), subject: command.into() } }
+}
+
+fn returned(agent: &str, id: &str, status: CallStatus) -> Fact {
+    Fact::Returned { agent: agent.into(), id: id.into(), result: CallResult { status, output: String::new() } }
+}
+
+fn asked(agent: &str, id: &str, call: &str) -> Fact {
+    Fact::Asked { id: id.into(), agent: agent.into(), call: Some(call.into()), ask: Ask::Plan { markdown: id.into() } }
+}
+
+fn filed(id: &str, subject: &str, status: TaskStatus) -> Fact {
+    let fields = TaskFields { subject: Some(subject.into()), status: Some(status), ..TaskFields::default() };
+    Fact::Task { id: id.into(), change: TaskChange::Filed(fields) }
+}
+
+fn mail(text: &str, sighting: Sighting, id: &str) -> Fact {
+    Fact::Mail { from: "ann".into(), to: "lead".into(), text: text.into(), sighting, id: id.into() }
+}
+
+/// At a dollar a token.
+fn output(tokens: u64) -> Spend {
+    let cost = Usd::from_dollars(tokens as f64);
+    Spend { tokens: Tokens { output: tokens, ..Tokens::default() }, cost, unpriced: false }
+}
+
+fn responded(agent: &str, id: &str, spend: Spend) -> Fact {
+    Fact::Responded { agent: agent.into(), id: id.into(), model: "opus".into(), spend }
+}
+
+fn states(team: &Team) -> Vec<String> {
+    team.agents().map(|agent| format!("{} {}", agent.name, agent.state.word())).collect()
+}
+
+#[test]
+fn a_teammate_between_turns_is_idle_where_a_subagent_is_done() {
+    let worked = |agent| [turn(agent, Turn::Began), turn(agent, Turn::Ended)];
+    let team = run([teammate("ann")].into_iter().chain(["lead", "ann", "helper"].into_iter().flat_map(worked)));
+    assert_eq!(states(&team), ["lead idle", "ann idle", "helper done"]);
+}
+
+#[test]
+fn a_task_stays_in_progress_when_its_owners_turn_ends() {
+    let team = run([teammate("ann"), filed("1", "Filter", TaskStatus::InProgress), turn("ann", Turn::Ended)]);
+    assert_eq!(team.tasks.get("1").unwrap().status, TaskStatus::InProgress);
+}
+
+#[test]
+fn a_finished_task_outlives_its_file_and_an_open_one_is_removed_with_it() {
+    let unfiled = |id: &str| Fact::Task { id: id.into(), change: TaskChange::Unfiled };
+    let (done, open) = (filed("1", "Done", TaskStatus::Completed), filed("2", "Open", TaskStatus::Pending));
+    let team = run([done, open, unfiled("1"), unfiled("2")]);
+    assert_eq!(
+        team.tasks.iter().map(|task| task.status).collect::<Vec<_>>(),
+        [TaskStatus::Completed, TaskStatus::Removed]
+    );
+}
+
+#[test]
+fn the_lead_is_idle_after_escape_although_its_call_returns_later() {
+    let escaped = [turn("lead", Turn::Began), called("lead", "c1", "sleep 9"), turn("lead", Turn::Interrupted)];
+    let team = run(escaped.into_iter().chain([returned("lead", "c1", CallStatus::Failed)]));
+    assert_eq!(states(&team), ["lead idle"]);
+}
+
+#[test]
+fn an_api_error_is_a_failure_with_its_words_until_the_next_turn() {
+    let failed = |error: &str| turn("ann", Turn::Failed { error: error.into() });
+    // The bridge has no words for it, and the session's file takes it for a plain ending.
+    let facts = [teammate("ann"), turn("ann", Turn::Began), failed("529"), failed(""), turn("ann", Turn::Ended)];
+    let team = run(facts.clone());
+    let ann = team.addressed("ann").unwrap();
+    assert_eq!((ann.state, ann.error()), (State::Failed, Some("529")));
+    assert_eq!(states(&run(facts.into_iter().chain([turn("ann", Turn::Began)])))[1], "ann working");
+}
+
+#[test]
+fn a_parent_waits_for_as_long_as_any_descendant_works() {
+    let mut facts = vec![child("parent", "lead"), child("child", "parent"), turn("child", Turn::Began)];
+    facts.extend([turn("parent", Turn::Ended), turn("lead", Turn::Ended)]);
+    assert_eq!(states(&run(facts.clone())), ["lead waiting", "parent waiting", "child working"]);
+    facts.push(turn("child", Turn::Ended));
+    assert_eq!(states(&run(facts)), ["lead idle", "parent done", "child done"]);
+}
+
+#[test]
+fn a_request_waits_until_its_call_returns() {
+    let mut facts = vec![teammate("ann"), called("ann", "c1", "rm x"), asked("ann", "e1", "c1")];
+    assert_eq!(states(&run(facts.clone()))[1], "ann needs you");
+    facts.push(returned("ann", "c1", CallStatus::Ok));
+    assert_eq!(states(&run(facts))[1], "ann working");
+}
+
+#[test]
+fn clear_keeps_the_team_and_adds_up_both_sessions() {
+    let ledger = |session: &str, cost| Fact::Ledger {
+        session: session.into(),
+        epoch: session.into(),
+        cost: Usd::from_dollars(cost),
+    };
+    let session = |id: &str| Fact::Session { id: id.into() };
+    let before = [session("one"), teammate("ann"), turn("ann", Turn::Ended), ledger("one", 3.0)];
+    let team = run(before.into_iter().chain([session("two"), ledger("two", 1.0)]));
+    assert_eq!(states(&team), ["lead idle", "ann idle"]);
+    assert_eq!((team.session(), team.totals().spend.cost.dollars()), (Some("two"), 4.0));
+}
+
+#[test]
+fn resuming_keeps_earlier_agents_as_ended_and_drops_their_requests() {
+    let mut facts = vec![teammate("ann"), turn("ann", Turn::Ended), teammate("bob"), called("bob", "c1", "make")];
+    facts.extend([asked("bob", "e1", "c1"), responded("bob", "m1", output(5)), Fact::Ended, launched()]);
+    let team = run(facts);
+    assert_eq!(states(&team), ["lead idle", "ann done", "bob stopped"]);
+    assert_eq!((team.queue(), team.spend_of(&"bob".into())), (&[][..], output(5)));
+}
+
+#[test]
+fn a_message_counts_once_for_each_time_it_was_sent_however_many_saw_it() {
+    let seen = [(Sighting::Sent, "c1"), (Sighting::Filed, "f1"), (Sighting::Heard, "h1"), (Sighting::Heard, "h2")];
+    let team = run(seen.map(|(sighting, id)| mail("again", sighting, id)));
+    assert_eq!(team.mail.iter().map(|(at, _)| at).collect::<Vec<_>>(), [second(1), second(4)]);
+}
+
+#[test]
+fn side_requests_are_the_leads_and_the_closing_statement_makes_the_count_exact() {
+    let mut facts = vec![responded("lead", "m1", output(1)), responded("ann", "m2", output(10))];
+    assert!(run(facts.clone()).totals().lower_bound);
+    facts.push(Fact::Statement { session: "one".into(), models: [("opus".into(), output(15))].into() });
+    let team = run(facts);
+    assert_eq!((team.totals().spend, team.totals().lower_bound), (output(15), false));
+    assert_eq!(team.spend_of(&AgentId::lead()), output(5));
+}
+
+#[test]
+fn a_response_counts_once_although_newer_ones_crowd_it_out_while_it_is_being_read() {
+    let others = (0..usage::RESPONSES_KEPT).map(|nth| responded("lead", &nth.to_string(), output(1)).at(second(9)));
+    let mut team: Team = others.collect();
+    for (at, id, tokens) in [(1, "first", 1), (2, "first", 7), (3, "second", 10), (1, "first", 1)] {
+        team.apply(&responded("ann", id, output(tokens)).at(second(at)));
+        team.settle();
+    }
+    assert_eq!(team.spend_of(&"ann".into()), output(17));
+}

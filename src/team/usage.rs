@@ -14,7 +14,7 @@ use super::latest::Latest;
 use super::{AgentId, Spend, Time, Usd};
 
 /// Responses are remembered so that a repeat is not counted again. Repeats come far sooner than this.
-const RESPONSES_KEPT: usize = 50_000;
+pub(super) const RESPONSES_KEPT: usize = 50_000;
 const BURN_MINUTES: i64 = 5;
 
 type ByModel = BTreeMap<String, Spend>;
@@ -57,6 +57,8 @@ struct Account {
     transcribed: ByModel,
     metered: BTreeMap<String, (ByModel, Option<Usd>)>,
     forgotten_to: Option<Time>,
+    /// Too old to keep, but kept: while history is being read, more of its rows can still come.
+    last_forgotten: Option<Arc<str>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -82,8 +84,7 @@ impl Usage {
         let mut response = Response { at, agent: agent.clone(), model: model.into(), spend };
         if let Some((id, known)) = self.responses.remove_entry(id) {
             self.by_time.remove(&(known.at, id));
-            let booked = self.booked(&known);
-            *booked = *booked - known.spend;
+            self.unbook(&known);
             let spend = known.spend.max(spend);
             // A copy of a response, in a forked transcript, belongs to whoever had it first.
             let first = std::cmp::min_by_key(known, response, |response| (response.at, response.agent.clone()));
@@ -91,23 +92,38 @@ impl Usage {
         } else if self.accounts.get(agent).is_some_and(|account| Some(at) <= account.forgotten_to) {
             return;
         }
-        let booked = self.booked(&response);
-        *booked = *booked + response.spend;
+        self.book(&response);
         let id: Arc<str> = id.into();
         self.by_time.insert((response.at, id.clone()));
         self.responses.insert(id, response);
     }
 
-    fn booked(&mut self, response: &Response) -> &mut Spend {
-        self.accounts.entry(response.agent.clone()).or_default().transcribed.entry(response.model.clone()).or_default()
+    fn book(&mut self, Response { agent, model, spend, .. }: &Response) {
+        let booked = self.accounts.entry(agent.clone()).or_default().transcribed.entry(model.clone()).or_default();
+        *booked = *booked + *spend;
+    }
+
+    fn unbook(&mut self, Response { agent, model, spend, .. }: &Response) {
+        let Some(account) = self.accounts.get_mut(agent) else { return };
+        let rest = account.transcribed.remove(model).unwrap_or_default() - *spend;
+        // An agent that only had a copy must end as if it had never seen it.
+        if rest.tokens.total() > 0 {
+            account.transcribed.insert(model.clone(), rest);
+        } else if *account == Account::default() {
+            self.accounts.remove(agent);
+        }
     }
 
     pub(super) fn forget_old_responses(&mut self) {
         while self.by_time.len() > RESPONSES_KEPT
             && let Some((at, id)) = self.by_time.pop_first()
-            && let Some(response) = self.responses.remove(&id)
+            && let Some(response) = self.responses.get(&id)
         {
-            self.accounts.entry(response.agent).or_default().forgotten_to = Some(at);
+            let account = self.accounts.entry(response.agent.clone()).or_default();
+            account.forgotten_to = account.forgotten_to.max(Some(at));
+            if let Some(before) = account.last_forgotten.replace(id.clone()).filter(|before| *before != id) {
+                self.responses.remove(&before);
+            }
         }
     }
 

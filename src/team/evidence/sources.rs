@@ -96,6 +96,7 @@ impl Sources {
         match fact {
             Fact::Reported { .. } | Fact::Requested { .. } | Fact::Document { .. } | Fact::Picture { .. } => true,
             Fact::Launched { .. }
+            | Fact::Ended
             | Fact::Profile { .. }
             | Fact::Edited { .. }
             | Fact::Baseline { .. }
