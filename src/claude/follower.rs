@@ -18,7 +18,9 @@ use crate::team::{AgentId, Event, Fact, Time, Turn};
 
 const SMALL_FILE: usize = 32 << 20;
 /// How much of one transcript is read before the others have their turn.
-const TURN_BYTES: u64 = 1 << 20;
+const TURN_BYTES: u64 = 256 << 10;
+/// Reading stops for a report at about this many events. Keys and hooks wait while the loop takes one in.
+const REPORT_EVENTS: usize = 128;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lead {
@@ -76,6 +78,8 @@ pub struct Follower {
     transcripts: HashMap<PathBuf, Transcript>,
     strangers: HashSet<PathBuf>,
     behind: BTreeSet<PathBuf>,
+    /// Those that were behind when this round of reading began, and have yet to have their turn.
+    round: BTreeSet<PathBuf>,
     /// What each small file last said, so that only news is passed on.
     said: HashMap<PathBuf, HashSet<u64>>,
     hasher: RandomState,
@@ -121,6 +125,7 @@ impl Follower {
             transcripts: HashMap::new(),
             strangers: HashSet::new(),
             behind: BTreeSet::new(),
+            round: BTreeSet::new(),
             said: HashMap::new(),
             hasher: RandomState::new(),
             named: HashMap::new(),
@@ -137,8 +142,8 @@ impl Follower {
     pub fn run(mut self, mut report: impl FnMut(Found) -> bool) {
         let (mut finishing, mut was_behind) = (false, false);
         loop {
-            let mut wakeup = self.watch.next(self.behind.is_empty() && !finishing);
-            if finishing && wakeup.paths.is_empty() && self.behind.is_empty() {
+            let mut wakeup = self.watch.next(!self.is_behind() && !finishing);
+            if finishing && wakeup.paths.is_empty() && !self.is_behind() {
                 return;
             }
             for order in wakeup.orders {
@@ -157,18 +162,21 @@ impl Follower {
                     .events
                     .push(Fact::Problem { about: "Watching files".into(), text: Some(fault) }.at(Utc::now()));
             }
-            // The lead's transcript sorts after its subagents' folder, and is the one that names them.
             wakeup.paths.iter().for_each(|path| self.changed(path));
-            std::mem::take(&mut self.behind).iter().rev().for_each(|path| self.read_transcript(path));
+            self.read_transcripts();
 
             let mut found = std::mem::take(&mut self.found);
-            found.catching_up = !self.behind.is_empty();
+            found.catching_up = self.is_behind();
             let is_news = !found.events.is_empty() || found.team.is_some() || found.lead_left || was_behind;
             was_behind = found.catching_up;
             if is_news && !report(found) {
                 return;
             }
         }
+    }
+
+    fn is_behind(&self) -> bool {
+        !(self.behind.is_empty() && self.round.is_empty())
     }
 
     fn follow(&mut self, Lead { session, transcript }: Lead) {
@@ -317,10 +325,22 @@ impl Follower {
         }
     }
 
+    fn read_transcripts(&mut self) {
+        if self.round.is_empty() {
+            self.round = std::mem::take(&mut self.behind);
+        }
+        // The lead's transcript sorts after its subagents' folder, and is the one that names them.
+        while self.found.events.len() < REPORT_EVENTS
+            && let Some(path) = self.round.pop_last()
+        {
+            self.read_transcript(&path);
+        }
+    }
+
     fn read_transcript(&mut self, path: &Path) {
         let Some(Transcript { tail, decoder, unproven }) = self.transcripts.get_mut(path) else { return };
         let mut events = Vec::new();
-        let budget = if unproven.is_some() { TURN_BYTES / 16 } else { TURN_BYTES };
+        let budget = if unproven.is_some() { TURN_BYTES / 4 } else { TURN_BYTES };
         let mut panic = None;
         let read = tail
             .read(path, budget, |line| panic = contain(|| decoder.decode(line, &mut events)).err().or(panic.take()));
@@ -360,5 +380,26 @@ impl Follower {
         if before != problem {
             self.found.events.push(Fact::Problem { about: path.display().to_string(), text: problem }.at(Utc::now()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_while_parsing_is_a_problem_with_that_file_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, file) = (Home::at(folder.path()), folder.path().join("1.json"));
+        let (mut follower, _orders) = Follower::new(home, Process::Unknown, Aliases::default(), Prices::default());
+        std::fs::write(&file, r#"{"subject":"Mend it"}"#).unwrap();
+        follower.read_small(&file, |_, _| panic!("no subject"));
+        follower.read_task(&file);
+        let facts: Vec<&Fact> = follower.found.events.iter().map(|event| &event.fact).collect();
+        let [Fact::Problem { text: Some(text), .. }, Fact::Problem { text: None, .. }, Fact::Task { .. }] = facts[..]
+        else {
+            panic!("{facts:?}")
+        };
+        assert!(text.starts_with("a bug in crew: no subject"));
     }
 }

@@ -5,6 +5,7 @@ mod row;
 mod scan;
 mod wrappers;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -25,7 +26,7 @@ use crate::team::{
     AgentId, Delivery, Event, Fact, Kind, Profile, Sighting, Spend, Time, Turn, Usd, frame_type, user_marks,
 };
 use crate::text::{clip, plural};
-use row::{Message, Row, parse, text_of};
+use row::{Message, Progress, Row, parse, text_of};
 
 /// How much of a transcript is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,7 +102,8 @@ impl Decoder {
         if bytes.is_empty() || self.can_pass_over(bytes) {
             return;
         }
-        let text = String::from_utf8_lossy(bytes);
+        // The strict check is several times faster, and nearly always passes.
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
         match serde_json::from_str::<Row>(&text) {
             Ok(row) => self.row(&row, events),
             // Rows of other types may give the same names to other things.
@@ -112,18 +114,12 @@ impl Decoder {
 
     /// Most of a transcript's bytes are in rows that crew has no use for.
     fn can_pass_over(&self, bytes: &[u8]) -> bool {
-        static COUNTS: LazyLock<Finder> = LazyLock::new(|| Finder::new("sage\":"));
-        static TOKENS: LazyLock<Finder> = LazyLock::new(|| Finder::new("_tokens\""));
+        // Ends both `input_tokens` and the closing statement's `inputTokens`. Inside a text the quote is escaped.
+        static COUNT: LazyLock<Finder> = LazyLock::new(|| Finder::new("okens\""));
         let looks_whole = bytes.starts_with(b"{") && bytes.ends_with(b"}");
-        let is_spending = || {
-            TOKENS.find(bytes).is_some()
-                || (bytes.len() < 65_536
-                    && COUNTS.find(bytes).is_some()
-                    && memchr::memmem::find(bytes, b"cost-state").is_some())
-        };
         looks_whole
             && (bytes.starts_with(br#"{"type":"api-request-"#)
-                || (self.extent == Extent::Usage && self.owner.is_some() && !is_spending()))
+                || (self.extent == Extent::Usage && self.owner.is_some() && COUNT.find(bytes).is_none()))
     }
 
     fn row(&mut self, row: &Row, events: &mut Vec<Event>) {
@@ -146,6 +142,7 @@ impl Decoder {
             ("api-request", _) if self.extent == Extent::Everything => {
                 events.extend(self.attempt(row).map(|fact| fact.at(at)))
             }
+            ("progress", _) if self.extent == Extent::Usage => self.progress(at, row, events),
             ("cost-state", _) => events.extend(self.statement(row).map(|fact| fact.at(at))),
             ("attachment" | "system", _) if self.extent == Extent::Everything => {
                 if let Some(agent) = self.owner.clone().filter(|owner| !owner.is_lead() || self.raw_agent.is_none()) {
@@ -229,6 +226,17 @@ impl Decoder {
         let earlier = self.attempts.take().filter(|(source, _)| *source == row.query_source);
         let (_, nth) = self.attempts.insert((row.query_source.clone(), earlier.map_or(1, |(_, count)| count + 1)));
         self.owner.clone().filter(|_| *nth > 1).map(|agent| Fact::Retrying { agent, text: format!("attempt {nth}") })
+    }
+
+    /// These rows repeat what a subagent spent, and are all that is left of it once its own transcript is gone.
+    fn progress(&mut self, at: Time, row: &Row, events: &mut Vec<Event>) {
+        let progress = row.data.and_then(|data| serde_json::from_str(data.get()).ok());
+        let Some(Progress { agent_id, message: copy }) = progress else { return };
+        let agent = match agent_id {
+            Some(raw) if is_housekeeping(&raw) => AgentId::lead(),
+            raw => self.aliases.resolve(raw.as_deref().unwrap_or("subagents")),
+        };
+        copy.message.iter().for_each(|message| self.spending(at, &agent, &copy, message, events));
     }
 
     fn statement(&self, row: &Row) -> Option<Fact> {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use chrono::DateTime;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -34,11 +35,22 @@ pub struct Row<'a> {
     pub tool_use_result: Option<&'a RawValue>,
     #[serde(borrow)]
     pub attachment: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub data: Option<&'a RawValue>,
     pub model_usage: Option<BTreeMap<String, StatedUsage>>,
     pub has_unknown_model_cost: Option<bool>,
     pub query_source: Option<String>,
     pub retry_attempt: Option<u32>,
     pub max_retries: Option<u32>,
+}
+
+/// The `data` of a `progress` row: a copy of one of a subagent's rows.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress<'a> {
+    pub agent_id: Option<String>,
+    #[serde(borrow)]
+    pub message: Row<'a>,
 }
 
 #[derive(Deserialize)]
@@ -121,5 +133,6 @@ pub fn text_of(content: &Value) -> String {
 
 /// A row with an odd time still holds tokens that were paid for.
 fn time_if_valid<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
-    Ok(<&RawValue>::deserialize(deserializer)?.get().trim_matches('"').parse().ok())
+    let written = <&RawValue>::deserialize(deserializer)?.get().trim_matches('"');
+    Ok(DateTime::parse_from_rfc3339(written).ok().map(Into::into))
 }

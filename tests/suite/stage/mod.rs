@@ -5,7 +5,9 @@
 pub mod clients;
 pub mod model;
 pub mod picture;
+pub mod rows;
 pub mod script;
+pub mod stand_in;
 pub mod terminal;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,186 @@
+//! `crew usage`: each way in which adding up a transcript goes wrong.
+
+use std::os::unix::fs::FileExt;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::stage::rows::*;
+use crate::stage::{CREW, Stage, pick};
+
+/// A stage with these transcripts in its folder `logs`.
+fn stage_with<const N: usize>(files: [(&str, Vec<Value>); N]) -> Stage {
+    let stage = Stage::without_claude("shop");
+    for (name, rows) in files {
+        stage.write(format!("logs/{name}"), lines(rows));
+    }
+    stage
+}
+
+fn usage(stage: &Stage) -> Value {
+    let output = stage.crew(&["usage", "--json", "logs"]);
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// Each agent's or model's name and output tokens.
+fn outputs(list: &Value, name: &str) -> Vec<String> {
+    let line = |entry: &Value| format!("{} {}", entry[name].as_str().unwrap(), entry["tokens"]["output"]);
+    list.as_array().unwrap().iter().map(line).collect()
+}
+
+fn from_model(model: &str, row: Value) -> Value {
+    with(row, json!({ "message": { "model": model } }))
+}
+
+fn billed(usage: Value) -> Value {
+    with(response("m1", 0), json!({ "message": { "usage": usage } }))
+}
+
+#[test]
+fn a_response_counts_once_with_its_largest_output_across_rows_and_files() {
+    let stage = stage_with([
+        (
+            "a.jsonl",
+            vec![response("m1", 1), result("c1", "ok"), response("m1", 40), response("m2", 2), response("m1", 3)],
+        ),
+        ("fork.jsonl", vec![response("m1", 40), response("m3", 100)]),
+    ]);
+    let totals = &usage(&stage)["totals"];
+    assert_eq!((&totals["tokens"]["output"], &totals["lower_bound"]), (&json!(142), &json!(true)));
+}
+
+#[test]
+fn each_sessions_last_statement_adds_the_side_requests() {
+    let statement = |session: &str, output: u64| {
+        let stated = json!({ MODEL: { "outputTokens": output, "costUSD": output as f64 / 100.0 } });
+        json!({ "type": "cost-state", "sessionId": session, "modelUsage": stated })
+    };
+    let stage = stage_with([
+        ("a.jsonl", vec![response("m1", 10), statement("a", 15), response("m2", 10), statement("a", 30)]),
+        ("b.jsonl", vec![response("m3", 10), statement("b", 20), statement("b", 20)]),
+    ]);
+    let totals = &usage(&stage)["totals"];
+    assert_eq!(pick(&json!([totals]), "cost_usd lower_bound"), ["0.5 false"]);
+    assert_eq!(totals["tokens"]["output"], 50);
+}
+
+#[test]
+fn copies_of_a_subagents_usage_count_only_where_its_transcript_is_gone() {
+    let progress =
+        |agent: &str, row: Value| json!({ "type": "progress", "data": { "agentId": agent, "message": row } });
+    let summary = json!({ "toolUseResult": { "totalTokens": 7, "usage": { "output_tokens": 7 } } });
+    let lead =
+        [progress("kept", response("m2", 1)), progress("gone", response("m3", 5)), with(result("c1", ""), summary)];
+    let stage = stage_with([
+        ("a.jsonl", [response("m1", 1)].into_iter().chain(lead).collect()),
+        ("a/subagents/agent-kept.jsonl", vec![response("m2", 7)]),
+    ]);
+    assert_eq!(outputs(&usage(&stage)["agents"], "name"), ["lead 1", "kept 7", "gone 5"]);
+}
+
+#[test]
+fn an_hours_cache_write_costs_more_than_five_minutes() {
+    let parts = json!({ "ephemeral_5m_input_tokens": 1_000_000, "ephemeral_1h_input_tokens": 2_000_000 });
+    let row = billed(json!({ "cache_creation_input_tokens": 3_000_000, "cache_creation": parts }));
+    let totals = &usage(&stage_with([("a.jsonl", vec![row])]))["totals"];
+    assert_eq!((&totals["tokens"]["cache_write"], &totals["cost_usd"]), (&json!(3_000_000), &json!(6.25 + 20.0)));
+}
+
+#[test]
+fn of_a_responses_iterations_only_the_advisors_is_extra() {
+    let advice = json!({ "type": "advisor_message", "model": "claude-fable-5", "output_tokens": 9 });
+    let row = billed(json!({ "output_tokens": 4, "iterations": [{ "type": "message", "output_tokens": 4 }, advice] }));
+    let stage = stage_with([("a.jsonl", vec![row.clone(), prompt("more"), row])]);
+    assert_eq!(outputs(&usage(&stage)["models"], "model"), ["claude-fable-5 9", "claude-opus-4-6 4"]);
+}
+
+#[test]
+fn subagents_are_found_wherever_each_client_kept_them() {
+    let inline = with(response("m2", 2), json!({ "isSidechain": true }));
+    let stage = stage_with([
+        ("a.jsonl", vec![response("m1", 1), inline]),
+        ("agent-beside.jsonl", vec![response("m3", 3)]),
+        ("a/subagents/agent-below.jsonl", vec![response("m4", 4)]),
+        ("a/subagents/agent-below.meta.json", vec![json!({ "agentType": "crew:qa" })]),
+        ("a/subagents/deeper/agent-deep.jsonl", vec![response("m5", 5)]),
+    ]);
+    assert_eq!(outputs(&usage(&stage)["agents"], "name"), ["lead 1", "subagents 2", "beside 3", "qa 4", "deep 5"]);
+    let one_session = String::from_utf8(stage.crew(&["usage", "logs/a.jsonl"]).stdout).unwrap();
+    assert!(one_session.contains("In all: at least 12 tokens"), "{one_session}");
+}
+
+#[test]
+fn housekeeping_is_the_leads_and_what_was_no_request_is_free() {
+    let replay = json!({ "type": "api-request-blob", "message": response("m9", 900)["message"] });
+    let stage = stage_with([
+        ("a.jsonl", vec![from_model("<synthetic>", response("m1", 800)), replay]),
+        ("a/subagents/agent-acompact-1f.jsonl", vec![response("m2", 1)]),
+        ("a/subagents/agent-aprompt_suggestion-2e.jsonl", vec![response("m3", 2)]),
+        ("agent-3d.jsonl", vec![prompt("Warmup"), response("m4", 4)]),
+    ]);
+    assert_eq!(outputs(&usage(&stage)["agents"], "name"), ["lead 7"]);
+}
+
+#[test]
+fn odd_rows_still_count_and_are_no_fault() {
+    let at = |time: Value, row| with(row, json!({ "timestamp": time }));
+    let rows = vec![
+        json!({ "type": "from-the-future", "message": 7, "input_tokens": "many" }),
+        at(json!("2026-03-01T00:00:00Z"), response("m1", 1)),
+        at(json!("2020-01-01T00:00:00Z"), response("m2", 2)),
+        at(Value::Null, with(response("m3", 4), json!({ "message": { "content": "\u{1b}[2J plain" } }))),
+    ];
+    let report = usage(&stage_with([("a.jsonl", rows), ("empty.jsonl", vec![])]));
+    assert_eq!((&report["totals"]["tokens"]["output"], &report["skipped"]), (&json!(7), &json!([])));
+}
+
+#[test]
+fn malformed_rows_and_overlong_lines_are_skipped_and_counted() {
+    let stage = stage_with([("a.jsonl", vec![response("m1", 1)])]);
+    let (path, torn) = (stage.project.join("logs/a.jsonl"), &response("m2", 20).to_string()[..90]);
+    std::fs::OpenOptions::new().write(true).open(&path).unwrap().write_all_at(b"\n", 65 << 20).unwrap();
+    append(&path, [b"\xff\xfe not JSON\n", lines([response("m3", 2)]).as_bytes(), torn.as_bytes()].concat());
+    let report = usage(&stage);
+    assert_eq!(report["totals"]["tokens"]["output"], 3);
+    assert_eq!(
+        report["skipped"],
+        json!([format!("{}: skipped 2 malformed rows and 1 line over 64 MB", path.display())])
+    );
+}
+
+#[test]
+fn a_missing_path_is_an_error_that_names_it() {
+    let output = stage_with([("a.jsonl", vec![response("m1", 1)])]).crew(&["usage", "logs", "nowhere.jsonl"]);
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]));
+    assert!(String::from_utf8_lossy(&output.stderr).starts_with("crew: can't read nowhere.jsonl"));
+}
+
+#[test]
+fn an_unknown_model_is_unpriced_until_the_user_prices_it() {
+    let stage =
+        stage_with([("a.jsonl", vec![response("m1", 1_000_000), from_model("gpt-x", response("m2", 1_000_000))])]);
+    assert_eq!(pick(&usage(&stage)["models"], "model cost_usd"), ["claude-opus-4-6 25.0", "gpt-x null"]);
+    let table = String::from_utf8(stage.crew(&["usage", "logs"]).stdout).unwrap();
+    assert!(table.contains("$25.00+") && table.contains("$25.00 estimated at API prices, gpt-x unpriced"), "{table}");
+
+    let rows =
+        "gpt-x = { input = 0, output = 3, cache_read = 0 }\nopus-4-6 = { input = 0, output = 1, cache_read = 0 }";
+    stage.write_home(".config/crew/prices.toml", rows);
+    assert_eq!(pick(&usage(&stage)["models"], "model cost_usd"), ["claude-opus-4-6 1.0", "gpt-x 3.0"]);
+
+    stage.write_home(".config/crew/prices.toml", "\ngpt-x = { input = -1, output = 3, cache_read = 0 }");
+    let warning = String::from_utf8(stage.crew(&["usage", "logs"]).stderr).unwrap();
+    assert!(warning.contains("prices.toml:2") && warning.contains("the defaults stand in"), "{warning}");
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let stage = stage_with([("a.jsonl", vec![response("m1", 1)])]);
+    // A socket that was shut, since another test's child may briefly hold the reading end of a pipe.
+    let (closed, _reader) = std::os::unix::net::UnixStream::pair().unwrap();
+    closed.shutdown(std::net::Shutdown::Write).unwrap();
+    let stdout = Stdio::from(std::os::fd::OwnedFd::from(closed));
+    let output = stage.command(CREW).args(["usage", "logs"]).stdout(stdout).output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
