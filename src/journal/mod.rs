@@ -66,7 +66,7 @@ impl<F: FnMut(Event)> Reader<F> {
             (Line::TooLong, _) => self.skipped += 1,
             (Line::Whole(line), None) => self.header = Some(Header::parse(line)),
             (Line::Whole(line), Some(Ok(_))) => match serde_json::from_slice(line) {
-                Ok(event) => (self.each)(event),
+                Ok(Event { at, fact }) => (self.each)(fact.at(at)),
                 Err(_) => self.skipped += 1,
             },
         }

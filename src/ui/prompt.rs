@@ -70,7 +70,7 @@ fn request(app: &App, prompt: &Prompt, doc: &mut Doc) {
                 &if detail.form == Form::Command {
                     format!("{name} asks to run")
                 } else {
-                    format!("{name} {}", call.as_request())
+                    format!("{name} {}", crate::text::one_line(&call.as_request()))
                 },
                 theme.title,
             );

@@ -73,7 +73,7 @@ impl<'a> StandIn<'a> {
 
     #[track_caller]
     pub fn hook(&self, payload: &Value) -> String {
-        decision(self.start_hook(payload))
+        printed(self.start_hook(payload))
     }
 
     pub fn connect(&self) -> UnixStream {
@@ -92,9 +92,16 @@ impl<'a> StandIn<'a> {
     }
 }
 
-/// What a hook printed. It must have succeeded: Claude Code shows any other exit as an error.
+/// What a hook prints that crew may keep waiting.
 #[track_caller]
-pub fn decision(hook: Child) -> String {
+pub fn decision(mut hook: Child) -> String {
+    wait_for("the hook to end", || hook.try_wait().unwrap());
+    printed(hook)
+}
+
+/// The hook must have succeeded: Claude Code shows any other exit as an error.
+#[track_caller]
+fn printed(hook: Child) -> String {
     let output = hook.wait_with_output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()

@@ -1,0 +1,279 @@
+//! Whatever goes wrong around crew, the lead keeps running and nothing that was recorded is lost.
+
+use std::fs;
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::stage::rows::*;
+use crate::stage::stand_in::{StandIn, decision};
+use crate::stage::terminal::{ENTER, ESC, TOGGLE, Terminal};
+use crate::stage::{CREW, Stage, agent, clients, pick, script};
+
+/// Starts crew around the stand-in, with something on record that no fault may take away.
+fn start<'a>(stage: &'a Stage, crew: &str) -> (Terminal, StandIn<'a>) {
+    let started = stage.start_stand_in(crew);
+    append(&stage.subagent_transcript("witness"), lines([response("before", 1_000)]));
+    until_output(stage, "witness", 1_000);
+    started
+}
+
+#[track_caller]
+fn assert_unharmed(stage: &Stage, crew: &Terminal, claude: &StandIn) {
+    crew.press("echo alive $((6 * 7))").press(ENTER).see("alive 42");
+    claude.acknowledged(&command_hook("PreToolUse", "witness", "last", "true"));
+    assert_eq!(agent(&stage.status(), "witness")["tokens"]["output"], 1_000);
+    assert!(!stage.home.join(".local/state/crew/crew.log").exists(), "something panicked");
+}
+
+#[track_caller]
+fn until_output(stage: &Stage, name: &str, tokens: u64) {
+    stage.until(&format!("{tokens} tokens of {name}'s"), |status| agent(status, name)["tokens"]["output"] == tokens);
+}
+
+#[track_caller]
+fn until_problem(stage: &Stage, words: &str) -> Value {
+    stage.until(words, |status| status["problems"].to_string().contains(words))
+}
+
+#[track_caller]
+fn assert_turned_away(mut stream: UnixStream) {
+    // A socket that is closed with input unread is reset.
+    let read = stream.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
+    assert!(matches!(read, Ok(0) | Err(ErrorKind::ConnectionReset)), "{read:?}");
+}
+
+#[test]
+fn a_transcript_can_be_half_written_truncated_replaced_and_recreated() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let (path, first, second) = (stage.transcript(), lines([response("m1", 1)]), lines([response("m2", 2)]));
+    append(&path, first.clone() + &second[..50]);
+    until_output(&stage, "lead", 1);
+    append(&path, &second[50..]);
+    until_output(&stage, "lead", 3);
+
+    fs::write(&path, lines([response("m3", 4)])).unwrap();
+    until_output(&stage, "lead", 7);
+    stage.write_home("replacement", &(first + &second + &lines([response("m4", 8)])));
+    fs::rename(stage.home.join("replacement"), &path).unwrap();
+    until_output(&stage, "lead", 15);
+    fs::remove_dir_all(stage.home.join(".claude/projects")).unwrap();
+    append(&path, lines([response("m5", 16)]));
+    until_output(&stage, "lead", 31);
+
+    assert_eq!(stage.status()["problems"], json!([]));
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn a_half_written_task_keeps_its_last_good_state_with_a_note() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let write = |text: &str| stage.write(stage.task_file(1), text);
+    let until_task = |task: &str| stage.until(task, |status| pick(&status["tasks"], "subject status") == [task]);
+    write(r#"{"subject":"Filter","status":"in_progress"}"#);
+    until_task("Filter in_progress");
+    write(r#"{"subject":"Filter","sta"#);
+    let status = until_problem(&stage, "What it said before still stands");
+    assert_eq!(pick(&status["tasks"], "subject status"), ["Filter in_progress"]);
+
+    fs::remove_dir_all(stage.home.join(".claude/tasks")).unwrap();
+    assert_eq!(until_task("Filter removed")["problems"], json!([]));
+    write(r#"{"subject":"Filter","status":"completed"}"#);
+    until_task("Filter completed");
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn a_large_mailbox_shows_each_message_once_and_outlives_being_emptied() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    stage.write_home(".claude/teams/shop/config.json", &json!({ "leadSessionId": SESSION }).to_string());
+    let file = |entries: std::ops::Range<usize>, total: usize| {
+        let entry = |nth| json!({ "from": "ann", "text": "word ".repeat(420), "msg_id": format!("m{nth}") });
+        stage.write_home(".claude/teams/shop/inboxes/bob.json", &entries.map(entry).collect::<Value>().to_string());
+        stage.until("the mail", |status| status["messages"].as_array().is_some_and(|all| all.len() == total));
+    };
+    file(0..1_000, 1_000);
+    file(0..1_001, 1_001);
+    file(0..0, 1_001);
+    file(2_000..2_001, 1_002);
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn clients_that_stall_flood_or_send_rubbish_hold_up_nobody() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let saying = |bytes: &[u8]| {
+        let mut stream = claude.connect();
+        // crew may hang up before it has heard all of it.
+        let _ = stream.write_all(bytes);
+        stream
+    };
+    let _stalled: Vec<_> = [&b""[..], b"hoo", b"hook 1 900\n{"].repeat(20).into_iter().map(saying).collect();
+    let (endless, deep) = (vec![b'x'; 4 << 20], [b"hook 1 9000\n", &[b'['; 9_000][..]].concat());
+    for rubbish in [&b"GET / HTTP/1.1\n"[..], b"\xff\xfe\n", b"hook 1 3\n}{]", b"hook 1 99999999999\n", &endless, &deep]
+    {
+        assert_turned_away(saying(rubbish));
+    }
+    std::thread::scope(|scope| {
+        for flooder in ["one", "two"] {
+            let call = move |nth| command_hook("PreToolUse", flooder, &format!("{flooder}{nth}"), "true");
+            let claude = &claude;
+            scope.spawn(move || (0..200).for_each(|nth| claude.acknowledged(&call(nth))));
+        }
+        assert_unharmed(&stage, &crew, &claude);
+    });
+}
+
+#[test]
+fn a_request_over_the_size_limit_is_shown_clipped_and_cannot_be_approved() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let command = format!("echo {} && rm -r hidden && echo {0}", "harmless ".repeat(1 << 20));
+    let request = claude.start_hook(&command_hook("PermissionRequest", "ann", "c1", &command));
+    crew.see("! ann asks to run echo").press(TOGGLE).answer("too large to show whole", "y").press(ESC);
+    crew.see_no("too large to show whole").press(TOGGLE).answer("too large to show whole", "h");
+    assert_eq!(decision(request), "");
+    crew.see_no("too large to show whole");
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn only_the_leads_own_child_is_the_bridge_and_its_death_is_told() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let began = |agent: &str| json!({ "kind": "began", "at": chrono::Utc::now().timestamp_millis(), "agent": agent, "text": "" });
+    let mut stranger = claude.connect();
+    stranger.write_all(format!("bridge\n{}\n", began("ghost")).as_bytes()).unwrap();
+    assert_turned_away(stranger);
+
+    // It lives until a line is typed.
+    let relay = shlex::try_join([CREW, "internal-bridge", claude.socket.to_str().unwrap()]).unwrap();
+    stage.write("bridge.sh", format!("(echo '{}'; read -r line) | {relay}", began("ann")));
+    crew.press(". ./bridge.sh").press(ENTER);
+    assert_eq!(pick(&stage.until_state("ann", "working")["agents"], "name"), ["lead", "witness", "ann"]);
+    crew.press(ENTER);
+    until_problem(&stage, "No bridge: a stop waits for the agent's next tool call");
+
+    crew.press(TOGGLE);
+    stage.select(&crew, "ann");
+    crew.press("xx").see("Without the bridge, ann stops at its next tool call").press(TOGGLE);
+    assert!(claude.hook(&command_hook("PreToolUse", "ann", "c1", "make")).contains("The user stopped this agent."));
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn hooks_are_answered_while_the_terminal_reads_nothing() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let stuck = crew.screen();
+    // Each bell is passed on, so this is far more than a terminal's buffer holds, however few frames are drawn.
+    crew.press("head -c 300000 /dev/zero | tr '\\0' '\\a'; seq 100000; touch printed").press(ENTER);
+    stage.until_file("printed");
+    for nth in 0..50 {
+        claude.acknowledged(&command_hook("PreToolUse", "ann", &format!("c{nth}"), &format!("step {nth}")));
+    }
+    stage.until_state("ann", "working");
+    drop(stuck);
+    crew.see("Bash step 49").see("100000");
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn a_hook_decides_nothing_if_crew_is_gone_or_silent() {
+    let stage = Stage::without_claude("shop");
+    let socket = stage.bin().join("socket");
+    stage.write("payload", command_hook("PreToolUse", "ann", "c1", "make").to_string());
+    let run = || {
+        let payload = fs::File::open(stage.project.join("payload")).unwrap();
+        decision(stage.command(CREW).arg("hook").arg(&socket).stdin(payload).stdout(Stdio::piped()).spawn().unwrap())
+    };
+    assert_eq!(run(), "");
+    let silent = UnixListener::bind(&socket).unwrap();
+    assert_eq!(run(), "");
+    drop(silent);
+    assert_eq!(run(), "");
+}
+
+#[test]
+fn when_crew_is_killed_a_held_call_is_refused_and_a_request_is_left_undecided() {
+    let stage = Stage::without_claude("shop");
+    let (mut crew, claude) = start(&stage, CREW);
+    crew.press(TOGGLE).press("P").see("all paused");
+    let held = claude.start_hook(&command_hook("PreToolUse", "ann", "c1", "make"));
+    let request = claude.start_hook(&command_hook("PermissionRequest", "bob", "c2", "rm x"));
+    stage.until_state("ann", "paused");
+    stage.until_state("bob", "needs_you");
+    crew.signal(Signal::KILL);
+    assert_eq!(crew.exit_code(), None);
+
+    let refusal: Value = serde_json::from_str(&decision(held)).unwrap();
+    assert_eq!(refusal["hookSpecificOutput"]["permissionDecision"], "deny");
+    assert_eq!(decision(request), "");
+    let status = stage.status();
+    assert_eq!((&status["live"], &agent(&status, "witness")["tokens"]["output"]), (&json!(false), &json!(1_000)));
+}
+
+#[test]
+fn crew_can_be_replaced_on_disk_in_the_middle_of_a_run() {
+    let stage = Stage::without_claude("shop");
+    let installed = stage.bin().join("it's \"crew\" $now");
+    let install = || {
+        // A new file under the old name, as package managers do it.
+        let copy =
+            stage.command("sh").args(["-c", r#"cp "$0" "$1.new" && mv "$1.new" "$1""#, CREW]).arg(&installed).status();
+        assert!(copy.unwrap().success());
+    };
+    install();
+    let (crew, claude) = start(&stage, installed.to_str().unwrap());
+    install();
+    let request = claude.start_hook(&command_hook("PermissionRequest", "ann", "c1", "make"));
+    crew.see("! ann asks to run make").press(TOGGLE).answer("$ make", "y");
+    assert!(decision(request).contains(r#""behavior":"allow""#));
+    crew.see_no("$ make");
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn long_paths_with_spaces_quotes_and_other_scripts_work_with_the_real_client() {
+    let place = format!("it's a \"$HOME\" 店 مشروع 🚀/{}/shop", "long name ".repeat(22).trim());
+    let script = json!({
+        "lead": [script::on("start", [script::create_task("Listed"), script::teammate("ann")])],
+        "ann": [script::calls([script::bash("touch made")]), script::says("It is made.")],
+    });
+    let mut stage = Stage::with(clients::CURRENT, &place, script);
+    // Too long for a socket's path.
+    stage.environment.insert("XDG_RUNTIME_DIR", stage.home.clone().into());
+    let mut crew = stage.start(&[]);
+    crew.say("start").see("! ann asks to run touch made").press(TOGGLE).answer("$ touch made", "y");
+    stage.until_file("made");
+    stage.until_state("ann", "idle");
+    crew.signal(Signal::TERM);
+    crew.exit_code();
+    let status = stage.status();
+    assert_eq!((pick(&status["tasks"], "subject"), &status["problems"]), (vec!["Listed".into()], &json!([])));
+    assert!(agent(&status, "ann")["tokens"]["output"].as_u64() >= Some(100), "{status}");
+}
+
+/// The hook that logs is the whole process's, so the test runs itself again in a process of its own.
+#[test]
+fn a_panic_is_logged_with_its_cause_and_place() {
+    if let Some(log) = std::env::var_os("CREW_TEST_LOG") {
+        crew::fault::log_panics_to(log.into());
+        return println!("{}", crew::fault::contain(|| panic!("no width")).unwrap_err());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("state/crew.log");
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    again.args(["--nocapture", "a_panic_is_logged_with_its_cause_and_place"]).env("CREW_TEST_LOG", &log);
+    let shown = String::from_utf8(again.output().unwrap().stdout).unwrap();
+    assert!(shown.contains(&format!("a bug in crew: no width; see {}", log.display())), "{shown}");
+    let logged = fs::read_to_string(log).unwrap();
+    assert!(logged.contains("faults.rs") && logged.contains("no width"), "{logged}");
+}
