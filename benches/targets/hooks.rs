@@ -1,0 +1,121 @@
+//! What crew's hooks cost the agents, and how soon what they do is on the screen.
+
+use std::fs::File;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crew::claude::client::{Client, Version};
+use crew::plugin::Plugin;
+use serde_json::{Value, json};
+
+use crate::figures::{figure, in_turns, milliseconds, target};
+use crate::lead::{self, marker};
+use crate::stage::rows::{append, command_hook, lines, response, with};
+use crate::stage::script::{calls, on, read, says, teammate};
+use crate::stage::{CREW, Stage, clients};
+use crate::tty::Tty;
+
+pub fn one_hook() {
+    let stage = lead::stage();
+    let (mut crew, claude) = lead::start(&stage);
+    let (programs, mut calls) = ([clients::on_path("true"), CREW.into()], 0..);
+    let [nothing, hook] = in_turns(500, |peer| {
+        let call = calls.next().unwrap().to_string();
+        stage.write_home("payload", &command_hook("PreToolUse", "ann", &call, "cargo test").to_string());
+        let mut command = stage.command(&programs[peer]);
+        command.arg("hook").arg(&claude.socket).env("CLAUDE_PID", "1").stdout(Stdio::null());
+        command.stdin(File::open(stage.home.join("payload")).unwrap());
+        crew.read_for(Duration::from_millis(2));
+        milliseconds(|| assert!(command.status().unwrap().success()))
+    });
+    stage.until_state("ann", "working");
+    figure("start to exit, median: true", nothing.median(), "ms");
+    figure("start to exit, median: crew hook", hook.median(), "ms");
+    target("crew hook against true", hook.median() / nothing.median(), "times", 3.0);
+}
+
+const TEAMMATES: [&str; 4] = ["ann", "bob", "cat", "dan"];
+const CALLS_EACH: usize = 50;
+
+/// The real client as crew starts it, but with no plugin.
+pub fn plain_claude(stage: &Stage) -> Command {
+    let mut claude = stage.command(stage.bin().join("claude"));
+    claude.args(["--teammate-mode=in-process", "--permission-mode", "manual"]);
+    let turned_on = ["EXPERIMENTAL_AGENT_TEAMS", "ENABLE_TODO_TOOLS", "DISABLE_AGENT_VIEW"];
+    claude.envs(turned_on.map(|name| (format!("CLAUDE_CODE_{name}"), "1")));
+    claude
+}
+
+pub fn claude_in_crew(stage: &Stage) -> Command {
+    let mut crew = stage.command(CREW);
+    crew.args(["--permission-mode", "manual"]);
+    crew
+}
+
+fn claude_with_empty_hooks(stage: &Stage) -> Command {
+    let (folder, mut claude) = (stage.home.join("empty-hooks"), plain_claude(stage));
+    let hook_events = &Client { path: "claude".into(), version: Some(Version::FIRST_WITH_MODS) }.hook_events();
+    let plugin =
+        Plugin { program: &clients::on_path("true"), socket: &folder, hook_events, bridge: false, workflows: None };
+    plugin.write(&folder).unwrap();
+    claude.arg("--plugin-dir").arg(folder);
+    claude
+}
+
+/// From sending the prompt until the model has had the result of every call.
+fn time_team_run(command: fn(&Stage) -> Command) -> f64 {
+    let stage = Stage::new(json!({ "lead": [on("start", TEAMMATES.map(teammate))] }));
+    (0..CALLS_EACH).for_each(|nth| stage.write(format!("{nth}.txt"), "a line\n"));
+    let steps: Value = (0..CALLS_EACH).map(|nth| calls([read(&format!("{nth}.txt"))])).chain([says("Done.")]).collect();
+    TEAMMATES.iter().for_each(|name| stage.script(json!({ *name: steps })));
+
+    let (mut terminal, moment) = (Tty::start(&command(&stage)), Duration::from_millis(10));
+    terminal.await_char('❯');
+    terminal.read_for(Duration::from_millis(500));
+    terminal.press("start");
+    terminal.await_text(|text| text.contains("❯\u{a0}start"), |terminal| terminal.read_for(moment));
+    milliseconds(|| {
+        terminal.press("\r");
+        let is_done = (0..6_000).any(|_| {
+            terminal.read_for(moment);
+            TEAMMATES.iter().all(|name| stage.model.inputs(name).len() > CALLS_EACH)
+        });
+        assert!(is_done, "the team never finished");
+    })
+}
+
+pub fn team_run() {
+    let peers = [plain_claude, claude_with_empty_hooks, claude_in_crew];
+    let [plain, empty, crew] = in_turns(5, |peer| time_team_run(peers[peer])).map(|samples| samples.median());
+    for (peer, time) in [("plain claude", plain), ("true on the same hooks", empty), ("crew", crew)] {
+        figure(&format!("200 tool calls, median: {peer}"), time, "ms");
+    }
+    figure("crew against plain claude", crew / plain, "times");
+    target("crew against true on the same hooks", crew / empty, "times", 1.1);
+}
+
+pub fn to_the_screen() {
+    let stage = lead::stage();
+    let (mut crew, claude) = lead::start(&stage);
+    let mut changes = 0..;
+    let samples = in_turns::<3>(200, |source| {
+        let nth = changes.next().unwrap();
+        let (id, mark) = (nth.to_string(), marker(nth));
+        crew.read_for(Duration::from_millis(3));
+        milliseconds(|| {
+            match source {
+                0 => drop(claude.hook(&command_hook("PreToolUse", "ann", &id, &mark.to_string()))),
+                1 => stage.write(stage.task_file(1), json!({ "subject": format!("{mark}{nth}") }).to_string()),
+                _ => {
+                    let call = json!([{ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": mark } }]);
+                    let row = with(response(&id, 1), json!({ "message": { "content": call } }));
+                    append(&stage.subagent_transcript("bob"), lines([row]));
+                }
+            }
+            crew.await_char(mark);
+        })
+    });
+    for (source, samples) in ["a hook", "a task's file", "a transcript's row"].iter().zip(samples) {
+        target(&format!("{source} to the screen, p95"), samples.percentile(95), "ms", 25.0);
+    }
+}

@@ -1,0 +1,57 @@
+//! Measures crew against each of its targets, beside the real peers. `docs/performance.md` has the figures.
+//!
+//! `cargo bench` runs every row, and `cargo bench -- echo hook` only those. It needs Linux, tmux and npm.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark that can't be set up fails by panicking")]
+
+mod figures;
+mod history;
+mod hooks;
+mod launch;
+mod lead;
+mod pane;
+mod process;
+mod scale;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/suite/stage/mod.rs"]
+mod stage;
+mod tty;
+mod usage;
+
+use std::process::ExitCode;
+
+const ROWS: [(&str, fn()); 11] = [
+    ("echo", pane::echo),
+    ("busy", pane::echo_while_busy),
+    ("flood", pane::flood),
+    ("hook", hooks::one_hook),
+    ("team", hooks::team_run),
+    ("screen", hooks::to_the_screen),
+    ("start", launch::start),
+    ("idle", launch::idle),
+    ("usage", usage::scan),
+    ("scale", scale::large_team),
+    ("soak", scale::soak),
+];
+
+fn main() -> ExitCode {
+    if std::env::var_os(lead::VARIABLE).is_some() {
+        lead::run();
+        return ExitCode::SUCCESS;
+    }
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names = ROWS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("there is no row {unknown}; the rows are {}", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+    let mut code = ExitCode::SUCCESS;
+    for (name, row) in ROWS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|row| row == name)) {
+        println!("\n{name}");
+        // A stage takes its thread off the network, and a later row may have a package to install.
+        if std::thread::spawn(row).join().is_err() {
+            code = ExitCode::FAILURE;
+        }
+    }
+    code
+}

@@ -1,0 +1,47 @@
+//! What Linux says about a running process.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crew::files::entries;
+
+fn number(file: impl AsRef<Path>, name: &str) -> f64 {
+    let text = fs::read_to_string(file).unwrap();
+    let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
+    line.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn megabytes(pid: u32, name: &str) -> f64 {
+    number(format!("/proc/{pid}/status"), name) * 1_024.0 / 1e6
+}
+
+pub fn resident_megabytes(pid: u32) -> f64 {
+    megabytes(pid, "VmRSS")
+}
+
+pub fn peak_megabytes(pid: u32) -> f64 {
+    megabytes(pid, "VmHWM")
+}
+
+pub fn bytes_read(pid: u32) -> f64 {
+    number(format!("/proc/{pid}/io"), "rchar")
+}
+
+/// How often each of its threads has gone to sleep, which is how often it woke.
+pub fn wakeups(pid: u32) -> f64 {
+    let threads = entries(Path::new(&format!("/proc/{pid}/task")));
+    threads.iter().map(|thread| number(thread.join("status"), "voluntary_ctxt_switches")).sum()
+}
+
+/// The process, and those below it that run the same program.
+pub fn with_helpers(pid: u32) -> Vec<u32> {
+    let program = |pid: u32| fs::read_link(format!("/proc/{pid}/exe")).ok();
+    let children = |thread: PathBuf| fs::read_to_string(thread.join("children")).unwrap_or_default();
+    let (mut family, mut pending) = (Vec::new(), vec![pid]);
+    while let Some(next) = pending.pop() {
+        family.extend((program(next) == program(pid)).then_some(next));
+        let below: String = entries(Path::new(&format!("/proc/{next}/task"))).into_iter().map(children).collect();
+        pending.extend(below.split_whitespace().map(|child| child.parse::<u32>().unwrap()));
+    }
+    family
+}

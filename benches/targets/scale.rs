@@ -1,0 +1,113 @@
+//! Large teams and long runs.
+
+use std::time::Duration;
+
+use chrono::Utc;
+use crew::app::{App, Keymap, Mode, VIEWS};
+use crew::journal::Store;
+use crew::theme::Theme;
+use ratatui::buffer::Buffer;
+use serde_json::json;
+
+use crate::figures::{Samples, figure, milliseconds, target};
+use crate::history::{Transcript, cost_of};
+use crate::lead::{self, DONE};
+use crate::process::{bytes_read, peak_megabytes, resident_megabytes};
+use crate::stage::rows::command_hook;
+use crate::stage::stand_in::StandIn;
+use crate::stage::{CREW, Stage};
+use crate::tty::{SIZE, Tty};
+
+fn await_steps(crew: &mut Tty, steps: usize, meanwhile: impl FnMut(&mut Tty)) {
+    crew.await_text(|text| text.contains(&cost_of(steps)) && !text.contains("reading history"), meanwhile);
+}
+
+fn pause(crew: &mut Tty) {
+    crew.read_for(Duration::from_millis(2));
+}
+
+pub fn large_team() {
+    let (tenth, whole) = (open_history(10), open_history(100));
+    target("time to read ten times the history", whole / tenth, "times", 10.0);
+}
+
+/// Each agent has 10 tasks, 100 messages and 10 MB. Returns how long all of it took to read.
+fn open_history(agents: usize) -> f64 {
+    const STEPS_EACH: usize = 900;
+    let stage = lead::stage();
+    let mut transcripts: Vec<_> = (0..agents).map(|nth| Transcript::of_the_past(&stage, nth)).collect();
+    let bytes: usize = transcripts.iter_mut().map(|each| each.extend(STEPS_EACH, |step| step % 9 == 0)).sum();
+    for id in 1..=agents * 10 {
+        let task = json!({ "subject": format!("T{id} Mend part {id}"), "status": "pending", "owner": "ann" });
+        stage.write(stage.task_file(id), task.to_string());
+    }
+    println!("  {agents} agents, {} tasks, {} messages, {} MB", agents * 10, agents * 100, bytes / 1_000_000);
+
+    let mut started = None;
+    let first_frame = milliseconds(|| started.insert(Tty::start(&stage.command(CREW))).await_char(DONE));
+    let (mut crew, mut echoes) = (started.unwrap(), Samples::default());
+    let reading = milliseconds(|| {
+        StandIn::attach(&stage);
+        await_steps(&mut crew, agents * STEPS_EACH, |crew| echoes.add(crew.echo()));
+    });
+    figure("  the lead's first frame", first_frame, "ms");
+    figure("  all history read", reading, "ms");
+    figure("  key to echo meanwhile, p99", echoes.percentile(99), "ms");
+    figure("  key to echo afterwards, median", (0..200).map(|_| crew.echo()).collect::<Samples>().median(), "ms");
+
+    let before = bytes_read(crew.pid());
+    let added = transcripts[0].extend(1, |_| false);
+    await_steps(&mut crew, agents * STEPS_EACH + 1, pause);
+    figure("  bytes read for each byte then added", (bytes_read(crew.pid()) - before) / added as f64, "times");
+    target("  resident, at its peak", peak_megabytes(crew.pid()), "MB", 150.0);
+    drop(crew);
+    time_frames(&stage, agents);
+    reading
+}
+
+/// Draws each view of the run that has just ended.
+fn time_frames(stage: &Stage, agents: usize) {
+    let mut app = App::new(Mode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
+    app.team = Store::new(&stage.home.join(".local/state/crew")).runs()[0].team().unwrap();
+    assert_eq!((app.team.tasks.iter().count(), app.team.mail.iter().count()), (agents * 10, agents * 100));
+    let times = VIEWS.map(|(view, _, name)| {
+        app.show(view);
+        let mut buffer = Buffer::empty(SIZE.into());
+        let frames: Samples = (0..50).map(|_| milliseconds(|| drop(crew::ui::draw(&app, &mut buffer)))).collect();
+        format!("{name} {:.2}", frames.median())
+    });
+    println!("    a frame, ms: {}", times.join(", "));
+}
+
+/// A step is five events in its transcript. One in fifty also comes through both hooks, and one in a hundred is mail.
+pub fn soak() {
+    const AGENTS: usize = 20;
+    const STEPS_A_TURN: usize = 50;
+    const TURNS_A_TENTH: usize = 20;
+    let stage = lead::stage();
+    let (mut crew, claude) = lead::start(&stage);
+    let mut transcripts: Vec<_> = (0..AGENTS).map(|nth| Transcript::live(&stage, nth)).collect();
+    let mut steps = 0;
+    let tenths: [(f64, f64); 10] = std::array::from_fn(|_| {
+        let time = milliseconds(|| {
+            for _ in 0..TURNS_A_TENTH {
+                for each in &mut transcripts {
+                    for event in ["PreToolUse", "PostToolUse"] {
+                        claude.acknowledged(&command_hook(event, &each.agent, &each.next_call(), "make"));
+                    }
+                    each.extend(STEPS_A_TURN, |step| step % 100 == 1);
+                }
+                steps += AGENTS * STEPS_A_TURN;
+                await_steps(&mut crew, steps, pause);
+            }
+        });
+        (time, resident_megabytes(crew.pid()))
+    });
+    drop(crew);
+    let mut events = 0_u32;
+    Store::new(&stage.home.join(".local/state/crew")).runs()[0].read(|_| events += 1).unwrap();
+    figure("events in the journal", f64::from(events) / 1e6, "million");
+    println!("  resident after each tenth, MB: {}", tenths.map(|(_, resident)| format!("{resident:.1}")).join(" "));
+    println!("  time for each tenth, ms: {}", tenths.map(|(time, _)| format!("{time:.0}")).join(" "));
+    target("resident at the end against halfway", tenths[9].1 / tenths[4].1, "times", 1.1);
+}

@@ -1,0 +1,38 @@
+//! `crew usage` beside ccusage.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+
+use crate::figures::{figure, in_turns, milliseconds, target};
+use crate::history::Transcript;
+use crate::stage::{CREW, Stage, clients};
+
+pub fn scan() {
+    // Its native program, so that it is not charged for starting Node.js.
+    let builds = clients::installed("ccusage", "20.0.24").join("../@ccusage");
+    let ccusage = crew::files::entries(&builds)[0].join("bin/ccusage");
+    fs::set_permissions(&ccusage, Permissions::from_mode(0o755)).unwrap();
+
+    let stage = Stage::without_claude("shop");
+    let bytes: usize = (0..100).map(|nth| Transcript::of_the_past(&stage, nth).extend(350, |_| false)).sum();
+    let mut peers = [stage.command(ccusage), stage.command(CREW)];
+    peers[0].args(["claude", "daily", "--offline", "--json"]);
+    peers[1].args(["usage", "--json"]).arg(stage.home.join(".claude/projects"));
+
+    let [theirs, ours] = peers
+        .each_mut()
+        .map(|peer| serde_json::from_slice::<Value>(&peer.output().unwrap().stdout).unwrap()["totals"].take());
+    assert_eq!(
+        ["inputTokens", "outputTokens", "cacheCreationTokens", "cacheReadTokens"]
+            .map(|name| theirs[name].as_u64().unwrap()),
+        ["input", "output", "cache_write", "cache_read"].map(|name| ours["tokens"][name].as_u64().unwrap())
+    );
+    let samples = in_turns(9, |peer| milliseconds(|| assert!(peers[peer].output().unwrap().status.success())));
+    let [ccusage, crew] = samples.map(|samples| samples.median());
+    figure("transcripts, on whose totals both agree", bytes as f64 / 1e6, "MB");
+    figure("median: ccusage", ccusage, "ms");
+    figure("median: crew usage", crew, "ms");
+    target("crew against ccusage", crew / ccusage, "times", 0.5);
+}
