@@ -54,7 +54,8 @@ impl Alerts {
         }
 
         // The lead alone is plain Claude Code, which has notifications of its own.
-        self.team_has_worked |= team.agents().any(|agent| !agent.id.is_lead() && agent.state.is_busy());
+        self.team_has_worked |=
+            team.is_busy() && team.agents().any(|agent| !agent.id.is_lead() && agent.state.is_busy());
         self.quiet_since = (self.team_has_worked && !team.is_busy()).then(|| self.quiet_since.unwrap_or(now));
         match self.quiet_since.map(|since| since + QUIET_MEANS_FINISHED) {
             Some(finished) if now >= finished => {
@@ -70,5 +71,20 @@ impl Alerts {
             finished => self.due = self.due.or(finished),
         }
         alerts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::team::{Fact, Profile};
+
+    #[test]
+    fn an_agent_that_has_not_begun_does_not_finish_over_and_over() {
+        let known = Fact::Profile { agent: "ann".into(), profile: Profile::default() }.at(Time::default());
+        let (team, mut alerts) = (Team::from_iter([known]), Alerts::default());
+        for second in 0..5 {
+            assert_eq!(alerts.look(&team, Time::default() + TimeDelta::seconds(second)), []);
+        }
     }
 }

@@ -42,9 +42,11 @@ use signals::{Signalled, Signals};
 use sources::Sources;
 
 /// The shortest time between frames that no key caused. A key's echo is drawn at once.
-const FRAME: Duration = Duration::from_millis(8);
+const FRAME: Duration = Duration::from_millis(16);
 /// For this long after a key, what the lead writes is taken for its echo.
 const ECHO: Duration = Duration::from_millis(30);
+/// Settling takes a few rounds. The limit keeps a bug in it from freezing the pane and every hook.
+const MOST_ROUNDS: usize = 64;
 
 /// The user's settings, with the defaults in place of any that could not be read.
 #[derive(Debug, Clone)]
@@ -140,7 +142,7 @@ impl Runtime {
             self.app.notify(fault.clone());
         }
         loop {
-            self.catch_up();
+            self.catch_up().await;
             if let Some(code) = self.exit_code {
                 return Ok(code);
             }
@@ -235,7 +237,7 @@ impl Runtime {
     /// Lets the supervisor and the app act on all that has changed, until neither has more to do.
     fn settle(&mut self) {
         self.app.now = Utc::now();
-        loop {
+        for _ in 0..MOST_ROUNDS {
             self.settle_team();
             let is_live = self.player.is_none() && self.app.team.is_live();
             let steps = if is_live { contain(|| self.supervisor.review(&self.app.team)) } else { Ok(Vec::new()) };
@@ -254,15 +256,20 @@ impl Runtime {
                 self.perform(effect);
             }
         }
+        self.problem("Supervising", Some("a bug in crew: one step keeps leading to another".into()));
     }
 
-    fn catch_up(&mut self) {
+    async fn catch_up(&mut self) {
         self.app.size = self.display.size();
         self.serve_pane();
         if self.is_dirty {
             self.settle();
         }
         if self.frame_is_due().is_some_and(|due| due <= Instant::now()) {
+            if self.is_dirty {
+                // Lets the hooks' answers go out first: agents wait for those, and nobody for a frame.
+                tokio::task::yield_now().await;
+            }
             self.draw();
         }
         self.display.flush();
