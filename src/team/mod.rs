@@ -40,7 +40,7 @@ use evidence::Sources;
 use latest::Latest;
 
 /// Entries of each agent's activity that stay in memory. Checkers keep more: their commands are evidence.
-const ENTRIES_KEPT: usize = 500;
+const ENTRIES_KEPT: usize = 300;
 const CHECKER_ENTRIES_KEPT: usize = 3_000;
 
 /// Ordered so that of two at the same instant, the ending counts.
@@ -206,8 +206,9 @@ impl Team {
     }
 
     fn record(&mut self, at: Time, id: &AgentId, fact: &Fact) -> &mut Agent {
-        let keep = if self.sources.has_reported(id) { CHECKER_ENTRIES_KEPT } else { ENTRIES_KEPT };
+        let has_reported = self.sources.has_reported(id);
         let agent = self.enrol(at, id);
+        let keep = if has_reported || agent.is_checker() { CHECKER_ENTRIES_KEPT } else { ENTRIES_KEPT };
         agent.activity.record(at, fact);
         agent.activity.trim(keep);
         agent

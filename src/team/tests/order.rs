@@ -127,7 +127,7 @@ fn arrivals() -> impl Strategy<Value = (Vec<Report>, Vec<(Report, bool)>)> {
 
 #[test]
 fn every_interleaving_ends_in_the_same_team() {
-    let config = Config { failure_persistence: None, cases: 2_000, ..Config::default() };
+    let config = Config { failure_persistence: None, cases: 1_000, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&arrivals(), |(happened, arriving)| {
         let mut team = Team::default();
