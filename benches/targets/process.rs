@@ -19,6 +19,11 @@ pub fn resident_megabytes(pid: u32) -> f64 {
     megabytes(pid, "VmRSS")
 }
 
+/// Leaves out the program's own pages, which every process that runs it shares.
+pub fn private_megabytes(pid: u32) -> f64 {
+    megabytes(pid, "RssAnon")
+}
+
 pub fn peak_megabytes(pid: u32) -> f64 {
     megabytes(pid, "VmHWM")
 }
@@ -33,13 +38,13 @@ pub fn wakeups(pid: u32) -> f64 {
     threads.iter().map(|thread| number(thread.join("status"), "voluntary_ctxt_switches")).sum()
 }
 
-/// The process, and those below it that run the same program.
-pub fn with_helpers(pid: u32) -> Vec<u32> {
+/// The processes below this one that run the same program.
+pub fn helpers(pid: u32) -> Vec<u32> {
     let program = |pid: u32| fs::read_link(format!("/proc/{pid}/exe")).ok();
     let children = |thread: PathBuf| fs::read_to_string(thread.join("children")).unwrap_or_default();
     let (mut family, mut pending) = (Vec::new(), vec![pid]);
     while let Some(next) = pending.pop() {
-        family.extend((program(next) == program(pid)).then_some(next));
+        family.extend((next != pid && program(next) == program(pid)).then_some(next));
         let below: String = entries(Path::new(&format!("/proc/{next}/task"))).into_iter().map(children).collect();
         pending.extend(below.split_whitespace().map(|child| child.parse::<u32>().unwrap()));
     }
