@@ -30,6 +30,8 @@ pub struct Emulator {
     parser: Processor,
     sieve: Sieve,
     requests: Receiver<Request>,
+    /// Whether it was scrolled back or had a selection when it was last drawn.
+    pub(super) was_browsed: bool,
 }
 
 /// alacritty can't work with less than two columns and one line.
@@ -53,7 +55,7 @@ impl Emulator {
             color_scheme_reports: false,
             cursor_chosen: false,
         };
-        Self { screen, parser: Processor::new(), sieve: Sieve::default(), requests }
+        Self { screen, parser: Processor::new(), sieve: Sieve::default(), requests, was_browsed: false }
     }
 
     pub fn size(&self) -> Size {

@@ -3,8 +3,8 @@
 use std::num::NonZeroU16;
 
 use alacritty_terminal::index::{Column, Line, Point};
-use alacritty_terminal::term::TermMode;
 use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::{TermDamage, TermMode};
 use alacritty_terminal::vte::ansi::{self, CursorShape};
 use crossterm::cursor::SetCursorStyle;
 use ratatui::buffer::{self, Buffer, CellDiffOption};
@@ -28,11 +28,12 @@ const ATTRIBUTES: [(Flags, Modifier); 7] = [
 impl Widget for &Emulator {
     fn render(self, area: Rect, buffer: &mut Buffer) {
         let term = &self.screen.term;
+        let top = area.y;
         let area = area.intersection(buffer.area).intersection((area.as_position(), self.size()).into());
         let selection = term.selection.as_ref().and_then(|selection| selection.to_range(term));
-        for y in 0..area.height {
-            let line = Line(i32::from(y) - self.scrolled_back() as i32);
-            let start = buffer.index_of(area.x, area.y + y);
+        for y in area.top()..area.bottom() {
+            let line = Line(i32::from(y - top) - self.scrolled_back() as i32);
+            let start = buffer.index_of(area.x, y);
             let targets = &mut buffer.content[start..start + usize::from(area.width)];
             let last = targets.len().saturating_sub(1);
             for (x, (target, cell)) in targets.iter_mut().zip(&term.grid()[line][..]).enumerate() {
@@ -87,6 +88,21 @@ fn color(color: ansi::Color) -> Color {
 }
 
 impl Emulator {
+    /// The rows of `area` that the lead has written to since the last call, or `None` if any can have changed.
+    pub fn take_damage(&mut self, area: Rect) -> Option<Vec<Rect>> {
+        // Output can end a selection far from where it was written.
+        let is_browsed = self.is_browsed();
+        let is_plain = !(std::mem::replace(&mut self.was_browsed, is_browsed) || is_browsed);
+        let rows = match self.screen.term.damage() {
+            TermDamage::Partial(lines) if is_plain => {
+                Some(lines.filter_map(|each| area.rows().nth(each.line)).collect())
+            }
+            _ => None,
+        };
+        self.screen.term.reset_damage();
+        rows
+    }
+
     /// Where the lead put its cursor. Input methods follow it even while it is hidden.
     pub fn cursor(&self, area: Rect) -> Option<Cursor> {
         let point = self.screen.term.grid().cursor.point;
@@ -103,5 +119,32 @@ impl Emulator {
             (_, false) => SetCursorStyle::SteadyBlock,
         };
         area.contains(at).then_some(Cursor { at, style, visible: self.mode(TermMode::SHOW_CURSOR) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drawing_the_damaged_rows_alone_gives_the_whole_picture() {
+        let area = Rect::new(0, 1, 6, 4);
+        let (mut pane, mut shown) = (Emulator::new(area.as_size(), 10), Buffer::empty(area));
+        let mut partial = 0;
+        for output in
+            ["", "a", "\x1b[3;2Hb\x1b[H", "wraps around", "\x1b7\x1b[4H店\x1b8", "\x1b[K", "\n\n\n", "\x1b[2J"]
+        {
+            pane.feed(output.as_bytes());
+            let damage = pane.take_damage(area).inspect(|_| partial += 1);
+            for row in damage.unwrap_or_else(|| area.rows().collect()) {
+                let mut drawn = Buffer::empty(row);
+                pane.render(area, &mut drawn);
+                shown.merge(&drawn);
+            }
+            let mut whole = Buffer::empty(area);
+            pane.render(area, &mut whole);
+            assert_eq!(shown, whole, "after {output:?}");
+        }
+        assert_eq!(partial, 5);
     }
 }

@@ -116,17 +116,20 @@ impl Lead {
 }
 
 impl Runtime {
-    pub(super) fn lead_event(&mut self, event: LeadEvent) {
-        let Some(lead) = &mut self.lead else { return };
+    /// Says whether more than the pane may have changed.
+    pub(super) fn lead_event(&mut self, event: LeadEvent) -> bool {
+        let Some(lead) = &mut self.lead else { return false };
+        let is_output = matches!(event, LeadEvent::Output(_));
+        self.pane_is_dirty |= is_output;
         let outcome = match event {
             LeadEvent::Output(length) => {
                 contain(|| self.app.pane.iter_mut().for_each(|pane| pane.feed(&lead.output[..length])))
             }
             LeadEvent::Incoming(incoming) => contain(|| self.incoming(incoming)),
         };
-        if let Err(fault) = outcome {
-            self.problem("Reading from Claude Code", Some(fault));
-        }
+        let Err(fault) = outcome else { return !is_output };
+        self.problem("Reading from Claude Code", Some(fault));
+        true
     }
 
     fn incoming(&mut self, incoming: Incoming) {

@@ -18,7 +18,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::{Local, Utc};
 pub use host::{Ending, Hosting, host};
-use ratatui::layout::Size;
+use ratatui::layout::{Rect, Size};
+use ratatui::widgets::Widget;
 use ratatui_image::protocol::Protocol;
 pub use replay::{Recording, replay};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
@@ -95,6 +96,7 @@ struct Runtime {
     /// The pictures that were asked for, ready or not.
     pictures_asked: Vec<(PathBuf, Size)>,
     is_dirty: bool,
+    pane_is_dirty: bool,
     last_frame: Instant,
     echo_until: Instant,
     exit_code: Option<u8>,
@@ -130,6 +132,7 @@ impl Runtime {
             sender,
             pictures_asked: Vec::new(),
             is_dirty: true,
+            pane_is_dirty: false,
             last_frame: Instant::now(),
             echo_until: Instant::now(),
             exit_code: None,
@@ -150,7 +153,7 @@ impl Runtime {
             let mut is_news = true;
             tokio::select! {
                 signal = self.display.next() => is_news = self.terminal(signal),
-                event = lead::next(&mut self.lead) => self.lead_event(event),
+                event = lead::next(&mut self.lead) => is_news = self.lead_event(event),
                 Some(message) = self.messages.recv() => self.receive(message),
                 () = sleep_until(deadline) => self.tick(),
                 signalled = self.signals.next() => match signalled {
@@ -277,10 +280,27 @@ impl Runtime {
 
     fn frame_is_due(&self) -> Option<Instant> {
         let pause = if Instant::now() < self.echo_until { Duration::ZERO } else { FRAME };
-        (self.is_dirty && self.display.is_ready()).then_some(self.last_frame + pause)
+        ((self.is_dirty || self.pane_is_dirty) && self.display.is_ready()).then_some(self.last_frame + pause)
     }
 
     fn draw(&mut self) {
+        let area = self.app.layout().pane;
+        let damage = self.app.pane.as_mut().and_then(|pane| pane.take_damage(area));
+        if self.is_dirty || !damage.is_some_and(|rows| self.draw_pane(&rows)) {
+            self.draw_everything();
+        }
+        (self.is_dirty, self.pane_is_dirty, self.last_frame) = (false, false, Instant::now());
+    }
+
+    /// A key's echo changes a row or two, and a whole frame would take longer than all the rest of its way.
+    fn draw_pane(&mut self, rows: &[Rect]) -> bool {
+        let (app, area) = (&self.app, self.app.layout().pane);
+        let is_uncovered = app.is_in_pane() && (!app.zoomed || app.team.queue().is_empty());
+        let Some(pane) = app.pane.as_ref().filter(|_| is_uncovered) else { return false };
+        self.display.redraw(rows, |row| pane.render(area, row), pane.cursor(area))
+    }
+
+    fn draw_everything(&mut self) {
         let mut measured = None;
         self.display.set_title(self.title());
         self.display.draw(|buffer| {
@@ -291,7 +311,6 @@ impl Runtime {
         self.display.flush();
         self.app.take_measurements(measured.unwrap_or_default());
         self.load_pictures();
-        (self.is_dirty, self.last_frame) = (false, Instant::now());
     }
 
     fn title(&self) -> String {
@@ -323,7 +342,7 @@ impl Runtime {
         while self.sources.is_some() || self.display.is_asking() {
             tokio::select! {
                 signal = self.display.next() => if matches!(signal, Signal::Closed) { self.display.stop_asking() },
-                event = lead::next(&mut self.lead) => self.lead_event(event),
+                event = lead::next(&mut self.lead) => { self.lead_event(event); }
                 Some(message) = self.messages.recv() => self.receive(message),
                 () = sleep_until(Some(deadline)) => break,
             }

@@ -237,6 +237,11 @@ impl Display {
         let _ = self.painter.paint(Rect::from(self.size), draw, &mut self.queued);
     }
 
+    /// Draws only these rows, each into a buffer of its own. Says whether there was a frame to draw them over.
+    pub fn redraw(&mut self, rows: &[Rect], draw: impl Fn(&mut Buffer), cursor: Option<Cursor>) -> bool {
+        self.painter.repaint(rows, draw, cursor, &mut self.queued).is_some()
+    }
+
     pub fn flush(&mut self) {
         if self.is_ready() && !self.queued.is_empty() {
             self.is_writing = self.writer.send(Job { bytes: std::mem::take(&mut self.queued), done: None }).is_ok();

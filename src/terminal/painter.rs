@@ -6,7 +6,7 @@ use crossterm::cursor::{Hide, MoveTo, SetCursorStyle, Show};
 use crossterm::queue;
 use crossterm::terminal::{BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
 use ratatui::backend::{Backend, CrosstermBackend};
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Position, Rect};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -43,7 +43,39 @@ impl Painter {
         let known = self.shown.take().filter(|shown| shown.area == area);
         let is_fresh = known.is_none();
         let shown = known.unwrap_or_else(|| Buffer::empty(area));
-        let changes = shown.diff(&next);
+        self.write(&shown.diff(&next), is_fresh, cursor, bytes)?;
+        (self.spare, self.shown) = (shown, Some(next));
+        Ok(())
+    }
+
+    /// Paints these rows of the last frame again, and no others. `None` if that frame is not known.
+    pub fn repaint(
+        &mut self,
+        rows: &[Rect],
+        draw: impl Fn(&mut Buffer),
+        cursor: Option<Cursor>,
+        bytes: &mut Vec<u8>,
+    ) -> Option<()> {
+        let shown = self.shown.as_mut()?;
+        let exchange = |row: &Rect| {
+            let mut next = Buffer::empty(row.intersection(shown.area));
+            draw(&mut next);
+            let cells = next.area.positions().zip(&next.content);
+            let content = cells.map(|(at, cell)| std::mem::replace(&mut shown[at], cell.clone())).collect();
+            (Buffer { area: next.area, content }, next)
+        };
+        let versions: Vec<(Buffer, Buffer)> = rows.iter().map(exchange).collect();
+        let changes: Vec<_> = versions.iter().flat_map(|(before, next)| before.diff(next)).collect();
+        self.write(&changes, false, cursor, bytes).ok()
+    }
+
+    fn write(
+        &mut self,
+        changes: &[(u16, u16, &Cell)],
+        is_fresh: bool,
+        cursor: Option<Cursor>,
+        bytes: &mut Vec<u8>,
+    ) -> io::Result<()> {
         if is_fresh || !changes.is_empty() || cursor != self.cursor {
             queue!(bytes, BeginSynchronizedUpdate, Hide)?;
             if is_fresh {
@@ -56,7 +88,6 @@ impl Painter {
             self.place(cursor, bytes)?;
             queue!(bytes, EndSynchronizedUpdate)?;
         }
-        (self.spare, self.shown) = (shown, Some(next));
         Ok(())
     }
 
