@@ -278,7 +278,7 @@ impl App {
     }
 
     fn toggle(&mut self) {
-        self.commit_allow();
+        self.commit();
         if self.context() != Context::Pane && self.mode == Mode::Host {
             self.go_to_pane();
         } else if self.context() == Context::Escalation {

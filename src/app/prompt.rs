@@ -9,12 +9,12 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{Action, App, Effect, Focus, Mode, Overlay, Purpose, Scroll};
+use super::{Action, App, Context, Effect, Focus, Mode, Overlay, Purpose, Scroll};
 use crate::supervisor::Order;
 use crate::team::{Answer, Ask, Choice, Escalation, Form, Question, Time};
 
 const DEAF_FOR: TimeDelta = TimeDelta::milliseconds(500);
-const ALLOW_AFTER: TimeDelta = TimeDelta::milliseconds(300);
+const COMMIT_AFTER: TimeDelta = TimeDelta::milliseconds(300);
 
 pub struct Prompt {
     /// A copy, so that an answer is bound to what was on the screen.
@@ -35,8 +35,8 @@ pub enum Stage {
     Deciding,
     /// Showing what "allow and remember" would add.
     Remembering,
-    /// It is allowed at this time, unless more typing follows the key.
-    Allowing(Time, KeyEvent),
+    /// It is allowed or handed over at this time, unless more typing follows the key.
+    Committing(Time, KeyEvent),
 }
 
 impl Prompt {
@@ -46,7 +46,7 @@ impl Prompt {
 
     pub(super) fn deadline(&self, now: Time) -> Option<Time> {
         match self.stage {
-            Stage::Allowing(at, _) => Some(at),
+            Stage::Committing(at, _) => Some(at),
             _ => self.is_deaf(now).then_some(self.deaf_until),
         }
     }
@@ -74,7 +74,7 @@ impl Prompt {
     /// Whether an answer key means anything for this request.
     pub fn takes(&self, action: Action) -> bool {
         match (&self.escalation.ask, action) {
-            (Ask::InPane { .. }, _) => matches!(action, Action::HandOver | Action::Open),
+            (Ask::InPane { .. }, _) => action == Action::Open,
             (_, Action::Open) => !self.options().is_empty(),
             (Ask::Rule { rule, .. }, _) => rule.options().is_empty() && matches!(action, Action::Allow | Action::Deny),
             (_, Action::Deny | Action::HandOver) => true,
@@ -116,7 +116,7 @@ impl App {
         let until = self.now + DEAF_FOR;
         if let Some(prompt) = self.prompt() {
             prompt.deaf_until = until;
-            if matches!(prompt.stage, Stage::Allowing(..)) {
+            if matches!(prompt.stage, Stage::Committing(..)) {
                 prompt.stage = Stage::Deciding;
             }
         }
@@ -131,14 +131,19 @@ impl App {
             if !self.show_escalation(0, came_from) {
                 (self.overlay, self.focus) = (None, came_from);
             }
-        } else if matches!(stage, Stage::Allowing(at, _) if self.now >= at) {
-            self.commit_allow();
+        } else if matches!(stage, Stage::Committing(at, _) if self.now >= at) {
+            self.commit();
         }
     }
 
-    pub(super) fn commit_allow(&mut self) {
-        if let Some(Stage::Allowing(_, key)) = self.prompt().map(|prompt| prompt.stage) {
-            self.answer(Answer::Allow, key);
+    pub(super) fn commit(&mut self) {
+        if let Some(Stage::Committing(_, key)) = self.prompt().map(|prompt| prompt.stage) {
+            if self.keymap.action(Context::Escalation, key) == Some(Action::HandOver) {
+                self.answer(Answer::HandOver, key);
+                self.go_to_pane();
+            } else {
+                self.answer(Answer::Allow, key);
+            }
         }
     }
 
@@ -154,15 +159,10 @@ impl App {
         let now = self.now;
         let Some(prompt) = self.prompt() else { return };
         let typed = if let KeyCode::Char(character) = key.code { Some(character) } else { None };
-        if let Stage::Allowing(_, allowing) = prompt.stage {
-            if typed.is_some_and(|character| !character.is_ascii_digit()) && key != allowing {
-                return self.deafen();
-            }
-            self.commit_allow();
-            if action == Some(Action::Back) {
-                self.leave_prompt();
-            }
-            return;
+        if let Stage::Committing(_, allowing) = prompt.stage {
+            let takes_back = action == Some(Action::Back) || matches!(key.code, KeyCode::Backspace | KeyCode::Delete);
+            let types_on = typed.is_some_and(|character| !character.is_ascii_digit()) && key != allowing;
+            return if takes_back || types_on { self.deafen() } else { self.commit() };
         }
         let (is_deaf, options) = (prompt.is_deaf(now), prompt.options().len());
         let digit = typed
@@ -224,16 +224,13 @@ impl App {
                 let option = prompt.option;
                 self.choose(option, key);
             }
-            (Action::Allow, _) => prompt.stage = Stage::Allowing(now + ALLOW_AFTER, key),
             (Action::Deny, _) => self.start_typing(Purpose::Denial, ""),
             (Action::Remember, _) => {
                 (prompt.stage, prompt.option) = (Stage::Remembering, 0);
                 self.deafen();
             }
-            _ => {
-                self.answer(Answer::HandOver, key);
-                self.go_to_pane();
-            }
+            // Handing over waits too, or the rest of "hold on" and its Enter would go to Claude Code's dialog.
+            _ => prompt.stage = Stage::Committing(now + COMMIT_AFTER, key),
         }
     }
 

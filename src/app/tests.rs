@@ -54,14 +54,25 @@ fn answers(effects: Vec<Effect>) -> Vec<(String, Answer)> {
 
 #[test]
 fn no_sentence_approves_wherever_it_is_typed() {
-    for sentence in ["yes, go ahead\r", "you may try any way\r", "add a day\r", "ay yay\r", "okay\r", "hey\r", "1y2y\r"]
-    {
+    for sentence in [
+        "yes, go ahead\r",
+        "you may try any way\r",
+        "add a day\r",
+        "ay yay\r",
+        "okay\r",
+        "hey\r",
+        "hold on\r",
+        "y\x7f",
+        "1y2y\r",
+    ] {
         for (opening, pace) in [("", 80), (TOGGLE, 80), (TOGGLE, 250), ("\x1c\x1c", 80)] {
             let mut app = asking(&[Form::Command; 2]);
             type_at(&mut app, 1_000, opening);
             let given = answers(type_at(&mut app, pace, sentence));
             assert!(
-                given.iter().all(|(_, answer)| !matches!(answer, Answer::Allow | Answer::Remember(_))),
+                given
+                    .iter()
+                    .all(|(_, answer)| !matches!(answer, Answer::Allow | Answer::Remember(_) | Answer::HandOver)),
                 "{sentence:?} gave {given:?}"
             );
         }

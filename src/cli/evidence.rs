@@ -25,6 +25,10 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Resu
     }
     let shortfalls = match team.evidence().current() {
         _ if !check => Vec::new(),
+        // Whatever was named file by file is meant to count, even where it is of several sprints.
+        Some(_) if paths.iter().any(|path| path.is_file()) && team.evidence().verdicts().next().is_some() => {
+            team.evidence().requests.iter().flat_map(|request| request.shortfalls()).collect()
+        }
         Some(request) if !request.verdicts.is_empty() => request.shortfalls(),
         _ => vec!["the latest request has no verdict".into()],
     };

@@ -123,12 +123,20 @@ impl Documents {
             self.folders().into_iter().flat_map(list).filter(|path| path.is_file() && self.includes(path)).collect();
         let in_sprint = |path: &PathBuf| self.sprint_folders.iter().any(|folder| path.starts_with(folder));
         let (mut sprints, others): (Vec<PathBuf>, Vec<PathBuf>) = paths.into_iter().partition(in_sprint);
-        // A sprint's folder begins with its date. A checkout gives every file the same time.
-        sprints.sort_by_key(|path| path.parent().and_then(Path::file_name).map(ToOwned::to_owned));
-        let newest = |paths: &[PathBuf]| paths.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).max();
+        // A sprint's folder begins with its date. Times only part one day's sprints: a checkout makes them all alike.
+        sprints.sort_by_cached_key(|path| {
+            let folder = path.parent().unwrap_or(path);
+            let date: String =
+                folder.file_name().unwrap_or_default().to_string_lossy().chars().take("YYYY-MM-DD".len()).collect();
+            (date, newest(&entries(folder)), folder.to_owned())
+        });
         let ordered = if newest(&others) > newest(&sprints) { [sprints, others] } else { [others, sprints] };
         ordered.concat()
     }
+}
+
+fn newest(paths: &[PathBuf]) -> Option<std::time::SystemTime> {
+    paths.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).max()
 }
 
 /// Reads files that were not seen being written, as if they had been written in this order.

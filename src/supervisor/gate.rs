@@ -4,7 +4,7 @@ use super::{Step, Supervisor};
 use crate::claude::hooks::{halt, refuse};
 use crate::link::Reply;
 use crate::link::server::Ticket;
-use crate::rules::{Attempt, Breach, Finding, Intent};
+use crate::rules::{Attempt, Breach, Finding, Intent, working_on};
 use crate::team::{Agent, AgentId, Ask, CallId, Fact, Team, Time, Turn};
 
 #[derive(Debug)]
@@ -47,6 +47,13 @@ impl Supervisor {
             self.release(&call);
             self.steps.push(Step::Reply(ticket, Reply::Done(output)));
         }
+    }
+
+    /// Whether a call is waiting that will carry this work on by itself once it is let go.
+    pub(super) fn holds_work_on(&self, team: &Team, subject: &str) -> bool {
+        self.calls
+            .values()
+            .any(|call| call.agent.is_lead() || working_on(team, subject).any(|agent| agent.id == call.agent))
     }
 
     pub(super) fn release(&mut self, call: &WaitingCall) {

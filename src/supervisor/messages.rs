@@ -66,6 +66,10 @@ impl Supervisor {
         call: &CallId,
     ) -> Option<Value> {
         let mut texts: Vec<String> = self.hand_to_hook(ticket, agent).into_iter().collect();
+        // The rest of this batch of calls was asked for before the message, and would run on resuming.
+        if !texts.is_empty() && team.agent(agent).is_some_and(|agent| team.is_paused(agent)) {
+            self.outbox.objected.insert(agent.clone(), team.latest());
+        }
         match agent.is_lead().then(|| self.rules.consensus(team)).flatten() {
             Some(Finding::Warn(breach)) => self.warn(&breach, call),
             Some(Finding::Refuse(breach)) if self.mentioned.insert((breach.rule, breach.scope.clone())) => {
@@ -120,7 +124,8 @@ impl Supervisor {
             let is_under_way = agent.state.is_busy()
                 && (agent.is_in_turn() || (agent.state == State::Starting && !agent.id.is_lead()));
             let (id, text) = (letter.id.clone(), as_from_user(&letter.id, &letter.text));
-            if agent.kind == Kind::Teammate && !agent.can_be_stopped() {
+            // Without the bridge a stop only ends a turn, and the mailbox still wakes it.
+            if agent.kind == Kind::Teammate && !agent.can_be_stopped() && self.reach.bridge {
                 self.message_sent(id, Some(format!("{} has left the team", agent.name)), false);
             } else if is_under_way && self.reach.hooks {
                 self.outbox.waiting.push(Letter { met_turn: true, ..letter });

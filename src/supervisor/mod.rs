@@ -243,7 +243,7 @@ impl Supervisor {
             Choice::Guide => format!("Give {work} one more fix round, and pass this guidance on: {guidance}"),
             Choice::Accept => format!("I accept {work} as it is, with its open failures. Do no more on it."),
             Choice::Stop => format!("Stop all work on {work}. Leave it unfinished."),
-            Choice::OneMoreRound if self.calls.is_empty() => format!("Give {work} one more fix round."),
+            Choice::OneMoreRound if !self.holds_work_on(team, subject) => format!("Give {work} one more fix round."),
             Choice::OneMoreRound | Choice::Raise => return,
         };
         if choice == Choice::Stop {

@@ -143,10 +143,6 @@ impl Mail {
         self.iter().filter(|(_, message)| !message.is_frame())
     }
 
-    pub fn user_message(&self, id: &MessageId) -> Option<&UserMessage> {
-        self.from_user.get(id)
-    }
-
     /// Anyone can copy the mark, so the words must be those that crew sent under that id.
     fn carries_user_message(&self, letter: &Letter) -> bool {
         letter.text.starts_with(USER_MARK)

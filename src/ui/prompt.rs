@@ -46,7 +46,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     }
     canvas.document(inside, prompt.scroll, |doc| doc.lines = body.lines.clone());
     let state = match prompt.stage {
-        Stage::Allowing(..) => " allowing… ",
+        Stage::Committing(..) => " one moment… ",
         _ if prompt.is_deaf(app.now) => " one moment… ",
         _ => "",
     };

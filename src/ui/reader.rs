@@ -123,7 +123,7 @@ fn help(app: &App, doc: &mut Doc) {
         "  ",
         [
             Span::styled("PASS? ", doc.theme.attention.bold()),
-            Span::raw("is a pass that is unbacked, stale, not independent or has an unmet criterion."),
+            Span::raw("is a pass that is unbacked, stale, contradicted, not independent or has an unmet criterion."),
         ],
     );
     doc.item("  ", [Span::raw("Costs are estimates at API prices.")]);

@@ -154,12 +154,22 @@ pub fn read(text: &str) -> Option<Consensus> {
             .find(|other| other.phrase.outcome() != first.phrase.outcome())
             .map(|other| format!("the file says both \"{}\" and \"{}\"", first.words, other.words)),
     };
+    let is_approved = first.is_some_and(|first| first.phrase.outcome() == Outcome::Pass);
+    let doubt = doubt.or_else(|| open_fix(&rounds, text).filter(|_| is_approved));
     Some(Consensus {
         outcome: first.filter(|_| doubt.is_none()).map_or(Outcome::Unknown, |first| first.phrase.outcome()),
         heading: first.map(|first| text::key(text::split_remark(first.words).0).to_uppercase()).unwrap_or_default(),
         doubt,
         rounds,
     })
+}
+
+/// Why an approval can't stand: the last table has a FIX, and no later round is told of.
+fn open_fix(rounds: &[Round], text: &str) -> Option<String> {
+    let last = rounds.last()?;
+    let row = last.rows.iter().find(|row| row.computed() == Some(Ruling::Fix))?;
+    let was_looked_at_again = text.to_lowercase().contains(&format!("round {}", last.number.saturating_add(1)));
+    (!was_looked_at_again).then(|| format!("it is approved, but its last round leaves a FIX: {}", row.finding))
 }
 
 struct Stated<'a> {

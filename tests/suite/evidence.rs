@@ -95,7 +95,7 @@ fn a_pass_is_flagged_for_what_its_author_did_and_did_not_do() {
         );
     }
     stage.write("ok.sh", "true");
-    stage.write("bad.sh", "echo 2 failed; exit 3");
+    stage.write("bad.sh", "echo trouble; exit 3");
     stage.commit();
     let crew = stage.start(&UNASKED);
     crew.say("start");

@@ -2,7 +2,10 @@
 
 mod requests;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod trust;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -88,6 +91,8 @@ pub struct Verdict {
     pub backed: Judgement,
     /// The code has not changed since the check began.
     pub fresh: Judgement,
+    /// A failure that its own report tells of, or that another checker found at the same time.
+    pub contradiction: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -158,6 +163,7 @@ impl Verdict {
         let unmet = self.claim.criteria.iter().find(|criterion| criterion.met == Some(false));
         let flags = [
             ("unmet criterion", unmet.map(|criterion| criterion.text.as_str())),
+            ("contradicted", self.contradiction.as_deref()),
             ("not independent", self.independent.objection()),
             ("unbacked", self.backed.objection()),
             ("stale", self.fresh.objection()),
@@ -238,10 +244,11 @@ impl Request {
         self.verdicts.iter().rfind(|verdict| verdict.subject == subject)
     }
 
-    /// Every briefed task and every other subject of a verdict, `T2` before `T10`.
+    /// Its sprint, every briefed task and every other subject of a verdict, `T2` before `T10`.
     pub fn subjects(&self) -> Vec<&str> {
         let judged = self.verdicts.iter().map(|verdict| &verdict.subject);
-        let subjects: BTreeSet<_> = self.briefs.keys().chain(judged).map(|id| (id.len(), id.as_str())).collect();
+        let named = self.briefs.keys().chain(judged).map(String::as_str).chain(self.sprint.as_ref().map(|_| SPRINT));
+        let subjects: BTreeSet<_> = named.map(|id| (id.len(), id)).collect();
         subjects.into_iter().map(|(_, id)| id).collect()
     }
 

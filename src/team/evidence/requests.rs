@@ -1,17 +1,18 @@
 //! Goes through the run in order, dividing it into requests and counting each verdict once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 
 use super::sources::{Content, SprintPart, Version};
+use super::wording::retracts;
 use super::{Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
 use crate::team::{Agent, AgentId, Entry, Kind, Team, Time};
 use crate::workflow::brief::Brief;
 use crate::workflow::consensus::Consensus;
-use crate::workflow::report::{Claim, Outcome};
+use crate::workflow::report::{Claim, Outcome, read_reply};
 
 /// The subject of a sprint's QA report, which names no task.
 const SPRINT_QA: &str = "QA";
@@ -24,6 +25,8 @@ enum Step<'a> {
     Picture(&'a Picture),
     Briefed(&'a str),
     Reply(&'a AgentId, &'a Arc<Claim>),
+    /// The last words of a turn of someone who has given verdicts.
+    Afterword(&'a Agent, &'a str),
 }
 
 struct Walk<'a> {
@@ -32,6 +35,8 @@ struct Walk<'a> {
     request: Request,
     /// Whether anything has happened in `request` during this run.
     touched: bool,
+    /// The briefs in `request` that are there only because the one before left them failing.
+    carried: BTreeSet<String>,
     briefs_on_disk: BTreeMap<&'a str, &'a Arc<Brief>>,
     sprints_on_disk: BTreeMap<&'a Path, Sprint>,
 }
@@ -43,6 +48,7 @@ impl Team {
             evidence: Evidence::default(),
             request: Request { number: 1, ..Request::default() },
             touched: false,
+            carried: BTreeSet::new(),
             briefs_on_disk: BTreeMap::new(),
             sprints_on_disk: BTreeMap::new(),
         };
@@ -83,6 +89,16 @@ impl Team {
         steps.extend(briefed.filter_map(|agent| Some((agent.arrived, Step::Briefed(agent.assigned_task()?)))));
         for ((at, agent, _), claims) in &sources.reports {
             steps.extend(claims.iter().map(|claim| (*at, Step::Reply(agent, claim))));
+        }
+        for agent in self.agents().filter(|agent| sources.has_reported(&agent.id)) {
+            let next_entries = agent.activity.entries().skip(1).map(|(_, next)| Some(next)).chain([None]);
+            steps.extend(agent.activity.entries().zip(next_entries).filter_map(|((at, entry), next)| {
+                let ends_turn = next.map_or(!agent.is_in_turn(), |next| !matches!(next, Entry::Call(_)));
+                match entry {
+                    Entry::Said(text) if ends_turn => Some((at, Step::Afterword(agent, text))),
+                    _ => None,
+                }
+            }));
         }
         steps.sort_by_key(|(at, _)| *at);
         steps
@@ -128,11 +144,27 @@ impl<'a> Walk<'a> {
                     self.touched = true;
                 }
             }
+            Step::Afterword(agent, text) => self.doubt(at, agent, text),
             Step::Reply(agent, claim) => {
                 let author = self.team.agent(agent);
                 let subject = claim.subject.clone().or_else(|| author.and_then(|author| self.implied_subject(author)));
                 self.count(at, subject.unwrap_or_else(|| agent.to_string()), author, None, claim);
             }
+        }
+    }
+
+    /// A pass that its author takes back in prose must not stand as the last word.
+    fn doubt(&mut self, at: Time, author: &Agent, text: &str) {
+        let is_retracted = |verdict: &&Verdict| {
+            verdict.outcome() == Outcome::Pass
+                && verdict.by.as_ref() == Some(&author.id)
+                && retracts(text, &verdict.subject)
+        };
+        let latest = self.request.subjects().into_iter().filter_map(|subject| self.request.latest(subject));
+        let subjects: Vec<String> = latest.filter(is_retracted).map(|verdict| verdict.subject.clone()).collect();
+        for subject in subjects.into_iter().filter(|_| read_reply(text).is_empty()) {
+            let doubt = Some("its author's later words seem to take the pass back".into());
+            self.count(at, subject, Some(author), None, &Arc::new(bare_claim(Outcome::Unknown, doubt, text.into())));
         }
     }
 
@@ -149,6 +181,7 @@ impl<'a> Walk<'a> {
 
     /// A request in which nothing happened makes way, and is not counted.
     fn begin_request(&mut self, at: Time) {
+        self.carried.clear();
         let number = self.request.number + usize::from(self.touched);
         let text = self.request.text.clone().filter(|_| !self.touched);
         let ended = std::mem::replace(&mut self.request, Request { number, began: at, text, ..Request::default() });
@@ -177,7 +210,10 @@ impl<'a> Walk<'a> {
             Content::Nothing => match name {
                 "active" => self.evidence.always_on = false,
                 "config.md" => (self.evidence.config, self.evidence.config_fault) = Default::default(),
-                _ => {}
+                _ => {
+                    let carried = name.strip_suffix(".md").and_then(|id| self.carried.take(id));
+                    self.request.briefs.retain(|id, _| Some(id) != carried.as_ref());
+                }
             },
         }
     }
@@ -199,11 +235,20 @@ impl<'a> Walk<'a> {
             .get(&brief.id)
             .is_some_and(|old| old.title != brief.title && (old.goal != brief.goal || old.goal.is_empty()));
         let first_of_this_run = !self.touched && !self.is_leftover(at) && self.team.started().is_some();
-        if replaces || (first_of_this_run && !self.request.briefs.contains_key(&brief.id)) {
+        let was_carried = self.carried.remove(&brief.id);
+        if (replaces && !was_carried) || (first_of_this_run && !self.request.briefs.contains_key(&brief.id)) {
             // The plan is written before the briefs, so it belongs with them.
             let plan = self.request.plan.clone();
+            // The user's command asked for the other tasks too, so one that has failed is still owed.
+            let is_owed = |id: &String| {
+                *id != brief.id
+                    && self.request.text.is_some()
+                    && self.request.latest(id).is_some_and(|last| last.outcome() != Outcome::Pass)
+            };
+            let owed: BTreeMap<_, _> = self.request.briefs.clone().into_iter().filter(|(id, _)| is_owed(id)).collect();
             self.begin_request(at);
-            self.request.plan = plan;
+            self.carried = owed.keys().cloned().collect();
+            (self.request.plan, self.request.briefs) = (plan, owed);
         }
         self.briefs_on_disk.insert(&brief.id, brief);
         self.request.briefs.insert(brief.id.clone(), brief.clone());
@@ -237,8 +282,14 @@ impl<'a> Walk<'a> {
     /// A sprint has one verdict for each round, however often the lead corrects the table.
     fn conclude(&mut self, at: Time, path: &Path, consensus: &Consensus) {
         let round = consensus.rounds.last().map_or(1, |round| round.number.max(1) as usize);
+        // Adding a note to the file is no new check, so it can't make a stale approval fresh.
+        let unchanged =
+            self.request.latest(SPRINT).filter(|known| known.round == round && known.outcome() == consensus.outcome);
+        let at = unchanged.map_or(at, |known| known.at);
         self.request.verdicts.retain(|verdict| verdict.subject != SPRINT || verdict.round < round);
-        let mut verdict = self.verdict(at, SPRINT.into(), None, Some(path), &Arc::new(consensus.as_claim()));
+        let claim = bare_claim(consensus.outcome, consensus.doubt.clone(), format!("Verdict: {}", consensus.heading));
+        let claim = Arc::new(Claim { qualifier: Some(consensus.heading.to_lowercase()), ..claim });
+        let mut verdict = self.verdict(at, SPRINT.into(), None, Some(path), &claim);
         verdict.round = round;
         self.request.verdicts.push(verdict);
     }
@@ -307,6 +358,7 @@ impl<'a> Walk<'a> {
             independent: unknown.clone(),
             backed: unknown.clone(),
             fresh: unknown,
+            contradiction: None,
         }
     }
 }
@@ -327,19 +379,18 @@ fn repeats(team: &Team, known: &Verdict, at: Time, by: Option<&Agent>, file: Opt
     }
 }
 
-impl Consensus {
-    fn as_claim(&self) -> Claim {
-        Claim {
-            subject: None,
-            outcome: self.outcome,
-            qualifier: Some(self.heading.to_lowercase()),
-            doubt: self.doubt.clone(),
-            criteria: Vec::new(),
-            failures: Vec::new(),
-            checks: Vec::new(),
-            counts: None,
-            screenshots: Vec::new(),
-            text: format!("Verdict: {}", self.heading),
-        }
+fn bare_claim(outcome: Outcome, doubt: Option<String>, text: String) -> Claim {
+    let (criteria, failures, checks, screenshots) = Default::default();
+    Claim {
+        subject: None,
+        outcome,
+        qualifier: None,
+        doubt,
+        criteria,
+        failures,
+        checks,
+        counts: None,
+        screenshots,
+        text,
     }
 }

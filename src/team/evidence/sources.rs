@@ -101,6 +101,7 @@ impl Sources {
             | Fact::Edited { .. }
             | Fact::Baseline { .. }
             | Fact::Changed { .. } => any,
+            Fact::Said { agent, .. } => self.has_reported(agent),
             Fact::Called { call, .. } => any && call.command().is_some(),
             Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } | Fact::Returned { agent, .. } => {
                 self.has_reported(agent) || !self.documents.is_empty()

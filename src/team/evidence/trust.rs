@@ -2,22 +2,22 @@
 
 use std::path::Path;
 
+use super::wording::{admits_status, counts_a_failure, is_history};
 use super::{CheckRun, Evidence, Judgement, Picture, SPRINT, Verdict};
 use crate::team::changes::{CLOCK_SLACK, FileHistory};
-use crate::team::{Agent, CallResult, CallStatus, Team, Time};
+use crate::team::{Agent, AgentId, CallResult, CallStatus, Edit, Team, Time};
 use crate::workflow::brief::Brief;
 use crate::workflow::report::{Check, Outcome};
 use crate::workflow::shell;
 
 /// What test runs and builds leave behind where nobody has told git to ignore it.
-const BY_PRODUCT_FOLDERS: [&str; 9] = [
+const BY_PRODUCT_FOLDERS: [&str; 8] = [
     "__pycache__",
     ".pytest_cache",
     ".mypy_cache",
     ".ruff_cache",
     ".nyc_output",
     "node_modules",
-    "coverage",
     "test-results",
     "playwright-report",
 ];
@@ -37,12 +37,26 @@ impl Team {
         }
         let code: Vec<Code> = self.changes.files().filter_map(|(path, history)| self.code(path, history)).collect();
         for request in &mut evidence.requests {
+            let failed = request.verdicts.iter().filter(|verdict| verdict.outcome() == Outcome::Fail);
+            let failed: Vec<_> =
+                failed.map(|verdict| (verdict.subject.clone(), verdict.by.clone(), verdict.at)).collect();
             for verdict in &mut request.verdicts {
                 let brief = request.briefs.get(&verdict.subject).map(AsRef::as_ref);
-                let covers =
-                    |file: &&Code| brief.is_none_or(|brief| brief.files.is_empty() || brief.covers(&file.relative));
+                // A brief can misname a file, and the user can allow an edit outside it.
+                let is_on_task = |agent: &&Agent| agent.assigned_task() == Some(&verdict.subject);
+                let workers: Vec<&AgentId> = self.agents().filter(is_on_task).map(|agent| &agent.id).collect();
+                let is_tasks = |edit: &&Edit| edit.at >= request.began && workers.contains(&&edit.agent);
+                let covers = |file: &&Code| {
+                    brief.is_none_or(|brief| brief.files.is_empty() || brief.covers(&file.relative))
+                        || file.history.edits().iter().any(is_tasks)
+                };
                 let covered: Vec<&Code> = code.iter().filter(covers).collect();
-                self.judge_one(verdict, brief, &covered, &request.pictures);
+                let check_began = self.judge_one(verdict, brief, &covered, &request.pictures);
+                let disputed = failed.iter().any(|(subject, by, at)| {
+                    *subject == verdict.subject && *by != verdict.by && (check_began..verdict.at).contains(at)
+                });
+                verdict.contradiction =
+                    own_failure(verdict).or(disputed.then(|| "another checker failed it during this check".into()));
             }
         }
     }
@@ -58,7 +72,8 @@ impl Team {
         let Some((born, first)) = history.on_disk.first_key_value().filter(|_| !history.was_edited()) else {
             return false;
         };
-        let is_litter = relative.split('/').any(|folder| BY_PRODUCT_FOLDERS.contains(&folder))
+        let is_litter = relative.starts_with("coverage/")
+            || relative.split('/').any(|folder| BY_PRODUCT_FOLDERS.contains(&folder))
             || BY_PRODUCT_ENDINGS.iter().any(|ending| relative.ends_with(ending));
         let is_checker = |agent: &Agent| self.sources.has_reported(&agent.id) || agent.is_checker();
         let made_by_a_check = first.before.is_none()
@@ -67,7 +82,8 @@ impl Team {
         !first.tracked && (is_litter || made_by_a_check || history.was_transient())
     }
 
-    fn judge_one(&self, verdict: &mut Verdict, brief: Option<&Brief>, covered: &[&Code], pictures: &[Picture]) {
+    /// Returns when the check began.
+    fn judge_one(&self, verdict: &mut Verdict, brief: Option<&Brief>, covered: &[&Code], pictures: &[Picture]) -> Time {
         let author = verdict.by.as_ref().and_then(|id| self.agent(id));
         let round_began = author.map(|author| self.round_began(author, verdict.at));
         let of_this_round = |picture: &&Picture| {
@@ -78,8 +94,7 @@ impl Team {
 
         let mut check_began = verdict.at;
         if let Some((author, round_began)) = author.zip(round_began) {
-            let named = named_checks(verdict, brief);
-            let runs: Vec<_> = named.iter().map(|check| find_run(author, check, round_began, verdict.at)).collect();
+            let runs = runs_of_checks(verdict, brief, author, round_began);
             let last_prompt = author.prompts.range(..=verdict.at).next_back().copied().unwrap_or(author.arrived);
             check_began = runs.iter().filter_map(|(began, _)| *began).fold(last_prompt.max(round_began), Time::min);
             verdict.checks = runs.into_iter().map(|(_, run)| run).collect();
@@ -95,6 +110,7 @@ impl Team {
             verdict.backed = verdict.independent.clone();
         }
         verdict.fresh = self.freshness(covered, check_began, verdict.at);
+        check_began
     }
 
     /// A round begins with the first prompt after the author's previous round ended in a report.
@@ -141,14 +157,30 @@ impl Team {
     }
 }
 
-/// The checks that the report names or, if it names none, those that its brief asked for.
-fn named_checks(verdict: &Verdict, brief: Option<&Brief>) -> Vec<Check> {
-    let named: Vec<Check> = verdict.claim.checks.iter().filter(|check| check.is_command()).cloned().collect();
-    if !named.is_empty() {
-        return named;
+fn own_failure(verdict: &Verdict) -> Option<String> {
+    let listed = verdict.claim.failures.iter().find(|failure| !is_history(&failure.text));
+    let counted = || verdict.claim.checks.iter().find(|check| counts_a_failure(&check.result));
+    let listed = listed.map(|failure| format!("it lists a failure: {}", failure.text));
+    listed.or_else(|| counted().map(|check| format!("it says of `{}`: {}", check.command, check.result)))
+}
+
+/// The checks that the report names, and those of its brief that ran. If it names none, all of its brief's.
+fn runs_of_checks(
+    verdict: &Verdict,
+    brief: Option<&Brief>,
+    author: &Agent,
+    began: Time,
+) -> Vec<(Option<Time>, CheckRun)> {
+    let find = |check: &Check| find_run(author, check, began, verdict.at);
+    let mut runs: Vec<_> = verdict.claim.checks.iter().filter(|check| check.is_command()).map(find).collect();
+    let names_none = runs.is_empty();
+    for command in brief.into_iter().flat_map(|brief| &brief.run) {
+        let (at, run) = find(&Check { command: command.clone(), result: String::new() });
+        if names_none || (at.is_some() && runs.iter().all(|(known, _)| *known != at)) {
+            runs.push((at, run));
+        }
     }
-    let asked_for = brief.into_iter().flat_map(|brief| &brief.run);
-    asked_for.map(|command| Check { command: command.clone(), result: String::new() }).collect()
+    runs
 }
 
 /// The last run of `check` in the round, and when it began.
@@ -157,7 +189,11 @@ fn find_run(author: &Agent, check: &Check, began: Time, ended: Time) -> (Option<
     let mut runs = in_round.filter_map(|(at, line, call)| {
         Some((at, line, call.result.clone()?, shell::find_check(&check.command, line)?))
     });
-    let run = runs.next();
+    let last = runs.next();
+    // Running a failed check again through a pipe, to read its output, does not undo the failure.
+    let hidden = last.as_ref().is_some_and(|(.., run)| run.status_hidden);
+    let seen = runs.find(|(.., run)| hidden && !run.status_hidden);
+    let run = seen.filter(|(_, _, result, _)| result.status.is_failure()).or(last);
     let check_run = CheckRun {
         command: check.command.clone(),
         claimed: check.result.clone(),
@@ -177,7 +213,7 @@ fn backing(verdict: &Verdict, author: &Agent, round_began: Time) -> Judgement {
             Some((_, CallResult { status: CallStatus::Background, .. })) => {
                 judgement = Judgement::Unknown("a check ran in the background, so its outcome was not seen");
             }
-            Some((_, result)) if verdict.outcome() == Outcome::Pass && fails(result.status, &check.claimed) => {
+            Some((_, result)) if verdict.outcome() == Outcome::Pass && fails(check, result) => {
                 return Judgement::Fails(format!("`{}` failed", check.command));
             }
             Some(_) => {}
@@ -192,18 +228,10 @@ fn backing(verdict: &Verdict, author: &Agent, round_began: Time) -> Judgement {
     }
 }
 
-/// A non-zero status is a failure unless the report owns up to it, as when a search should find nothing.
-fn fails(status: CallStatus, claimed: &str) -> bool {
-    let claimed = claimed.to_lowercase();
-    let words: Vec<&str> =
-        claimed.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let says =
-        |first: &[&str], second: &str| words.windows(2).any(|pair| first.contains(&pair[0]) && pair[1] == second);
-    match status {
-        CallStatus::Exit(code) => {
-            let found_nothing = code == 1 && (says(&["no", "0"], "matches") || says(&["no"], "match"));
-            !(found_nothing || says(&["exit", "exits", "code", "status"], &code.to_string()))
-        }
-        other => other.is_failure(),
+/// Where the status is hidden, the output is all there is to go by.
+fn fails(check: &CheckRun, result: &CallResult) -> bool {
+    match result.status {
+        CallStatus::Exit(code) => !admits_status(&check.claimed, code),
+        other => other.is_failure() || (check.status_hidden && counts_a_failure(&result.output)),
     }
 }
