@@ -120,6 +120,19 @@ fn pause_holds_the_next_call_and_a_message_refuses_it() {
 }
 
 #[test]
+fn an_objection_during_a_command_refuses_the_rest_of_its_batch() {
+    let stage = Stage::new(json!({ "lead": [on("start", [held_command("tests"), bash("touch pushed")])] }));
+    let crew = stage.start(&UNASKED);
+    crew.say("start");
+    stage.until_file("tests.began");
+    crew.press(TOGGLE).press("pmdo not push").press(ENTER);
+    stage.until("it to be queued", |status| deliveries(status) == ["user lead queued"]);
+    stage.write("tests.go", "");
+    stage.hear("lead", "This call did not run");
+    assert_eq!((stage.has("pushed"), stage.model.times_heard("lead", "do not push")), (false, 1));
+}
+
+#[test]
 fn a_budget_warns_then_holds_the_team_until_it_is_raised_or_stopped() {
     // Opus bills $20 for a million output tokens.
     let costing =

@@ -131,6 +131,21 @@ fn a_replay_ends_in_the_state_that_the_watched_run_ended_in() {
 }
 
 #[test]
+fn watch_offers_a_choice_when_several_sessions_are_live() {
+    let stage = Stage::without_claude("shop");
+    for name in ["first", "second"] {
+        let session =
+            json!({ "pid": std::process::id(), "sessionId": name, "cwd": stage.project, "kind": "interactive" });
+        stage.write_home(&format!(".claude/sessions/{name}.json"), &session.to_string());
+        let task = json!({ "subject": format!("Task of the {name}"), "status": "pending" });
+        stage.write_home(&format!(".claude/tasks/{name}/1.json"), &task.to_string());
+    }
+    let watch = stage.open(CREW, &["watch"]);
+    watch.see("Which one?").press("2").press(ENTER).see("Task of the second");
+    assert!(!watch.text().contains("Task of the first"));
+}
+
+#[test]
 fn the_journal_holds_all_that_the_live_dashboard_knew() {
     let stage = small_team();
     let mut crew = stage.start(&[]);

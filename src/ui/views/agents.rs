@@ -29,6 +29,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
             let inside = agent_frame(canvas, *tile, agent, agent.id == app.selected);
             let mut entries: Vec<_> = agent.activity.entries().rev().take(inside.height.into()).collect();
             entries.reverse();
+            if entries.is_empty() {
+                canvas.empty(inside, "Agents appear here side by side, with what they say and each tool call.");
+            }
             let item = |index: usize, doc: &mut Doc| doc.entry(app, entries[index].1, Length::Brief);
             canvas.feed(inside, Scroll::default(), &Feed { count: entries.len(), follows: true, item: &item });
             canvas.target(*tile, Target::Agent(agent.id.clone()));
