@@ -65,8 +65,7 @@ fn a_fail_a_fix_and_a_pass_that_goes_stale() {
     until_evidence(&stage, &[failed, fresh]);
 
     stage.until_state("lead", "idle");
-    crew.press("q");
-    crew.exit_code();
+    crew.quit();
     stage.write("orders.py", "changed once crew had gone\n");
     assert_eq!(
         check(&stage, &[]),

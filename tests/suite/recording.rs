@@ -70,8 +70,8 @@ fn play_demo(look: impl FnOnce(&Terminal)) -> Stage {
     stage.until_state("lead", "idle");
     crew.say("/crew:squad verify the date filter").see("Approved, with two notes");
     stage.until_state("lead", "idle");
-    crew.press(TOGGLE).press("q");
-    crew.exit_code();
+    crew.press(TOGGLE);
+    crew.quit();
     stage
 }
 

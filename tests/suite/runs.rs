@@ -15,14 +15,14 @@ use crate::stage::{CREW, Stage, agent, fixture, pick, wait_for};
 fn small_team() -> Stage {
     Stage::new(json!({
         "lead": [on("start", [create_task("T1 Filter"), teammate("ann"), subagent("qa")])],
-        "ann": [calls([send("team-lead", "Hello from ann.")])],
+        "ann": [calls([send("team-lead", "Hello from ann.")]), says("Ann is through."), { "when": "from outside", "text": "Ann has read it." }],
         "qa": [says(&fail("T1", "true"))],
     }))
 }
 
 fn run_until_quiet(stage: &Stage, terminal: &Terminal) {
     terminal.say("start");
-    stage.hear("lead", "Hello from ann.");
+    stage.hear("lead", "Ann is through.");
     stage.hear("lead", "T1: FAIL");
 }
 
@@ -107,8 +107,12 @@ fn a_replay_ends_in_the_state_that_the_watched_run_ended_in() {
         .press(ENTER)
         .press("4")
         .see("✓ delivered");
-    stage.hear("ann", "from outside");
-    stage.until("quiet", |status| pick(&status["agents"], "state") == ["idle", "idle", "done"]);
+    stage.hear("lead", "Ann has read it.");
+    let answers = stage.model.inputs("lead").len() as u64;
+    stage.until("the lead's last answer", |status| {
+        pick(&status["agents"], "state") == ["idle", "idle", "done"]
+            && agent(status, "lead")["tokens"]["output"].as_u64() >= Some(answers * USAGE[1])
+    });
     claude.say("/exit");
     claude.exit_code();
     stage.until("the bill", |status| status["live"] == false && status["totals"]["lower_bound"] == false);
@@ -151,8 +155,8 @@ fn the_journal_holds_all_that_the_live_dashboard_knew() {
     let mut crew = stage.start(&[]);
     run_until_quiet(&stage, &crew);
     stage.until("quiet", |status| pick(&status["agents"], "state") == ["idle", "idle", "done"]);
-    crew.press(TOGGLE).press("q");
-    crew.exit_code();
+    crew.press(TOGGLE);
+    crew.quit();
     // The farewell comes from the live model, and the replay from the journal alone.
     let farewell = crew.text();
     let (tokens, cost) = farewell.split_once("agents · ").unwrap().1.split_once(" tokens, ").unwrap();

@@ -35,8 +35,9 @@ fn a_team_is_supervised_from_request_to_bill() {
 
     stage.until_state("dev-frontend", "idle");
     stage.select(&crew, "dev-frontend");
+    stage.script(json!({ "frontend": [{ "when": "use ISO dates", "text": "ISO it is." }] }));
     crew.press("muse ISO dates").press(ENTER);
-    stage.hear("frontend", "use ISO dates");
+    stage.hear("lead", "ISO it is.");
     stage.until("delivery", |status| status["messages"][1]["delivery"] == "delivered");
     stage.until_state("dev-frontend", "idle");
     crew.press("xx");
@@ -64,8 +65,8 @@ fn a_team_is_supervised_from_request_to_bill() {
     assert_eq!(pick(&live["evidence"], "request subject verdict round by"), ["1 T1 fail 1 verify T1"]);
     assert_eq!(live["problems"], json!([]));
 
-    crew.press(TOGGLE).press("q");
-    assert_eq!(crew.exit_code(), Some(0));
+    crew.press(TOGGLE);
+    assert_eq!(crew.quit(), Some(0));
     crew.see("crew: 4 agents").see("Verdicts: T1 FAIL").see("crew --permission-mode manual --resume ");
     let (ended, [input, output, cache_write, cache_read]) =
         (stage.status(), USAGE.map(|each| each * stage.model.billed()));
@@ -117,9 +118,9 @@ fn clear_keeps_the_team_and_finished_tasks_outlive_their_files() {
     let stage = Stage::new(json!({
         "lead": [
             on("start", [create_task("First"), create_task("Second"), create_task("Needless"), blocked, teammate("ann")]),
-            on("finish", [set_task("3", "deleted"), set_task("1", "completed"), set_task("2", "completed"), send("ann", "again"), send("ann", "again")]),
+            on("finish", [set_task("3", "deleted"), set_task("1", "completed"), set_task("2", "completed"), send("ann", "again"), send("ann", "again"), send("ann", "the last")]),
         ],
-        "ann": [calls([send("team-lead", "a <b> & </teammate-message> \"c\"")])],
+        "ann": [calls([send("team-lead", "a <b> & </teammate-message> \"c\"")]), { "when": "the last", "text": "All read." }],
     }));
     let mut crew = stage.start(&[]);
     crew.say("start");
@@ -136,6 +137,7 @@ fn clear_keeps_the_team_and_finished_tasks_outlive_their_files() {
         pick(&status["tasks"], "status") == ["completed", "completed", "removed"]
             && !crew::files::files_below(&tasks).iter().any(is_task)
     });
+    stage.hear("lead", "All read.");
     stage.until("quiet", |status| pick(&status["agents"], "name state") == ["lead idle", "ann idle"]);
     crew.say("/exit");
     assert_eq!(crew.exit_code(), Some(0));
@@ -143,7 +145,7 @@ fn clear_keeps_the_team_and_finished_tasks_outlive_their_files() {
     assert_eq!(pick(&status["tasks"], "subject status"), ["First completed", "Second completed", "Needless removed"]);
     assert_eq!(
         pick(&status["messages"], "from to text"),
-        ["ann lead a <b> & </teammate-message> \"c\"", "lead ann again", "lead ann again"]
+        ["ann lead a <b> & </teammate-message> \"c\"", "lead ann again", "lead ann again", "lead ann the last"]
     );
     assert_eq!(status["totals"]["tokens"]["output"], USAGE[1] * stage.model.billed());
 }

@@ -223,6 +223,20 @@ impl Terminal {
         self
     }
 
+    /// Quits from the dashboard, confirming if a late notice has just given the lead another turn.
+    #[track_caller]
+    pub fn quit(&mut self) -> Option<i32> {
+        self.press("q");
+        let asks = wait_for("crew to quit or ask", || {
+            let asks = self.text().contains("Quit and end them?");
+            (asks || self.screen().is_closed).then_some(asks)
+        });
+        if asks {
+            self.press("y");
+        }
+        self.exit_code()
+    }
+
     pub fn resize(&self, (columns, rows): (u16, u16)) {
         self.screen().term.resize(TermSize::new(columns.into(), rows.into()));
         tcsetwinsize(&self.pty, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();

@@ -13,6 +13,8 @@ let pipe;
 let leadTurn;
 /** @type {number} Claude Code's counts start over whenever the session is swapped. */
 let swaps = 0;
+/** @type {string | undefined} Until the next session has a turn, the counts may still be this one's. */
+let endedSession;
 
 /** @param {Engine} $ @param {object} message @returns {Promise<void>} */
 async function report($, message) {
@@ -25,8 +27,10 @@ async function report($, message) {
 
 /** @param {Engine} $ @returns {Promise<void>} */
 async function reportFigures($) {
-  if (!pipe) return;
+  if (!pipe || endedSession) return;
+  const swapsBefore = swaps;
   const [session, usage, agents] = await Promise.all([$.session.id(), $.session.usage(), $.agent.list()]);
+  if (swaps !== swapsBefore) return;
   await report($, {
     kind: "figures",
     epoch: `${swaps}/${session}`,
@@ -89,6 +93,7 @@ export function register(on) {
   });
   on("turn.start", async ($, event, next) => {
     if (!event.agentId) leadTurn = event.turnId;
+    if (endedSession && (!event.agentId || (await $.session.id()) !== endedSession)) endedSession = undefined;
     await report($, { kind: "began", agent: event.agentId, text: event.text.slice(0, 65536) });
     await reportFigures($);
     return next(event);
@@ -115,6 +120,7 @@ export function register(on) {
   on("session.end", async ($, event, next) => {
     await reportFigures($);
     swaps += 1;
+    endedSession = event.sessionId;
     return next(event);
   });
 }
