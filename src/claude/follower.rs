@@ -364,6 +364,12 @@ impl Follower {
     }
 
     fn pass_on(&mut self, event: Event) {
+        // A teammate's first prompt can also turn up as mail, but nobody sent it as a message.
+        if let Fact::Mail { to, text, .. } = &event.fact
+            && self.aliases.named_by_prompt(text).as_ref() == Some(to)
+        {
+            return;
+        }
         if let Fact::Profile { agent, profile } = &event.fact
             && let Some(name) = &profile.name
         {
