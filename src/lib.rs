@@ -12,6 +12,7 @@ pub mod journal;
 pub mod link;
 pub mod pane;
 pub mod plugin;
+mod processes;
 pub mod project;
 pub mod rules;
 pub mod runtime;

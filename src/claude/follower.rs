@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
-use rustix::process::{Pid, getsid, test_kill_process};
+use rustix::process::{Pid, test_kill_process};
 
 pub use super::team_files::Session;
 use super::team_files::{self, TeamConfig};
@@ -14,6 +14,7 @@ use super::transcript::{Decoder, Extent};
 use super::{Aliases, Home, Prices};
 use crate::fault::contain;
 use crate::files::{Depth, Orders, Tail, Watch, entries, read_text};
+use crate::processes::is_in_session_of;
 use crate::team::{AgentId, Event, Fact, Time, Turn};
 
 const SMALL_FILE: usize = 32 << 20;
@@ -259,7 +260,7 @@ impl Follower {
             return;
         };
         let is_lead = match self.process {
-            Process::OnTerminalOf(leader) => getsid(Pid::from_raw(pid)) == Ok(leader),
+            Process::OnTerminalOf(leader) => is_in_session_of(pid, leader),
             Process::Exactly(lead) => pid == lead,
             Process::Unknown => false,
         };

@@ -10,6 +10,7 @@ use tokio::sync::mpsc::{Sender, UnboundedReceiver, UnboundedSender, unbounded_ch
 use tokio::time::{sleep, timeout};
 
 use super::{LARGEST_PAYLOAD, Reply};
+use crate::processes::parent_of;
 use crate::team::Time;
 
 const SEND_WITHIN: Duration = Duration::from_secs(10);
@@ -139,16 +140,4 @@ async fn relay(
         }
     };
     let _: Option<()> = tokio::select! { ended = sending => ended, ended = receiving => ended };
-}
-
-#[cfg(target_os = "linux")]
-fn parent_of(process: i32) -> Option<i32> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn parent_of(process: i32) -> Option<i32> {
-    let listed = std::process::Command::new("ps").args(["-o", "ppid=", "-p", &process.to_string()]).output().ok()?;
-    String::from_utf8_lossy(&listed.stdout).trim().parse().ok()
 }

@@ -8,7 +8,9 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, WaitOptions, getpgrp, getpid, kill_process, kill_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, waitpid};
+
+use crate::processes::own_group;
 
 /// Runs the program as the terminal's foreground job, and returns its exit code as a shell would give it.
 pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
@@ -34,6 +36,8 @@ pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
 pub fn suspend_self() {
     // A helper that is stopped while crew is starting it keeps crew from ever stopping, and the shell would wait for
     // ever. So the whole group is signalled only if the shell waits for something else, such as a wrapper script.
-    let (crew, group) = (getpid(), getpgrp());
-    let _ = if crew == group { kill_process(crew, Signal::TSTP) } else { kill_process_group(group, Signal::TSTP) };
+    let _ = match own_group().filter(|group| *group != getpid()) {
+        Some(group) => kill_process_group(group, Signal::TSTP),
+        None => kill_process(getpid(), Signal::TSTP),
+    };
 }

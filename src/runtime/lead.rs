@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getsid};
+use rustix::process::Signal;
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
 use super::{Message, Runtime};
@@ -14,6 +14,7 @@ use crate::fault::contain;
 use crate::link::Reply;
 use crate::link::server::{Incoming, Ticket};
 use crate::pane::{Change, Emulator, Output, Process, job};
+use crate::processes::is_in_session_of;
 use crate::project::{documents, tree};
 use crate::rules::Intent;
 use crate::team::Time;
@@ -148,9 +149,7 @@ impl Runtime {
             }
             Incoming::Bridge { ticket, parent, commands } => {
                 // A split-pane teammate loads the same plugin, but runs on another terminal.
-                let is_leads = parent
-                    .and_then(Pid::from_raw)
-                    .is_some_and(|parent| getsid(Some(parent)) == Ok(lead.process.session()));
+                let is_leads = parent.is_some_and(|parent| is_in_session_of(parent, lead.process.session()));
                 if is_leads && lead.bridge.is_none() {
                     lead.bridge = Some((ticket, commands));
                     self.supervisor.reach.bridge = true;

@@ -261,7 +261,7 @@ fn wait_for(descriptor: impl std::os::fd::AsFd, readiness: PollFlags) {
 
 /// Touching the terminal from there would stop crew, and then it could not act on a signal to end.
 fn is_in_background() -> bool {
-    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != rustix::process::getpgrp())
+    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|foreground| Some(foreground) != crate::processes::own_group())
 }
 
 fn read(to_loop: &Sender<FromThread>) {
