@@ -69,7 +69,7 @@ fn open_history(agents: usize) -> f64 {
 fn time_frames(stage: &Stage, agents: usize) {
     let mut app = App::new(Mode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
     app.team = Store::new(&stage.home.join(".local/state/crew")).runs()[0].team().unwrap();
-    assert_eq!((app.team.tasks.iter().count(), app.team.mail.iter().count()), (agents * 10, agents * 100));
+    assert_eq!((app.team.tasks.iter().count(), app.team.mail.everything().len()), (agents * 10, agents * 100));
     let times = VIEWS.map(|(view, _, name)| {
         app.show(view);
         let mut buffer = Buffer::empty(SIZE.into());

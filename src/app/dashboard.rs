@@ -101,7 +101,7 @@ impl App {
 
     /// The words of the last message to the selected agent, if it failed.
     fn undelivered_text(&self) -> String {
-        let last = self.team.mail.iter().rev().find_map(|(_, message)| match message {
+        let last = self.team.mail.conversation().iter().rev().find_map(|posting| match self.team.mail.open(posting) {
             Message::User(sent) if self.subject().is_some_and(|agent| agent.id == sent.to) => Some(sent),
             _ => None,
         });

@@ -1,8 +1,10 @@
 //! The rows of each list, after the filter. Keys and drawing both count by these.
 
+use std::borrow::Cow;
+
 use super::{App, View};
-use crate::team::{Agent, ChangedFile, Message, Request, SPRINT, Task, Time, Verdict};
-use crate::workflow::brief::{self, Brief};
+use crate::team::{Agent, ChangedFile, Message, Posting, Request, SPRINT, Task, Verdict};
+use crate::workflow::brief::Brief;
 
 /// A task on the shared list, a brief on disk, or both joined.
 #[derive(Debug, Clone, Copy)]
@@ -27,8 +29,7 @@ impl<'a> TaskRow<'a> {
     }
 
     pub fn verdict(&self) -> Option<&'a Verdict> {
-        let request = self.request.filter(|request| !request.verdicts.is_empty())?;
-        request.latest(&self.brief.map(|brief| brief.id.clone()).or_else(|| brief::task_id(&self.task?.subject))?)
+        self.request?.latest(self.brief.map(|brief| &brief.id).or_else(|| self.task?.label.as_ref())?)
     }
 }
 
@@ -49,8 +50,7 @@ impl App {
         let evidence = self.team.evidence();
         let listed = self.team.tasks.iter().map(|task| {
             let request = evidence.request_for(task);
-            let briefs = request.map(|request| &request.briefs).filter(|briefs| !briefs.is_empty());
-            let brief = briefs.and_then(|briefs| briefs.get(&brief::task_id(&task.subject)?)).map(AsRef::as_ref);
+            let brief = request.and_then(|request| request.briefs.get(task.label.as_ref()?)).map(AsRef::as_ref);
             TaskRow { task: Some(task), brief, request }
         });
         let mut rows: Vec<TaskRow> = listed.collect();
@@ -92,15 +92,19 @@ impl App {
         rows
     }
 
-    pub fn mail_rows(&self) -> Vec<(Time, Message<'_>)> {
+    pub fn mail_rows(&self) -> Cow<'_, [Posting]> {
         let words = |message: &Message| match message {
             Message::Agent(letter) => {
                 format!("{} {} {}", self.team.name_of(&letter.from), self.team.name_of(&letter.to), letter.text)
             }
             Message::User(message) => format!("you {} {}", self.team.name_of(message.to.as_str()), message.text),
         };
-        let wanted = self.team.mail.iter().filter(|(_, message)| self.shows_frames || !message.is_frame());
-        wanted.filter(|(_, message)| self.passes(View::Mail, || words(message))).collect()
+        let mail = &self.team.mail;
+        let wanted = if self.shows_frames { mail.everything() } else { mail.conversation() };
+        if self.filter.is_empty() {
+            return wanted.into();
+        }
+        wanted.iter().filter(|posting| self.passes(View::Mail, || words(&mail.open(posting)))).cloned().collect()
     }
 
     /// How many rows the view's list has, or `None` if it has no list.

@@ -127,7 +127,7 @@ impl<'a> Status<'a> {
             live: team.is_live(),
             agents: team.agents().map(|each| agent(team, each)).collect(),
             tasks: tasks.collect(),
-            messages: team.mail.conversation().map(|(_, each)| message(team, each)).collect(),
+            messages: team.mail.conversation().iter().map(|each| message(team, team.mail.open(each))).collect(),
             evidence: Evidence::of(team).evidence,
             escalations: escalations.collect(),
             totals: totals(team),

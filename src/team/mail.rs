@@ -1,6 +1,6 @@
 //! Mail between agents, and from the user. A message can be seen in three places and must count once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -54,10 +54,11 @@ pub enum Message<'a> {
     User(&'a UserMessage),
 }
 
-impl Message<'_> {
-    pub fn is_frame(&self) -> bool {
-        matches!(self, Self::Agent(Letter { frame: Some(_), .. }))
-    }
+/// A message's place in the mail.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Posting {
+    pub at: Time,
+    slot: Slot,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +71,9 @@ enum Slot {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Mail {
     sightings: HashMap<Arc<Letter>, Sightings>,
-    order: BTreeSet<(Time, Slot)>,
+    // Both are kept in order, so that a frame can go straight to the messages that it shows.
+    everything: Vec<Posting>,
+    conversation: Vec<Posting>,
     from_user: HashMap<MessageId, UserMessage>,
     deliveries: HashMap<MessageId, Delivery>,
 }
@@ -106,20 +109,47 @@ impl Mail {
         let seen = self.sightings.entry(letter.clone()).or_default();
         // Only sendings later than this can move, and a new sighting is nearly always the last.
         let first = seen.at(sighting).partition_point(|(_, known, _)| *known <= at);
-        let slot = |(nth, at)| (at, Slot::Agent(letter.clone(), nth));
-        let before: Vec<_> = seen.sendings_from(first).collect();
-        if seen.add(sighting, at, id) {
-            for sending in before {
-                self.order.remove(&slot(sending));
-            }
-            self.order.extend(seen.sendings_from(first).map(slot));
+        let posting = |(nth, at)| Posting { at, slot: Slot::Agent(letter.clone(), nth) };
+        let before: Vec<Posting> = seen.sendings_from(first).map(posting).collect();
+        if !seen.add(sighting, at, id) {
+            return;
+        }
+        let after: Vec<Posting> = seen.sendings_from(first).map(posting).collect();
+        if !self.carries_user_message(&letter) {
+            before.iter().for_each(|posting| self.take_down(posting));
+            after.iter().for_each(|posting| self.put_up(posting));
         }
     }
 
     pub(super) fn tell(&mut self, at: Time, id: &MessageId, to: &AgentId, text: &str) {
         let delivery = self.deliveries.get(id).cloned().unwrap_or_default();
         self.from_user.insert(id.clone(), UserMessage { id: id.clone(), to: to.clone(), text: text.into(), delivery });
-        self.order.insert((at, Slot::User(id.clone())));
+        self.put_up(&Posting { at, slot: Slot::User(id.clone()) });
+        let is_echo =
+            |posting: &&Posting| matches!(&posting.slot, Slot::Agent(letter, _) if self.carries_user_message(letter));
+        let echoes: Vec<Posting> = self.conversation.iter().filter(is_echo).cloned().collect();
+        echoes.iter().for_each(|echo| self.take_down(echo));
+    }
+
+    fn put_up(&mut self, posting: &Posting) {
+        for list in self.lists_for(posting) {
+            if let Err(place) = list.binary_search(posting) {
+                list.insert(place, posting.clone());
+            }
+        }
+    }
+
+    fn take_down(&mut self, posting: &Posting) {
+        for list in self.lists_for(posting) {
+            if let Ok(place) = list.binary_search(posting) {
+                list.remove(place);
+            }
+        }
+    }
+
+    fn lists_for(&mut self, posting: &Posting) -> impl Iterator<Item = &mut Vec<Posting>> {
+        let is_frame = matches!(&posting.slot, Slot::Agent(letter, _) if letter.frame.is_some());
+        [&mut self.everything].into_iter().chain((!is_frame).then_some(&mut self.conversation))
     }
 
     pub(super) fn track(&mut self, id: &MessageId, delivery: &Delivery) {
@@ -131,16 +161,20 @@ impl Mail {
     }
 
     /// Every message and frame once, oldest first.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Time, Message<'_>)> {
-        self.order.iter().filter_map(|(at, slot)| match slot {
-            Slot::Agent(letter, _) => (!self.carries_user_message(letter)).then_some((*at, Message::Agent(letter))),
-            Slot::User(id) => Some((*at, Message::User(self.from_user.get(id)?))),
-        })
+    pub fn everything(&self) -> &[Posting] {
+        &self.everything
     }
 
     /// The messages that someone wrote, without protocol frames.
-    pub fn conversation(&self) -> impl DoubleEndedIterator<Item = (Time, Message<'_>)> {
-        self.iter().filter(|(_, message)| !message.is_frame())
+    pub fn conversation(&self) -> &[Posting] {
+        &self.conversation
+    }
+
+    pub fn open<'a>(&'a self, posting: &'a Posting) -> Message<'a> {
+        match &posting.slot {
+            Slot::Agent(letter, _) => Message::Agent(letter),
+            Slot::User(id) => Message::User(&self.from_user[id]),
+        }
     }
 
     /// Anyone can copy the mark, so the words must be those that crew sent under that id.

@@ -6,6 +6,7 @@
 
 mod activity;
 mod agent;
+mod assignments;
 mod changes;
 mod escalation;
 mod event;
@@ -29,13 +30,12 @@ pub use changes::{Baseline, ChangedFile, Changes, Edit, FileChange, Place};
 pub use escalation::{Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement};
 pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
 pub use evidence::{CheckRun, Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
-pub use mail::{Delivery, Letter, Mail, Message, Sighting, UserMessage, as_from_user, frame_type, user_marks};
+pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
 pub use spend::{Spend, Tokens, Usd};
 pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
 pub use turns::{Turn, Turns};
 pub use usage::{Limit, LimitWindow, Totals, Usage};
 
-use crate::workflow::brief::{self, Brief};
 use evidence::Sources;
 use latest::Latest;
 
@@ -332,46 +332,5 @@ impl Team {
 
     pub fn all_are_paused(&self) -> bool {
         self.all_paused.timed().is_some_and(|(at, paused)| *paused && Some(at) >= self.launched() && self.is_live())
-    }
-
-    /// The task on the shared list that an agent owns: the one in progress, else its latest.
-    pub fn task_of(&self, agent: &Agent) -> Option<&Task> {
-        let name = if agent.id.is_lead() { Some("lead") } else { agent.given_name() };
-        let owned = self.tasks.iter().filter(|task| name.is_some() && task.owner.as_deref() == name);
-        let owned =
-            owned.max_by_key(|task| (task.status == TaskStatus::InProgress, task.status.is_open(), task.created));
-        owned.or_else(|| self.task_named(agent.assigned_task()?))
-    }
-
-    /// The newest task on the shared list whose subject names this id, such as `T1`.
-    pub fn task_named(&self, id: &str) -> Option<&Task> {
-        let mentions = self.tasks.iter().filter(|task| task.subject.contains(id));
-        mentions.filter(|task| brief::task_id(&task.subject).as_deref() == Some(id)).max_by_key(|task| task.created)
-    }
-
-    /// The id, such as `T1`, of what an agent works on.
-    pub fn subject_of(&self, agent: &Agent) -> Option<String> {
-        let taken_up = self.task_of(agent).filter(|task| task.status == TaskStatus::InProgress);
-        taken_up.and_then(|task| brief::task_id(&task.subject)).or_else(|| agent.assigned_task().map(str::to_owned))
-    }
-
-    /// What the agents on each task have spent. The lead's share belongs to no task.
-    pub fn spend_by_task(&self) -> BTreeMap<String, Spend> {
-        let mut tasks: BTreeMap<String, Spend> = BTreeMap::new();
-        for agent in self.agents().filter(|agent| !agent.id.is_lead()) {
-            let briefed = self.brief_of(agent).map(|brief| format!("{} {}", brief.id, brief.title));
-            let listed = || self.task_of(agent).map(|task| task.subject.clone());
-            if let Some(task) = briefed.or_else(listed).or_else(|| self.subject_of(agent)) {
-                let spend = tasks.entry(task).or_default();
-                *spend = *spend + self.spend_of(&agent.id);
-            }
-        }
-        tasks
-    }
-
-    /// The brief that an agent works from, in the request that it last worked in.
-    pub fn brief_of(&self, agent: &Agent) -> Option<&Brief> {
-        let request = self.evidence.request_at(agent.turns.last_step().unwrap_or(agent.arrived))?;
-        request.briefs.get(&self.subject_of(agent)?).map(AsRef::as_ref)
     }
 }

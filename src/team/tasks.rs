@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Time;
+use crate::workflow::brief;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +66,8 @@ pub struct TaskFields {
 pub struct Task {
     pub id: String,
     pub subject: String,
+    /// The id that its subject gives it in a workflow, such as `T1`.
+    pub label: Option<String>,
     pub description: String,
     pub status: TaskStatus,
     pub owner: Option<String>,
@@ -82,13 +85,27 @@ impl Task {
         self.blocks.extend(fields.blocks.iter().cloned());
         self.blocked_by.extend(fields.blocked_by.iter().cloned());
     }
+
+    fn keys(&self) -> impl Iterator<Item = Key> {
+        self.owner.clone().map(Key::Owner).into_iter().chain(self.label.clone().map(Key::Label))
+    }
 }
 
 /// Sorts `9` before `10`.
 type Id = (usize, String);
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tasks(BTreeMap<Id, History>);
+pub struct Tasks {
+    histories: BTreeMap<Id, History>,
+    /// Each frame asks for the task of every agent that it shows.
+    index: BTreeSet<(Key, Id)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Owner(String),
+    Label(String),
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 struct History {
@@ -99,7 +116,8 @@ struct History {
 
 impl Tasks {
     pub(super) fn change(&mut self, at: Time, id: &str, change: TaskChange) {
-        let history = self.0.entry((id.len(), id.to_owned())).or_default();
+        let ordered: Id = (id.len(), id.to_owned());
+        let history = self.histories.entry(ordered.clone()).or_default();
         // A hook and a transcript each report a call, at different times. The earlier is nearer the truth.
         let twin = history.changes.iter().find(|(_, known)| known.call().is_some() && known.call() == change.call());
         let entry = match twin.cloned() {
@@ -110,17 +128,34 @@ impl Tasks {
             None => (at, change),
         };
         history.changes.insert(entry);
-        history.tasks = replay(id, &history.changes);
+        for key in std::mem::replace(&mut history.tasks, replay(id, &history.changes)).iter().flat_map(Task::keys) {
+            self.index.remove(&(key, ordered.clone()));
+        }
+        self.index.extend(history.tasks.iter().flat_map(Task::keys).map(|key| (key, ordered.clone())));
     }
 
     /// Every task that the run has had, in the order of their ids.
     pub fn iter(&self) -> impl Iterator<Item = &Task> {
-        self.0.values().flat_map(|history| &history.tasks)
+        self.histories.values().flat_map(|history| &history.tasks)
     }
 
     /// The task that now has this id.
     pub fn get(&self, id: &str) -> Option<&Task> {
-        self.0.get(&(id.len(), id.to_owned()))?.tasks.last()
+        self.histories.get(&(id.len(), id.to_owned()))?.tasks.last()
+    }
+
+    pub(super) fn owned_by(&self, name: &str) -> impl Iterator<Item = &Task> {
+        self.indexed(Key::Owner(name.into())).filter(move |task| task.owner.as_deref() == Some(name))
+    }
+
+    pub(super) fn labelled(&self, label: &str) -> impl Iterator<Item = &Task> {
+        self.indexed(Key::Label(label.into())).filter(move |task| task.label.as_deref() == Some(label))
+    }
+
+    /// The tasks with this key, and any that had the same id before or after them.
+    fn indexed(&self, key: Key) -> impl Iterator<Item = &Task> {
+        let ids = self.index.range((key.clone(), Id::default())..).take_while(move |(known, _)| *known == key);
+        ids.filter_map(|(_, id)| self.histories.get(id)).flat_map(|history| &history.tasks)
     }
 
     /// The unfinished tasks that `task` waits for. Claude Code leaves finished ones in its list.
@@ -169,5 +204,6 @@ fn replay(id: &str, changes: &BTreeSet<(Time, TaskChange)>) -> Vec<Task> {
             TaskChange::Unfiled => {}
         }
     }
+    tasks.iter_mut().for_each(|task| task.label = brief::task_id(&task.subject));
     tasks
 }

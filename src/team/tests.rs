@@ -153,7 +153,7 @@ fn resuming_keeps_earlier_agents_as_ended_and_drops_their_requests() {
 fn a_message_counts_once_for_each_time_it_was_sent_however_many_saw_it() {
     let seen = [(Sighting::Sent, "c1"), (Sighting::Filed, "f1"), (Sighting::Heard, "h1"), (Sighting::Heard, "h2")];
     let team = run(seen.map(|(sighting, id)| mail("again", sighting, id)));
-    assert_eq!(team.mail.iter().map(|(at, _)| at).collect::<Vec<_>>(), [second(1), second(4)]);
+    assert_eq!(team.mail.everything().iter().map(|posting| posting.at).collect::<Vec<_>>(), [second(1), second(4)]);
 }
 
 #[test]

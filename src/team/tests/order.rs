@@ -66,7 +66,15 @@ impl Report {
             12 => Fact::Task { id: task, change: TaskChange::Created { call, fields } },
             13 => Fact::Task { id: task, change: TaskChange::Updated { call: call + "-update", fields } },
             14 => Fact::Task { id: task, change: self.one_of([TaskChange::Filed(fields), TaskChange::Unfiled]) },
-            15 | 16 => mail("again", self.one_of([Sighting::Sent, Sighting::Filed, Sighting::Heard]), &call),
+            15 => mail("again", self.one_of([Sighting::Sent, Sighting::Filed, Sighting::Heard]), &call),
+            16 => {
+                let text = if nth == 0 {
+                    as_from_user(&call.as_str().into(), &task)
+                } else {
+                    r#"{"type":"idle_notification"}"#.into()
+                };
+                mail(&text, self.one_of([Sighting::Sent, Sighting::Filed, Sighting::Heard]), &call)
+            }
             17 => return Fact::Told { id: call.into(), to: agent, text: task }.at(own_time),
             18 => {
                 let delivery = self.one_of([Delivery::Delivered, Delivery::Failed { reason: task }]);

@@ -7,8 +7,8 @@ use ratatui::text::Span;
 
 use crate::app::View;
 use crate::team::ChangedFile;
-use crate::ui::canvas::Canvas;
-use crate::ui::doc::{column, widest};
+use crate::ui::canvas::{Canvas, Feed};
+use crate::ui::doc::{Doc, column, widest};
 use crate::ui::labels;
 
 const NOBODY: &str = "someone else";
@@ -35,16 +35,17 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         return canvas
             .empty(area, "Nothing has changed yet. Each file that an agent changes appears here, with its diff.");
     };
-    canvas.document(area, app.scroll, |doc| {
-        doc.heading(&app.team.show_path(row.path));
-        if row.agent.is_none() {
+    let item = |index: usize, doc: &mut Doc| {
+        if index == 0 {
+            doc.heading(&app.team.show_path(row.path));
+        }
+        if index == 0 && row.agent.is_none() {
             doc.styled("It changed outside the team, or while several agents were running commands.", theme.muted);
         }
-        for patch in &row.patches {
-            doc.gap();
-            doc.diff("", if patch.is_empty() { "No diff was kept." } else { patch });
-        }
-    });
+        doc.row([]);
+        doc.diff("", if row.patches[index].is_empty() { "No diff was kept." } else { row.patches[index] });
+    };
+    canvas.scrolling(area, app.scroll, &Feed { count: row.patches.len(), follows: false, item: &item });
 }
 
 fn warnings(row: &ChangedFile) -> Vec<String> {

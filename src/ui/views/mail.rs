@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use crate::app::App;
-use crate::team::{Delivery, Message, Time};
+use crate::team::{Delivery, Message, Posting};
 use crate::text::plural;
 use crate::ui::canvas::{Canvas, Feed};
 use crate::ui::doc::Doc;
@@ -12,7 +12,7 @@ use crate::ui::{labels, take_bottom};
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let app = canvas.app;
-    let (rows, frames) = (app.mail_rows(), app.team.mail.iter().filter(|(_, message)| message.is_frame()).count());
+    let (rows, frames) = (app.mail_rows(), app.team.mail.everything().len() - app.team.mail.conversation().len());
     if frames > 0 && !app.shows_frames {
         let folded = Span::styled(format!("{} folded away", plural(frames, "protocol frame")), canvas.theme.muted);
         canvas.split(take_bottom(&mut area, 1), "", folded);
@@ -22,14 +22,14 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     }
     let item = |index: usize, doc: &mut Doc| {
         doc.lines.extend((index > 0).then(Default::default));
-        message(app, rows[index], doc);
+        message(app, &rows[index], doc);
     };
     canvas.scrolling(area, app.scroll, &Feed { count: rows.len(), follows: true, item: &item });
 }
 
-fn message(app: &App, (at, message): (Time, Message), doc: &mut Doc) {
+fn message(app: &App, posting: &Posting, doc: &mut Doc) {
     let theme = doc.theme;
-    let (from, to, remark, text) = match message {
+    let (from, to, remark, text) = match app.team.mail.open(posting) {
         Message::Agent(letter) => {
             let frame = Span::styled(letter.frame.clone().unwrap_or_default(), theme.muted);
             let style = if letter.frame.is_some() { theme.muted } else { Default::default() };
@@ -46,7 +46,7 @@ fn message(app: &App, (at, message): (Time, Message), doc: &mut Doc) {
             (Span::styled(" you ", theme.accent.reversed()), sent.to.as_str(), delivery, Span::raw(&sent.text))
         }
     };
-    let time = labels::time_of_day(app, at) + "  ";
+    let time = labels::time_of_day(app, posting.at) + "  ";
     let indent = " ".repeat(time.len());
     doc.item(
         Span::styled(time, theme.muted),

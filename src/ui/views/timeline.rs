@@ -16,42 +16,57 @@ enum Cell {
     Blocked,
 }
 
-pub fn write(app: &App, doc: &mut Doc) {
-    let (theme, roster) = (doc.theme, app.roster());
-    let name_width = widest(roster.iter().map(|agent| agent.name.as_str()), 18).max(8) + 2;
-    let (Some(start), end) = (app.team.started(), app.clock()) else { return };
-    let width = doc.width.saturating_sub(name_width).max(20);
-    doc.gap();
-    let legend = [
-        Span::styled("■ working  · waiting or idle  ", theme.muted),
-        Span::styled("! blocked on you", theme.attention),
-    ];
-    doc.row([Span::styled(column("Timeline", name_width), theme.title)].into_iter().chain(legend));
-    for agent in roster {
-        let mut cells = vec![Cell::Absent; width];
-        let cell_at = |at: Time| {
-            (((at - start).as_seconds_f64() / (end - start).as_seconds_f64() * width as f64) as usize).min(width - 1)
-        };
-        for (from, to, kind) in stretches(app, agent) {
-            cells
-                .iter_mut()
-                .take(cell_at(to.unwrap_or(end)) + 1)
-                .skip(cell_at(from))
-                .for_each(|cell| *cell = kind.max(*cell));
+pub struct Timeline<'a> {
+    app: &'a App,
+    name_width: usize,
+    width: usize,
+    start: Time,
+    end: Time,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(app: &'a App, roster: &[&Agent], room: u16) -> Self {
+        let name_width = widest(roster.iter().map(|agent| agent.name.as_str()), 18).max(8) + 2;
+        let (width, end) = (usize::from(room).saturating_sub(name_width).max(20), app.clock());
+        Self { app, name_width, width, start: app.team.started().unwrap_or(end), end }
+    }
+
+    pub fn heading(&self, doc: &mut Doc) {
+        doc.row([]);
+        doc.row([
+            Span::styled(column("Timeline", self.name_width), doc.theme.title),
+            Span::styled("■ working  · waiting or idle  ", doc.theme.muted),
+            Span::styled("! blocked on you", doc.theme.attention),
+        ]);
+    }
+
+    pub fn row(&self, agent: &Agent, doc: &mut Doc) {
+        let (theme, style) = (doc.theme, labels::agent_style(self.app, agent));
+        let mut cells = vec![Cell::Absent; self.width];
+        for (from, to, kind) in stretches(self.app, agent) {
+            let covered = cells.iter_mut().take(self.cell_at(to.unwrap_or(self.end)) + 1).skip(self.cell_at(from));
+            covered.for_each(|cell| *cell = kind.max(*cell));
         }
-        let style = labels::agent_style(app, agent);
         let runs = cells.chunk_by(PartialEq::eq).map(|run| match run[0] {
             Cell::Absent => Span::raw(" ".repeat(run.len())),
             Cell::Waiting => Span::styled("·".repeat(run.len()), theme.muted),
             Cell::Working => Span::styled("■".repeat(run.len()), style),
             Cell::Blocked => Span::styled("!".repeat(run.len()), theme.attention.bold()),
         });
-        doc.row(
-            [Span::styled(column(&short_name(&agent.name, name_width - 2), name_width), style)].into_iter().chain(runs),
-        );
+        let name = column(&short_name(&agent.name, self.name_width - 2), self.name_width);
+        doc.row([Span::styled(name, style)].into_iter().chain(runs));
     }
-    let (from, to) = (labels::time_of_day(app, start), labels::time_of_day(app, end));
-    doc.row([Span::styled(format!("{:name_width$}{from}{to:>rest$}", "", rest = width - from.len()), theme.muted)]);
+
+    pub fn scale(&self, doc: &mut Doc) {
+        let [from, to] = [self.start, self.end].map(|at| labels::time_of_day(self.app, at));
+        let (indent, rest) = (self.name_width, self.width - from.len());
+        doc.row([Span::styled(format!("{:indent$}{from}{to:>rest$}", ""), doc.theme.muted)]);
+    }
+
+    fn cell_at(&self, at: Time) -> usize {
+        let part = (at - self.start).as_seconds_f64() / (self.end - self.start).as_seconds_f64();
+        ((part * self.width as f64) as usize).min(self.width - 1)
+    }
 }
 
 fn stretches(app: &App, agent: &Agent) -> Vec<(Time, Option<Time>, Cell)> {

@@ -4,39 +4,67 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::timeline;
+use super::timeline::Timeline;
 use crate::app::App;
-use crate::team::Spend;
+use crate::team::{Agent, Spend, Tokens};
 use crate::text::{count, elapsed};
-use crate::ui::canvas::Canvas;
+use crate::ui::canvas::{Canvas, Feed};
 use crate::ui::doc::{Doc, column};
 use crate::ui::labels;
 
 const FIGURES_WIDTH: usize = 46;
+
+/// The view, in pieces that are laid out only when they can be seen.
+enum Row<'a> {
+    Summary,
+    Heading(&'static str),
+    /// `share` is its cost as a part of the table's highest.
+    Figures {
+        name: Span<'a>,
+        spend: Spend,
+        share: f64,
+    },
+    TimelineHeading,
+    Timeline(&'a Agent),
+    TimelineScale,
+}
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let app = canvas.app;
     if app.team.totals().spend.tokens.total() == 0 {
         return canvas.empty(area, "Nothing spent yet. Tokens and cost by agent, model and task appear here, with a timeline of who worked when.");
     }
-    canvas.document(area, app.scroll, |doc| {
-        summary(app, doc);
-        let agents = app.roster().into_iter().map(|agent| (labels::name(app, agent), app.team.spend_of(&agent.id)));
-        table(doc, "By agent", agents.collect());
-        timeline::write(app, doc);
-        let models = app
-            .team
-            .totals()
-            .by_model
-            .iter()
-            .map(|(model, spend)| (Span::raw(labels::model(model).to_owned()), *spend));
-        table(doc, "By model", models.collect());
-        table(
-            doc,
-            "By task",
-            app.team.spend_by_task().into_iter().map(|(task, spend)| (Span::raw(task), spend)).collect(),
-        );
-    });
+    let roster = app.roster();
+    let by_agent = roster.iter().map(|agent| (labels::name(app, agent), app.team.spend_of(&agent.id)));
+    let by_model = app.team.totals().by_model.iter().map(|(id, spend)| (Span::raw(labels::model(id)), *spend));
+    let by_task = app.team.spend_by_task().into_iter().map(|(task, spend)| (Span::raw(task), spend));
+
+    let mut rows = vec![Row::Summary];
+    rows.extend(table("By agent", by_agent.collect()));
+    rows.push(Row::TimelineHeading);
+    rows.extend(roster.iter().copied().map(Row::Timeline));
+    rows.push(Row::TimelineScale);
+    rows.extend(table("By model", by_model.collect()));
+    rows.extend(table("By task", by_task.collect()));
+
+    let timeline = Timeline::new(app, &roster, area.width);
+    let item = |index: usize, doc: &mut Doc| match &rows[index] {
+        Row::Summary => summary(app, doc),
+        Row::Heading(title) => heading(title, doc),
+        Row::Figures { name, spend, share } => figures(name, *spend, *share, doc),
+        Row::TimelineHeading => timeline.heading(doc),
+        Row::Timeline(agent) => timeline.row(agent, doc),
+        Row::TimelineScale => timeline.scale(doc),
+    };
+    canvas.scrolling(area, app.scroll, &Feed { count: rows.len(), follows: false, item: &item });
+}
+
+fn table<'a>(title: &'static str, rows: Vec<(Span<'a>, Spend)>) -> impl Iterator<Item = Row<'a>> {
+    let dearest = rows.iter().map(|(_, spend)| spend.cost).max();
+    let whole = dearest.unwrap_or_default().dollars().max(f64::MIN_POSITIVE);
+    let rows =
+        rows.into_iter().map(move |(name, spend)| Row::Figures { name, spend, share: spend.cost.dollars() / whole });
+    dearest.map(|_| Row::Heading(title)).into_iter().chain(rows)
 }
 
 fn summary(app: &App, doc: &mut Doc) {
@@ -71,26 +99,29 @@ fn summary(app: &App, doc: &mut Doc) {
     }
 }
 
-fn table(doc: &mut Doc, title: &str, rows: Vec<(Span<'static>, Spend)>) {
-    let (theme, name_width) = (doc.theme, doc.width.saturating_sub(FIGURES_WIDTH).clamp(8, 30));
-    let figures = |[input, output, write, read]: [&str; 4]| format!("{input:>7}{output:>8}{write:>11}{read:>10}");
-    let dearest = rows.iter().map(|(_, spend)| spend.cost).max();
-    let Some(dearest) = dearest.map(|cost| cost.dollars().max(f64::MIN_POSITIVE)) else { return };
-    doc.gap();
-    let headings = format!("{}{:>10}", figures(["input", "output", "cache wr.", "cache rd."]), "cost");
-    doc.row([Span::styled(column(title, name_width), theme.title), Span::styled(headings, theme.muted)]);
-    let bar_width = doc.width.saturating_sub(name_width + FIGURES_WIDTH + 2).min(30) as f64;
-    for (name, spend) in rows {
-        let counts =
-            [spend.tokens.input, spend.tokens.output, spend.tokens.cache_write, spend.tokens.cache_read].map(count);
-        let bar = "■".repeat((spend.cost.dollars() / dearest * bar_width).round() as usize);
-        doc.row([
-            Span::styled(column(&name.content, name_width), name.style.not_bold()),
-            Span::raw(format!("{}{:>10}", figures(counts.each_ref().map(String::as_str)), spend.cost_label())),
-            Span::styled(
-                if bar.is_empty() { bar } else { format!("  {bar}") },
-                name.style.fg.map_or(theme.muted, |color| Style::new().fg(color)),
-            ),
-        ]);
-    }
+fn name_width(doc: &Doc) -> usize {
+    doc.width.saturating_sub(FIGURES_WIDTH).clamp(8, 30)
+}
+
+fn columns([input, output, write, read, cost]: [&str; 5]) -> String {
+    format!("{input:>7}{output:>8}{write:>11}{read:>10}{cost:>10}")
+}
+
+fn heading(title: &str, doc: &mut Doc) {
+    let headings = columns(["input", "output", "cache wr.", "cache rd.", "cost"]);
+    doc.row([]);
+    doc.row([Span::styled(column(title, name_width(doc)), doc.theme.title), Span::styled(headings, doc.theme.muted)]);
+}
+
+fn figures(name: &Span, spend: Spend, share: f64, doc: &mut Doc) {
+    let Tokens { input, output, cache_write, cache_read } = spend.tokens;
+    let cells = [count(input), count(output), count(cache_write), count(cache_read), spend.cost_label()];
+    let longest_bar = doc.width.saturating_sub(name_width(doc) + FIGURES_WIDTH + 2).min(30);
+    let bar = "■".repeat((share * longest_bar as f64).round() as usize);
+    let bar_style = name.style.fg.map_or(doc.theme.muted, |color| Style::new().fg(color));
+    doc.row([
+        Span::styled(column(&name.content, name_width(doc)), name.style.not_bold()),
+        Span::raw(columns(cells.each_ref().map(String::as_str))),
+        Span::styled(if bar.is_empty() { bar } else { format!("  {bar}") }, bar_style),
+    ]);
 }
