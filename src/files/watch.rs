@@ -9,6 +9,9 @@ use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, Re
 
 use super::{entries, is_real_folder};
 
+/// inotify needs a watch for each folder. macOS covers a tree with one, and starts over for each that is added.
+const REACH: RecursiveMode =
+    if cfg!(target_os = "macos") { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
 const TOO_LARGE_TO_WATCH: [&str; 3] = [".git", "node_modules", "target"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +57,7 @@ impl<Order> Default for Wakeup<Order> {
 
 pub struct Watch<Order> {
     watcher: notify::Result<RecommendedWatcher>,
+    reach: RecursiveMode,
     signals: Receiver<Signal<Order>>,
     wanted: BTreeMap<PathBuf, Depth>,
     /// Wanted, but not yet watched and listed. The nearest folder above each is watched in its place.
@@ -72,6 +76,7 @@ impl<Order: Send + 'static> Watch<Order> {
         (
             Self {
                 watcher,
+                reach: REACH,
                 signals,
                 wanted: BTreeMap::new(),
                 awaited: BTreeSet::new(),
@@ -177,8 +182,13 @@ impl<Order: Send + 'static> Watch<Order> {
     }
 
     fn watch(&mut self, folder: &Path) -> Option<String> {
+        if self.reach == RecursiveMode::Recursive
+            && folder.ancestors().skip(1).any(|above| self.watched.contains(above))
+        {
+            return None;
+        }
         let error = match &mut self.watcher {
-            Ok(watcher) => watcher.watch(folder, RecursiveMode::NonRecursive).err()?,
+            Ok(watcher) => watcher.watch(folder, self.reach).err()?,
             Err(error) => return Some(fault(error, "fs.inotify.max_user_instances=1024")),
         };
         if !folder.is_dir() {
@@ -220,6 +230,22 @@ mod tests {
             wait_for(&mut watch, &folder.join("c").join(name));
             fs::remove_dir_all(root.path().join("a")).unwrap();
         }
+    }
+
+    #[test]
+    fn where_one_watch_covers_a_tree_no_other_is_added_and_only_wanted_folders_report() {
+        let root = tempfile::tempdir().unwrap();
+        let [wanted, other] = ["wanted", "other"].map(|name| root.path().join(name));
+        [&wanted, &other].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let (mut watch, _orders) = Watch::<()>::new();
+        watch.reach = RecursiveMode::Recursive;
+        [root.path(), &wanted].iter().for_each(|folder| watch.want(folder, Depth::Changes));
+        watch.attach_now();
+        assert_eq!(watch.watcher.as_ref().unwrap().watched_paths().unwrap().len(), 1);
+
+        [&other, &wanted].iter().for_each(|folder| fs::write(folder.join("file"), "").unwrap());
+        let first = std::iter::repeat_with(|| watch.next(true).paths).find(|paths| !paths.is_empty());
+        assert_eq!(first, Some([wanted.join("file")].into()));
     }
 
     #[test]
