@@ -3,11 +3,13 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{self, AssertUnwindSafe, Location};
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 static LOG: OnceLock<PathBuf> = OnceLock::new();
+/// In a debug build, all that this source file contains will panic. No input is known that would make it.
+static SABOTAGED: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("CREW_TEST_PANIC_IN").ok());
 
 /// Sends panics to a file. On the terminal they would tear the screen, and be gone with the next frame.
 pub fn log_panics_to(log: PathBuf) {
@@ -21,7 +23,13 @@ pub fn log_panics_to(log: PathBuf) {
 }
 
 /// Runs `work`, and turns a panic into a line for the user.
+#[track_caller]
 pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    let caller = Location::caller().file();
+    let work = || {
+        assert!(!cfg!(debug_assertions) || SABOTAGED.as_deref() != Some(caller), "a test asked for it");
+        work()
+    };
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         let cause = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
         let log = LOG.get().map(|log| format!("; see {}", log.display())).unwrap_or_default();

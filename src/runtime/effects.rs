@@ -5,6 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::thread;
 
+use super::pace::News;
 use super::{Message, Runtime};
 use crate::app::{Alert, Effect};
 use crate::claude::mailbox;
@@ -14,8 +15,7 @@ use crate::supervisor::Step;
 use crate::team::{Activity, AgentId};
 
 impl Runtime {
-    /// Says whether the screen may have changed.
-    pub(super) fn perform(&mut self, effect: Effect) -> bool {
+    pub(super) fn perform(&mut self, effect: Effect) {
         match effect {
             Effect::ToLead(input) => return self.send_to_lead(input),
             Effect::PaneMouse(mouse) => return self.mouse_in_pane(mouse),
@@ -31,7 +31,7 @@ impl Runtime {
             Effect::Alert(alert) => self.alert(&alert),
             Effect::Quit => self.quit(0),
         }
-        true
+        self.hear(News::Input);
     }
 
     pub(super) fn step(&mut self, step: Step) {

@@ -9,7 +9,7 @@ use tokio::net::UnixListener;
 use tokio::sync::mpsc::channel;
 
 use super::lead::Lead;
-use super::{Runtime, Setup, block_on};
+use super::{Runtime, Setup, block_on, launch_id};
 use crate::app::Mode;
 use crate::claude::arguments::Arguments;
 use crate::claude::client::{Client, INSIDE_CREW, Version};
@@ -70,7 +70,7 @@ pub fn host(setup: Setup, Hosting { client, arguments, teams, budget }: Hosting)
         let (to_loop, incoming) = channel(64);
         tokio::spawn(server::serve(listener, to_loop));
 
-        let (launched, aliases, id) = (Utc::now(), Aliases::default(), uuid::Uuid::new_v4().simple().to_string());
+        let (launched, aliases, id) = (Utc::now(), Aliases::default(), launch_id());
         let mut runtime = Runtime::new(setup, Mode::Host)?;
         let Setup { config, prices, project, home, faults, .. } = runtime.setup.clone();
         let pane = runtime.app.pane.insert(Emulator::new(runtime.display.size(), config.scrollback.into()));
@@ -91,8 +91,8 @@ pub fn host(setup: Setup, Hosting { client, arguments, teams, budget }: Hosting)
             sources.claude.send(follower::Order::Follow(follower::Lead { session, transcript }));
         }
         runtime.app.limitation = expected.limitation();
-        runtime.supervisor = Supervisor::new(&id[..6], config.rules, config.workflows, budget);
-        let decoders = (hooks::Decoder::new(aliases.clone()), bridge::Decoder::new(aliases, prices, &id[..6]));
+        runtime.supervisor = Supervisor::new(&id, config.rules, config.workflows, budget);
+        let decoders = (hooks::Decoder::new(aliases.clone()), bridge::Decoder::new(aliases, prices, &id));
         runtime.lead = Some(Lead::new(process, incoming, decoders.0, decoders.1));
 
         let code = runtime.run().await?;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
+use super::pace::News;
 use super::{Message, Runtime};
 use crate::claude::hooks::Moment;
 use crate::claude::{bridge, follower, hooks};
@@ -117,20 +118,18 @@ impl Lead {
 }
 
 impl Runtime {
-    /// Says whether more than the pane may have changed.
-    pub(super) fn lead_event(&mut self, event: LeadEvent) -> bool {
-        let Some(lead) = &mut self.lead else { return false };
-        let is_output = matches!(event, LeadEvent::Output(_));
-        self.pane_is_dirty |= is_output;
-        let outcome = match event {
+    pub(super) fn lead_event(&mut self, event: LeadEvent) {
+        let Some(lead) = &mut self.lead else { return };
+        let (news, outcome) = match event {
             LeadEvent::Output(length) => {
-                contain(|| self.app.pane.iter_mut().for_each(|pane| pane.feed(&lead.output[..length])))
+                (News::Pane, contain(|| self.app.pane.iter_mut().for_each(|pane| pane.feed(&lead.output[..length]))))
             }
-            LeadEvent::Incoming(incoming) => contain(|| self.incoming(incoming)),
+            LeadEvent::Incoming(incoming) => (News::Team, contain(|| self.incoming(incoming))),
         };
-        let Err(fault) = outcome else { return !is_output };
-        self.problem("Reading from Claude Code", Some(fault));
-        true
+        self.hear(news);
+        if let Err(fault) = outcome {
+            self.problem("Reading from Claude Code", Some(fault));
+        }
     }
 
     fn incoming(&mut self, incoming: Incoming) {
@@ -265,26 +264,32 @@ impl Runtime {
             Output::ToLead(bytes) => lead.process.send(&bytes),
             Output::ToTerminal(bytes) => self.display.send(&bytes),
             Output::Copy(text) => self.display.copy(&text),
-            Output::Title(title) => (lead.title, self.is_dirty) = (title, true),
+            Output::Title(title) => {
+                lead.title = title;
+                self.hear(News::Team);
+            }
         }
     }
 
-    /// Says whether the screen changed, as it does when typing ends a look at the scrollback.
-    pub(super) fn send_to_lead(&mut self, input: Input) -> bool {
-        let (Some(lead), Some(pane)) = (&mut self.lead, &mut self.app.pane) else { return false };
+    pub(super) fn send_to_lead(&mut self, input: Input) {
+        let (Some(lead), Some(pane)) = (&mut self.lead, &mut self.app.pane) else { return };
         let was_browsed = pane.is_browsed();
         match input {
             Input::ColorScheme { .. } => lead.color_scheme = Some(input),
             input => lead.process.send(&pane.encode(input)),
         }
-        was_browsed
+        // Typing ends a look at the scrollback.
+        if was_browsed {
+            self.hear(News::Input);
+        }
     }
 
-    pub(super) fn mouse_in_pane(&mut self, mouse: Mouse) -> bool {
+    pub(super) fn mouse_in_pane(&mut self, mouse: Mouse) {
         let output = self.app.pane.as_mut().and_then(|pane| pane.mouse(mouse));
-        let is_leads = matches!(output, Some(Output::ToLead(_)));
+        if !matches!(output, Some(Output::ToLead(_))) {
+            self.hear(News::Input);
+        }
         output.into_iter().for_each(|output| self.output(output));
-        !is_leads
     }
 
     pub(super) fn quit(&mut self, code: u8) {

@@ -3,9 +3,13 @@
 //! Agents wait on this loop at every tool call, so nothing in it blocks. Files, git, pictures, the journal and the
 //! terminal each have a thread, and report back as a [`Message`].
 
+mod alarm;
+mod drawing;
 mod effects;
 mod host;
 mod lead;
+mod model;
+mod pace;
 mod record;
 mod replay;
 mod signals;
@@ -18,8 +22,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::{Local, Utc};
 pub use host::{Ending, Hosting, host};
-use ratatui::layout::{Rect, Size};
-use ratatui::widgets::Widget;
+use ratatui::layout::Size;
 use ratatui_image::protocol::Protocol;
 pub use replay::{Recording, replay};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
@@ -33,21 +36,16 @@ use crate::fault::contain;
 use crate::link::server::Ticket;
 use crate::supervisor::Supervisor;
 use crate::team::{Activity, AgentId, Event, Fact, MessageId, Time};
+use crate::terminal::input::Input;
 use crate::terminal::{Display, Signal};
 use crate::theme::Theme;
-use crate::ui;
+use alarm::Alarm;
 use lead::Lead;
+use pace::{News, Pace};
 use record::Record;
 use replay::Player;
 use signals::{Signalled, Signals};
 use sources::Sources;
-
-/// The shortest time between frames that no key caused. A key's echo is drawn at once.
-const FRAME: Duration = Duration::from_millis(16);
-/// For this long after a key, what the lead writes is taken for its echo.
-const ECHO: Duration = Duration::from_millis(30);
-/// Settling takes a few rounds. The limit keeps a bug in it from freezing the pane and every hook.
-const MOST_ROUNDS: usize = 64;
 
 /// The user's settings, with the defaults in place of any that could not be read.
 #[derive(Debug, Clone)]
@@ -95,11 +93,16 @@ struct Runtime {
     sender: Sender<Message>,
     /// The pictures that were asked for, ready or not.
     pictures_asked: Vec<(PathBuf, Size)>,
-    is_dirty: bool,
-    pane_is_dirty: bool,
-    last_frame: Instant,
-    echo_until: Instant,
+    /// Whether something has happened that the supervisor and the app have yet to act on.
+    is_unsettled: bool,
+    pace: Pace,
+    alarm: Alarm,
     exit_code: Option<u8>,
+}
+
+/// Tells this launch's messages, requests and counts from those of the runs that it resumes.
+fn launch_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()[..6].into()
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -112,7 +115,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 impl Runtime {
     fn new(setup: Setup, mode: Mode) -> Result<Self> {
         crate::fault::log_panics_to(setup.folders.state.join("crew.log"));
-        let signals = Signals::catch()?;
+        let (signals, alarm) = (Signals::catch()?, Alarm::new()?);
         let display = Display::open(setup.config.mouse)?;
         let mut app = App::new(mode, setup.theme.clone(), setup.keymap.clone(), display.size(), Utc::now());
         app.time_zone = *Local::now().offset();
@@ -131,10 +134,9 @@ impl Runtime {
             messages,
             sender,
             pictures_asked: Vec::new(),
-            is_dirty: true,
-            pane_is_dirty: false,
-            last_frame: Instant::now(),
-            echo_until: Instant::now(),
+            is_unsettled: true,
+            pace: Pace::new(Instant::now()),
+            alarm,
             exit_code: None,
         })
     }
@@ -145,54 +147,63 @@ impl Runtime {
             self.app.notify(fault.clone());
         }
         loop {
-            self.catch_up().await;
+            self.app.size = self.display.size();
+            self.serve_pane();
+            if self.is_unsettled {
+                self.settle();
+            }
+            self.draw_if_due().await;
+            self.display.flush();
             if let Some(code) = self.exit_code {
                 return Ok(code);
             }
             let deadline = self.deadline();
-            let mut is_news = true;
             tokio::select! {
-                signal = self.display.next() => is_news = self.terminal(signal),
-                event = lead::next(&mut self.lead) => is_news = self.lead_event(event),
+                signal = self.display.next() => self.terminal(signal),
+                event = lead::next(&mut self.lead) => self.lead_event(event),
                 Some(message) = self.messages.recv() => self.receive(message),
-                () = sleep_until(deadline) => self.tick(),
-                signalled = self.signals.next() => match signalled {
-                    Signalled::Resized => self.display.measure(),
-                    Signalled::ChildChanged => self.child_changed(),
-                    Signalled::AskedToEnd(code) => self.quit(code),
-                },
+                () = self.alarm.until(deadline) => self.tick(),
+                signalled = self.signals.next() => self.signalled(signalled),
             }
-            self.is_dirty |= is_news;
         }
     }
 
-    /// Says whether the screen may have changed.
-    fn terminal(&mut self, signal: Signal) -> bool {
-        let Signal::Input(inputs) = signal else {
-            if matches!(signal, Signal::Closed) {
-                self.quit(128 + 1);
-            }
-            return false;
-        };
-        self.echo_until = Instant::now() + ECHO;
-        let mut is_news = inputs.is_empty();
-        for input in inputs {
-            self.app.now = Utc::now();
-            let was_in_pane = self.app.is_in_pane();
-            match contain(|| self.app.input(input)) {
-                Ok(effects) => effects.into_iter().for_each(|effect| is_news |= self.perform(effect)),
-                Err(fault) => self.problem("Keys", Some(fault)),
-            }
-            // A key that only went to the lead changes nothing until its echo comes, so it costs no frame.
-            if !(was_in_pane && self.app.is_in_pane()) {
-                is_news = true;
-                self.settle();
-            }
+    fn terminal(&mut self, signal: Signal) {
+        match signal {
+            // The terminal has answered a question, or come back to the foreground.
+            Signal::Input(inputs) if inputs.is_empty() => self.hear(News::Input),
+            Signal::Input(inputs) => inputs.into_iter().for_each(|input| self.input(input)),
+            Signal::Ready => {}
+            Signal::Closed => self.quit(128 + 1),
         }
-        is_news
+    }
+
+    fn input(&mut self, input: Input) {
+        self.pace.expect_echo(Instant::now());
+        self.app.now = Utc::now();
+        let was_in_pane = self.app.is_in_pane();
+        match contain(|| self.app.input(input)) {
+            Ok(effects) => effects.into_iter().for_each(|effect| self.perform(effect)),
+            Err(fault) => self.problem("Keys", Some(fault)),
+        }
+        // A key that only went to the lead changes nothing until its echo comes, so it costs no frame.
+        if !(was_in_pane && self.app.is_in_pane()) {
+            self.hear(News::Input);
+            self.settle();
+        }
+    }
+
+    fn signalled(&mut self, signalled: Signalled) {
+        match signalled {
+            Signalled::Resized => self.display.measure(),
+            Signalled::ChildChanged => self.child_changed(),
+            Signalled::AskedToEnd(code) => self.quit(code),
+        }
+        self.hear(News::Team);
     }
 
     fn receive(&mut self, message: Message) {
+        let is_history = matches!(message, Message::Found(Found { catching_up: true, .. }));
         match message {
             Message::Events(events) => self.take(events),
             Message::Earlier(events) => self.apply(events),
@@ -204,134 +215,29 @@ impl Runtime {
             Message::Picture(key, picture) => drop(self.app.pictures.insert(key, picture)),
             Message::Notice(text) => self.app.notify(text),
         }
-    }
-
-    /// Takes in what has just been learned, and follows up on it.
-    fn take(&mut self, events: Vec<Event>) {
-        events.iter().for_each(|event| self.follow_up(event));
-        self.apply(events);
-    }
-
-    fn apply(&mut self, events: Vec<Event>) {
-        let faults: Vec<String> =
-            events.iter().filter_map(|event| contain(|| self.app.team.apply(event)).err()).collect();
-        self.record.write(events);
-        if let Some(fault) = faults.into_iter().next() {
-            self.problem("Reading an event", Some(fault));
-        }
-    }
-
-    fn note(&mut self, fact: Fact) {
-        self.take(vec![fact.at(Utc::now())]);
-    }
-
-    fn problem(&mut self, about: &str, text: Option<String>) {
-        if self.app.team.problems().find(|(known, _)| *known == about).map(|(_, text)| text) != text.as_deref() {
-            self.note(Fact::Problem { about: about.into(), text });
-        }
-    }
-
-    fn settle_team(&mut self) {
-        if let Err(fault) = contain(|| self.app.team.settle()) {
-            self.problem("Working out the team's state", Some(fault));
-        }
-    }
-
-    /// Lets the supervisor and the app act on all that has changed, until neither has more to do.
-    fn settle(&mut self) {
-        self.app.now = Utc::now();
-        for _ in 0..MOST_ROUNDS {
-            self.settle_team();
-            let is_live = self.player.is_none() && self.app.team.is_live();
-            let steps = if is_live { contain(|| self.supervisor.review(&self.app.team)) } else { Ok(Vec::new()) };
-            let steps = steps.unwrap_or_else(|fault| {
-                self.problem("Supervising", Some(fault));
-                Vec::new()
-            });
-            self.app.budget = self.supervisor.budget;
-            self.app.reach.clone_from(&self.supervisor.reach);
-            let effects = if steps.is_empty() { self.app.refresh() } else { Vec::new() };
-            if steps.is_empty() && effects.is_empty() {
-                return;
-            }
-            steps.into_iter().for_each(|step| self.step(step));
-            for effect in effects {
-                self.perform(effect);
-            }
-        }
-        self.problem("Supervising", Some("a bug in crew: one step keeps leading to another".into()));
-    }
-
-    async fn catch_up(&mut self) {
-        self.app.size = self.display.size();
-        self.serve_pane();
-        if self.is_dirty {
-            self.settle();
-        }
-        if self.frame_is_due().is_some_and(|due| due <= Instant::now()) {
-            if self.is_dirty {
-                // Lets the hooks' answers go out first: agents wait for those, and nobody for a frame.
-                tokio::task::yield_now().await;
-            }
-            self.draw();
-        }
-        self.display.flush();
-    }
-
-    fn frame_is_due(&self) -> Option<Instant> {
-        let pause = if Instant::now() < self.echo_until { Duration::ZERO } else { FRAME };
-        ((self.is_dirty || self.pane_is_dirty) && self.display.is_ready()).then_some(self.last_frame + pause)
-    }
-
-    fn draw(&mut self) {
-        let area = self.app.layout().pane;
-        let damage = self.app.pane.as_mut().and_then(|pane| pane.take_damage(area));
-        if self.is_dirty || !damage.is_some_and(|rows| self.draw_pane(&rows)) {
-            self.draw_everything();
-        }
-        (self.is_dirty, self.pane_is_dirty, self.last_frame) = (false, false, Instant::now());
-    }
-
-    /// A key's echo changes a row or two, and a whole frame would take longer than all the rest of its way.
-    fn draw_pane(&mut self, rows: &[Rect]) -> bool {
-        let (app, area) = (&self.app, self.app.layout().pane);
-        let is_uncovered = app.is_in_pane() && (!app.zoomed || app.team.queue().is_empty());
-        let Some(pane) = app.pane.as_ref().filter(|_| is_uncovered) else { return false };
-        self.display.redraw(rows, |row| pane.render(area, row), pane.cursor(area))
-    }
-
-    fn draw_everything(&mut self) {
-        let mut measured = None;
-        self.display.set_title(self.title());
-        self.display.draw(|buffer| {
-            let drawn = ui::draw(&self.app, buffer);
-            measured = Some(drawn.measured);
-            drawn.cursor
-        });
-        self.display.flush();
-        self.app.take_measurements(measured.unwrap_or_default());
-        self.load_pictures();
-    }
-
-    fn title(&self) -> String {
-        let title = self.lead.as_ref().map_or("crew", |lead| &lead.title);
-        match self.app.team.queue().len() {
-            waiting @ 1.. if self.setup.config.notify.title => format!("({waiting}) {title}"),
-            _ => title.into(),
-        }
+        self.hear(if is_history { News::History } else { News::Team });
     }
 
     fn deadline(&self) -> Option<Instant> {
+        let frame = self.pace.deadline().filter(|_| self.display.is_ready());
+        frame.into_iter().chain(self.next_change()).min()
+    }
+
+    /// When something next changes although nothing has happened.
+    fn next_change(&self) -> Option<Instant> {
         let instant = |at: Time| Instant::now() + (at - Utc::now()).to_std().unwrap_or_default();
         let pane = self.app.pane.as_ref().and_then(|pane| pane.frame_deadline());
         let (lead, player) =
             (self.lead.as_ref().and_then(Lead::deadline), self.player.as_ref().and_then(Player::deadline));
-        [self.frame_is_due(), self.app.next_deadline().map(instant), pane, lead, player].into_iter().flatten().min()
+        [self.app.next_deadline().map(instant), pane, lead, player].into_iter().flatten().min()
     }
 
     fn tick(&mut self) {
-        self.tick_lead();
-        self.play();
+        if self.next_change().is_some_and(|at| at <= Instant::now()) {
+            self.tick_lead();
+            self.play();
+            self.hear(News::Team);
+        }
     }
 
     /// Reads what is left of the run, closes its record, and gives the terminal back.
@@ -342,9 +248,9 @@ impl Runtime {
         while self.sources.is_some() || self.display.is_asking() {
             tokio::select! {
                 signal = self.display.next() => if matches!(signal, Signal::Closed) { self.display.stop_asking() },
-                event = lead::next(&mut self.lead) => { self.lead_event(event); }
+                event = lead::next(&mut self.lead) => self.lead_event(event),
                 Some(message) = self.messages.recv() => self.receive(message),
-                () = sleep_until(Some(deadline)) => break,
+                () = self.alarm.until(Some(deadline)) => break,
             }
             self.display.flush();
         }
@@ -357,12 +263,5 @@ impl Runtime {
         // Whatever still waits to report must not keep the journal's thread from ending.
         self.messages.close();
         self.record.close();
-    }
-}
-
-async fn sleep_until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-        None => std::future::pending().await,
     }
 }

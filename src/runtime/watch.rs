@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::Utc;
 
-use super::{Runtime, Setup, block_on};
+use super::{Runtime, Setup, block_on, launch_id};
 use crate::app::Mode;
 use crate::claude::Aliases;
 use crate::claude::follower::{Lead, Order, Process};
@@ -35,8 +35,7 @@ pub fn watch(setup: Setup, Watched { lead, process, started, ended }: Watched) -
         runtime.record.run.iter().for_each(|run| run.mark_session(&lead.session));
         runtime.start_sources(process, Aliases::default(), ended.is_none().then_some(pictures));
         runtime.sources.iter().for_each(|sources| sources.claude.send(Order::Follow(lead.clone())));
-        let id = uuid::Uuid::new_v4().simple().to_string();
-        runtime.supervisor = Supervisor::new(&id[..6], Rules::warning_only(), false, None);
+        runtime.supervisor = Supervisor::new(&launch_id(), Rules::warning_only(), false, None);
 
         let code = runtime.run().await?;
         // There is no last word to wait for: the run goes on without crew, or ended long ago.

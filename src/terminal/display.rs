@@ -1,6 +1,7 @@
-//! Owns the real terminal. Reading and writing each have a thread, so the loop never waits for either.
+//! Owns the real terminal. Reading, and writing what it can't take at once, each have a thread, so the loop never waits.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use crossterm::terminal::{SetTitle, disable_raw_mode, enable_raw_mode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{Mode, OFlags};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::Traits;
@@ -62,6 +64,8 @@ pub struct Display {
     is_writing: bool,
     is_entered: bool,
     is_in_background: bool,
+    /// The terminal opened afresh, so that not blocking is crew's own affair and never the shell's.
+    direct: Option<OwnedFd>,
     writer: mpsc::Sender<Job>,
     threads: Receiver<FromThread>,
 }
@@ -84,6 +88,7 @@ impl Display {
             is_writing: false,
             is_entered: false,
             is_in_background: false,
+            direct: open_without_blocking().ok(),
             writer,
             threads,
         };
@@ -243,9 +248,12 @@ impl Display {
     }
 
     pub fn flush(&mut self) {
-        if self.is_ready() && !self.queued.is_empty() {
-            self.is_writing = self.writer.send(Job { bytes: std::mem::take(&mut self.queued), done: None }).is_ok();
+        if !self.is_ready() || self.queued.is_empty() {
+            return;
         }
+        let written = self.direct.as_ref().and_then(|direct| rustix::io::write(direct, &self.queued).ok());
+        let rest = std::mem::take(&mut self.queued).split_off(written.unwrap_or(0));
+        self.is_writing = !rest.is_empty() && self.writer.send(Job { bytes: rest, done: None }).is_ok();
     }
 }
 
@@ -255,7 +263,13 @@ impl Drop for Display {
     }
 }
 
-fn wait_for(descriptor: impl std::os::fd::AsFd, readiness: PollFlags) {
+/// This fails after `su`, where the terminal is another user's.
+fn open_without_blocking() -> rustix::io::Result<OwnedFd> {
+    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    rustix::fs::open(rustix::termios::ttyname(io::stdout(), Vec::new())?, flags, Mode::empty())
+}
+
+fn wait_for(descriptor: impl AsFd, readiness: PollFlags) {
     let _ = poll(&mut [PollFd::new(&descriptor, readiness)], None);
 }
 

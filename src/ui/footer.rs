@@ -54,7 +54,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 fn banner(canvas: &mut Canvas, area: Rect) {
     let (app, queue) = (canvas.app, canvas.app.team.queue());
     let Some(oldest) = queue.first() else { return };
-    let opens = if app.context() == Context::Pane { Action::Toggle } else { Action::Escalations };
+    let opens = if app.is_in_pane() { Action::Toggle } else { Action::Escalations };
     let more = if queue.len() > 1 { format!("+{} more  ", queue.len() - 1) } else { String::new() };
     let how = app.keymap.key_for(opens).map(|key| format!("{key} to answer")).unwrap_or_default();
     let what = format!("! {} {}", app.team.name_of(oldest.agent.as_str()), oldest.ask.summary());
@@ -150,7 +150,7 @@ fn status(app: &App) -> Option<Span<'static>> {
     let text = match scrolled {
         Some(lines) => format!("↑ {lines} lines back"),
         None if !app.filter.is_empty() => format!("Filter: {}", app.filter),
-        None if app.context() == Context::Pane => app.limitation?.into(),
+        None if app.is_in_pane() => app.limitation?.into(),
         None => return None,
     };
     Some(Span::styled(text + "  ", app.theme.attention))

@@ -30,7 +30,7 @@ pub struct Drawn {
 }
 
 pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
-    let (layout, in_pane) = (app.layout(), app.context() == Context::Pane);
+    let (layout, in_pane) = (app.layout(), app.is_in_pane());
     let pane = app.pane.as_ref().filter(|_| app.view == View::Lead);
     if let Some(pane) = pane {
         pane.render(layout.pane, buffer);

@@ -95,7 +95,7 @@ fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
         let name =
             vec![Span::raw(indent.clone()), labels::state_mark(canvas.theme, agent.state), Span::raw(" "), name.bold()];
         canvas.split(line, name, right);
-        if agent.id == app.selected && app.context() != Context::Pane {
+        if agent.id == app.selected && !app.is_in_pane() {
             canvas.line(Rect { x: line.x - 1, width: 1, ..line }, Span::styled("›", canvas.theme.accent));
             if app.focus == Focus::Roster {
                 canvas.highlight(line);
@@ -191,7 +191,7 @@ pub fn draw_strip(canvas: &mut Canvas, area: Rect) {
         }
         canvas.line(place, chip);
         canvas.target(place, Target::Agent(agent.id.clone()));
-        if index == selected && app.context() != Context::Pane {
+        if index == selected && !app.is_in_pane() {
             canvas.highlight(place);
         }
         area = Rect { x: place.right() + 2, width: area.width.saturating_sub(place.width + 2), ..area };

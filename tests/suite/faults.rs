@@ -261,19 +261,24 @@ fn long_paths_with_spaces_quotes_and_other_scripts_work_with_the_real_client() {
     assert!(agent(&status, "ann")["tokens"]["output"].as_u64() >= Some(100), "{status}");
 }
 
-/// The hook that logs is the whole process's, so the test runs itself again in a process of its own.
+/// Makes all that `source` contains panic, in a running crew, and returns the run's status.
+#[cfg(debug_assertions)]
+fn survives_panics_in(source: &str, shown: &str) -> Value {
+    let mut stage = Stage::without_claude("shop");
+    stage.environment.insert("CREW_TEST_PANIC_IN", source.into());
+    let (crew, claude) = stage.start_stand_in(CREW);
+    append(&stage.transcript(), lines([response("m1", 1)]));
+    claude.acknowledged(&command_hook("PreToolUse", "ann", "c1", "make"));
+    crew.see(shown).press("echo alive $((6 * 7))").press(ENTER).see("alive 42");
+    let log = stage.read("../home/.local/state/crew/crew.log");
+    assert!(log.contains("panicked at src/") && log.contains("a test asked for it"), "{log}");
+    stage.until_state("ann", "working")
+}
+
 #[test]
-fn a_panic_is_logged_with_its_cause_and_place() {
-    if let Some(log) = std::env::var_os("CREW_TEST_LOG") {
-        crew::fault::log_panics_to(log.into());
-        return println!("{}", crew::fault::contain(|| panic!("no width")).unwrap_err());
-    }
-    let folder = tempfile::tempdir().unwrap();
-    let log = folder.path().join("state/crew.log");
-    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-    again.args(["--nocapture", "a_panic_is_logged_with_its_cause_and_place"]).env("CREW_TEST_LOG", &log);
-    let shown = String::from_utf8(again.output().unwrap().stdout).unwrap();
-    assert!(shown.contains(&format!("a bug in crew: no width; see {}", log.display())), "{shown}");
-    let logged = fs::read_to_string(log).unwrap();
-    assert!(logged.contains("faults.rs") && logged.contains("no width"), "{logged}");
+#[cfg(debug_assertions)]
+fn a_panic_while_drawing_or_parsing_shows_is_logged_and_leaves_the_pane_usable() {
+    survives_panics_in("src/ui/mod.rs", "Can't draw this: a bug in crew: a test asked for it; see ");
+    let status = survives_panics_in("src/claude/follower/transcripts.rs", "! 1 problem");
+    assert!(status["problems"].to_string().contains("a bug in crew: a test asked for it"), "{status}");
 }

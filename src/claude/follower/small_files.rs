@@ -1,0 +1,141 @@
+//! Reads the files that are rewritten whole: sessions, teams, tasks and mailboxes.
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use chrono::Utc;
+use rustix::process::{Pid, test_kill_process};
+
+use super::{Follower, Lead, Process, has_ending};
+use crate::claude::Home;
+use crate::claude::team_files::{self, Session, TeamConfig};
+use crate::fault::contain;
+use crate::files::{entries, read_text};
+use crate::processes::is_in_session_of;
+use crate::team::{Event, Fact, Time, Turn};
+
+const SMALL_FILE: usize = 32 << 20;
+
+/// The interactive Claude Codes that are running.
+pub fn running_sessions(home: &Home) -> Vec<Session> {
+    let read = |path: PathBuf| serde_json::from_str::<Session>(&read_text(&path, SMALL_FILE).ok()?.0).ok();
+    let is_alive =
+        |session: &Session| Pid::from_raw(session.pid.max(0)).is_some_and(|pid| test_kill_process(pid).is_ok());
+    entries(&home.sessions())
+        .into_iter()
+        .filter(|path| has_ending(path, ".json"))
+        .filter_map(read)
+        .filter(is_alive)
+        .collect()
+}
+
+impl Follower {
+    pub(super) fn read_task(&mut self, path: &Path) {
+        self.read_small(path, |text, at| {
+            Ok(team_files::task(path, text)?.map(|fact| fact.at(at)).into_iter().collect())
+        });
+        if !path.exists() && self.said.remove(path).is_some_and(|said| !said.is_empty()) {
+            self.found.events.push(team_files::task_gone(path).at(Utc::now()));
+        }
+    }
+
+    pub(super) fn read_session(&mut self, path: &Path) {
+        let Some(pid) = path.file_stem().and_then(|stem| stem.to_str()?.parse::<i32>().ok()).filter(|pid| *pid > 0)
+        else {
+            return;
+        };
+        let is_lead = match self.process {
+            Process::OnTerminalOf(leader) => is_in_session_of(pid, leader),
+            Process::Exactly(lead) => pid == lead,
+            Process::Unknown => false,
+        };
+        if !is_lead {
+            return;
+        }
+        self.process = Process::Exactly(pid);
+        self.found.lead_left |= !path.exists();
+        let mut current = None;
+        self.read_small(path, |text, _| Ok(current.insert(serde_json::from_str::<Session>(text)?).events()));
+        if let Some(Session { session_id: session, cwd, .. }) = current {
+            let transcript = self.home.transcripts(&cwd).join(format!("{session}.jsonl"));
+            // A hook knows better where the transcript is, and hears of a new session sooner.
+            if !self.sessions.contains(&session) || transcript.exists() && !self.transcripts.contains_key(&transcript) {
+                self.follow(Lead { session, transcript });
+            }
+        }
+    }
+
+    pub(super) fn read_team(&mut self, team: &str, path: &Path) {
+        let Ok((text, at)) = read_text(path, SMALL_FILE) else { return };
+        let config = match serde_json::from_str::<TeamConfig>(&text) {
+            Ok(config) if self.sessions.contains(&config.lead_session_id) || self.teams.contains_key(team) => config,
+            Err(error) if self.teams.contains_key(team) && !text.is_empty() => {
+                return self.note(path, Some(error.to_string()));
+            }
+            _ => return,
+        };
+        self.note(path, None);
+        let members = config.members();
+        match self.teams.insert(team.into(), members.clone()) {
+            Some(before) => {
+                let left = before.difference(&members).filter_map(|name| self.named.get(name));
+                self.found.events.extend(
+                    left.map(|agent| Fact::Turn { agent: agent.clone(), turn: Turn::Stopped }.at(at.max(Utc::now()))),
+                );
+            }
+            None => {
+                self.found.team = Some(team.into());
+                self.follow_tasks(team);
+                self.watch.rescan();
+            }
+        }
+    }
+
+    /// Passes on what is new in a small file. One that can't be read leaves things as they were, with a note.
+    pub(super) fn read_small(
+        &mut self,
+        path: &Path,
+        decode: impl FnOnce(&str, Time) -> serde_json::Result<Vec<Event>>,
+    ) {
+        let events = match read_text(path, SMALL_FILE) {
+            Ok((text, _)) if text.is_empty() => return,
+            Ok((text, at)) => contain(|| decode(&text, at).map_err(|error| error.to_string())).flatten(),
+            Err(error) if error.kind() == ErrorKind::NotFound => return self.note(path, None),
+            Err(error) => Err(error.to_string()),
+        };
+        self.note(path, events.as_ref().err().map(|error| format!("{error}. What it said before still stands.")));
+        let Ok(events) = events else { return };
+        let before = self.said.insert(path.into(), HashSet::new()).unwrap_or_default();
+        for event in events {
+            let digest = self.hasher.hash_one(serde_json::to_vec(&event).unwrap_or_default());
+            self.said.entry(path.into()).or_default().insert(digest);
+            if !before.contains(&digest) {
+                self.pass_on(event);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::claude::{Aliases, Prices};
+
+    #[test]
+    fn a_panic_while_parsing_is_a_problem_with_that_file_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, file) = (Home::at(folder.path()), folder.path().join("1.json"));
+        let (mut follower, _orders) = Follower::new(home, Process::Unknown, Aliases::default(), Prices::default());
+        std::fs::write(&file, r#"{"subject":"Mend it"}"#).unwrap();
+        follower.read_small(&file, |_, _| panic!("no subject"));
+        follower.read_task(&file);
+        let facts: Vec<&Fact> = follower.found.events.iter().map(|event| &event.fact).collect();
+        let [Fact::Problem { text: Some(text), .. }, Fact::Problem { text: None, .. }, Fact::Task { .. }] = facts[..]
+        else {
+            panic!("{facts:?}")
+        };
+        assert!(text.starts_with("a bug in crew: no subject"));
+    }
+}

@@ -1,0 +1,175 @@
+//! What an agent was told, said and did, by its transcript's rows.
+
+use serde_json::Value;
+
+use super::row::{Message, Row, parse, text_of};
+use super::{Decoder, new_request, wrappers};
+use crate::claude::calls::{self, Ending, OUTPUT_BYTES, TEXT_BYTES, Use};
+use crate::claude::{address, field};
+use crate::team::{AgentId, Delivery, Event, Fact, Sighting, Time, Turn, frame_type, user_marks};
+use crate::text::clip;
+
+impl Decoder {
+    /// Current clients don't say that they are retrying. They only record the same request again.
+    pub(super) fn attempt(&mut self, row: &Row) -> Option<Fact> {
+        let earlier = self.attempts.take().filter(|(source, _)| *source == row.query_source);
+        let (_, nth) = self.attempts.insert((row.query_source.clone(), earlier.map_or(1, |(_, count)| count + 1)));
+        self.owner.clone().filter(|_| *nth > 1).map(|agent| Fact::Retrying { agent, text: format!("attempt {nth}") })
+    }
+
+    pub(super) fn response(&mut self, at: Time, agent: AgentId, row: &Row, message: &Message, events: &mut Vec<Event>) {
+        let content = parse(message.content);
+        let text = text_of(&content);
+        if row.is_api_error_message == Some(true) {
+            return events.push(Fact::Turn { agent, turn: Turn::Failed { error: clip(&text, OUTPUT_BYTES) } }.at(at));
+        }
+        if message.model.as_deref() == Some("<synthetic>") {
+            return;
+        }
+        if message.id.as_ref() != Some(&self.reply.0) {
+            self.reply = (message.id.clone().unwrap_or_default(), String::new());
+        }
+        if !text.trim().is_empty() {
+            self.reply.1.push_str(&text);
+            self.reply.1.push('\n');
+            events.push(
+                Fact::Said { agent: agent.clone(), id: row_id(row, at), text: clip(text.trim(), TEXT_BYTES) }.at(at),
+            );
+        }
+        for block in content.as_array().into_iter().flatten().filter(|block| block["type"] == "tool_use") {
+            let (Some(id), Some(tool)) = (field(block, "id"), field(block, "name")) else { continue };
+            let call = Use {
+                agent: agent.clone(),
+                id: id.into(),
+                began: at,
+                tool: tool.into(),
+                input: block["input"].clone(),
+            };
+            call.begin(row.cwd.as_deref(), &self.aliases, events);
+            self.open_calls.insert(id.into(), call);
+        }
+        // A thinking block carries the stop reason too, but the reply is still to come.
+        if matches!(message.stop_reason.as_deref(), Some("end_turn" | "stop_sequence" | "refusal")) && !text.is_empty()
+        {
+            events.extend(calls::report(&agent, &self.reply.1).map(|fact| fact.at(at)));
+            events.push(Fact::Turn { agent, turn: Turn::Ended }.at(at));
+        }
+    }
+
+    pub(super) fn input(
+        &mut self,
+        at: Time,
+        agent: AgentId,
+        row: &Row,
+        content: &Value,
+        is_first: bool,
+        events: &mut Vec<Event>,
+    ) {
+        for block in content.as_array().into_iter().flatten().filter(|block| block["type"] == "tool_result") {
+            let Some(call) = field(block, "tool_use_id").and_then(|id| self.open_calls.remove(id)) else { continue };
+            let (text, result) = (text_of(&block["content"]), parse(row.tool_use_result));
+            call.end(
+                &Ending { at, failed: block["is_error"] == true, text: &text, result: &result },
+                &self.aliases,
+                events,
+            );
+        }
+        let text = text_of(content);
+        let (text, id) = (text.trim(), row_id(row, at));
+        let mut facts: Vec<Fact> = arrivals(text).collect();
+        let began = Fact::Turn { agent: agent.clone(), turn: Turn::Began };
+        let prompted =
+            |id: String, text: &str| Fact::Prompted { agent: agent.clone(), id, text: clip(text, TEXT_BYTES) };
+        let mail = wrappers::teammate_messages(text);
+        if text.starts_with("[Request interrupted") {
+            facts.push(Fact::Turn { agent: agent.clone(), turn: Turn::Interrupted });
+        } else if text.starts_with("<task-notification>") {
+            facts.extend([
+                began,
+                Fact::Noted {
+                    agent: agent.clone(),
+                    id,
+                    text: wrappers::tag(text, "summary").unwrap_or("A background task ended").into(),
+                },
+            ]);
+        } else if let Some(command) = wrappers::command(text) {
+            facts.extend(new_request(&command));
+            // Built-in commands put their name first, and ask nothing of the model.
+            if text.starts_with("<command-message>") {
+                facts.extend([began, prompted(id, &command)]);
+            }
+        } else if !mail.is_empty() {
+            facts.push(began);
+            for (nth, (from, text)) in mail.iter().enumerate() {
+                let (id, from) = (format!("{id}/{nth}"), address(from));
+                let is_assignment = is_first && nth == 0 && !agent.is_lead();
+                if frame_type(text).is_none() {
+                    let is_signed = is_assignment || user_marks(text).next().is_some();
+                    facts.push(prompted(id.clone(), &if is_signed { text.clone() } else { format!("{from}: {text}") }));
+                }
+                if !is_assignment {
+                    let to = self.name.clone().unwrap_or_else(|| agent.to_string());
+                    facts.push(Fact::Mail { from, to, text: clip(text, TEXT_BYTES), sighting: Sighting::Heard, id });
+                }
+            }
+        } else if let Some(feedback) = hook_feedback(text) {
+            facts.push(Fact::Noted { agent: agent.clone(), id, text: clip(feedback, OUTPUT_BYTES) });
+        } else if let Some(message) = wrappers::from_coordinator(text) {
+            facts.extend([began, prompted(id, message)]);
+        } else if is_prompt(row, text) {
+            facts.extend([began, prompted(id, text)]);
+        }
+        events.extend(facts.into_iter().map(|fact| fact.at(at)));
+    }
+
+    /// Rows beside the conversation: retries, compactions, hooks' objections and messages heard in mid-turn.
+    pub(super) fn aside(&self, at: Time, agent: AgentId, row: &Row, events: &mut Vec<Event>) {
+        let id = row_id(row, at);
+        let is_wanted = |raw: &str| {
+            ["queued_command", "hook_"].iter().any(|kind| raw[..raw.floor_char_boundary(40)].contains(kind))
+        };
+        let attachment = parse(row.attachment.filter(|raw| is_wanted(raw.get())));
+        let fact = match (row.subtype.as_deref(), field(&attachment, "type")) {
+            (Some("api_error"), _) => {
+                let attempt =
+                    row.retry_attempt.zip(row.max_retries).map(|(nth, most)| format!("attempt {nth} of {most}"));
+                Fact::Retrying { agent, text: attempt.unwrap_or_default() }
+            }
+            (Some("compact_boundary"), _) => Fact::Noted { agent, id, text: "Its context was compacted".into() },
+            (_, Some("hook_blocking_error")) => {
+                let (hook, error) = (field(&attachment, "hookName").unwrap_or("A"), &attachment["blockingError"]);
+                let reason = field(error, "blockingError").or(error.as_str()).unwrap_or_default();
+                Fact::Noted { agent, id, text: clip(&format!("{hook} hook refused: {reason}"), OUTPUT_BYTES) }
+            }
+            (_, Some("queued_command" | "hook_additional_context")) => {
+                let text = text_of(attachment.get("prompt").unwrap_or(&attachment["content"]));
+                events.extend(arrivals(&text).map(|fact| fact.at(at)));
+                match wrappers::tag(&text, "summary") {
+                    Some(summary) => Fact::Noted { agent, id, text: summary.into() },
+                    None if attachment.get("prompt").is_none() && user_marks(&text).next().is_none() => return,
+                    None => Fact::Noted { agent, id, text: clip(text.trim(), TEXT_BYTES) },
+                }
+            }
+            _ => return,
+        };
+        events.push(fact.at(at));
+    }
+}
+
+fn row_id(row: &Row, at: Time) -> String {
+    row.uuid.clone().unwrap_or_else(|| at.timestamp_micros().to_string())
+}
+
+/// The user's messages that have reached this agent.
+fn arrivals(text: &str) -> impl Iterator<Item = Fact> {
+    user_marks(text).map(|(id, _)| Fact::Delivery { id, delivery: Delivery::Delivered })
+}
+
+fn hook_feedback(text: &str) -> Option<&str> {
+    text.lines().next()?.ends_with(" hook feedback:").then_some(text)
+}
+
+fn is_prompt(row: &Row, text: &str) -> bool {
+    let is_output = ["<local-command", "<bash-", "<system-reminder>"].iter().any(|tag| text.starts_with(tag));
+    !(text.is_empty() || is_output || row.is_meta == Some(true) || row.is_compact_summary == Some(true))
+}

@@ -1,0 +1,64 @@
+//! What a transcript's rows say was spent.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+
+use super::Decoder;
+use super::row::{self, Message, Progress, Row};
+use crate::claude::aliases::is_housekeeping;
+use crate::claude::prices::model_id;
+use crate::team::{AgentId, Event, Fact, Spend, Time, Usd};
+
+impl Decoder {
+    pub(super) fn spending(
+        &mut self,
+        at: Time,
+        agent: &AgentId,
+        row: &Row,
+        message: &Message,
+        events: &mut Vec<Event>,
+    ) {
+        let (Some(usage), Some(id)) = (&message.usage, message.id.as_ref().or(row.uuid.as_ref())) else { return };
+        let model = message.model.as_deref().unwrap_or("unknown");
+        let responded = |id: String, model: &str, usage: &row::Usage| {
+            let spend = self.prices.request(model, usage.tokens(), usage.written_for_an_hour());
+            Fact::Responded { agent: agent.clone(), id, model: model_id(model).into(), spend }
+        };
+        let response = responded(id.clone(), model, usage);
+        if model == "<synthetic>" || self.last_response.as_ref() == Some(&response) {
+            return;
+        }
+        // Other iterations repeat the response's own counts.
+        let advice = usage.iterations.iter().flatten().filter(|part| part.r#type.as_deref() == Some("advisor_message"));
+        for (nth, part) in advice.enumerate() {
+            let fact = responded(format!("{id}/advisor{nth}"), part.model.as_deref().unwrap_or("unknown"), part);
+            events.push(fact.at(at - TimeDelta::microseconds(1)));
+        }
+        events.push(response.clone().at(at));
+        self.last_response = Some(response);
+    }
+
+    /// These rows repeat what a subagent spent, and are all that is left of it once its own transcript is gone.
+    pub(super) fn progress(&mut self, at: Time, row: &Row, events: &mut Vec<Event>) {
+        let progress = row.data.and_then(|data| serde_json::from_str(data.get()).ok());
+        let Some(Progress { agent_id, message: copy }) = progress else { return };
+        let agent = match agent_id {
+            Some(raw) if is_housekeeping(&raw) => AgentId::lead(),
+            raw => self.aliases.resolve(raw.as_deref().unwrap_or("subagents")),
+        };
+        copy.message.iter().for_each(|message| self.spending(at, &agent, &copy, message, events));
+    }
+
+    pub(super) fn statement(&self, row: &Row) -> Option<Fact> {
+        let mut models: BTreeMap<String, Spend> = BTreeMap::new();
+        for (model, usage) in row.model_usage.as_ref()? {
+            let priced_by_crew = self.prices.sum(model, usage.tokens());
+            let is_a_guess = priced_by_crew.unpriced && row.has_unknown_model_cost != Some(false);
+            let stated = usage.cost_usd.filter(|_| !is_a_guess).map(Usd::from_dollars);
+            let spend = models.entry(model_id(model).into()).or_default();
+            *spend = *spend + stated.map_or(priced_by_crew, |cost| Spend { cost, unpriced: false, ..priced_by_crew });
+        }
+        Some(Fact::Statement { session: row.session_id.clone()?, models })
+    }
+}
