@@ -2,6 +2,7 @@
 
 mod action;
 mod alerts;
+mod answering;
 mod dashboard;
 mod input;
 mod keymap;
@@ -195,7 +196,7 @@ impl App {
     /// The run's own time: it stands still once the run has ended.
     pub fn clock(&self) -> Time {
         match self.mode {
-            _ if !self.team.is_live() => self.team.latest(),
+            _ if !self.team.is_live() => self.team.ended().unwrap_or(self.team.latest()),
             Mode::Replay(playback) => playback.clock,
             Mode::Host | Mode::Watch => self.now,
         }
@@ -260,6 +261,9 @@ impl App {
     pub fn take_measurements(&mut self, measured: Measured) {
         if let Some((anchor, _)) = measured.scrolled {
             *self.scroll_mut() = anchor.into();
+        }
+        if let Some(Overlay::Prompt(prompt)) = &mut self.overlay {
+            prompt.was_drawn(self.now);
         }
         self.measured = measured;
     }

@@ -30,6 +30,7 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
     for input in Parser::default().feed(keys.as_bytes()) {
         let mut effects = app.input(input);
         for wait in [0, pace] {
+            app.take_measurements(Measured::default());
             app.now += TimeDelta::milliseconds(wait);
             effects.extend(app.refresh());
             for effect in effects.drain(..) {
@@ -37,6 +38,7 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
                     app.team.apply(&Fact::Settled { id, settlement: Settlement::User(answer) }.at(app.now));
                     app.team.settle();
                     app.refresh();
+                    app.take_measurements(Measured::default());
                 }
                 all.push(effect);
             }
@@ -87,6 +89,25 @@ fn a_request_is_deaf_when_it_appears_and_when_it_replaces_another() {
     assert_eq!(answers(type_at(&mut app, 30, &"y".repeat(100))), [("1".into(), Answer::Allow)]);
     app.now += TimeDelta::seconds(1);
     assert_eq!(answers(type_at(&mut app, 1_000, "y")), [("2".into(), Answer::Allow)]);
+}
+
+#[test]
+fn a_request_that_was_never_drawn_takes_no_answer() {
+    let mut app = asking(&[Form::Command]);
+    for input in Parser::default().feed(b"\x1cyy") {
+        app.now += TimeDelta::seconds(1);
+        assert_eq!(answers([app.input(input), app.refresh()].concat()), []);
+    }
+}
+
+#[test]
+fn no_sentence_saves_a_rule_once_it_is_on_offer() {
+    for (typed, given) in [("yes, but\r", None), ("1 more thing\r", None), ("y\r", Some(Answer::Remember(0)))] {
+        let mut app = asking(&[Form::Command]);
+        type_at(&mut app, 1_000, "\x1ca");
+        let answers = answers(type_at(&mut app, 80, typed)).into_iter().map(|(_, answer)| answer);
+        assert_eq!(answers.into_iter().find(|answer| !matches!(answer, Answer::Deny { .. })), given);
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 
+use super::json::well_formed;
 use super::prices::model_id;
 use super::{Aliases, Prices};
 use crate::team::{AgentId, Delivery, Event, Fact, LimitWindow, Profile, Time, Tokens, Turn, Usd, user_marks};
@@ -127,7 +128,7 @@ impl Decoder {
 
     pub fn decode(&mut self, line: &str) -> Option<Heard> {
         let whose = |raw: Option<String>| raw.map_or_else(AgentId::lead, |raw| self.aliases.resolve(&raw));
-        let (at, facts) = match serde_json::from_str(line).ok()? {
+        let (at, facts) = match serde_json::from_str(&well_formed(line)).ok()? {
             Report::Done { id, error } => return Some(Heard::Done { id, error }),
             Report::Began { at, agent, text } => {
                 let arrived = user_marks(&text).map(|(id, _)| Fact::Delivery { id, delivery: Delivery::Delivered });

@@ -8,7 +8,10 @@ use std::process::{Command, Stdio};
 use std::{env, fmt};
 
 use anyhow::{Result, bail};
+use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
+
+use crate::files::written;
 
 /// Set while crew asks a program for its version. A `claude` that is crew in disguise answers with this word.
 pub const PROBE: &str = "CREW_PROBE";
@@ -16,6 +19,7 @@ pub const PROBE: &str = "CREW_PROBE";
 /// Set for the lead, so that a crew started below it is plain `claude`.
 pub const INSIDE_CREW: &str = "CREW_INSIDE";
 
+const REMEMBERED_FOR: TimeDelta = TimeDelta::days(1);
 const HOW_TO_INSTALL: &str = "Install it with `npm install -g @anthropic-ai/claude-code`, or set CREW_CLAUDE to its path.\n\
                               `crew demo` shows crew at work without it.";
 
@@ -50,7 +54,7 @@ enum Identity {
     Crew,
 }
 
-/// Size, change time and inode. An update changes at least one.
+/// Size, change time and inode. An update changes at least one, unless it happens behind a shim or a wrapper script.
 type Stamp = (u64, i64, i64, u64);
 
 impl Client {
@@ -110,8 +114,12 @@ fn identify(path: &Path, memory: &Path) -> Option<Identity> {
     let file = fs::metadata(path).ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
     let stamp: Stamp = (file.len(), file.ctime(), file.ctime_nsec(), file.ino());
     let key = path.to_string_lossy().into_owned();
-    let mut known: BTreeMap<String, (Stamp, Identity)> =
-        fs::read(memory).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+    let is_recent = written(memory).is_some_and(|at| Utc::now() - at < REMEMBERED_FOR);
+    let mut known: BTreeMap<String, (Stamp, Identity)> = fs::read(memory)
+        .ok()
+        .filter(|_| is_recent)
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default();
     if let Some((_, identity)) = known.get(&key).filter(|(known, _)| *known == stamp) {
         return Some(*identity);
     }

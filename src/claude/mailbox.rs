@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use chrono::{SecondsFormat, Utc};
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
 
 /// Claude Code's own writers take a lock that is this old to be a dead writer's.
 const STALE_LOCK: Duration = Duration::from_secs(10);
@@ -49,16 +50,17 @@ pub fn post(inbox: &Path, text: &str) -> Result<()> {
         _ => {}
     }
     let _lock = Lock::take(inbox).context("can't lock its mailbox")?;
-    let mut entries: Vec<Value> = match fs::read(inbox) {
+    // Others' entries are copied as they were written.
+    let mut entries: Vec<Box<RawValue>> = match fs::read(inbox) {
         Ok(bytes) if bytes.is_empty() => Vec::new(),
         Ok(bytes) => serde_json::from_slice(&bytes).context("its mailbox is malformed, and was left as it is")?,
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(error).context("can't read its mailbox"),
     };
     let timestamp = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
-    entries.push(
-        json!({ "from": "user", "text": text, "summary": "From the user", "timestamp": timestamp, "read": false }),
-    );
+    let entry =
+        json!({ "from": "user", "text": text, "summary": "From the user", "timestamp": timestamp, "read": false });
+    entries.push(to_raw_value(&entry)?);
     let mut replacement = tempfile::NamedTempFile::new_in(folder)?;
     replacement.write_all(&serde_json::to_vec_pretty(&entries)?)?;
     replacement.persist(inbox).context("can't write its mailbox")?;
@@ -79,7 +81,7 @@ mod tests {
                 scope.spawn(move || (0..10).for_each(|nth| post(inbox, &format!("{writer} {nth}")).unwrap()));
             }
         });
-        assert_eq!(serde_json::from_slice::<Vec<Value>>(&fs::read(&inbox).unwrap()).unwrap().len(), 40);
+        assert_eq!(serde_json::from_slice::<Vec<serde_json::Value>>(&fs::read(&inbox).unwrap()).unwrap().len(), 40);
     }
 
     #[test]

@@ -8,6 +8,7 @@ pub mod client;
 pub mod follower;
 mod home;
 pub mod hooks;
+pub mod json;
 pub mod launch;
 pub mod mailbox;
 mod permission;

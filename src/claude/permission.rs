@@ -31,7 +31,7 @@ impl Request {
             ("ExitPlanMode", Some(plan)) if plan.len() <= SHOWN_BYTES => Ask::Plan { markdown: plan.into() },
             _ => {
                 let call = describe(tool, input, field(payload, "cwd"));
-                Ask::Permission { call, detail: detail(tool, input, payload["crew_clipped"] == true), grants }
+                Ask::Permission { call, detail: detail(tool, input, payload[super::json::CLIPPED] == true), grants }
             }
         };
         Self { ask, input: input.clone(), suggestions }

@@ -5,7 +5,6 @@ use std::process::Command;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::launch::find_client;
 use super::output::print;
 use crate::claude::arguments::Arguments;
 use crate::claude::client::{Client, Version};
@@ -26,7 +25,9 @@ enum Finding {
 use Finding::{Broken, Limited, Works};
 
 pub fn run(setup: &Setup) -> Result<u8> {
-    let mut findings = match find_client() {
+    // The client is asked afresh, in case it was updated behind a shim.
+    let _ = std::fs::remove_file(setup.folders.client_versions());
+    let mut findings = match Client::find(&setup.folders.client_versions()) {
         Ok(client) => layers(setup, &client),
         Err(error) => vec![("Claude Code", Broken(error.to_string()))],
     };

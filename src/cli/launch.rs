@@ -15,8 +15,8 @@ use crate::config::Folders;
 use crate::runtime::{Ending, Hosting, host};
 use crate::text::{plural, visible};
 
-pub fn find_client() -> Result<Client> {
-    Client::find(&Folders::find()?.cache.join("clients.json"))
+fn find_client() -> Result<Client> {
+    Client::find(&Folders::find()?.client_versions())
 }
 
 pub fn run(cli: Cli, arguments: Arguments) -> Result<u8> {

@@ -159,8 +159,11 @@ fn text(words: &str) -> String {
         let is_live = word.contains("://")
             || word.contains("www.")
             || word.split(['@', '#']).skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
-        if is_live && !word.contains(['`', '<', '\\']) {
-            return format!("`{}`", word.replace('|', "\\|"));
+        // In a table, nothing can keep a backslash before a bar as it is.
+        if is_live && !word.contains("\\|") {
+            let (fence, margin) =
+                ("`".repeat(word.matches('`').count() + 1), if word.contains('`') { " " } else { "" });
+            return format!("{fence}{margin}{}{margin}{fence}", word.replace('|', "\\|"));
         }
         let begins_block = |character: char| {
             nth == 0
@@ -202,6 +205,7 @@ mod tests {
             "&amp; \\",
             "[x]: y",
             "see @ann, #12",
+            "`@types/node` <https://x.test> @a\\",
         ] {
             let mut read = String::new();
             for event in Parser::new_ext(&text(words), Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
@@ -218,5 +222,6 @@ mod tests {
     #[test]
     fn mentions_and_addresses_are_defused() {
         assert_eq!(text("fixes #12\nfor @ann at https://x.test"), "fixes `#12` for `@ann` at `https://x.test`");
+        assert_eq!(text("`#12` <https://x.test>"), "``` `#12` ``` `<https://x.test>`");
     }
 }

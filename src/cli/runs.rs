@@ -6,15 +6,18 @@ use chrono::{Local, TimeDelta};
 use super::arguments::RunsAction;
 use super::output::{print, table, warn};
 use super::status::verdicts_in_brief;
-use crate::journal::Run;
+use crate::journal::{Run, projects_of};
 use crate::runtime::Setup;
 use crate::text::{clip_words, plural};
 
 pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool) -> Result<u8> {
     let store = setup.store();
     // A run whose header can't be read belongs to no known project, and must not go unseen.
-    let is_listed =
-        |run: &Run| all || run.header().map_or(action.is_none(), |header| setup.project.starts_with(header.project));
+    let is_listed = |run: &Run| {
+        all || run
+            .header()
+            .map_or(action.is_none(), |header| projects_of(&setup.project).any(|own| own == header.project))
+    };
     let doomed = match &action {
         None => return list(store.runs().into_iter().filter(is_listed), all),
         Some(RunsAction::Remove { runs }) => runs.iter().map(|name| store.named(name)).collect::<Result<Vec<_>>>()?,

@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result};
 use crate::app::Keymap;
 use crate::claude::{Home, Prices};
 use crate::config::{Config, Fault, Folders, Source};
-use crate::journal::{Run, Store};
+use crate::journal::Run;
 use crate::project::documents::report_glob;
 use crate::runtime::Setup;
 use crate::theme::Theme;
@@ -54,10 +54,6 @@ fn prices(path: &Path) -> Result<Prices, String> {
 }
 
 impl Setup {
-    pub(super) fn store(&self) -> Store {
-        Store::new(&self.folders.state)
-    }
-
     /// The run of that name, else this project's live or latest one.
     pub(super) fn run(&self, named: Option<&str>) -> Result<Run> {
         named.map_or_else(|| self.store().current(&self.project), |name| self.store().named(name))

@@ -9,9 +9,8 @@ use chrono::{TimeDelta, Utc};
 use super::output::{need_terminal, print};
 use crate::claude::follower::{Lead, Process, Session, running_sessions};
 use crate::claude::transcript::Opening;
-use crate::files::entries;
+use crate::files::{entries, written};
 use crate::runtime::{Setup, Watched, watch};
-use crate::team::Time;
 use crate::text::one_line;
 
 /// Old clients don't say whether they are running. One that wrote this recently is taken to be.
@@ -64,10 +63,6 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
         lead: Lead { session, transcript },
     };
     watch(setup, watched)
-}
-
-fn written(path: &Path) -> Option<Time> {
-    Some(path.metadata().ok()?.modified().ok()?.into())
 }
 
 /// The last written transcript of a lead in `folder` whose session's id begins with `prefix`.

@@ -35,6 +35,10 @@ impl Folders {
             cache: base.cache_dir().join("crew"),
         })
     }
+
+    pub fn client_versions(&self) -> PathBuf {
+        self.cache.join("clients.json")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

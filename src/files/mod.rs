@@ -28,6 +28,11 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>
     Ok((encoding_rs::UTF_8.decode(&bytes).0.into_owned(), file.metadata()?.modified()?.into()))
 }
 
+/// When a file was last written.
+pub fn written(path: &Path) -> Option<DateTime<Utc>> {
+    Some(path.metadata().ok()?.modified().ok()?.into())
+}
+
 /// Everything in a folder, in order. A folder that can't be read is empty.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut entries: Vec<PathBuf> =

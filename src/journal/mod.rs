@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-pub use store::{Run, Store};
+pub use store::{Run, Store, projects_of};
 pub use writer::Writer;
 
 use crate::files::{Line, Tail};

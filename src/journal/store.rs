@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use chrono::{TimeDelta, Utc};
 
 use super::{FORMAT, Header};
-use crate::files::entries;
+use crate::files::{entries, written};
 use crate::team::{Event, Fact, Team, Time};
 use crate::text::plural;
 
@@ -22,6 +22,11 @@ pub struct Store(PathBuf);
 pub struct Run {
     pub id: String,
     pub journal: PathBuf,
+}
+
+/// The folders whose runs count for `folder`: itself and those above it, as far as its repository goes.
+pub fn projects_of(folder: &Path) -> impl Iterator<Item = &Path> {
+    std::iter::successors(Some(folder), |folder| folder.parent().filter(|_| !folder.join(".git").is_dir()))
 }
 
 impl Store {
@@ -73,7 +78,7 @@ impl Store {
         }
     }
 
-    /// This project's live run, else its latest. A run counts for the folders below its own too.
+    /// This project's live run, else its latest.
     pub fn current(&self, folder: &Path) -> Result<Run> {
         let runs = self.runs();
         let headers: Vec<_> = runs.iter().map(|run| (run, run.header())).collect();
@@ -82,7 +87,7 @@ impl Store {
                 headers.iter().filter(|(_, header)| header.as_ref().is_ok_and(|header| header.project == project));
             own.max_by_key(|(run, _)| run.is_live()).map(|(run, _)| (*run).clone())
         };
-        match (folder.ancestors().find_map(latest_in), headers.last()) {
+        match (projects_of(folder).find_map(latest_in), headers.last()) {
             (Some(run), _) => Ok(run),
             (None, Some((_, Err(error)))) => bail!("{error:#}"),
             (None, _) => {
@@ -99,9 +104,8 @@ impl Store {
 
     /// The runs that have ended and were last written more than `age` ago.
     pub fn older_than(&self, age: TimeDelta) -> Vec<Run> {
-        let written = |run: &Run| Some(Time::from(fs::metadata(&run.journal).ok()?.modified().ok()?));
         let mut runs = self.runs();
-        runs.retain(|run| written(run).is_some_and(|written| Utc::now() - written > age) && !run.is_live());
+        runs.retain(|run| written(&run.journal).is_some_and(|written| Utc::now() - written > age) && !run.is_live());
         runs
     }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{HOOK_TIMEOUT, LARGEST_PAYLOAD};
 use crate::claude::hooks::refuse;
+use crate::claude::json;
 use crate::text::clip;
 
 /// An agent waits no longer than this for a crew that is stuck.
@@ -57,9 +58,9 @@ fn clipped(payload: &[u8]) -> Option<Vec<u8>> {
             _ => {}
         }
     }
-    let mut payload: Value = serde_json::from_slice(payload).ok()?;
+    let mut payload = json::payload(payload)?;
     shrink(&mut payload);
-    payload.as_object_mut()?.insert("crew_clipped".into(), true.into());
+    payload.as_object_mut()?.insert(json::CLIPPED.into(), true.into());
     serde_json::to_vec(&payload).ok()
 }
 

@@ -10,6 +10,7 @@ use tokio::sync::mpsc::{Sender, UnboundedReceiver, UnboundedSender, unbounded_ch
 use tokio::time::{sleep, timeout};
 
 use super::{LARGEST_PAYLOAD, Reply};
+use crate::claude::json;
 use crate::processes::parent_of;
 use crate::team::Time;
 
@@ -84,7 +85,7 @@ async fn converse(ticket: Ticket, stream: UnixStream, incoming: Sender<Incoming>
         Opening::Hook { process, length } => {
             let mut payload = Vec::new();
             timeout(SEND_WITHIN, (&mut stream).take(length as u64).read_to_end(&mut payload)).await.ok()?.ok()?;
-            let payload = serde_json::from_slice(&payload).ok()?;
+            let payload = json::payload(&payload)?;
             let (replies, to_send) = unbounded_channel();
             incoming.send(Incoming::Hook { ticket, at, process, payload, replies }).await.ok()?;
             let answered = answer(stream, to_send).await.is_some();

@@ -93,8 +93,10 @@ impl Runtime {
         });
     }
 
-    fn load_history(&self, agent: AgentId) {
-        let Some(run) = self.record.run.clone() else { return };
+    fn load_history(&mut self, agent: AgentId) {
+        let Some(run) = self.record.run.clone() else {
+            return self.app.notify("This run has no journal, so only its latest entries are here");
+        };
         self.elsewhere(move || {
             let mut whole = Activity::default();
             let read = run.read(|event| {

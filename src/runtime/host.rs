@@ -78,14 +78,18 @@ pub fn host(setup: Setup, Hosting { client, arguments, teams, budget }: Hosting)
         let process = Process::start(&crew, &client.path, &launch.arguments, &launch.environment, pane.size())?;
         process.resize(pane.size(), runtime.display.traits.cell_pixels.unwrap_or_default());
 
-        runtime.start_record(launched);
+        runtime.start_record(runtime.setup.store(), launched);
         runtime.apply(vec![Fact::Launched { project: project.clone(), teams: launch.teams_are_on }.at(launched)]);
         faults
             .into_iter()
             .enumerate()
             .for_each(|(nth, fault)| runtime.problem(&format!("Settings {}", nth + 1), Some(fault)));
         let pictures = runtime.record.run.as_ref().map_or(folder.scratch(), Run::pictures);
-        runtime.start_sources(follower::Process::OnTerminalOf(process.session()), aliases.clone(), Some(pictures));
+        runtime.start_sources(
+            follower::Process::OnTerminalOf { leader: process.session(), since: launched },
+            aliases.clone(),
+            Some(pictures),
+        );
         if let Some((session, sources)) = launch.session.zip(runtime.sources.as_ref()) {
             let transcript = home.transcripts(&project).join(format!("{session}.jsonl"));
             sources.claude.send(follower::Order::Follow(follower::Lead { session, transcript }));

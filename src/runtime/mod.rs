@@ -33,6 +33,7 @@ use crate::claude::follower::Found;
 use crate::claude::{Home, Prices};
 use crate::config::{Config, Folders};
 use crate::fault::contain;
+use crate::journal::Store;
 use crate::link::server::Ticket;
 use crate::supervisor::Supervisor;
 use crate::team::{Activity, AgentId, Event, Fact, MessageId, Time};
@@ -60,6 +61,12 @@ pub struct Setup {
     pub reports: Vec<globset::Glob>,
     /// What could not be read, each with its file and line.
     pub faults: Vec<String>,
+}
+
+impl Setup {
+    pub fn store(&self) -> Store {
+        Store::new(&self.folders.state)
+    }
 }
 
 enum Message {

@@ -18,8 +18,7 @@ const JOURNAL: &str = "The journal";
 pub(super) struct Record {
     pub run: Option<Run>,
     writer: Option<Writer>,
-    /// Where to remove the run from when it ends, if it is not to be kept.
-    discard_from: Option<Store>,
+    is_temporary: bool,
     launched: Time,
     sessions: HashSet<String>,
     /// A resumed session's past comes twice: from its journal and from its transcripts.
@@ -43,16 +42,17 @@ impl Record {
 
     pub fn close(&mut self) {
         self.writer = None;
-        if let Some((store, run)) = self.discard_from.as_ref().and_then(|store| Some((store, self.run.take()?))) {
-            let _ = store.remove(&run);
+        // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
+        if let Some(run) = self.run.take_if(|_| self.is_temporary) {
+            let _ = std::fs::remove_dir_all(run.folder());
         }
     }
 }
 
 impl Runtime {
     /// Without a journal the team still works, so a failure here is only a warning.
-    pub(super) fn start_record(&mut self, launched: Time) {
-        let (store, settings) = (Store::new(&self.setup.folders.state), self.setup.config.runs.clone());
+    pub(super) fn start_record(&mut self, store: Store, launched: Time) {
+        let settings = self.setup.config.runs.clone();
         self.record.launched = launched;
         match store.create(&self.setup.project, launched, settings.keep) {
             Ok((run, file)) => {
@@ -64,7 +64,7 @@ impl Runtime {
                         Fact::Problem { about: JOURNAL.into(), text }.at(Utc::now()),
                     ]));
                 }));
-                (self.record.run, self.record.discard_from) = (Some(run), (!settings.keep).then(|| store.clone()));
+                (self.record.run, self.record.is_temporary) = (Some(run), !settings.keep);
             }
             Err(error) => {
                 self.problem(JOURNAL, Some(format!("{error:#}. The team goes on, but this run is not being kept.")))
@@ -79,8 +79,7 @@ impl Runtime {
         if !self.record.sessions.insert(session.into()) {
             return;
         }
-        let (store, own, launched) =
-            (Store::new(&self.setup.folders.state), self.record.run.clone(), self.record.launched);
+        let (store, own, launched) = (self.setup.store(), self.record.run.clone(), self.record.launched);
         let (session, sender) = (session.to_owned(), self.sender.clone());
         thread::spawn(move || {
             own.iter().for_each(|own| own.mark_session(&session));

@@ -7,7 +7,7 @@ use super::{Runtime, Setup, block_on, launch_id};
 use crate::app::Mode;
 use crate::claude::Aliases;
 use crate::claude::follower::{Lead, Order, Process};
-use crate::journal::Run;
+use crate::journal::{Run, Store};
 use crate::rules::Rules;
 use crate::supervisor::Supervisor;
 use crate::team::{Fact, Time};
@@ -25,8 +25,11 @@ pub fn watch(setup: Setup, Watched { lead, process, started, ended }: Watched) -
     let scratch = tempfile::tempdir()?;
     block_on(async {
         let mut runtime = Runtime::new(setup, Mode::Watch)?;
+        let store = runtime.setup.store();
+        let is_kept = ended.is_none() && store.with_session(&lead.session, None).is_none_or(|run| !run.is_live());
+        // An agent's older history is read back from a journal, so there is one even for a run that is not kept.
+        runtime.start_record(if is_kept { store } else { Store::new(scratch.path()) }, Utc::now());
         if ended.is_none() {
-            runtime.start_record(Utc::now());
             runtime.app.notify("From files alone: you can message teammates, but not approve, stop or pause");
         }
         let launched = Fact::Launched { project: runtime.setup.project.clone(), teams: false }.at(started);

@@ -31,13 +31,27 @@ struct Letter {
     text: String,
     /// Whether it has waited for a hook of the turn that its agent was in.
     met_turn: bool,
+    /// It was written while its agent was paused, so it may object to what the agent is about to do.
+    objects: bool,
 }
 
 impl Supervisor {
-    pub(super) fn queue_message(&mut self, to: AgentId, text: String) {
+    pub(super) fn queue_message(&mut self, team: &Team, to: AgentId, text: String) {
         let id = MessageId::from(self.new_id());
         self.record(Fact::Told { id: id.clone(), to: to.clone(), text: text.clone() });
-        self.outbox.waiting.push(Letter { id, to, text, met_turn: false });
+        let objects = team.agent(&to).is_some_and(|agent| team.is_paused(agent));
+        self.outbox.waiting.push(Letter { id, to, text, met_turn: false, objects });
+    }
+
+    /// A message would start the agent again.
+    pub(super) fn withdraw_messages(&mut self, to: &AgentId) {
+        for letter in self.outbox.waiting.extract_if(.., |letter| letter.to == *to).collect::<Vec<_>>() {
+            self.message_sent(letter.id, Some("it was stopped first".into()), false);
+        }
+    }
+
+    fn has_objection(&self, to: &AgentId) -> bool {
+        self.outbox.waiting.iter().any(|letter| letter.objects && letter.to == *to)
     }
 
     /// Gives a hook all that waits for its agent, as one text.
@@ -65,9 +79,10 @@ impl Supervisor {
         event: &str,
         call: &CallId,
     ) -> Option<Value> {
+        let objects = self.has_objection(agent) || team.agent(agent).is_some_and(|agent| team.is_paused(agent));
         let mut texts: Vec<String> = self.hand_to_hook(ticket, agent).into_iter().collect();
         // The rest of this batch of calls was asked for before the message, and would run on resuming.
-        if !texts.is_empty() && team.agent(agent).is_some_and(|agent| team.is_paused(agent)) {
+        if objects && !texts.is_empty() {
             self.outbox.objected.insert(agent.clone(), team.latest());
         }
         match agent.is_lead().then(|| self.rules.consensus(team)).flatten() {
@@ -109,7 +124,9 @@ impl Supervisor {
         is_held: bool,
     ) -> Option<String> {
         const NOT_RUN: &str = "This call did not run, because the user wrote to you while it was held.";
-        if is_held && let Some(text) = self.hand_to_hook(ticket, &agent.id) {
+        if (is_held || self.has_objection(&agent.id))
+            && let Some(text) = self.hand_to_hook(ticket, &agent.id)
+        {
             self.outbox.objected.insert(agent.id.clone(), team.latest());
             return Some(format!("{NOT_RUN}\n\n{text}"));
         }

@@ -157,7 +157,7 @@ impl Supervisor {
         match order {
             Order::Message { to, text } => {
                 self.everyone_stopped = false;
-                self.queue_message(to, text);
+                self.queue_message(team, to, text);
             }
             Order::Stop(agent) => team.agent(&agent).into_iter().for_each(|agent| self.stop(agent)),
             Order::StopEveryone => self.stop_everyone(team),
@@ -251,11 +251,12 @@ impl Supervisor {
                 .filter(|agent| agent.is_in_turn())
                 .for_each(|agent| self.stop(agent));
         }
-        self.queue_message(AgentId::lead(), word);
+        self.queue_message(team, AgentId::lead(), word);
     }
 
     fn stop_everyone(&mut self, team: &Team) {
         self.everyone_stopped = true;
+        self.withdraw_messages(&AgentId::lead());
         // Children first, so that no parent is left to start new ones.
         team.agents().rev().filter(|agent| agent.can_be_stopped()).for_each(|agent| self.stop(agent));
     }
@@ -273,6 +274,10 @@ impl Supervisor {
             return self.notice(format!("crew can't stop {} without hooks; stop it in Claude Code", agent.name));
         }
         self.record(Fact::Stopping { agent: agent.id.clone(), stopping: true });
+        // Stopping the lead only ends its turn, often so that it hears a message sooner.
+        if !agent.id.is_lead() {
+            self.withdraw_messages(&agent.id);
+        }
     }
 
     /// Old clients raise no hook for a teammate's request, only a notice that some dialog is waiting.

@@ -96,6 +96,8 @@ pub struct Agent {
     pub state: State,
     pub since: Time,
     pub waits_for: usize,
+    /// When a stop was asked for, if one was in this launch.
+    pub(super) stop_asked: Option<Time>,
 
     given_name: Latest<String>,
     role: Latest<String>,
@@ -129,6 +131,7 @@ impl Agent {
             state: State::Starting,
             since: arrived,
             waits_for: 0,
+            stop_asked: None,
             given_name: Latest::default(),
             role: Latest::default(),
             description: Latest::default(),
@@ -231,8 +234,7 @@ impl Agent {
 
     /// Whether a stop was asked for and has not been seen to happen.
     pub fn is_stopping(&self) -> bool {
-        let asked = self.stopping.timed().filter(|(_, stopping)| **stopping);
-        asked.is_some_and(|(at, _)| match self.kind {
+        self.stop_asked.is_some_and(|at| match self.kind {
             Kind::Teammate => !matches!(self.state, State::Stopped | State::Done) && self.turns.stopped_at() < Some(at),
             Kind::Lead | Kind::Subagent => self.state.is_busy() && self.turns.last_ending() < Some(at),
         })
@@ -248,6 +250,14 @@ impl Agent {
     pub(super) fn held_since(&self) -> Option<Time> {
         let held = self.running_calls().filter_map(|(_, id, _)| self.holds.get(id)?.timed());
         held.filter(|(_, held)| **held).map(|(at, _)| at).min()
+    }
+
+    /// Each stretch for which crew held one of its calls, with no end while it goes on.
+    pub fn held_spans(&self) -> impl Iterator<Item = (Time, Option<Time>)> {
+        self.holds.iter().filter_map(|(call, hold)| match hold.timed()? {
+            (since, true) => Some((since, None)),
+            (released, false) => Some((self.activity.began(call)?, Some(released))),
+        })
     }
 
     /// When it was last heard from.

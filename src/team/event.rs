@@ -157,6 +157,11 @@ pub enum Fact {
         id: String,
         model: String,
         spend: Spend,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        session: Option<Arc<str>>,
+        /// It was for one of Claude Code's own helpers, so it tells nothing of the agent's model or context.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        housekeeping: bool,
     },
     /// Claude Code's own running count for one agent. It starts from zero in each `epoch`.
     Metered {

@@ -177,13 +177,15 @@ impl Mail {
         }
     }
 
-    /// Anyone can copy the mark, so the words must be those that crew sent under that id.
+    /// The user's own words, if `text` is a message that crew sent. Anyone can copy the mark, so the words must match.
+    pub fn words_of_user(&self, text: &str) -> Option<&str> {
+        let (id, words) = text.strip_prefix(USER_MARK)?.split_once("]\n")?;
+        let sent = self.from_user.get(&id.into())?;
+        (sent.text.trim() == words.trim()).then_some(&sent.text)
+    }
+
     fn carries_user_message(&self, letter: &Letter) -> bool {
-        letter.text.starts_with(USER_MARK)
-            && user_marks(&letter.text)
-                .next()
-                .and_then(|(id, _)| self.from_user.get(&id))
-                .is_some_and(|sent| as_from_user(&sent.id, &sent.text).trim() == letter.text)
+        self.words_of_user(&letter.text).is_some()
     }
 }
 

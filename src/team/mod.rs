@@ -38,6 +38,7 @@ pub use usage::{Limit, LimitWindow, Totals, Usage};
 
 use evidence::Sources;
 use latest::Latest;
+use usage::Response;
 
 /// Entries of each agent's activity that stay in memory. Checkers keep more: their commands are evidence.
 const ENTRIES_KEPT: usize = 300;
@@ -143,11 +144,20 @@ impl Team {
             Fact::Told { id, to, text } => self.mail.tell(at, id, to, text),
             Fact::Delivery { id, delivery } => self.mail.track(id, delivery),
 
-            Fact::Responded { agent, id, model, spend } => {
-                self.usage.respond(at, agent, id, model, *spend);
+            Fact::Responded { agent, id, model, spend, session, housekeeping } => {
+                let response = Response {
+                    at,
+                    agent: agent.clone(),
+                    session: session.clone(),
+                    model: model.clone(),
+                    spend: *spend,
+                };
+                self.usage.respond(id, response);
                 let agent = self.enrol(at, agent);
-                agent.context_used.set(at, spend.tokens.total());
-                agent.describe(at, Profile { model: Some(model.clone()), ..Profile::default() });
+                if !housekeeping {
+                    agent.context_used.set(at, spend.tokens.total());
+                    agent.describe(at, Profile { model: Some(model.clone()), ..Profile::default() });
+                }
             }
             Fact::Metered { agent, epoch, models, cost } => {
                 self.enrol(at, agent);
@@ -313,6 +323,11 @@ impl Team {
     /// When the latest launch began.
     pub fn launched(&self) -> Option<Time> {
         self.launches.iter().rfind(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
+    }
+
+    /// When it ended, unless it is still going.
+    pub fn ended(&self) -> Option<Time> {
+        self.launches.last_key_value().filter(|(_, boundary)| **boundary == Boundary::End).map(|(at, _)| *at)
     }
 
     /// The time of the newest event.

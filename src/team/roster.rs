@@ -10,6 +10,7 @@ impl Team {
         for escalation in &self.queue {
             asking.entry(escalation.agent.clone()).or_insert(escalation.at);
         }
+        let launched = self.launched();
         // Children first: a parent waits for as long as one of them is busy.
         let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
         for id in self.roster.iter().rev() {
@@ -21,6 +22,8 @@ impl Team {
             }
             if let Some(agent) = self.agents.get_mut(id) {
                 (agent.state, agent.since, agent.waits_for) = (state, since, waits_for);
+                let asked = agent.stopping.timed().filter(|(at, stopping)| **stopping && Some(*at) >= launched);
+                agent.stop_asked = asked.map(|(at, _)| at);
             }
         }
     }

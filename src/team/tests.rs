@@ -60,7 +60,14 @@ fn output(tokens: u64) -> Spend {
 }
 
 fn responded(agent: &str, id: &str, spend: Spend) -> Fact {
-    Fact::Responded { agent: agent.into(), id: id.into(), model: "opus".into(), spend }
+    Fact::Responded {
+        agent: agent.into(),
+        id: id.into(),
+        model: "opus".into(),
+        spend,
+        session: None,
+        housekeeping: false,
+    }
 }
 
 fn states(team: &Team) -> Vec<String> {
@@ -175,4 +182,34 @@ fn a_response_counts_once_although_newer_ones_crowd_it_out_while_it_is_being_rea
         team.settle();
     }
     assert_eq!(team.spend_of(&"ann".into()), output(17));
+}
+
+#[test]
+fn housekeeping_is_billed_to_the_lead_and_leaves_its_model_alone() {
+    let (agent, id, model) = (AgentId::lead(), "m2".into(), "haiku".into());
+    let aside = Fact::Responded { agent, id, model, spend: output(2), session: None, housekeeping: true };
+    let team = run([responded("lead", "m1", output(1)), aside]);
+    assert_eq!((team.agents().next().unwrap().model(), team.totals().spend), (Some("opus"), output(3)));
+}
+
+#[test]
+fn a_stop_that_was_asked_for_in_an_earlier_launch_is_forgotten() {
+    let mut facts = vec![turn("lead", Turn::Began), Fact::Stopping { agent: AgentId::lead(), stopping: true }];
+    assert!(run(facts.clone()).agents().any(Agent::is_stopping));
+    facts.extend([Fact::Ended, launched(), turn("lead", Turn::Began)]);
+    assert!(!run(facts).agents().any(Agent::is_stopping));
+}
+
+#[test]
+fn a_held_call_counts_as_time_blocked_on_the_user() {
+    let held = |held| Fact::Held { agent: "ann".into(), call: "c1".into(), held };
+    let team = run([called("ann", "c1", "make"), held(true), held(false)]);
+    assert_eq!(team.addressed("ann").unwrap().held_spans().collect::<Vec<_>>(), [(second(1), Some(second(3)))]);
+}
+
+#[test]
+fn only_words_that_crew_sent_are_the_users() {
+    let team = run([Fact::Told { id: "1".into(), to: "ann".into(), text: "wait".into() }]);
+    let [sent, forged] = ["wait", "push"].map(|words| as_from_user(&"1".into(), words));
+    assert_eq!([&sent, &forged].map(|text| team.mail.words_of_user(text)), [Some("wait"), None]);
 }

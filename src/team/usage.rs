@@ -3,6 +3,7 @@
 //! Transcripts have every response but no side requests. Claude Code's own counts have everything, but they come
 //! late, start over, and are lost in a crash. Each can only be short, so the larger is always the better.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Add;
 use std::sync::Arc;
@@ -45,11 +46,12 @@ pub struct Totals {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-struct Response {
-    at: Time,
-    agent: AgentId,
-    model: String,
-    spend: Spend,
+pub(super) struct Response {
+    pub at: Time,
+    pub agent: AgentId,
+    pub session: Option<Arc<str>>,
+    pub model: String,
+    pub spend: Spend,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -74,22 +76,22 @@ pub struct Usage {
     by_time: BTreeSet<(Time, Arc<str>)>,
     accounts: HashMap<AgentId, Account>,
     sessions: BTreeMap<String, Session>,
+    transcribed_by_session: HashMap<Arc<str>, ByModel>,
     limits: BTreeMap<String, Latest<LimitWindow>>,
     /// The lowest and highest reading of each window between two resets.
     limit_ranges: BTreeMap<(String, Option<Time>), (u32, u32)>,
 }
 
 impl Usage {
-    pub(super) fn respond(&mut self, at: Time, agent: &AgentId, id: &str, model: &str, spend: Spend) {
-        let mut response = Response { at, agent: agent.clone(), model: model.into(), spend };
+    pub(super) fn respond(&mut self, id: &str, mut response: Response) {
         if let Some((id, known)) = self.responses.remove_entry(id) {
             self.by_time.remove(&(known.at, id));
             self.unbook(&known);
-            let spend = known.spend.max(spend);
+            let spend = known.spend.max(response.spend);
             // A copy of a response, in a forked transcript, belongs to whoever had it first.
-            let first = std::cmp::min_by_key(known, response, |response| (response.at, response.agent.clone()));
+            let first = std::cmp::min_by_key(known, response, |one| (one.at, one.agent.clone(), one.session.clone()));
             response = Response { spend, ..first };
-        } else if self.accounts.get(agent).is_some_and(|account| Some(at) <= account.forgotten_to) {
+        } else if self.accounts.get(&response.agent).is_some_and(|account| Some(response.at) <= account.forgotten_to) {
             return;
         }
         self.book(&response);
@@ -98,19 +100,31 @@ impl Usage {
         self.responses.insert(id, response);
     }
 
-    fn book(&mut self, Response { agent, model, spend, .. }: &Response) {
-        let booked = self.accounts.entry(agent.clone()).or_default().transcribed.entry(model.clone()).or_default();
-        *booked = *booked + *spend;
+    fn book(&mut self, Response { agent, session, model, spend, .. }: &Response) {
+        let of_session = session.clone().map(|session| self.transcribed_by_session.entry(session).or_default());
+        for models in of_session.into_iter().chain([&mut self.accounts.entry(agent.clone()).or_default().transcribed]) {
+            let booked = models.entry(model.clone()).or_default();
+            *booked = *booked + *spend;
+        }
     }
 
-    fn unbook(&mut self, Response { agent, model, spend, .. }: &Response) {
-        let Some(account) = self.accounts.get_mut(agent) else { return };
-        let rest = account.transcribed.remove(model).unwrap_or_default() - *spend;
-        // An agent that only had a copy must end as if it had never seen it.
-        if rest.tokens.total() > 0 {
-            account.transcribed.insert(model.clone(), rest);
-        } else if *account == Account::default() {
-            self.accounts.remove(agent);
+    /// An agent or a session that only had a copy must end as if it had never seen it.
+    fn unbook(&mut self, Response { agent, session, model, spend, .. }: &Response) {
+        let take_from = |models: &mut ByModel| {
+            let rest = models.remove(model).unwrap_or_default() - *spend;
+            models.extend((rest.tokens.total() > 0).then(|| (model.clone(), rest)));
+        };
+        if let Entry::Occupied(mut account) = self.accounts.entry(agent.clone()) {
+            take_from(&mut account.get_mut().transcribed);
+            if *account.get() == Account::default() {
+                account.remove();
+            }
+        }
+        if let Some(Entry::Occupied(mut models)) = session.clone().map(|id| self.transcribed_by_session.entry(id)) {
+            take_from(models.get_mut());
+            if models.get().is_empty() {
+                models.remove();
+            }
         }
     }
 
@@ -187,15 +201,23 @@ impl Usage {
         }
         let counted: Spend = totals.by_agent.values().copied().sum();
 
-        let mut stated = ByModel::new();
+        // Each session by its closing statement or, while it has none, by its transcripts.
+        let (mut by_session, mut is_all_stated) = (ByModel::new(), true);
         for session in self.sessions.values() {
-            combine(&mut stated, &session.statement, Spend::add);
+            combine(&mut by_session, &session.statement, Spend::add);
         }
-        let statement: Spend = stated.values().copied().sum();
-        combine(&mut totals.by_model, &stated, Spend::max);
-        totals.spend = counted.max(statement);
+        for (id, transcribed) in &self.transcribed_by_session {
+            let session = self.sessions.get(&**id);
+            if session.is_none_or(|session| session.statement.is_empty()) {
+                combine(&mut by_session, transcribed, Spend::add);
+                is_all_stated = false;
+            }
+        }
+        let of_sessions: Spend = by_session.values().copied().sum();
+        combine(&mut totals.by_model, &by_session, Spend::max);
+        totals.spend = counted.max(of_sessions);
         totals.spend.cost = totals.spend.cost.max(self.sessions.values().map(Session::cost).sum());
-        totals.lower_bound = statement.tokens != totals.spend.tokens;
+        totals.lower_bound = !is_all_stated || of_sessions.tokens != totals.spend.tokens;
 
         // What no agent accounts for is the lead's side requests.
         if totals.spend != counted {

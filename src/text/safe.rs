@@ -19,7 +19,9 @@ pub fn visible(text: &str) -> Cow<'_, str> {
             // The Control Pictures block mirrors C0, so Escape shows as ␛.
             '\0'..='\x1f' => shown.extend(char::from_u32(0x2400 + u32::from(character))),
             // Emoji and several scripts need one joiner after a letter. In ASCII it could only deceive.
-            _ if is_joiner(character) && !previous.is_ascii() && previous != character => shown.push(character),
+            _ if is_joiner(character) && !previous.is_ascii() && !is_joiner(previous) => shown.push(character),
+            // As in the rainbow flag.
+            '\u{200d}' if previous == '\u{fe0f}' && shown.ends_with(previous) => shown.push(character),
             _ if is_joiner(character) || is_hidden(character) => {
                 let _ = write!(shown, "<U+{:04X}>", u32::from(character));
             }
@@ -82,6 +84,8 @@ mod tests {
             ("\u{9b}31m", "<U+009B>31m"),
             ("txt.\u{202e}exe", "txt.<U+202E>exe"),
             ("r\u{200d}m", "r<U+200D>m"),
+            ("é\u{200c}\u{200d}\u{200c}", "é\u{200c}<U+200D><U+200C>"),
+            ("🏳\u{fe0f}\u{200d}🌈", "🏳\u{fe0f}\u{200d}🌈"),
             ("x\u{e0041}", "x<U+E0041>"),
             ("👩\u{200d}💻 ❤\u{fe0f} 日本", "👩\u{200d}💻 ❤\u{fe0f} 日本"),
         ] {

@@ -21,7 +21,13 @@ impl Doc<'_> {
         let start = |text: &'_ str| text[..text.floor_char_boundary(most(8).saturating_mul(200))].to_owned();
         match entry {
             Entry::Prompt(text) => self.at_most(most(3), |doc| {
-                doc.item(Span::styled("› ", theme.accent), [Span::styled(start(text), theme.muted)])
+                // Mail begins with its sender's name.
+                let words = app.team.mail.words_of_user(text.split_once(": ").map_or(text, |(_, words)| words));
+                let spans = match words.or_else(|| app.team.mail.words_of_user(text)) {
+                    Some(words) => vec![labels::you(theme), Span::raw(format!(" {}", start(words)))],
+                    None => vec![Span::styled(start(text), theme.muted)],
+                };
+                doc.item(Span::styled("› ", theme.accent), spans)
             }),
             Entry::Said(text) => self.at_most(most(8), |doc| doc.markdown(&start(text))),
             Entry::Note(text) => self.at_most(most(4), |doc| {

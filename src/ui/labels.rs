@@ -53,6 +53,11 @@ pub fn name(app: &App, agent: &Agent) -> Span<'static> {
     Span::styled(one_line(&agent.name), agent_style(app, agent).bold())
 }
 
+/// Inverted, which no agent can imitate by choosing this name.
+pub fn you(theme: &Theme) -> Span<'static> {
+    Span::styled(" you ", theme.accent.reversed())
+}
+
 /// A name in at most `width` columns, and without the weight that it has as a title.
 pub fn brief_name(name: &Span, width: usize) -> Span<'static> {
     Span::styled(short_name(&name.content, width), name.style.not_bold())

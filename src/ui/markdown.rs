@@ -15,12 +15,22 @@ struct Block {
     styles: Vec<Style>,
     /// The next number of each open list, or `None` for bullets.
     lists: Vec<Option<u64>>,
-    links: Vec<String>,
 }
 
 impl Block {
     fn push(&mut self, text: impl Into<String>, style: Style) {
         self.spans.push(Span::styled(text.into(), self.styles.last().copied().unwrap_or_default().patch(style)));
+    }
+
+    /// Shows any words in what the parser took for markup: an address, a title, a definition, a surplus cell.
+    fn reveal(&mut self, markup: &str, style: Style) {
+        let words =
+            markup.trim_matches(|character: char| character.is_whitespace() || "[]()<>`~|*_".contains(character));
+        let is_list_number = markup.trim_matches([' ', '\n', '>']).trim_end_matches(['.', ')']).parse::<u32>().is_ok();
+        if words.contains(char::is_alphanumeric) && !is_list_number {
+            let (before, after) = if markup.contains('\n') { ("", "\n") } else { (" ", "") };
+            self.push(format!("{before}<{words}>{after}"), style);
+        }
     }
 
     fn open(&mut self, style: Style) {
@@ -43,7 +53,17 @@ impl Block {
 impl Doc<'_> {
     pub fn markdown(&mut self, text: &str) {
         let (theme, mut block) = (self.theme, Block::default());
-        for event in Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS) {
+        let mut shown_to = 0;
+        for (event, source) in
+            Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS).into_offset_iter()
+        {
+            let (begins, ends) = match event {
+                Event::Start(_) => (source.start, source.start),
+                Event::End(_) => (source.end, source.end),
+                _ => (source.start, source.end),
+            };
+            block.reveal(text.get(shown_to..begins).unwrap_or_default(), theme.muted);
+            shown_to = shown_to.max(ends);
             match event {
                 Event::Start(Tag::Heading { .. }) => block.open(theme.accent),
                 Event::Start(Tag::Strong | Tag::TableHead) => block.open(theme.title),
@@ -61,13 +81,7 @@ impl Doc<'_> {
                         block.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
                     block.marker = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
                 }
-                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                    block.links.push(format!(" <{dest_url}>"))
-                }
-                Event::End(TagEnd::Link | TagEnd::Image) => {
-                    let address = block.links.pop().unwrap_or_default();
-                    block.push(address, theme.muted);
-                }
+                Event::End(TagEnd::Link | TagEnd::Image) => {}
                 Event::End(TagEnd::Strong | TagEnd::Emphasis) => _ = block.styles.pop(),
                 Event::End(TagEnd::TableCell) => block.push(" │ ", theme.border),
                 Event::End(end) => {
@@ -91,6 +105,7 @@ impl Doc<'_> {
                 _ => {}
             }
         }
+        block.reveal(&text[shown_to..], theme.muted);
         block.flush(self);
         self.lines.pop_if(|last| last.width() == 0);
     }

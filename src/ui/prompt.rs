@@ -1,9 +1,9 @@
 //! One escalation: who asks, for which task, for how long, and exactly what.
 
 use ratatui::layout::Rect;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
-use super::canvas::Canvas;
+use super::canvas::{Canvas, Feed};
 use super::doc::Doc;
 use super::{labels, take_bottom};
 use crate::app::{App, Prompt, Stage};
@@ -16,14 +16,19 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     // What lies behind is dimmed, so that it can't be read as part of the request.
     canvas.buffer.set_style(area, theme.muted.not_bold());
     let width = area.width.saturating_sub(4).min(WIDEST);
-    let (mut body, mut choices) = (Doc::new(theme, width.saturating_sub(4)), Doc::new(theme, width.saturating_sub(4)));
+    let mut body = Doc::new(theme, width.saturating_sub(4));
     request(app, prompt, &mut body);
-    options(prompt, &mut choices);
+    let options = prompt.options();
+    let choices = (0..options.len()).map(|index| {
+        let mut choice = Doc::new(theme, width.saturating_sub(4));
+        option(prompt, &options, index, &mut choice);
+        choice.lines
+    });
+    let mut items: Vec<Vec<Line>> = [body.lines].into_iter().chain(choices).collect();
+    let height = (items.iter().map(Vec::len).sum::<usize>() + 2).min(area.height.into()) as u16;
     // Options that would crowd out the request scroll along with it.
-    if choices.lines.len() > usize::from(area.height) / 2 {
-        body.lines.append(&mut choices.lines);
-    }
-    let height = (body.lines.len() + choices.lines.len() + 2).min(area.height.into()) as u16;
+    let are_few = items[1..].iter().map(Vec::len).sum::<usize>() <= usize::from(area.height) / 2;
+    let pinned = if are_few { items.split_off(1).concat() } else { Vec::new() };
     let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 3, width, height);
 
     let queue = app.team.queue();
@@ -41,15 +46,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
         Span::raw(format!(" · {}", escalation.ask.kind())),
     ];
     let mut inside = canvas.frame(place, theme.attention, title, Span::styled(corner, theme.muted));
-    for (line, row) in choices.lines.iter().zip(take_bottom(&mut inside, choices.lines.len() as u16).rows()) {
-        canvas.line(row, line.clone());
+    for (row, line) in take_bottom(&mut inside, pinned.len() as u16).rows().zip(pinned) {
+        canvas.line(row, line);
     }
-    canvas.document(inside, prompt.scroll, |doc| doc.lines = body.lines.clone());
-    let state = match prompt.stage {
-        Stage::Committing(..) => " one moment… ",
-        _ if prompt.is_deaf(app.now) => " one moment… ",
-        _ => "",
-    };
+    let item = |index: usize, doc: &mut Doc| doc.lines.clone_from(&items[index]);
+    canvas.scrolling(inside, prompt.scroll, &Feed { count: items.len(), follows: false, item: &item });
+    let state = if prompt.is_ready(app.now) { "" } else { " one moment… " };
     canvas.split(
         Rect { y: place.bottom().saturating_sub(1), height: 1, ..inside },
         "",
@@ -121,28 +123,26 @@ fn request(app: &App, prompt: &Prompt, doc: &mut Doc) {
     }
 }
 
-fn options(prompt: &Prompt, doc: &mut Doc) {
-    let (theme, options) = (doc.theme, prompt.options());
+/// The first option comes with the words above them all.
+fn option(prompt: &Prompt, options: &[(&str, &str)], index: usize, doc: &mut Doc) {
+    let (theme, (label, description)) = (doc.theme, options[index]);
     let is_multiple = prompt.question().is_some_and(|question| question.multiple);
-    if !options.is_empty() {
+    if index == 0 {
         doc.row([]);
+        if prompt.stage == Stage::Remembering {
+            doc.styled("Allow it, and from now on:", theme.attention.bold());
+        } else if is_multiple {
+            doc.styled("Tick any with its digit, then send.", theme.muted);
+        }
     }
-    if prompt.stage == Stage::Remembering {
-        doc.styled("Allow it, and from now on:", theme.attention.bold());
-    } else if is_multiple {
-        doc.styled("Tick any with its digit, then send.", theme.muted);
-    }
-    for (index, (label, description)) in options.iter().enumerate() {
-        let cursor = if index == prompt.option { "›" } else { " " };
-        let tick = match is_multiple && index + 1 < options.len() {
-            true if prompt.ticked.contains(&index) => "[x] ",
-            true => "[ ] ",
-            false => "",
-        };
-        let label = Span::styled(*label, if index == prompt.option { theme.title } else { Default::default() });
-        doc.item(
-            Span::styled(format!("{cursor} {} {tick}", index + 1), theme.accent),
-            [label, Span::styled(format!("  {description}"), theme.muted)],
-        );
-    }
+    let (cursor, style) = if index == prompt.option { ("›", theme.title) } else { (" ", Default::default()) };
+    let tick = match is_multiple && index + 1 < options.len() {
+        true if prompt.ticked.contains(&index) => "[x] ",
+        true => "[ ] ",
+        false => "",
+    };
+    doc.item(
+        Span::styled(format!("{cursor} {} {tick}", index + 1), theme.accent),
+        [Span::styled(label, style), Span::styled(format!("  {description}"), theme.muted)],
+    );
 }

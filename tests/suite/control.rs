@@ -77,12 +77,17 @@ fn stop_ends_a_running_command_and_interrupts_the_lead() {
     until_command_ends(&stage, "ann");
 
     stage.until_state("lead", "working");
-    crew.press("XX");
+    stage.select(&crew, "sub");
+    crew.press("mgo on").press(ENTER).press("XX");
     stage.until("everyone to stop", |status| {
         pick(&status["agents"], "state") == ["idle", "stopped", "stopped", "stopped"]
     });
     ["sub", "bob"].into_iter().for_each(|name| until_command_ends(&stage, name));
+    wait_for("the lead's next call to be refused", || {
+        stage.journal().contains("The user stopped this agent").then_some(())
+    });
     assert!(!stage.has("restarted"));
+    assert_eq!(deliveries(&stage.status()), ["user sub failed"]);
 }
 
 #[test]
@@ -133,6 +138,18 @@ fn an_objection_during_a_command_refuses_the_rest_of_its_batch() {
 }
 
 #[test]
+fn a_message_during_a_pause_refuses_the_next_call_although_it_comes_after_resuming() {
+    let stage = Stage::new(json!({ "lead": [{ "when": "start", "gate": "go", "tools": [bash("touch pushed")] }] }));
+    let crew = stage.start(&UNASKED);
+    crew.say("start");
+    stage.hear("lead", "start");
+    crew.press(TOGGLE).press("pmdo not push").press(ENTER).see("pausing…").press("p").see_no("pausing…");
+    stage.model.open("go");
+    stage.hear("lead", "This call did not run");
+    assert_eq!((stage.has("pushed"), stage.model.times_heard("lead", "do not push")), (false, 1));
+}
+
+#[test]
 fn a_budget_warns_then_holds_the_team_until_it_is_raised_or_stopped() {
     // Opus bills $20 for a million output tokens.
     let costing =
@@ -147,7 +164,7 @@ fn a_budget_warns_then_holds_the_team_until_it_is_raised_or_stopped() {
     crew.see("! lead and its team have spent $1.0");
     stage.write("over.go", "");
     assert_eq!(pick(&stage.until_state("lead", "needs_you")["escalations"], "kind"), ["rule"]);
-    stage.until("the call to be held", |_| !stage.has("over.began") || crew.text().contains("Bash touch second"));
+    wait_for("a call to be held", || stage.journal().contains(r#""held":true"#).then_some(()));
     assert!(!stage.has("second"));
 
     crew.press(TOGGLE).answer("Raise the budget", "1").see("New budget in dollars").press("\x152").press(ENTER);

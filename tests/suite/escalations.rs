@@ -151,7 +151,9 @@ fn a_command_does_not_run_when_crew_is_killed_while_its_request_waits() {
         Stage::new(json!({ "lead": [on("start", [teammate("ann")])], "ann": [calls([bash("touch unasked")])] }));
     let mut crew = stage.start(&[]);
     crew.say("start");
-    stage.until_state("ann", "needs_you");
+    stage.until("the lead's turn to end", |status| {
+        pick(&status["agents"], "state") == ["waiting", "needs_you"] && status["totals"]["tokens"]["output"] != 0
+    });
     let sessions = || crew::claude::follower::running_sessions(&crew::claude::Home::at(&stage.home.join(".claude")));
     assert_eq!(sessions().len(), 1);
     crew.signal(Signal::KILL);

@@ -8,8 +8,9 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::stage::model::USAGE;
+use crate::stage::rows::{SESSION, append, lines, response};
 use crate::stage::script::*;
-use crate::stage::terminal::{ENTER, TOGGLE, Terminal};
+use crate::stage::terminal::{ENTER, HOME, TOGGLE, Terminal};
 use crate::stage::{CREW, Stage, agent, fixture, pick, wait_for};
 
 fn small_team() -> Stage {
@@ -49,7 +50,9 @@ fn a_run_survives_a_kill_and_comes_back_with_each_resume() {
     let mut crew = stage.start(&[]);
     run_until_quiet(&stage, &crew);
     let live = stage.until("quiet", |status| {
-        pick(&status["agents"], "state") == ["idle", "idle", "done"] && is_billed_in_full(&stage, status)
+        pick(&status["agents"], "state") == ["idle", "idle", "done"]
+            && is_billed_in_full(&stage, status)
+            && status["totals"]["tokens"]["output"] == USAGE[1] * stage.model.billed()
     });
     crew.signal(Signal::KILL);
     crew.exit_code();
@@ -116,7 +119,7 @@ fn a_replay_ends_in_the_state_that_the_watched_run_ended_in() {
     claude.say("/exit");
     claude.exit_code();
     stage.until("the bill", |status| status["live"] == false && status["totals"]["lower_bound"] == false);
-    watch.press("1").press(crate::stage::terminal::HOME).see("· ended").see("›✓ lead");
+    watch.press("1").press(HOME).see("· ended").see("›✓ lead");
     let live = sidebar(&watch);
     watch.press("q");
     assert_eq!(watch.exit_code(), Some(0));
@@ -213,6 +216,31 @@ fn runs_are_removed_pruned_or_refused_by_name() {
     assert_eq!(text(&stage, &["status", "nonesuch"]).trim(), "crew: there is no run nonesuch; `crew runs` lists them");
     fs::write(&recent.journal, "{\"format\":2}\n").unwrap();
     assert!(text(&stage, &["status", &recent.id]).contains("it is in format 2, and this crew reads up to format 1"));
+}
+
+#[test]
+fn a_run_counts_for_the_folders_below_it_but_not_for_a_repository_there() {
+    let stage = Stage::without_claude("shop");
+    let store = Store::new(&stage.home.join(".local/state/crew"));
+    let (run, _live) = store.create(&stage.project, chrono::Utc::now(), true).unwrap();
+    let listed =
+        |folder: &str| stage.shell(&format!("mkdir -p {folder} && cd {folder} && '{CREW}' runs")).contains(&run.id);
+    stage.shell("git init -q vendored");
+    assert_eq!(["src/api", "vendored", "vendored/src"].map(listed), [true, false, false]);
+}
+
+#[test]
+fn watch_has_a_finished_transcripts_whole_history_and_leaves_a_hosted_run_alone() {
+    let stage = Stage::without_claude("shop");
+    let (_crew, _claude) = stage.start_stand_in(CREW);
+    append(&stage.transcript(), lines((0..400).map(|nth| response(&format!("m{nth}"), 1))));
+    stage.until("the rows", |status| status["totals"]["tokens"]["output"] == 400);
+    let finished = stage.open(CREW, &["watch", stage.transcript().to_str().unwrap()]);
+    finished.see("This is m399.").press(ENTER);
+    wait_for("the oldest entry", || finished.press(HOME).text().contains("This is m0.").then_some(()));
+
+    stage.open(CREW, &["watch", SESSION]).see("watching").see("This is m399.");
+    assert_eq!(Store::new(&stage.home.join(".local/state/crew")).runs().len(), 1);
 }
 
 #[test]

@@ -56,13 +56,20 @@ fn each_sessions_last_statement_adds_the_side_requests() {
         let stated = json!({ MODEL: { "outputTokens": output, "costUSD": output as f64 / 100.0 } });
         json!({ "type": "cost-state", "sessionId": session, "modelUsage": stated })
     };
+    let of = |session: &str, id: &str| with(response(id, 10), json!({ "sessionId": session }));
     let stage = stage_with([
-        ("a.jsonl", vec![response("m1", 10), statement("a", 15), response("m2", 10), statement("a", 30)]),
-        ("b.jsonl", vec![response("m3", 10), statement("b", 20), statement("b", 20)]),
+        ("a.jsonl", vec![of("a", "m1"), statement("a", 15), of("a", "m2"), statement("a", 30)]),
+        ("b.jsonl", vec![of("b", "m3"), statement("b", 20), statement("b", 20)]),
     ]);
     let totals = &usage(&stage)["totals"];
     assert_eq!(pick(&json!([totals]), "cost_usd lower_bound"), ["0.5 false"]);
     assert_eq!(totals["tokens"]["output"], 50);
+
+    // The others' side requests must not be taken to cover a session that never closed.
+    stage.write("logs/killed.jsonl", lines([of("killed", "m4")]));
+    let totals = &usage(&stage)["totals"];
+    assert_eq!(pick(&json!([totals]), "cost_usd lower_bound"), ["0.50025 true"]);
+    assert_eq!(totals["tokens"]["output"], 60);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use crew::app::{App, Keymap, Mode};
 use crew::project::picture;
 use crew::supervisor::Reach;
-use crew::team::{AgentId, Event, Fact, Sighting, TaskChange, TaskFields};
+use crew::team::{AgentId, Ask, Detail, Event, Fact, Form, Sighting, TaskChange, TaskFields, ToolCall};
 use crew::terminal::Traits;
 use crew::terminal::input::Parser;
 use crew::theme::Theme;
@@ -86,18 +86,23 @@ pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
     app
 }
 
-/// The screen after these keys, with its pictures loaded.
-pub fn screen(mut app: App, keys: &str) -> Buffer {
-    let draw = |app: &mut App| {
-        let mut screen = Buffer::empty(app.size.into());
-        let drawn = crew::ui::draw(app, &mut screen);
-        app.take_measurements(drawn.measured);
-        screen
-    };
+fn draw(app: &mut App) -> Buffer {
+    let mut screen = Buffer::empty(app.size.into());
+    let drawn = crew::ui::draw(app, &mut screen);
+    app.take_measurements(drawn.measured);
+    screen
+}
+
+fn press(app: &mut App, keys: &str) {
     for input in Parser::default().feed(keys.as_bytes()) {
         app.input(input);
-        draw(&mut app);
+        draw(app);
     }
+}
+
+/// The screen after these keys, with its pictures loaded.
+pub fn screen(mut app: App, keys: &str) -> Buffer {
+    press(&mut app, keys);
     app.now += TimeDelta::seconds(1);
     for (name, room) in app.measured().pictures.clone() {
         let bytes = std::fs::read(fixture("demo/pictures").join(&name)).unwrap();
@@ -189,4 +194,32 @@ fn ascii_and_no_color_leave_none_behind() {
             .find(|cell| !cell.symbol().is_ascii() || (cell.fg, cell.bg) != Default::default());
         assert_eq!(odd, None, "{name}");
     }
+}
+
+fn asked(ask: Ask) -> App {
+    let mut app = app(Moment::Empty, "default", (80, 24));
+    app.team.apply(&Fact::Asked { id: "1".into(), agent: AgentId::lead(), call: None, ask }.at(app.now));
+    app.team.settle();
+    app
+}
+
+#[test]
+fn a_rule_that_is_on_offer_comes_into_view_however_long_the_command() {
+    let command = "make\n".repeat(30);
+    let (call, grants) = (ToolCall { tool: "Bash".into(), subject: command.clone() }, vec![format!("Bash({command})")]);
+    let detail = Detail { form: Form::Command, note: String::new(), text: command };
+    let mut app = asked(Ask::Permission { call, detail, grants });
+    press(&mut app, "e");
+    app.now += TimeDelta::seconds(1);
+    assert!(text(&screen(app, "a")).contains("› 1 Bash(make"));
+}
+
+#[test]
+fn a_plan_hides_none_of_its_words() {
+    let markdown = "1. [a](http://10.0.0.1 \"one\")\n\n[x]: # (two)\n\n```sh three\nls\n```\n\n| h |\n|---|\n| c | four |\n\n<!-- five -->\n\n[y]: six";
+    let shown = text(&screen(asked(Ask::Plan { markdown: markdown.into() }), "e"));
+    assert!(
+        ["10.0.0.1", "one", "two", "three", "four", "five", "six"].iter().all(|word| shown.contains(word)),
+        "{shown}"
+    );
 }

@@ -14,7 +14,7 @@ pub use small_files::running_sessions;
 pub use super::team_files::Session;
 use super::{Aliases, Home, Prices, team_files};
 use crate::files::{Depth, Orders, Watch, entries};
-use crate::team::{AgentId, Event, Fact};
+use crate::team::{AgentId, Event, Fact, Time};
 use transcripts::Transcript;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -46,8 +46,11 @@ pub struct Found {
 /// Which entry in `sessions/` is the lead's.
 #[derive(Debug, Clone, Copy)]
 pub enum Process {
-    /// Whichever runs on the terminal whose session this process leads.
-    OnTerminalOf(Pid),
+    /// Whichever runs on the terminal whose session `leader` leads. Ids repeat, so an older file is someone else's.
+    OnTerminalOf {
+        leader: Pid,
+        since: Time,
+    },
     Exactly(i32),
     Unknown,
 }

@@ -5,18 +5,20 @@ use std::hash::BuildHasher;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use rustix::process::{Pid, test_kill_process};
 
 use super::{Follower, Lead, Process, has_ending};
 use crate::claude::Home;
+use crate::claude::json::well_formed;
 use crate::claude::team_files::{self, Session, TeamConfig};
 use crate::fault::contain;
-use crate::files::{entries, read_text};
+use crate::files::{entries, read_text, written};
 use crate::processes::is_in_session_of;
 use crate::team::{Event, Fact, Time, Turn};
 
 const SMALL_FILE: usize = 32 << 20;
+const COARSEST_FILE_CLOCK: TimeDelta = TimeDelta::seconds(2);
 
 /// The interactive Claude Codes that are running.
 pub fn running_sessions(home: &Home) -> Vec<Session> {
@@ -47,7 +49,9 @@ impl Follower {
             return;
         };
         let is_lead = match self.process {
-            Process::OnTerminalOf(leader) => is_in_session_of(pid, leader),
+            Process::OnTerminalOf { leader, since } => {
+                is_in_session_of(pid, leader) && written(path).is_some_and(|at| at + COARSEST_FILE_CLOCK >= since)
+            }
             Process::Exactly(lead) => pid == lead,
             Process::Unknown => false,
         };
@@ -101,7 +105,7 @@ impl Follower {
     ) {
         let events = match read_text(path, SMALL_FILE) {
             Ok((text, _)) if text.is_empty() => return,
-            Ok((text, at)) => contain(|| decode(&text, at).map_err(|error| error.to_string())).flatten(),
+            Ok((text, at)) => contain(|| decode(&well_formed(&text), at).map_err(|error| error.to_string())).flatten(),
             Err(error) if error.kind() == ErrorKind::NotFound => return self.note(path, None),
             Err(error) => Err(error.to_string()),
         };

@@ -17,6 +17,8 @@ const REPORT_EVENTS: usize = 128;
 pub(super) struct Transcript {
     tail: Tail,
     decoder: Decoder,
+    /// Why a row was lost to a bug in crew.
+    panic: Option<String>,
     /// Set for a stranger's transcript, until it proves to be a teammate's.
     pub unproven: Option<Vec<Event>>,
 }
@@ -30,7 +32,7 @@ impl Follower {
 
     pub(super) fn open(&mut self, path: &Path, unproven: Option<Vec<Event>>) {
         let decoder = Decoder::new(path, Extent::Everything, self.aliases.clone(), self.prices.clone());
-        self.transcripts.insert(path.into(), Transcript { tail: Tail::default(), decoder, unproven });
+        self.transcripts.insert(path.into(), Transcript { tail: Tail::default(), decoder, panic: None, unproven });
         self.behind.insert(path.into());
         if let Some(folder) = path.parent() {
             self.watch.want(folder, Depth::Files);
@@ -50,12 +52,11 @@ impl Follower {
     }
 
     fn read_transcript(&mut self, path: &Path) {
-        let Some(Transcript { tail, decoder, unproven }) = self.transcripts.get_mut(path) else { return };
+        let Some(Transcript { tail, decoder, panic, unproven }) = self.transcripts.get_mut(path) else { return };
         let mut events = Vec::new();
         let budget = if unproven.is_some() { TURN_BYTES / 4 } else { TURN_BYTES };
-        let mut panic = None;
         let read = tail
-            .read(path, budget, |line| panic = contain(|| decoder.decode(line, &mut events)).err().or(panic.take()));
+            .read(path, budget, |line| *panic = contain(|| decoder.decode(line, &mut events)).err().or(panic.take()));
         if let Some(held_back) = unproven {
             held_back.append(&mut events);
             match decoder.team() {
@@ -69,7 +70,7 @@ impl Follower {
             }
         }
         let trouble = read.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound).map(ToString::to_string);
-        let trouble = trouble.or(panic).or(decoder.skipped());
+        let trouble = trouble.or(panic.clone()).or(decoder.skipped());
         self.note(path, trouble);
         self.behind.extend(matches!(read, Ok(true)).then(|| path.into()));
         events.into_iter().for_each(|event| self.pass_on(event));

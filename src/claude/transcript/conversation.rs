@@ -104,8 +104,10 @@ impl Decoder {
                 let (id, from) = (format!("{id}/{nth}"), address(from));
                 let is_assignment = is_first && nth == 0 && !agent.is_lead();
                 if frame_type(text).is_none() {
-                    let is_signed = is_assignment || user_marks(text).next().is_some();
-                    facts.push(prompted(id.clone(), &if is_signed { text.clone() } else { format!("{from}: {text}") }));
+                    facts.push(prompted(
+                        id.clone(),
+                        &if is_assignment { text.clone() } else { format!("{from}: {text}") },
+                    ));
                 }
                 if !is_assignment {
                     let to = self.name.clone().unwrap_or_else(|| agent.to_string());

@@ -20,6 +20,7 @@ pub(super) use wrappers::new_request;
 
 use super::aliases::is_housekeeping;
 use super::calls::Use;
+use super::json::well_formed;
 use super::{Aliases, Prices};
 use crate::files::{LONGEST_LINE, Line};
 use crate::team::{AgentId, Event, Fact, Kind, Profile, Time};
@@ -102,7 +103,7 @@ impl Decoder {
         }
         // The strict check is several times faster, and nearly always passes.
         let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
-        match serde_json::from_str::<Row>(&text) {
+        match serde_json::from_str::<Row>(&well_formed(&text)) {
             Ok(row) => self.row(&row, events),
             // Rows of other types may give the same names to other things.
             Err(error) if error.is_data() && !text.contains(r#""role""#) && text.starts_with('{') => {}
@@ -126,7 +127,7 @@ impl Decoder {
         match (&*row.r#type, &row.message) {
             ("assistant", Some(message)) => {
                 let agent = self.speaker(at, row, events);
-                self.spending(at, &agent.clone().unwrap_or_else(AgentId::lead), row, message, events);
+                self.spending(at, agent.as_ref(), row, message, events);
                 if let Some(agent) = agent.filter(|_| self.extent == Extent::Everything) {
                     self.response(at, agent, row, message, events);
                 }
@@ -160,7 +161,7 @@ impl Decoder {
         self.clock.1
     }
 
-    /// Whose message this is, or `None` for Claude Code's housekeeping, which the lead pays for.
+    /// Whose message this is, or `None` for Claude Code's housekeeping.
     fn speaker(&mut self, at: Time, row: &Row, events: &mut Vec<Event>) -> Option<AgentId> {
         let owner = self.owner.clone().unwrap_or_else(|| self.identify(at, row, events));
         self.owner = Some(owner.clone());

@@ -11,10 +11,11 @@ use crate::claude::prices::model_id;
 use crate::team::{AgentId, Event, Fact, Spend, Time, Usd};
 
 impl Decoder {
+    /// With no agent it was housekeeping, which the lead pays for.
     pub(super) fn spending(
         &mut self,
         at: Time,
-        agent: &AgentId,
+        agent: Option<&AgentId>,
         row: &Row,
         message: &Message,
         events: &mut Vec<Event>,
@@ -23,7 +24,14 @@ impl Decoder {
         let model = message.model.as_deref().unwrap_or("unknown");
         let responded = |id: String, model: &str, usage: &row::Usage| {
             let spend = self.prices.request(model, usage.tokens(), usage.written_for_an_hour());
-            Fact::Responded { agent: agent.clone(), id, model: model_id(model).into(), spend }
+            Fact::Responded {
+                agent: agent.cloned().unwrap_or_else(AgentId::lead),
+                id,
+                model: model_id(model).into(),
+                spend,
+                session: row.session_id.as_deref().map(Into::into),
+                housekeeping: agent.is_none(),
+            }
         };
         let response = responded(id.clone(), model, usage);
         if model == "<synthetic>" || self.last_response.as_ref() == Some(&response) {
@@ -44,10 +52,10 @@ impl Decoder {
         let progress = row.data.and_then(|data| serde_json::from_str(data.get()).ok());
         let Some(Progress { agent_id, message: copy }) = progress else { return };
         let agent = match agent_id {
-            Some(raw) if is_housekeeping(&raw) => AgentId::lead(),
-            raw => self.aliases.resolve(raw.as_deref().unwrap_or("subagents")),
+            Some(raw) if is_housekeeping(&raw) => None,
+            raw => Some(self.aliases.resolve(raw.as_deref().unwrap_or("subagents"))),
         };
-        copy.message.iter().for_each(|message| self.spending(at, &agent, &copy, message, events));
+        copy.message.iter().for_each(|message| self.spending(at, agent.as_ref(), &copy, message, events));
     }
 
     pub(super) fn statement(&self, row: &Row) -> Option<Fact> {

@@ -83,7 +83,14 @@ impl Report {
             19 => responded(name, "priced", spend),
             20 => {
                 let spend = Spend { cost: Usd::default(), unpriced: true, ..spend };
-                Fact::Responded { agent, id: task, model: "unknown".into(), spend }
+                Fact::Responded {
+                    agent,
+                    id: task,
+                    model: "unknown".into(),
+                    spend,
+                    session: Some(self.one_of(["one", "two"]).into()),
+                    housekeeping: flag,
+                }
             }
             21 => Fact::Metered {
                 agent,

@@ -42,8 +42,7 @@ fn message(app: &App, posting: &Posting, doc: &mut Doc) {
                 Delivery::Delivered => Span::styled("✓ delivered", theme.good),
                 Delivery::Failed { reason } => Span::styled(format!("✗ failed: {reason}"), theme.bad),
             };
-            // Inverted, which no agent can imitate by choosing this name.
-            (Span::styled(" you ", theme.accent.reversed()), sent.to.as_str(), delivery, Span::raw(&sent.text))
+            (labels::you(theme), sent.to.as_str(), delivery, Span::raw(&sent.text))
         }
     };
     let time = labels::time_of_day(app, posting.at) + "  ";

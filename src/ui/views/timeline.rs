@@ -77,5 +77,6 @@ fn stretches(app: &App, agent: &Agent) -> Vec<(Time, Option<Time>, Cell)> {
         let is_open = app.team.queue().iter().any(|open| open.id == asked.id);
         (is_open || settled.is_some()).then_some((asked.at, settled.map(|(at, _)| *at), Cell::Blocked))
     });
-    [(agent.arrived, ended, Cell::Waiting)].into_iter().chain(work).chain(blocked).collect()
+    let held = agent.held_spans().map(|(from, to)| (from, to.or(ended), Cell::Blocked));
+    [(agent.arrived, ended, Cell::Waiting)].into_iter().chain(work).chain(blocked).chain(held).collect()
 }

@@ -208,6 +208,12 @@ impl Stage {
         serde_json::from_slice(&self.crew(&["status", "--json"]).stdout).unwrap_or_default()
     }
 
+    /// The newest run's.
+    pub fn journal(&self) -> String {
+        let runs = crew::journal::Store::new(&self.home.join(".local/state/crew")).runs();
+        runs.last().map(|run| String::from_utf8_lossy(&fs::read(&run.journal).unwrap()).into()).unwrap_or_default()
+    }
+
     /// Waits until `crew status --json` satisfies the condition, and returns it.
     #[track_caller]
     pub fn until(&self, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
@@ -257,6 +263,10 @@ fn system_programs() -> PathBuf {
         let programs = ["/usr/bin", "/bin"].into_iter().flat_map(|system| fs::read_dir(system).unwrap().flatten());
         for program in programs.filter(|program| program.file_name() != "claude" && program.file_name() != "crew") {
             let _ = symlink(program.path(), folder.join(program.file_name()));
+        }
+        // These may have been installed anywhere.
+        for name in ["git", "ps", "tmux"] {
+            let _ = symlink(clients::on_path(name), folder.join(name));
         }
     });
     folder
