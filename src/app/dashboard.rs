@@ -119,6 +119,7 @@ impl App {
     pub fn next_panel(&self) -> Focus {
         let has_text = !(self.view == View::Agents || (self.view == View::Lead && self.mode == Mode::Host));
         match self.focus {
+            Focus::Roster if self.row_count() == Some(0) => Focus::Roster,
             Focus::Roster if self.row_count().is_some() => Focus::List,
             Focus::Roster | Focus::List if has_text => Focus::Text,
             _ => Focus::Roster,

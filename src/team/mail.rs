@@ -170,6 +170,10 @@ impl Mail {
         &self.conversation
     }
 
+    pub fn frames(&self) -> usize {
+        self.everything.len() - self.conversation.len()
+    }
+
     pub fn open<'a>(&'a self, posting: &'a Posting) -> Message<'a> {
         match &posting.slot {
             Slot::Agent(letter, _) => Message::Agent(letter),

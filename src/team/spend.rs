@@ -23,7 +23,7 @@ impl Usd {
 impl fmt::Display for Usd {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Small sums get a third digit, or work that has cost something would read as free.
-        let digits = if self.0 > 0 && self.dollars() < 0.095 { 3 } else { 2 };
+        let digits = if self.0 > 0 && self.dollars() < 0.0095 { 3 } else { 2 };
         formatter.pad(&format!("${:.digits$}", self.dollars()))
     }
 }

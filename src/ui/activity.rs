@@ -13,14 +13,19 @@ pub enum Length {
     Full,
 }
 
+impl Length {
+    fn at_most(self, lines: usize) -> usize {
+        if self == Self::Brief { lines } else { usize::MAX }
+    }
+}
+
 impl Doc<'_> {
     pub fn entry(&mut self, app: &App, entry: &Entry, length: Length) {
         let theme = self.theme;
-        let most = |lines: usize| if length == Length::Brief { lines } else { usize::MAX };
         // A tile shows a few lines at most, so it need not lay out the rest.
-        let start = |text: &'_ str| text[..text.floor_char_boundary(most(8).saturating_mul(200))].to_owned();
+        let start = |text: &'_ str| text[..text.floor_char_boundary(length.at_most(8).saturating_mul(200))].to_owned();
         match entry {
-            Entry::Prompt(text) => self.at_most(most(3), |doc| {
+            Entry::Prompt(text) => self.at_most(length.at_most(3), |doc| {
                 // Mail begins with its sender's name.
                 let words = app.team.mail.words_of_user(text.split_once(": ").map_or(text, |(_, words)| words));
                 let spans = match words.or_else(|| app.team.mail.words_of_user(text)) {
@@ -29,15 +34,15 @@ impl Doc<'_> {
                 };
                 doc.item(Span::styled("› ", theme.accent), spans)
             }),
-            Entry::Said(text) => self.at_most(most(8), |doc| doc.markdown(&start(text))),
-            Entry::Note(text) => self.at_most(most(4), |doc| {
+            Entry::Said(text) => self.at_most(length.at_most(8), |doc| doc.markdown(&start(text))),
+            Entry::Note(text) => self.at_most(length.at_most(4), |doc| {
                 doc.item(Span::styled("· ", theme.attention), [Span::styled(start(text), theme.muted)])
             }),
-            Entry::Call(call) => self.call(app, call, most(2), most(3)),
+            Entry::Call(call) => self.call(app, call, length),
         }
     }
 
-    fn call(&mut self, app: &App, Call { what, result, .. }: &Call, subject_lines: usize, output_lines: usize) {
+    fn call(&mut self, app: &App, Call { what, result, .. }: &Call, length: Length) {
         let theme = self.theme;
         let mark = match result.as_ref().map(|result| result.status) {
             None => Span::styled("◌ ", theme.accent),
@@ -46,7 +51,7 @@ impl Doc<'_> {
         };
         let (tool, subject) =
             what.as_ref().map_or(("a tool", String::new()), |what| (&what.tool, labels::call_subject(app, what)));
-        self.at_most(subject_lines.saturating_add(1), |doc| {
+        self.at_most(length.at_most(3), |doc| {
             doc.item(mark, [Span::styled(format!("{tool} "), theme.title), Span::raw(subject)])
         });
         let Some(result) = result else { return };
@@ -58,12 +63,13 @@ impl Doc<'_> {
         };
         let output = format!("{remark}{}", result.output);
         let style = if result.status.is_failure() { theme.bad } else { theme.muted };
-        self.at_most(output_lines.saturating_add(1), |doc| match output.trim_end() {
+        self.at_most(length.at_most(4), |doc| match output.trim_end() {
             "" => {}
-            patch if patch.starts_with("@@ -") => doc.diff(
-                "  ",
-                patch.split_once('\n').filter(|_| output_lines < usize::MAX).map_or(patch, |(_, lines)| lines),
-            ),
+            patch if patch.starts_with("@@ -") => {
+                let shown =
+                    patch.split_inclusive('\n').filter(|line| length == Length::Full || line.starts_with(['+', '-']));
+                doc.diff("  ", &shown.collect::<String>());
+            }
             output => doc.item(Span::styled("  └ ", theme.border), [Span::styled(output, style)]),
         });
     }

@@ -10,11 +10,14 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::doc::Doc;
 use super::{Drawn, ascii, take_top};
-use crate::app::{Action, Anchor, App, Focus, Measured, Scroll, Target, View};
+use crate::app::{Action, Anchor, App, Context, Focus, Measured, Scroll, Target, View};
 use crate::team::Time;
 use crate::terminal::Cursor;
 use crate::text::{elapsed, visible};
 use crate::theme::Theme;
+
+/// Any wider, and the eye loses a row on the way to its last columns.
+const WIDEST_ROW: u16 = 110;
 
 pub struct Canvas<'a> {
     pub app: &'a App,
@@ -162,7 +165,11 @@ impl<'a> Canvas<'a> {
         for (index, line) in (first..).zip(take_top(area, height as u16).rows()) {
             let marker = if index == selected { "›" } else { " " };
             self.line(line, Span::styled(marker, self.theme.accent));
-            row(self, Rect { x: line.x + line.width.min(2), width: line.width.saturating_sub(2), ..line }, index);
+            row(
+                self,
+                Rect { x: line.x + line.width.min(2), width: line.width.saturating_sub(2).min(WIDEST_ROW), ..line },
+                index,
+            );
             self.target(line, Target::Row(view, index));
             if index == selected && self.app.focus == Focus::List {
                 self.highlight(line);
@@ -190,7 +197,9 @@ impl<'a> Canvas<'a> {
             let key =
                 self.app.keymap.key_for(Action::PageDown).map(|key| format!(", {key} scrolls")).unwrap_or_default();
             self.clear(last);
-            self.line(last, Span::styled(format!("↓ more below{key}"), self.theme.attention));
+            // Only in a request does it matter so much that something is unread.
+            let style = if self.app.context() == Context::Escalation { self.theme.attention } else { self.theme.muted };
+            self.line(last, Span::styled(format!("↓ more below{key}"), style));
         }
     }
 

@@ -6,8 +6,8 @@ use ratatui::text::Span;
 use super::canvas::Canvas;
 use super::doc::short_name;
 use crate::app::{App, TaskRow};
-use crate::team::{Agent, CallStatus, Entry, Judgement, Sprint, State, TaskStatus, Time, ToolCall, Verdict};
-use crate::text::{one_line, plural};
+use crate::team::{Agent, CallStatus, Entry, Judgement, Spend, Sprint, State, TaskStatus, Time, ToolCall, Verdict};
+use crate::text::{count, one_line, plural};
 use crate::theme::Theme;
 use crate::workflow::report::Outcome;
 use crate::workflow::sprint::PhaseStatus;
@@ -125,8 +125,17 @@ pub fn model(id: &str) -> &str {
 /// Kind, role, model and context on one line.
 pub fn particulars(agent: &Agent) -> String {
     let role = agent.role().filter(|role| *role != "general-purpose").unwrap_or(agent.kind.word());
+    // In a narrow tile, a role that only repeats the name is the first to go.
+    let repeats_name = role.rsplit(':').next().is_some_and(|role| agent.name.starts_with(role));
     let context = agent.context_percent().map(|percent| format!("context {percent}%"));
-    [Some(role), agent.model().map(model), context.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    let mut parts: Vec<&str> = [agent.model().map(model), context.as_deref()].into_iter().flatten().collect();
+    parts.insert(if repeats_name { parts.len() } else { 0 }, role);
+    parts.join(" · ")
+}
+
+/// Nothing while there are none.
+pub fn tokens(spend: Spend) -> String {
+    Some(spend.tokens.total()).filter(|total| *total > 0).map(count).unwrap_or_default()
 }
 
 pub fn task_mark(app: &App, row: &TaskRow) -> Span<'static> {

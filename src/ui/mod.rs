@@ -6,11 +6,14 @@ mod canvas;
 mod doc;
 mod footer;
 mod header;
+mod help;
+mod hints;
 mod labels;
 mod markdown;
 mod prompt;
 mod reader;
 mod sidebar;
+mod strip;
 mod views;
 
 use canvas::Canvas;
@@ -40,7 +43,11 @@ pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
 
     if !(in_pane && app.zoomed) {
         part(&mut canvas, layout.header, header::draw);
-        let mut main = layout.main;
+        let (mut main, mut side) = (layout.main, layout.sidebar);
+        if footer::has_banner_above(app) {
+            take_bottom(&mut main, 1);
+            take_bottom(&mut side, 1);
+        }
         if !in_pane {
             part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
         }
@@ -48,11 +55,11 @@ pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
             part(&mut canvas, main, views::draw);
         }
         match layout.strip {
-            None => part(&mut canvas, layout.sidebar, sidebar::draw),
-            Some(strip) => part(&mut canvas, strip, sidebar::draw_strip),
+            None => part(&mut canvas, side, sidebar::draw),
+            Some(strip) => part(&mut canvas, strip, strip::draw),
         }
         if layout.strip.is_some() && pane.is_some() && app.context() == Context::Dashboard {
-            part(&mut canvas, layout.sidebar.intersection(main), sidebar::draw);
+            part(&mut canvas, side.intersection(main), sidebar::draw);
         }
         match &app.overlay {
             Some(Overlay::Reader(reader)) => part(&mut canvas, main, |canvas, area| reader::draw(canvas, area, reader)),

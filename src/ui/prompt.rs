@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, Feed};
 use super::doc::Doc;
-use super::{labels, take_bottom};
+use super::{hints, labels, take_bottom};
 use crate::app::{App, Prompt, Stage};
 use crate::team::{Ask, Form};
 
@@ -51,12 +51,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     }
     let item = |index: usize, doc: &mut Doc| doc.lines.clone_from(&items[index]);
     canvas.scrolling(inside, prompt.scroll, &Feed { count: items.len(), follows: false, item: &item });
-    let state = if prompt.is_ready(app.now) { "" } else { " one moment… " };
-    canvas.split(
-        Rect { y: place.bottom().saturating_sub(1), height: 1, ..inside },
-        "",
-        Span::styled(state, theme.muted),
-    );
+    let keys = if prompt.is_ready(app.now) {
+        hints::for_answering(app, prompt)
+    } else {
+        Line::styled(" one moment… ", theme.muted)
+    };
+    let width = (keys.width() as u16).min(inside.width);
+    let edge = Rect::new(inside.right() - width, place.bottom().saturating_sub(1), width, 1).intersection(place);
+    if app.typing.is_none() {
+        canvas.clear(edge);
+        canvas.line(edge, keys);
+    }
 }
 
 fn request(app: &App, prompt: &Prompt, doc: &mut Doc) {

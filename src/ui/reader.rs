@@ -1,22 +1,22 @@
 //! The pages that open over the dashboard: an agent's history, the help, and the problems.
 
 use ratatui::layout::Rect;
+use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::activity::Length;
 use super::canvas::{Canvas, Feed};
-use super::doc::{Doc, column};
-use super::{labels, take_top};
-use crate::app::{App, Mode, Page, Reader, Scroll, label};
+use super::doc::Doc;
+use super::{help, labels, take_top};
+use crate::app::{App, Page, Reader, Scroll};
 use crate::team::{Agent, Entry, State, Time};
-use crate::text::count;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, reader: &Reader) {
     let (app, theme) = (canvas.app, canvas.theme);
     match &reader.page {
         Page::Help => {
             let inside = canvas.frame(area, theme.accent, Span::styled("Keys", theme.title), "");
-            canvas.document(inside, reader.scroll, |doc| help(app, doc));
+            canvas.document(inside, reader.scroll, |doc| help::write(app, doc));
         }
         Page::Problems => {
             let inside = canvas.frame(area, theme.accent, Span::styled("Problems", theme.title), "");
@@ -40,11 +40,13 @@ pub fn agent_frame(canvas: &mut Canvas, area: Rect, agent: &Agent, is_selected: 
         _ if is_selected => theme.accent,
         _ => theme.border,
     };
-    let title = vec![labels::state_mark(theme, agent.state), Span::raw(" "), labels::name(app, agent)];
     let state = labels::state(canvas, agent);
+    let name = labels::brief_name(&labels::name(app, agent), usize::from(area.width).saturating_sub(state.width() + 9));
+    let title = vec![labels::state_mark(theme, agent.state), Span::raw(" "), name.bold()];
     let mut inside = canvas.frame(area, border, title, state);
     let spend = app.team.spend_of(&agent.id);
-    let figures = vec![Span::styled(count(spend.tokens.total()) + " ", theme.muted), Span::raw(spend.cost_label())];
+    let figures =
+        vec![Span::styled(format!(" {} ", labels::tokens(spend)), theme.muted), Span::raw(spend.cost_label())];
     canvas.split(
         take_top(&mut inside, 1),
         labels::purpose(app, agent).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or_default(),
@@ -86,47 +88,6 @@ fn mark_matches(canvas: &mut Canvas, area: Rect, search: &str) {
             canvas.buffer.set_style(Rect { x, width: wanted.len() as u16, ..row }, canvas.theme.banner.not_dim());
         }
     }
-}
-
-fn help(app: &App, doc: &mut Doc) {
-    let mut group = "";
-    for (entry, keys) in
-        app.keymap.bindings().filter(|(entry, _)| entry.group != "Replay" || matches!(app.mode, Mode::Replay(_)))
-    {
-        if std::mem::replace(&mut group, entry.group) != group {
-            doc.heading(group);
-        }
-        let keys: Vec<String> = keys.iter().copied().map(label).collect();
-        doc.item(
-            Span::styled(format!("  {} ", column(&keys.join(" "), 17)), doc.theme.accent),
-            [Span::raw(entry.help)],
-        );
-    }
-    doc.heading("Symbols");
-    let states = [
-        State::Working,
-        State::Waiting,
-        State::NeedsYou,
-        State::Paused,
-        State::Idle,
-        State::Done,
-        State::Failed,
-        State::Stopped,
-    ];
-    doc.item(
-        "  ",
-        states
-            .into_iter()
-            .flat_map(|state| [labels::state_mark(&app.theme, state), Span::raw(format!(" {}   ", state.word()))]),
-    );
-    doc.item(
-        "  ",
-        [
-            Span::styled("PASS? ", doc.theme.attention.bold()),
-            Span::raw("is a pass that is unbacked, stale, contradicted, not independent or has an unmet criterion."),
-        ],
-    );
-    doc.item("  ", [Span::raw("Costs are estimates at API prices.")]);
 }
 
 fn problems(app: &App, doc: &mut Doc) {

@@ -1,4 +1,4 @@
-//! The roster, tasks and evidence at a glance, and the strip that stands in for them in a narrow window.
+//! The roster, tasks and evidence at a glance.
 
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
@@ -8,8 +8,7 @@ use super::canvas::Canvas;
 use super::doc::{column, widest};
 use super::{labels, padded, take_top};
 use crate::app::{Context, EvidenceRow, Focus, Target, TaskRow, View};
-use crate::team::{Agent, TaskStatus, Verdict};
-use crate::text::count;
+use crate::team::{Agent, AgentId, State, TaskStatus, Verdict};
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
@@ -69,16 +68,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
     let app = canvas.app;
     let height = usize::from(area.height);
-    let selected = roster.iter().position(|agent| agent.id == app.selected).unwrap_or(0);
     let rows_each = if roster.len() * 2 <= height { 2 } else { 1 };
-    let shown = roster.len().min(height);
-    let first = selected.saturating_sub(shown / 2).min(roster.len() - shown);
-    for agent in &roster[first..first + shown] {
+    let shown = in_view(roster, &app.selected, height);
+    for agent in &shown {
         let mut place = take_top(&mut area, rows_each);
         canvas.target(place, Target::Agent(agent.id.clone()));
         let (line, indent) = (take_top(&mut place, 1), " ".repeat(agent.depth.saturating_sub(1).min(3)));
         let spend = app.team.spend_of(&agent.id);
-        let (tokens, cost) = (count(spend.tokens.total()), spend.cost_label());
+        let (tokens, cost) = (labels::tokens(spend), spend.cost_label());
         let state = labels::state(canvas, agent);
         let state = Span::styled(column(&state.content, 13), state.style);
         // The narrowest sidebar has no room for tokens on this row.
@@ -102,7 +99,8 @@ fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
             }
         }
         let context = agent.context_percent().filter(|percent| *percent > 0).map(|percent| format!("ctx {percent}%"));
-        let aside = context.into_iter().chain((!has_room).then_some(tokens)).collect::<Vec<_>>().join(" ");
+        let aside =
+            context.into_iter().chain((!has_room).then(|| format!("{tokens:>5}"))).collect::<Vec<_>>().join(" ");
         let is_full = agent.context_percent() >= Some(80);
         let doing: Line = [Span::raw(indent + "  ")].into_iter().chain(labels::doing(canvas, agent)).collect();
         canvas.split(
@@ -111,7 +109,17 @@ fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
             Span::styled(aside, if is_full { canvas.theme.attention } else { canvas.theme.muted }),
         );
     }
-    roster.len() - shown
+    roster.len() - shown.len()
+}
+
+/// As many as there is room for, in the roster's order: the selected one, those that need the user, then the nearest.
+pub(super) fn in_view<'a>(roster: &[&'a Agent], selected: &AgentId, room: usize) -> Vec<&'a Agent> {
+    let selected = roster.iter().position(|agent| agent.id == *selected).unwrap_or(0);
+    let mut rows: Vec<usize> = (0..roster.len()).collect();
+    rows.sort_by_key(|row| (*row != selected, roster[*row].state != State::NeedsYou, row.abs_diff(selected)));
+    rows.truncate(room);
+    rows.sort_unstable();
+    rows.into_iter().map(|row| roster[row]).collect()
 }
 
 fn task_list(canvas: &mut Canvas, area: Rect, tasks: &[TaskRow]) {
@@ -147,53 +155,4 @@ pub fn verdict_row(canvas: &mut Canvas, line: Rect, row: &EvidenceRow, subject_w
     ]);
     let round = round.filter(|round| left.width() + round.len() < usize::from(line.width));
     canvas.split(line, left, Span::styled(round.unwrap_or_default(), theme.muted));
-}
-
-pub fn draw_strip(canvas: &mut Canvas, area: Rect) {
-    let (app, theme) = (canvas.app, canvas.theme);
-    canvas.clear(area);
-    let mut area = padded(area);
-    let verdicts = app
-        .team
-        .evidence()
-        .current()
-        .into_iter()
-        .flat_map(|request| request.subjects().into_iter().filter_map(|subject| request.latest(subject)));
-    let mut verdicts: Vec<_> = verdicts.collect();
-    verdicts.sort_by_key(|verdict| verdict.is_proof());
-    let chips = verdicts.iter().take(2).flat_map(|verdict| {
-        let (_, word) = labels::outcome(theme, Some(verdict));
-        [Span::raw(format!("  {} ", column(&verdict.subject, verdict.subject.len().min(8)))), word]
-    });
-    let chips: Line = chips.collect();
-    canvas.split(area, "", chips.clone());
-    area.width = area.width.saturating_sub(chips.width() as u16);
-
-    let roster = app.roster();
-    let chip = |agent: &Agent| {
-        Line::from(vec![
-            labels::state_mark(theme, agent.state),
-            Span::raw(" "),
-            labels::brief_name(&labels::name(app, agent), 14),
-        ])
-    };
-    let selected = roster.iter().position(|agent| agent.id == app.selected).unwrap_or(0);
-    let reaches_selected = |first: &usize| {
-        roster[*first..=selected].iter().map(|agent| chip(agent).width() + 2).sum::<usize>() + 3
-            <= usize::from(area.width)
-    };
-    let first = (0..selected).find(reaches_selected).unwrap_or(selected);
-    for (index, agent) in roster.iter().enumerate().skip(first) {
-        let (chip, left) = (chip(agent), roster.len() - index);
-        let place = Rect { width: chip.width() as u16, ..area };
-        if place.width + if left > 1 { 5 } else { 0 } > area.width {
-            return canvas.line(area, Span::styled(format!("+{left}"), theme.muted));
-        }
-        canvas.line(place, chip);
-        canvas.target(place, Target::Agent(agent.id.clone()));
-        if index == selected && !app.is_in_pane() {
-            canvas.highlight(place);
-        }
-        area = Rect { x: place.right() + 2, width: area.width.saturating_sub(place.width + 2), ..area };
-    }
 }

@@ -102,7 +102,7 @@ fn screenshots() {
         fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("screenshots/{name}.png")), png).unwrap()
     };
     for (name, moment, keys, theme, size) in [
-        ("agents", Moment::Asking, "2", "dark", (150, 40)),
+        ("agents", Moment::Fixing, "2jj", "dark", (150, 40)),
         ("escalation", Moment::Asking, "2e", "dark", (120, 30)),
         ("evidence", Moment::Proved, "5J", "dark", (150, 42)),
         ("sprint", Moment::End, "5", "light", (150, 36)),

@@ -17,6 +17,8 @@ pub enum Moment {
     Empty,
     /// Both developers are at work, and one waits for a permission.
     Asking,
+    /// One task has passed, and the other has failed and is being mended.
+    Fixing,
     /// Both tasks have passed, the second after a fix.
     Proved,
     End,
@@ -33,6 +35,9 @@ fn events(moment: Moment) -> Vec<Event> {
         Moment::Proved => events
             .iter()
             .position(|event| matches!(&event.fact, Fact::Requested { text } if text.starts_with("verify"))),
+        Moment::Fixing => {
+            events.iter().rposition(|event| matches!(&event.fact, Fact::Called { call, .. } if call.tool == "Edit"))
+        }
         Moment::End => None,
     };
     events.truncate(end.unwrap_or(events.len()));
@@ -148,6 +153,16 @@ fn an_agent_that_has_gone_quiet_says_for_how_long_and_in_what() {
     let mut app = app(Moment::Asking, "default", (200, 30));
     app.now += TimeDelta::minutes(5);
     assert!(text(&screen(app, "1")).contains("quiet 5m · thinking"));
+}
+
+#[test]
+fn whoever_needs_the_user_stays_in_view_in_a_crowd() {
+    for size in [(80, 24), (140, 24)] {
+        assert!(
+            text(&screen(app(Moment::Crowded, "default", size), "4")).matches("! dev-frontend").count() == 2,
+            "{size:?}"
+        );
+    }
 }
 
 #[test]

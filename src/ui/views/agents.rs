@@ -20,10 +20,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     if shown.is_empty() {
         return canvas.empty(area, "No agent matches the filter.");
     }
-    let row_count = shown.len().div_ceil(columns);
-    let bands = Layout::vertical(vec![Constraint::Fill(1); row_count]).split(area);
-    // A short row goes on top, where it is the lead's, so that developers stand side by side.
-    for (band, agents) in bands.iter().zip(shown.rchunks(shown.len().div_ceil(row_count)).rev()) {
+    // Where there is a row to spare the lead has it, so that developers stand side by side.
+    let is_apart = shown[0].id.is_lead() && (shown.len() - 1).div_ceil(columns) < rows;
+    let (lead, others) = shown.split_at(is_apart.into());
+    let per_row = others.len().div_ceil(others.len().div_ceil(columns).max(1)).max(1);
+    let rows: Vec<&[&Agent]> = lead.chunks(1).chain(others.rchunks(per_row).rev()).collect();
+    for (band, agents) in Layout::vertical(vec![Constraint::Fill(1); rows.len()]).split(area).iter().zip(rows) {
         for (tile, agent) in Layout::horizontal(vec![Constraint::Fill(1); agents.len()]).split(*band).iter().zip(agents)
         {
             let inside = agent_frame(canvas, *tile, agent, agent.id == app.selected);
@@ -39,7 +41,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     }
 }
 
-/// The selected agent, then those that need the user, those at work, then the newest, in the roster's order. The lead has a view of its own.
+/// The selected agent, then those that need the user, those at work, then the newest, in the roster's order.
+/// The lead comes last, since it has a view of its own.
 fn most_worth_showing<'a>(canvas: &Canvas<'a>, room: usize) -> Vec<&'a Agent> {
     let mut agents: Vec<(usize, &Agent)> = canvas.app.roster().into_iter().enumerate().collect();
     agents.sort_by_key(|(_, agent)| {

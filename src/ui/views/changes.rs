@@ -16,7 +16,8 @@ const NOBODY: &str = "someone else";
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let rows = app.change_rows();
-    let name_width = widest(rows.iter().map(|row| row.agent.map_or(NOBODY, |agent| &agent.name)), 18);
+    let name_width =
+        widest(rows.iter().map(|row| row.agent.map_or(NOBODY, |agent| &agent.name)), usize::from(area.width) / 4);
     let selected = canvas.list(&mut area, View::Changes, rows.len(), |canvas, line, index| {
         let row = &rows[index];
         let name = row.agent.map_or(Span::styled(NOBODY, theme.muted), |agent| labels::name(app, agent));

@@ -11,7 +11,7 @@ use crate::team::{CallStatus, CheckRun, Judgement, Picture, SPRINT, Verdict};
 use crate::ui::canvas::Canvas;
 use crate::ui::doc::{Doc, widest};
 use crate::ui::sidebar::verdict_row;
-use crate::ui::{labels, take_bottom, take_top};
+use crate::ui::{labels, take_top};
 use crate::workflow::report::Outcome;
 
 const OUTPUT_LINES: usize = 6;
@@ -36,15 +36,19 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
                     whether its checks really ran. /crew:team starts a team that has one.";
         return canvas.empty(area, text);
     };
-    let shown = pictures(row);
+    let (shown, mut text) = (pictures(row), Doc::new(canvas.theme, area.width));
+    details(app, row, &mut text);
     if !shown.is_empty() && area.height >= 10 && app.overlay.is_none() {
-        let rows = (area.height * 2 / 5).min(area.width / 6);
-        let mut strip = take_bottom(&mut area, rows + 1);
+        let rows = (area.height * 2 / 5).min(area.width / 6) + 1;
+        // Right below the text, if that is short.
+        let above = (area.height - rows).min(text.lines.len().try_into().unwrap_or(u16::MAX));
+        let mut strip = Rect { y: area.y + above, height: rows, ..area };
+        area.height = above;
         take_top(&mut strip, 1);
         let places = Layout::horizontal(vec![Constraint::Max(strip.width / 2); shown.len()]).spacing(2).split(strip);
         shown.iter().zip(places.iter()).for_each(|((label, shot), place)| picture(canvas, *place, label, shot));
     }
-    canvas.document(area, app.scroll, |doc| details(app, row, doc));
+    canvas.document(area, app.scroll, |doc| doc.lines.clone_from(&text.lines));
 }
 
 /// The picture from before the work, else that of the round before, beside the latest.

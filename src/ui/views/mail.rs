@@ -12,7 +12,7 @@ use crate::ui::{labels, take_bottom};
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let app = canvas.app;
-    let (rows, frames) = (app.mail_rows(), app.team.mail.everything().len() - app.team.mail.conversation().len());
+    let (rows, frames) = (app.mail_rows(), app.team.mail.frames());
     if frames > 0 && !app.shows_frames {
         let folded = Span::styled(format!("{} folded away", plural(frames, "protocol frame")), canvas.theme.muted);
         canvas.split(take_bottom(&mut area, 1), "", folded);

@@ -12,19 +12,15 @@ mod usage;
 use ratatui::layout::Rect;
 
 use super::canvas::Canvas;
-use super::{padded, reader, take_bottom, take_top};
+use super::{padded, reader, take_top};
 use crate::app::{Context, View};
 use crate::team::AgentId;
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect) {
+pub fn draw(canvas: &mut Canvas, area: Rect) {
     let app = canvas.app;
     canvas.clear(area);
     if app.context() == Context::Reader {
         return;
-    }
-    if !app.team.queue().is_empty() {
-        // The banner's row.
-        take_bottom(&mut area, 1);
     }
     let mut inside = padded(area);
     take_top(&mut inside, u16::from(area.height > 24));

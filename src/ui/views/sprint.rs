@@ -34,7 +34,7 @@ pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut 
         consensus.rounds.iter().rev().for_each(|round| table(round, doc));
     }
     for (reviewer, review) in &sprint.reviews {
-        doc.heading(&format!("Review {reviewer}{}", if review.clean { ": clean" } else { "" }));
+        doc.heading(&format!("Review {}{}", reviewer.to_uppercase(), if review.clean { ": clean" } else { "" }));
         for finding in &review.findings {
             let style = if finding.severity == Severity::Critical { theme.bad } else { theme.muted };
             let place = Span::styled(format!("  {}", finding.file.as_deref().unwrap_or_default()), theme.code);

@@ -6,12 +6,13 @@ use ratatui::text::Span;
 use crate::app::{App, TaskRow, View};
 use crate::team::Task;
 use crate::ui::canvas::Canvas;
-use crate::ui::doc::{Doc, column};
+use crate::ui::doc::{Doc, column, widest};
 use crate::ui::labels;
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let rows = app.task_rows();
+    let owner_width = widest(app.team.agents().map(|agent| agent.name.as_str()), usize::from(area.width) / 5).max(8);
     let selected = canvas.list(&mut area, View::Tasks, rows.len(), |canvas, line, index| {
         let row = &rows[index];
         let number = Span::styled(
@@ -20,7 +21,10 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         );
         let (owner, (_, outcome)) = (labels::task_owner(app, row), labels::outcome(theme, row.verdict()));
         let right = vec![
-            Span::styled(column(&labels::brief_name(&owner, 14).content, 14), owner.style.not_bold()),
+            Span::styled(
+                column(&labels::brief_name(&owner, owner_width).content, owner_width + 1),
+                owner.style.not_bold(),
+            ),
             Span::styled(format!(" {} ", column(&status(app, row), 15)), theme.muted),
             Span::styled(column(if row.verdict().is_some() { &outcome.content } else { "" }, 7), outcome.style),
         ];

@@ -12,7 +12,7 @@ use crate::ui::canvas::{Canvas, Feed};
 use crate::ui::doc::{Doc, column};
 use crate::ui::labels;
 
-const FIGURES_WIDTH: usize = 46;
+const FIGURES_WIDTH: usize = 49;
 
 /// The view, in pieces that are laid out only when they can be seen.
 enum Row<'a> {
@@ -104,11 +104,11 @@ fn name_width(doc: &Doc) -> usize {
 }
 
 fn columns([input, output, write, read, cost]: [&str; 5]) -> String {
-    format!("{input:>7}{output:>8}{write:>11}{read:>10}{cost:>10}")
+    format!("{input:>7}{output:>8}{write:>13}{read:>12}{cost:>9}")
 }
 
 fn heading(title: &str, doc: &mut Doc) {
-    let headings = columns(["input", "output", "cache wr.", "cache rd.", "cost"]);
+    let headings = columns(["input", "output", "cache write", "cache read", "cost"]);
     doc.row([]);
     doc.row([Span::styled(column(title, name_width(doc)), doc.theme.title), Span::styled(headings, doc.theme.muted)]);
 }

@@ -1,0 +1,129 @@
+//! The keys that work right now, from the live keymap.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::canvas::Canvas;
+use crate::app::{Action, App, Context, Focus, Mode, Overlay, Page, Prompt, Stage, View};
+use crate::team::Ask;
+
+type Hint = (Action, &'static str);
+
+pub fn draw(canvas: &mut Canvas, area: Rect) {
+    let app = canvas.app;
+    let (hints, last) = match &app.overlay {
+        Some(Overlay::Prompt(prompt)) => (
+            answers(prompt)
+                .chain((app.team.queue().len() > 1).then_some((Action::NextPanel, "next")))
+                .chain(agent_hints(app))
+                .collect(),
+            (Action::Back, if prompt.stage == Stage::Remembering { "back" } else { "later" }),
+        ),
+        Some(Overlay::Reader(reader)) => {
+            let searching = [
+                (Action::Filter, "search"),
+                (Action::NextMatch, "older match"),
+                (Action::PreviousMatch, "newer match"),
+            ];
+            let searching =
+                searching.into_iter().take(if reader.search.is_empty() { 1 } else { 3 }).chain(agent_hints(app));
+            let own = searching.filter(|_| matches!(reader.page, Page::History { .. }));
+            ([(Action::Down, "scroll")].into_iter().chain(own).collect(), (Action::Back, "back"))
+        }
+        _ if app.focus == Focus::Pane => (Vec::new(), (Action::Toggle, "dashboard")),
+        _ => (dashboard_hints(app), (Action::Help, "help")),
+    };
+    let right = Line::from_iter(spans(app, last).into_iter().flatten());
+    let mut left = Line::from_iter(status(app));
+    for hint in hints.into_iter().filter_map(|hint| spans(app, hint)) {
+        if left.width() + hint.iter().map(Span::width).sum::<usize>() + right.width() + 2 < usize::from(area.width) {
+            left.extend(hint.into_iter().chain([Span::raw("  ")]));
+        }
+    }
+    canvas.split(area, left, right);
+}
+
+/// `None` if the action has no key.
+fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
+    let up = app.keymap.key_for(Action::Up).filter(|_| action == Action::Down);
+    let keys: Vec<String> = [app.keymap.key_for(action)?].into_iter().chain(up).collect();
+    Some([Span::styled(keys.join(" "), app.theme.accent), Span::styled(format!(" {word}"), app.theme.muted)])
+}
+
+/// What the user might not expect about the screen as it is.
+fn status(app: &App) -> Option<Span<'static>> {
+    let scrolled =
+        app.pane.as_ref().map(|pane| pane.scrolled_back()).filter(|lines| *lines > 0 && app.view == View::Lead);
+    let text = match scrolled {
+        Some(lines) => format!("↑ {lines} lines back"),
+        None if !app.filter.is_empty() => format!("Filter: {}", app.filter),
+        None if app.is_in_pane() => app.limitation?.into(),
+        None => return None,
+    };
+    Some(Span::styled(text + "  ", app.theme.attention))
+}
+
+fn dashboard_hints(app: &App) -> Vec<Hint> {
+    let on_roster = app.focus == Focus::Roster;
+    let panel = match app.next_panel() {
+        Focus::List => Some("list"),
+        Focus::Text => Some("scroll"),
+        _ => (!on_roster).then_some("agents"),
+    };
+    let mut hints = vec![(Action::Down, if on_roster { "agent" } else { "move" })];
+    hints.extend(on_roster.then_some((Action::Open, "history")));
+    hints.extend(panel.map(|panel| (Action::NextPanel, panel)));
+    hints.extend(app.screenshot().map(|_| (Action::OpenOutside, "open picture")));
+    hints.extend(agent_hints(app));
+    hints.extend(
+        (app.view == View::Mail && app.team.mail.frames() > 0)
+            .then_some((Action::Frames, if app.shows_frames { "fold frames" } else { "show frames" })),
+    );
+    hints.extend((!app.problems().is_empty()).then_some((Action::Problems, "problems")));
+    if let Mode::Replay(playback) = app.mode {
+        hints.push((Action::Play, if playback.paused { "play" } else { "pause" }));
+        hints.extend([
+            (Action::Faster, "faster"),
+            (Action::NextVerdict, "next verdict"),
+            (Action::NextEscalation, "next escalation"),
+        ]);
+    }
+    hints.extend((app.mode == Mode::Host).then_some((Action::Toggle, "pane")));
+    hints.extend([(Action::Quit, "quit"), (Action::Filter, "filter")]);
+    hints
+}
+
+fn agent_hints(app: &App) -> Vec<Hint> {
+    let Some(agent) = app.subject() else { return Vec::new() };
+    let can_pause =
+        app.reach.hooks && (agent.id.is_lead() || agent.can_be_stopped()) && app.context() != Context::Escalation;
+    let hints = [
+        Some((Action::Message, "message")),
+        agent.can_be_stopped().then_some((Action::Stop, "stop")),
+        can_pause.then(|| (Action::Pause, if app.team.is_paused(agent) { "resume" } else { "pause" })),
+    ];
+    hints.into_iter().flatten().filter(|(action, _)| app.obstacle(*action).is_none()).collect()
+}
+
+/// The keys that answer an escalation, for its own box: in a large window the footer is far from it.
+pub fn for_answering(app: &App, prompt: &Prompt) -> Line<'static> {
+    let hints = answers(prompt).filter_map(|hint| spans(app, hint));
+    hints.flat_map(|[keys, word]| [Span::raw(" "), keys, word, Span::raw(" ")]).collect()
+}
+
+fn answers(prompt: &Prompt) -> impl Iterator<Item = Hint> {
+    let is_in_pane = matches!(prompt.escalation.ask, Ask::InPane { .. });
+    let choosing = (Action::Open, if prompt.ticked.is_empty() { "choose" } else { "send" });
+    let answers = match prompt.stage {
+        Stage::Remembering => vec![(Action::Allow, "add this and allow")],
+        _ if is_in_pane => vec![(Action::Open, "go to the pane")],
+        _ => vec![
+            choosing,
+            (Action::Allow, "allow once"),
+            (Action::Deny, "deny"),
+            (Action::Remember, "remember"),
+            (Action::HandOver, "hand over"),
+        ],
+    };
+    answers.into_iter().filter(|(action, _)| prompt.takes(*action))
+}
