@@ -39,40 +39,19 @@ impl Header {
     }
 }
 
-/// Hands out the events of the journal in `bytes`, and counts the lines that it had to pass over.
-pub fn parse(bytes: &[u8], each: impl FnMut(Event)) -> Result<usize> {
-    let mut reader = Reader { each, header: None, skipped: 0 };
-    bytes.split(|byte| *byte == b'\n').for_each(|line| reader.take(Line::Whole(line)));
-    reader.finish()
-}
-
-/// The same for a file, which is never held in memory whole. A last line that is still unfinished is left out.
-pub fn read(path: &Path, each: impl FnMut(Event)) -> Result<usize> {
-    let mut reader = Reader { each, header: None, skipped: 0 };
-    let read = Tail::default().read(path, u64::MAX, |line| reader.take(line));
-    read.map_err(Into::into).and_then(|_| reader.finish()).with_context(|| format!("can't open {}", path.display()))
-}
-
-struct Reader<F> {
-    each: F,
-    header: Option<Result<Header>>,
-    skipped: usize,
-}
-
-impl<F: FnMut(Event)> Reader<F> {
-    fn take(&mut self, line: Line) {
-        match (line, &self.header) {
-            (Line::Whole([]), _) | (_, Some(Err(_))) => {}
-            (Line::TooLong, _) => self.skipped += 1,
-            (Line::Whole(line), None) => self.header = Some(Header::parse(line)),
-            (Line::Whole(line), Some(Ok(_))) => match serde_json::from_slice(line) {
-                Ok(Event { at, fact }) => (self.each)(fact.at(at)),
-                Err(_) => self.skipped += 1,
-            },
-        }
-    }
-
-    fn finish(self) -> Result<usize> {
-        self.header.context("it is empty")?.map(|_| self.skipped)
-    }
+/// Hands out a journal's events without holding it in memory, and counts the lines that it had to pass over.
+/// A last line that is still unfinished is left out.
+pub fn read(path: &Path, mut each: impl FnMut(Event)) -> Result<usize> {
+    let (mut header, mut skipped) = (None, 0);
+    let read = Tail::default().read(path, u64::MAX, |line| match (line, &header) {
+        (Line::Whole([]), _) | (_, Some(Err(_))) => {}
+        (Line::TooLong, _) => skipped += 1,
+        (Line::Whole(line), None) => header = Some(Header::parse(line)),
+        (Line::Whole(line), Some(Ok(_))) => match serde_json::from_slice(line) {
+            Ok(Event { at, fact }) => each(fact.at(at)),
+            Err(_) => skipped += 1,
+        },
+    });
+    let header = read.map_err(Into::into).and_then(|_| header.context("it is empty")?);
+    header.map(|_| skipped).with_context(|| format!("can't open {}", path.display()))
 }

@@ -38,8 +38,8 @@ impl Runtime {
         match step {
             Step::Record(fact) => self.note(fact),
             Step::Notice(text) => self.app.notify(text),
-            Step::Reply(ticket, reply) => self.lead.iter().for_each(|lead| lead.reply(ticket, reply.clone())),
-            Step::Command(line) => self.lead.iter().for_each(|lead| lead.command(line.clone())),
+            Step::Reply(ticket, reply) => self.lead.iter().for_each(|lead| lead.clients.reply(ticket, reply.clone())),
+            Step::Command(line) => self.lead.iter().for_each(|lead| lead.clients.command(line.clone())),
             Step::Post { id, team, member, text } => {
                 let inbox = self.setup.home.inbox(&team, &member);
                 self.elsewhere(move || {

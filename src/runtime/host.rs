@@ -8,6 +8,7 @@ use chrono::Utc;
 use tokio::net::UnixListener;
 use tokio::sync::mpsc::channel;
 
+use super::clients::Clients;
 use super::lead::Lead;
 use super::{Runtime, Setup, block_on, launch_id};
 use crate::app::Mode;
@@ -96,8 +97,8 @@ pub fn host(setup: Setup, Hosting { client, arguments, teams, budget }: Hosting)
         }
         runtime.app.limitation = expected.limitation();
         runtime.supervisor = Supervisor::new(&id, config.rules, config.workflows, budget);
-        let decoders = (hooks::Decoder::new(aliases.clone()), bridge::Decoder::new(aliases, prices, &id));
-        runtime.lead = Some(Lead::new(process, incoming, decoders.0, decoders.1));
+        let (hooks, bridge) = (hooks::Decoder::new(aliases.clone()), bridge::Decoder::new(aliases, prices, &id));
+        runtime.lead = Some(Lead::new(process, Clients::new(incoming, hooks, bridge)));
 
         let code = runtime.run().await?;
         runtime.finish().await;

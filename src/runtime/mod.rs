@@ -4,12 +4,14 @@
 //! terminal each have a thread, and report back as a [`Message`].
 
 mod alarm;
+mod clients;
 mod drawing;
 mod effects;
 mod host;
 mod lead;
 mod model;
 mod pace;
+mod pane;
 mod record;
 mod replay;
 mod signals;

@@ -7,12 +7,14 @@
 mod activity;
 mod agent;
 mod assignments;
+mod authorship;
 mod changes;
 mod escalation;
 mod event;
 mod evidence;
 mod latest;
 mod mail;
+mod queue;
 mod roster;
 mod spend;
 mod tasks;
@@ -26,7 +28,8 @@ use std::path::PathBuf;
 
 pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, Kind, Profile, State};
-pub use changes::{Baseline, ChangedFile, Changes, Edit, FileChange, Place};
+pub use authorship::{ChangedFile, Place};
+pub use changes::{Baseline, Changes, Edit, FileChange};
 pub use escalation::{Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement};
 pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
 pub use evidence::{CheckRun, Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};

@@ -3,10 +3,10 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-const STAND_INS: [(&str, char); 17] = [
+const STAND_INS: [(&str, char); 16] = [
     ("─", '-'),
     ("│", '|'),
-    ("╭╮╰╯├", '+'),
+    ("╭╮╰╯", '+'),
     ("●•", '*'),
     ("◌○", 'o'),
     ("◐", '~'),
@@ -20,7 +20,6 @@ const STAND_INS: [(&str, char); 17] = [
     ("…", '~'),
     ("·░", '.'),
     ("└↵", '\\'),
-    ("≥", '>'),
 ];
 
 pub fn replace_symbols(buffer: &mut Buffer, area: Rect) {

@@ -101,10 +101,12 @@ fn otherwise_the_wheel_scrolls_back_and_a_drag_copies() {
 
 #[test]
 fn a_click_beside_the_pane_leaves_it_and_a_click_on_it_returns() {
-    let stage = recorder("");
+    let mut stage = recorder("");
+    // Too low for the help, so that there is something for the wheel to scroll.
+    stage.terminal.size = (170, 24);
     let crew = start(&stage);
     crew.see("◌ lead").press("\x1b[<0;140;3M\x1b[<0;140;3m").see_no("Ctrl+\\ dashboard");
-    crew.press("?").see("To the dashboard or the oldest escalation").press("\x1b[<65;9;20M".repeat(5));
+    crew.press("?").see("To the dashboard or the oldest escalation").press("\x1b[<65;9;20M".repeat(2));
     crew.see_no("To the dashboard or the oldest escalation").see("Escalations").press(ESC).see_no("Escalations");
     crew.press("\x1b[<0;9;9M\x1b[<0;9;9m").press("typed");
     assert_received(&stage, "typed");
