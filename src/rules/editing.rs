@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::{Attempt, Breach, Intent, has_crew_role};
-use crate::team::{Agent, Rule, Team};
+use crate::team::{Agent, Edit, Rule, Team};
+use crate::workflow::layout::is_litter;
 
 /// How many files beyond the plan a builder may change before the user is asked, and again after each yes.
 const UNPLANNED_FILES: usize = 5;
@@ -67,7 +68,10 @@ fn is_editing(team: &Team, other: &Agent, path: &Path, attempt: Attempt) -> bool
         return false;
     }
     let edits = team.changes.file(path).map(|history| history.edits()).unwrap_or_default();
-    let has_edited = edits.iter().any(|edit| edit.agent == other.id && Some(edit.at) > other.turns.last_ending());
+    // An agent that begins a file and then starts another to go on with it has handed it over.
+    let is_handed_over = |edit: &Edit| attempt.agent.parent() == Some(&other.id) && edit.at <= attempt.agent.arrived;
+    let is_of_this_turn = |edit: &Edit| edit.agent == other.id && Some(edit.at) > other.turns.last_ending();
+    let has_edited = edits.iter().any(|edit| is_of_this_turn(edit) && !is_handed_over(edit));
     let folder = other.folder().map_or(Path::new(""), |folder| folder);
     let is_about_to = other.running_calls().any(|(began, _, call)| {
         began < attempt.began && call.tool != "Read" && call.command().is_none() && folder.join(&call.subject) == path
@@ -83,12 +87,11 @@ fn unplanned_files(team: &Team, agent: &Agent, next: &str) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let is_planned =
-        |file: &str| planned.iter().any(|named| Path::new(file).starts_with(named) || Path::new(file).ends_with(named));
+    let is_planned = |file: &str| planned.covers(file) || planned.has_ending_of(file);
     if is_planned(next) {
         return Vec::new();
     }
     let changed = team.changed_files().into_iter().filter(|file| file.agent.is_some_and(|by| by.id == agent.id));
     let places = changed.filter_map(|file| team.place(file.path)).map(|place| place.path);
-    places.filter(|file| file != next && !is_planned(file)).chain([next.to_owned()]).collect()
+    places.filter(|file| file != next && !is_planned(file) && !is_litter(file)).chain([next.to_owned()]).collect()
 }

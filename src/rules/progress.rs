@@ -1,15 +1,17 @@
 //! The rules on when work counts as done, and when it has gone on for too long.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
-use crate::team::{Agent, AgentId, Answer, Choice, Request, Rule, SPRINT, Team};
-use crate::text::{one_line, plural};
+use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Judgement, Request, Rule, SPRINT, Team, Time};
+use crate::text::{clip, one_line, plural};
 use crate::workflow::brief::task_id;
 use crate::workflow::consensus::Ruling;
 use crate::workflow::report::Outcome;
 
 const STRIKES: usize = 3;
+/// How much of each round's report the user is shown when a loop ends.
+const REPORT_BYTES: usize = 8 * 1024;
 const SPRINT_ROUNDS: u32 = 2;
 const SPRINT_ROLES: [&str; 4] = ["builder", "fixer", "judge", "qa"];
 
@@ -71,12 +73,17 @@ fn is_work_on(team: &Team, Attempt { agent, intent, .. }: Attempt, subject: &str
     }
 }
 
+/// The user's decision on a loop holds until the subject fails again.
+fn loop_scope(request: &Request, failures: usize, subject: &str) -> String {
+    format!("{}/{failures}/{subject}", request.number)
+}
+
 /// The subjects that have used up their rounds without passing.
 fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
     let Some(request) = team.evidence().current() else { return Vec::new() };
     let breach = |subject: &str, count: usize, summary: String, detail: String| Breach {
         rule: Rule::FixLoopEnds,
-        scope: format!("{}/{count}/{subject}", request.number),
+        scope: loop_scope(request, count, subject),
         agent: AgentId::lead(),
         advice: format!("{subject} has used up its fix rounds."),
         concerns_crew: concerns_crew(team, request, subject),
@@ -85,13 +92,18 @@ fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
     };
     let allowed = team.evidence().config.max_fix_rounds as usize;
     let mut spent = Vec::new();
-    for subject in request.subjects().into_iter().filter(|_| request.sprint.is_none()) {
-        let failed: Vec<_> = request.history(subject).filter(|verdict| verdict.outcome() == Outcome::Fail).collect();
+    let mut failures: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for verdict in
+        request.verdicts.iter().filter(|verdict| verdict.outcome() == Outcome::Fail && request.sprint.is_none())
+    {
+        failures.entry(&verdict.subject).or_default().push(verdict);
+    }
+    for (subject, failed) in failures {
         if failed.len() > allowed && request.latest(subject).is_some_and(|latest| latest.outcome() != Outcome::Pass) {
             let summary = format!("has used up {} on {subject}, which still fails", plural(allowed, "fix round"));
             let rounds: Vec<String> = failed
                 .iter()
-                .map(|verdict| format!("Round {}\n{}", verdict.round, verdict.claim.text.trim()))
+                .map(|verdict| format!("Round {}\n{}", verdict.round, clip(verdict.claim.text.trim(), REPORT_BYTES)))
                 .collect();
             spent.push((subject, breach(subject, failed.len(), summary, rounds.join("\n\n"))));
         }
@@ -116,11 +128,11 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
     if agent.short_role() != Some("builder") {
         return Vec::new();
     }
-    let mut streaks: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
-    for (nth, (_, command, call)) in agent.activity.commands().enumerate() {
+    let mut streaks: BTreeMap<&str, Vec<(Time, &str)>> = BTreeMap::new();
+    for (began, command, call) in agent.activity.commands() {
         match &call.result {
-            Some(result) if matches!(result.status, crate::team::CallStatus::Exit(_)) => {
-                streaks.entry(command.trim()).or_default().push((nth, &result.output));
+            Some(result) if matches!(result.status, CallStatus::Exit(_)) => {
+                streaks.entry(command.trim()).or_default().push((began, &result.output));
             }
             Some(result) if !result.status.is_failure() => drop(streaks.remove(command.trim())),
             _ => {}
@@ -132,7 +144,7 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
         let (latest, output) = counted[counted.len() - 1];
         let breach = Breach {
             rule: Rule::ThreeStrikes,
-            scope: format!("{}/{latest}", agent.id),
+            scope: format!("{}/{}", agent.id, latest.timestamp_micros()),
             agent: agent.id.clone(),
             summary: format!("has seen `{}` fail {} times running", one_line(command), counted.len()),
             detail: format!("$ {command}\n{output}"),
@@ -146,23 +158,25 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
 
 fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
     let Intent::Complete(id) = attempt.intent else { return None };
-    let request = team.evidence().current()?;
-    let subject = task_id(&team.tasks.get(id)?.subject).filter(|subject| request.briefs.contains_key(subject))?;
+    let task = team.tasks.get(id)?;
+    let subject = task_id(&task.subject)?;
+    // Once its id has gone to a newer task on the list, a task answers to its own request.
+    let is_superseded = team.task_named(&subject).is_some_and(|newest| newest.created > task.created);
+    let request = if is_superseded { team.evidence().request_for(task) } else { team.evidence().current() };
+    let request = request.filter(|request| request.briefs.contains_key(&subject))?;
     let failures = request.history(&subject).filter(|verdict| verdict.outcome() == Outcome::Fail).count();
-    let decided = decision(team, Rule::FixLoopEnds, &format!("{}/{failures}/{subject}", request.number));
+    let decided = decision(team, Rule::FixLoopEnds, &loop_scope(request, failures, &subject));
     let lack = match request.latest(&subject) {
         _ if matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))) => return None,
         None => "it has no verdict yet".to_owned(),
         Some(latest) if latest.outcome() != Outcome::Pass => {
             format!("its latest verdict is {}", latest.outcome().word())
         }
-        Some(latest) if latest.independent.holds() != Some(true) => {
-            format!(
-                "its pass is not independent ({})",
-                latest.independent.objection().unwrap_or("its author is not known")
-            )
-        }
-        Some(latest) => format!("its pass is stale ({})", latest.fresh.objection()?),
+        Some(latest) => match &latest.independent {
+            Judgement::Fails(reason) => format!("its pass is not independent ({reason})"),
+            Judgement::Unknown(reason) => format!("its pass may not be independent ({reason})"),
+            Judgement::Holds => format!("its pass is stale ({})", latest.fresh.objection()?),
+        },
     };
     Some(Breach {
         rule: Rule::DoneNeedsProof,

@@ -1,14 +1,11 @@
 //! A task's brief, `.team/tasks/T<n>.md`.
 
 use std::collections::HashSet;
+use std::path::Path;
 
-use globset::GlobBuilder;
-
+use super::file_list::FileList;
 use super::markdown::{Block, Document, Line};
 use super::{paths, task, text};
-
-/// A longer glob is no glob that anyone meant, and would be slow to compile.
-const MAX_GLOB_BYTES: usize = 256;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Brief {
@@ -17,7 +14,7 @@ pub struct Brief {
     pub owner: Option<String>,
     pub goal: String,
     /// Files, folders and globs, without the notes beside them.
-    pub files: Vec<String>,
+    pub files: FileList,
     pub contract: String,
     pub ui_url: Option<String>,
     pub criteria: Vec<String>,
@@ -25,14 +22,12 @@ pub struct Brief {
 }
 
 impl Brief {
-    /// Whether a path, relative to the project, is one of the brief's files, lies in one of its folders or matches one
-    /// of its globs.
+    /// Whether a path, relative to the project, is among the brief's files.
     pub fn covers(&self, relative_path: &str) -> bool {
-        let path = relative_path.trim_start_matches("./");
-        !path.split('/').any(|part| part == "..") && self.files.iter().any(|entry| entry_covers(entry, path))
+        self.files.covers(relative_path)
     }
 
-    fn add(&mut self, field: Field, value: &str, line: &Line) {
+    fn add(&mut self, field: Field, value: &str, line: &Line, listed_files: &mut Vec<String>) {
         match field {
             Field::Goal => text::append(&mut self.goal, "\n", value),
             Field::Contract => text::append(&mut self.contract, "\n", value),
@@ -44,7 +39,7 @@ impl Brief {
             _ if text::is_none(value) && !value.contains(['*', '/']) || text::key(value) == "n a" => {}
             Field::Owner => self.owner = self.owner.take().or_else(|| owner(value)),
             Field::UiUrl => self.ui_url = self.ui_url.take().or_else(|| url(value)),
-            Field::Files => self.files.extend(files(value)),
+            Field::Files => listed_files.extend(files(value)),
             Field::Run if line.block == Block::Code => {
                 self.run.extend((!value.starts_with('#')).then(|| command(value)))
             }
@@ -54,19 +49,28 @@ impl Brief {
     }
 }
 
-/// Reads a brief. Other tools use `.team/` too, so it takes a task's id and two of a brief's fields to make one.
-pub fn read(text: &str) -> Option<Brief> {
+/// Reads the brief at `path`. Other tools use `.team/` too, so it takes two of a brief's fields to make one.
+pub fn read(path: &Path, text: &str) -> Option<Brief> {
     let document = Document::parse(text);
-    let (start, id, heading) = document.lines.iter().enumerate().find_map(|(index, line)| {
-        let (id, rest) = task::opening(&line.text).filter(|_| matches!(line.block, Block::Heading(_) | Block::Text))?;
-        Some((index, id, rest))
-    })?;
+    // Agents are given the path, so its id counts whatever the heading says.
+    let (id, _) = task::leading(path.file_stem()?.to_str()?)?;
+    let titled = document.lines.iter().enumerate().find_map(|(index, line)| {
+        let (named, rest) = task::opening(&line.text)?;
+        (named == id && matches!(line.block, Block::Heading(_) | Block::Text)).then_some((index + 1, rest))
+    });
+    let (start, heading) = titled.unwrap_or_else(|| match document.lines.first() {
+        Some(first) if first.heading_level().is_some() && Field::labelled(&first.field().0).is_none() => {
+            (1, &first.text)
+        }
+        _ => (0, ""),
+    });
     let (title, owner) = split_owner(heading);
     let mut brief = Brief { id, title: title.to_owned(), owner, ..Brief::default() };
 
     let mut seen = HashSet::new();
+    let mut files = Vec::new();
     let mut open: Option<(Field, &Line)> = None;
-    for line in &document.lines[start + 1..] {
+    for line in &document.lines[start..] {
         let (key, value) = line.field();
         // A line inside a field's list or code belongs to it, even if it reads like a label.
         let is_below_label = open.is_some_and(|(_, label)| line.depth > label.depth);
@@ -74,17 +78,21 @@ pub fn read(text: &str) -> Option<Brief> {
         if let Some(field) = Field::labelled(&key).filter(|_| !is_inside) {
             seen.insert(field);
             open = Some((field, line));
-            brief.add(field, value, line);
+            brief.add(field, value, line, &mut files);
             continue;
         }
         open = open.filter(|&(field, label)| is_inside || !ends_field(field, label, line));
         if let Some((field, _)) = open.filter(|_| line.block != Block::TableHead) {
-            brief.add(field, &line.text, line);
+            brief.add(field, &line.text, line, &mut files);
         }
     }
-    brief.files = paths::distinct(brief.files.iter().map(String::as_str));
+    // A brief with no files covers them all, which is safer than a list that may have lost its end.
+    if !document.is_cut {
+        let project = path.ancestors().nth(3).unwrap_or(path);
+        brief.files = FileList::new(files.iter().map(String::as_str), project);
+    }
     seen.remove(&Field::Owner);
-    (seen.len() >= 2).then_some(brief)
+    (seen.len() >= 2 || document.is_cut).then_some(brief)
 }
 
 /// The task that a subject or description starts with, or else names alone: `T1 Filter orders`, `verify T1`.
@@ -200,7 +208,9 @@ fn paths_in_entry(entry: &str) -> Vec<&str> {
         return vec![path];
     }
     if remark.is_empty() && paths::tokens(named).count() == 1 {
-        return paths::tokens(named).collect();
+        let is_placeholder =
+            matches!(text::key(named).as_str(), "tbd" | "todo" | "any" | "all" | "various" | "unknown");
+        return paths::tokens(named).filter(|_| !is_placeholder).collect();
     }
     let is_path = |token: &&str| token.contains('/') || paths::is_path(paths::without_position(token));
     let found = [named, remark].map(|part| paths::tokens(part).filter(is_path).collect::<Vec<_>>());
@@ -216,21 +226,4 @@ fn without_notes(value: &str) -> String {
     let mut pieces = value.split(" (");
     let first = pieces.next().into_iter();
     first.chain(pieces.filter_map(|piece| Some(piece.split_once(')')?.1))).collect()
-}
-
-fn entry_covers(entry: &str, path: &str) -> bool {
-    let entry = entry.trim_end_matches('/');
-    if entry == "." || path.strip_prefix(entry).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
-        return true;
-    }
-    if !entry.contains(['*', '?', '{']) || entry.len() > MAX_GLOB_BYTES {
-        return false;
-    }
-    // In a brief, `[id]` is a web framework's folder and never a class of characters.
-    let pattern = entry.replace('[', "\\[").replace(']', "\\]");
-    let pattern = if entry.starts_with('*') && !entry.contains('/') { format!("**/{pattern}") } else { pattern };
-    GlobBuilder::new(&pattern).literal_separator(true).build().is_ok_and(|glob| {
-        let matcher = glob.compile_matcher();
-        std::path::Path::new(path).ancestors().any(|ancestor| matcher.is_match(ancestor))
-    })
 }

@@ -6,6 +6,9 @@ use std::fmt;
 
 use super::text;
 
+/// The settings come first, and what follows them may be of any length.
+const READ_BYTES: usize = 64 * 1024;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TeamConfig {
     /// `ask`, `jira`, `notion` or `chat`.
@@ -57,7 +60,7 @@ impl std::error::Error for ConfigError {}
 
 /// Reads the settings. A key that is missing or empty keeps its default.
 pub fn read(text: &str) -> Result<TeamConfig, ConfigError> {
-    let text = text::normalise(text);
+    let text = text::normalise(text::head(text, READ_BYTES));
     let lines: Vec<_> = (1..).zip(text.lines()).collect();
     let (settings, is_front_matter) = front_matter(&lines).map_or((&lines[..], false), |settings| (settings, true));
 

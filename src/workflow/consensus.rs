@@ -1,6 +1,6 @@
 //! A sprint's `verdict.md`: who found what, and what follows from their votes.
 
-use super::markdown::{Block, Document, Line};
+use super::markdown::{Block, Document, Line, TOO_LONG};
 use super::report::Outcome;
 use super::report::phrase::{self, Phrase};
 use super::review::Severity;
@@ -155,7 +155,8 @@ pub fn read(text: &str) -> Option<Consensus> {
             .map(|other| format!("the file says both \"{}\" and \"{}\"", first.words, other.words)),
     };
     let is_approved = first.is_some_and(|first| first.phrase.outcome() == Outcome::Pass);
-    let doubt = doubt.or_else(|| open_fix(&rounds, text).filter(|_| is_approved));
+    let objection = if document.is_cut { Some(TOO_LONG.into()) } else { open_fix(&rounds, &document.lines) };
+    let doubt = doubt.or(objection.filter(|_| is_approved));
     Some(Consensus {
         outcome: first.filter(|_| doubt.is_none()).map_or(Outcome::Unknown, |first| first.phrase.outcome()),
         heading: first.map(|first| text::key(text::split_remark(first.words).0).to_uppercase()).unwrap_or_default(),
@@ -164,12 +165,26 @@ pub fn read(text: &str) -> Option<Consensus> {
     })
 }
 
-/// Why an approval can't stand: the last table has a FIX, and no later round is told of.
-fn open_fix(rounds: &[Round], text: &str) -> Option<String> {
-    let last = rounds.last()?;
-    let row = last.rows.iter().find(|row| row.computed() == Some(Ruling::Fix))?;
-    let was_looked_at_again = text.to_lowercase().contains(&format!("round {}", last.number.saturating_add(1)));
+/// Why an approval can't stand: the last round with a table has a FIX, and no later round took place.
+fn open_fix(rounds: &[Round], lines: &[Line]) -> Option<String> {
+    let last = rounds.last()?.number;
+    let mut rows = rounds.iter().filter(|round| round.number == last).flat_map(|round| &round.rows);
+    let row = rows.find(|row| row.ruling() == Some(Ruling::Fix))?;
+    let is_put_off = |line: &Line| {
+        let words: Vec<_> = text::words(&line.text).take(8).map(str::to_lowercase).collect();
+        words.iter().any(|word| matches!(&**word, "not" | "skipped" | "pending" | "unnecessary" | "will" | "tbd"))
+    };
+    let was_looked_at_again = lines.iter().enumerate().any(|(index, line)| {
+        let below = lines.get(index + 1).filter(|_| line.heading_level().is_some());
+        announced_round(line) > Some(last) && !is_put_off(line) && !below.is_some_and(is_put_off)
+    });
     (!was_looked_at_again).then(|| format!("it is approved, but its last round leaves a FIX: {}", row.finding))
+}
+
+/// The round that a line opens, as a heading or with its first word.
+fn announced_round(line: &Line) -> Option<u32> {
+    let opens = line.heading_level().is_some() || !line.is_table() && text::key(&line.text).starts_with("round");
+    text::round_number(&line.text).filter(|_| opens)
 }
 
 struct Stated<'a> {
@@ -200,18 +215,27 @@ fn stated_verdicts(lines: &[Line]) -> Vec<Stated<'_>> {
     stated
 }
 
+/// Each table of votes, by round. Where no round is announced, each table is the next round.
 fn rounds(lines: &[Line]) -> Vec<Round> {
     let mut rounds: Vec<Round> = Vec::new();
     let mut announced = None;
+    // Between a round's heading and its table, "Round 1's findings are fixed" announces nothing.
+    let mut awaits_table = false;
     for (index, line) in lines.iter().enumerate() {
         if line.block == Block::TableHead {
             let rows = lines[index + 1..].iter().take_while(|row| row.block == Block::TableRow);
             let next = rounds.last().map_or(1, |last| last.number.saturating_add(1));
-            rounds.extend(round(announced.take().unwrap_or(next), line, rows));
-        } else if line.heading_level().is_some() || announced.is_none() && text::key(&line.text).starts_with("round") {
-            announced = text::round_number(&line.text).or(announced);
+            let Some(mut table) = round(announced.unwrap_or(next), line, rows) else { continue };
+            awaits_table = false;
+            match rounds.last_mut().filter(|last| last.number == table.number && last.voters == table.voters) {
+                Some(last) => last.rows.append(&mut table.rows),
+                None => rounds.push(table),
+            }
+        } else if let Some(number) = announced_round(line).filter(|_| line.heading_level().is_some() || !awaits_table) {
+            (announced, awaits_table) = (Some(number), true);
         }
     }
+    rounds.sort_by_key(|round| round.number);
     rounds
 }
 

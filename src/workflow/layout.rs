@@ -1,4 +1,4 @@
-//! What a file in a workflow's folder is, going by its path. Its content has the last word.
+//! What a file is, going by its path. Its content has the last word.
 
 use std::path::Path;
 
@@ -31,6 +31,16 @@ pub fn kind(path: &Path) -> Option<Kind> {
         (Some("qa"), Some(".team")) => screenshot(&name),
         _ => in_sprint(&name),
     }
+}
+
+/// Whether a path in the project is what test runs and builds leave behind where nobody has told git to ignore it.
+pub fn is_litter(relative: &str) -> bool {
+    const CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"];
+    const OUTPUT: [&str; 3] = [".nyc_output", "test-results", "playwright-report"];
+    const ENDINGS: [&str; 6] = [".pyc", ".log", ".coverage", ".profraw", ".tsbuildinfo", ".DS_Store"];
+    relative.starts_with("coverage/")
+        || relative.split('/').any(|folder| CACHES.contains(&folder) || OUTPUT.contains(&folder))
+        || ENDINGS.iter().any(|ending| relative.ends_with(ending))
 }
 
 fn in_team(name: &str) -> Option<Kind> {

@@ -7,11 +7,13 @@ pub mod board;
 pub mod brief;
 pub mod config;
 pub mod consensus;
+pub mod file_list;
 pub mod layout;
 pub mod report;
 pub mod review;
 pub mod shell;
 pub mod sprint;
+pub mod wording;
 
 mod markdown;
 mod paths;

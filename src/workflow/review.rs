@@ -94,7 +94,7 @@ pub fn read(text: &str) -> Option<Review> {
             _ => {}
         }
     }
-    (says_clean || !findings.is_empty()).then_some(Review { clean: findings.is_empty(), findings })
+    (says_clean && !document.is_cut || !findings.is_empty()).then_some(Review { clean: findings.is_empty(), findings })
 }
 
 fn is_clean(verdict: &str) -> bool {

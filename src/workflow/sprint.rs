@@ -1,5 +1,8 @@
 //! A sprint's `state.md` and `plan.md`, and the `learnings.md` above it.
 
+use std::path::Path;
+
+use super::file_list::FileList;
 use super::markdown::{self, Block, Document};
 use super::{paths, text};
 
@@ -76,7 +79,7 @@ pub fn read_learnings(text: &str) -> Vec<String> {
 }
 
 /// The files, folders and globs that a free-form plan names, each once.
-pub fn planned_files(plan: &str) -> Vec<String> {
+pub fn planned_files(path: &Path, plan: &str) -> FileList {
     let document = Document::parse(plan);
     let named = document.lines.iter().flat_map(|line| {
         // In backticks a slash is enough: `src/api` is a folder, though "and/or" is none.
@@ -85,5 +88,6 @@ pub fn planned_files(plan: &str) -> Vec<String> {
         // Code is full of `a.b`, so there it takes a slash as well.
         paths::named_in(&line.text).filter(|path| line.block != Block::Code || path.contains('/')).chain(folders)
     });
-    paths::distinct(named)
+    let project = path.ancestors().find(|folder| folder.ends_with(".squad")).and_then(Path::parent);
+    FileList::new(named, project.unwrap_or(path))
 }

@@ -3,19 +3,26 @@
 /// Removes what editors and terminals add: a byte-order mark, other line ends, colour codes, and spaces that are
 /// invisible or don't break.
 pub fn normalise(text: &str) -> String {
-    let text = text.replace("\r\n", "\n");
-    let mut pieces = text.split("\x1b[");
-    let first = pieces.next().into_iter();
-    first
-        .chain(pieces.map(after_colour_code))
-        .flat_map(str::chars)
-        .filter_map(|c| match c {
-            '\0' | '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{fe0f}' => None,
-            '\r' | '\u{2028}' => Some('\n'),
-            '\u{a0}' | '\u{202f}' | '\u{3000}' => Some(' '),
-            _ => Some(c),
-        })
-        .collect()
+    let mut text = text.replace("\r\n", "\n");
+    if text.contains('\x1b') {
+        let mut pieces = text.split("\x1b[");
+        text = pieces.next().into_iter().chain(pieces.map(after_colour_code)).collect();
+    }
+    for (odd, usual) in
+        [("\0\u{feff}\u{200b}\u{2060}\u{fe0f}", ""), ("\r\u{2028}", "\n"), ("\u{a0}\u{202f}\u{3000}", " ")]
+    {
+        for odd in odd.chars() {
+            if text.contains(odd) {
+                text = text.replace(odd, usual);
+            }
+        }
+    }
+    text
+}
+
+/// As much of the start of a text as fits in `bytes`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
 }
 
 fn after_colour_code(text: &str) -> &str {
@@ -76,7 +83,7 @@ pub fn split_remark(text: &str) -> (&str, &str) {
 }
 
 /// Splits at the first separator outside code spans and brackets.
-pub fn split_at_any<'a>(text: &'a str, separators: &[&[&str]]) -> Option<(&'a str, &'a str)> {
+fn split_at_any<'a>(text: &'a str, separators: &[&[&str]]) -> Option<(&'a str, &'a str)> {
     let mut in_code = false;
     let mut depth = 0_usize;
     for (at, c) in text.char_indices() {
@@ -124,12 +131,21 @@ pub fn plain(text: &str) -> String {
 
 /// Whether a value is one of the ways to write that there is none.
 pub fn is_none(value: &str) -> bool {
+    let first_sentence = value.split(". ").next().unwrap_or_default();
+    if has_word(first_sentence, |word| matches!(word, "except" | "but" | "apart" | "besides")) {
+        return false;
+    }
     let first_clause = value.split(['.', ',', ';', '—']).find(|clause| !clause.trim().is_empty());
-    match key(first_clause.unwrap_or_default()).as_str() {
-        "" => !value.contains(char::is_alphabetic) || value.starts_with('(') && has_word(value, |word| word == "none"),
-        "n a" | "na" | "no" | "nil" | "null" | "nothing" | "no failures" | "no issues" | "no issues found" => true,
-        "ninguno" | "ninguna" | "nenhum" | "nenhuma" | "없음" | "なし" | "无" => true,
-        key => key == "none" || key.starts_with("none ") && !key.starts_with("none of"),
+    let key = key(first_clause.unwrap_or_default());
+    match words(&key).collect::<Vec<_>>()[..] {
+        [] => !value.contains(char::is_alphabetic) || value.starts_with('(') && has_word(value, |word| word == "none"),
+        ["n", "a"] | ["na" | "no" | "nil" | "null" | "nothing"] => true,
+        ["ninguno" | "ninguna" | "nenhum" | "nenhuma" | "없음" | "なし" | "无"] => true,
+        ["no", "failures" | "issues" | "regressions" | "blockers" | "bugs" | "defects", ..] => true,
+        ["no", "blocking" | "critical" | "new" | "open", "issues" | "failures", ..] => true,
+        ["none", "of", ..] => false,
+        ["none", ..] => true,
+        _ => false,
     }
 }
 
@@ -160,4 +176,10 @@ pub fn append(value: &mut String, separator: &str, more: &str) {
         value.push_str(separator);
     }
     value.push_str(more);
+}
+
+/// The start of a line, to quote in a reason.
+pub fn excerpt(text: &str) -> String {
+    const CHARS: usize = 80;
+    text.char_indices().nth(CHARS).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

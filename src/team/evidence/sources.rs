@@ -9,6 +9,7 @@ use crate::team::{AgentId, Fact, Time};
 use crate::workflow::brief::{self, Brief};
 use crate::workflow::config::{self, TeamConfig};
 use crate::workflow::consensus::{self, Consensus};
+use crate::workflow::file_list::FileList;
 use crate::workflow::layout::{self, Kind};
 use crate::workflow::report::{self, Claim};
 use crate::workflow::review::{self, Review};
@@ -33,7 +34,7 @@ pub enum Content {
 #[derive(Debug, Clone, PartialEq)]
 pub enum SprintPart {
     State(Arc<sprint::State>),
-    Plan(Arc<[String]>),
+    Plan(Arc<FileList>),
     Review(String, Arc<Review>),
     Qa(Vec<Arc<Claim>>),
     Consensus(Arc<Consensus>),
@@ -80,12 +81,6 @@ impl Sources {
         self.pictures.insert(Picture { at, task: task.into(), before, copy: copy.into() });
     }
 
-    /// Whether a file has other sprint files beside it. `qa-report.md` is a common name.
-    pub(super) fn is_in_sprint(&self, path: &Path) -> bool {
-        let mut beside = self.documents.iter().filter(|(other, _)| *other != path && other.parent() == path.parent());
-        beside.any(|(_, versions)| versions.values().any(|version| matches!(version.content, Content::Sprint(_))))
-    }
-
     pub fn has_reported(&self, agent: &AgentId) -> bool {
         self.reporters.contains(agent)
     }
@@ -122,10 +117,10 @@ fn read(path: &Path, text: &str) -> Option<Content> {
         Kind::Active => Content::Active,
         Kind::Learnings => Content::Learnings(sprint::read_learnings(text)),
         Kind::Plan => Content::Plan(text.into()),
-        Kind::Brief => Content::Brief(brief::read(text)?.into()),
+        Kind::Brief => Content::Brief(brief::read(path, text)?.into()),
         Kind::Board => Content::Board(board::read(text)),
         Kind::SprintState => Content::Sprint(SprintPart::State(sprint::read_state(text)?.into())),
-        Kind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::planned_files(text).into())),
+        Kind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::planned_files(path, text).into())),
         Kind::Review { reviewer } => Content::Sprint(SprintPart::Review(reviewer, review::read(text)?.into())),
         Kind::QaReport => Content::Sprint(SprintPart::Qa(shared(report::read_file(text)))),
         Kind::Verdict => match consensus::read(text) {

@@ -1,4 +1,4 @@
-//! Runs in which a pass must not count as proof.
+//! Runs in which a pass must not count as proof, and some like them in which it must.
 
 use chrono::TimeDelta;
 
@@ -22,8 +22,12 @@ fn start(agent: &str) -> Vec<Fact> {
 }
 
 fn run(agent: &str, command: &str, status: CallStatus) -> Vec<Fact> {
+    run_printing(agent, command, status, "")
+}
+
+fn run_printing(agent: &str, command: &str, status: CallStatus, output: &str) -> Vec<Fact> {
     let (id, call) = (format!("{agent} {command}"), ToolCall { tool: "Bash".into(), subject: command.into() });
-    let result = CallResult { status, output: String::new() };
+    let result = CallResult { status, output: output.into() };
     vec![
         Fact::Called { agent: agent.into(), id: id.as_str().into(), call },
         Fact::Returned { agent: agent.into(), id: id.into(), result },
@@ -48,16 +52,39 @@ fn change(path: &str) -> Vec<Fact> {
     vec![Fact::Changed { root: "/shop".into(), path: path.into(), change }]
 }
 
-fn shortfalls<const N: usize>(parts: [Vec<Fact>; N]) -> String {
+/// Something that happens while a command runs.
+fn during(agent: &str, command: &str, facts: Vec<Fact>) -> Vec<Fact> {
+    let mut call = run(agent, command, CallStatus::Ok);
+    call.splice(1..1, facts);
+    call
+}
+
+/// A report file, written with an editing tool.
+fn saved(agent: &str, path: &str, text: &str) -> Vec<Fact> {
+    let call = ToolCall { tool: "Write".into(), subject: path.into() };
+    let called = Fact::Called { agent: agent.into(), id: text.into(), call };
+    let edited = Fact::Edited {
+        agent: agent.into(),
+        call: text.into(),
+        path: format!("/shop/{path}").into(),
+        patch: String::new(),
+    };
+    [vec![called], document(path, text), vec![edited]].concat()
+}
+
+fn team<const N: usize>(parts: [Vec<Fact>; N]) -> Team {
     let opening = [Fact::Launched { project: "/shop".into(), teams: true }, Fact::Requested { text: "filter".into() }];
     let facts = opening.into_iter().chain(parts.concat()).zip(0..);
-    let team: Team = facts.map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect();
-    team.evidence().current().unwrap().shortfalls().join("; ")
+    facts.map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect()
+}
+
+fn shortfalls<const N: usize>(parts: [Vec<Fact>; N]) -> String {
+    team(parts).evidence().current().unwrap().shortfalls().join("; ")
 }
 
 #[test]
 fn a_checked_pass_is_proof_until_its_author_takes_it_back() {
-    assert_eq!(shortfalls([brief("T1", "Filter"), checked("qa", PASS), reply("qa", "That is all.")]), "");
+    assert_eq!(shortfalls([brief("T1", "Filter"), checked("qa", PASS), reply("qa", "T1 has no failing tests.")]), "");
     assert_eq!(
         shortfalls([brief("T1", "Filter"), checked("qa", PASS), reply("qa", "T1 actually fails")]),
         "T1 ends in unknown"
@@ -113,4 +140,90 @@ fn a_sprint_needs_an_approval_that_is_fresh_and_leaves_nothing_to_fix() {
     assert_eq!(shortfalls([verdict(&format!("{open}\n## Round 2\n\nNothing found."))]), "");
     assert!(shortfalls([verdict(""), change("a.js"), verdict("Shipped.")]).contains("stale"));
     assert_eq!(shortfalls([document(".squad/2026-01-01-x/review-a.md", "VERDICT: CLEAN")]), "sprint has no verdict");
+}
+
+#[test]
+fn owning_up_to_a_status_excuses_a_try_with_bad_input_but_not_the_tests() {
+    let with = |command: &str, claimed: &str| {
+        let report = format!("T1: PASS\nChecks:\n- `{command}`: {claimed}");
+        shortfalls([brief("T1", "Filter"), start("qa"), run("qa", command, CallStatus::Exit(2)), reply("qa", &report)])
+    };
+    assert_eq!(with("./shop --from nonsense", "exit 2"), "");
+    assert_eq!(with("npm test", "exit 2"), "T1 passed, but unbacked: `npm test` failed");
+}
+
+#[test]
+fn the_briefs_check_is_judged_by_its_output_where_a_later_command_hides_its_status() {
+    let ran = run_printing("qa", "npm test; npm run lint", CallStatus::Ok, "Resolved 4 packages\n# fail 1");
+    let said = shortfalls([brief("T1", "Filter"), start("qa"), ran, reply("qa", &PASS.replace("test", "run lint"))]);
+    assert_eq!(said, "T1 passed, but unbacked: `npm test` failed");
+}
+
+#[test]
+fn code_written_through_the_shell_is_no_by_product() {
+    let written = || [start("dev"), during("dev", "cat > src/new.js", change("src/new.js"))].concat();
+    let own =
+        shortfalls([brief("T1", "Filter"), written(), run("dev", "npm test", CallStatus::Ok), reply("dev", PASS)]);
+    assert_eq!(own, "T1 passed, but not independent: dev edited src/new.js");
+
+    let gone = FileChange { before: Some("new".into()), after: None, tracked: false, patch: String::new() };
+    let deleted = vec![Fact::Changed { root: "/shop".into(), path: "src/new.js".into(), change: gone }];
+    let said = shortfalls([brief("T1", "Filter"), written(), checked("qa", PASS), deleted]);
+    assert_eq!(said, "T1 passed, but stale: src/new.js changed after the check");
+
+    let generated = during("qa", "npm test", change("src/generated.js"));
+    assert_eq!(shortfalls([brief("T1", "Filter"), start("qa"), generated, reply("qa", PASS)]), "");
+}
+
+#[test]
+fn an_author_who_may_have_edited_is_not_called_independent() {
+    let edit = during("other", "make", during("dev", "sed -i s/a/b/ src/a.js", change("src/a.js")));
+    let team = team([brief("T1", "Filter"), edit, checked("dev", PASS)]);
+    assert_eq!(team.evidence().verdicts().map(|verdict| verdict.independent.holds()).collect::<Vec<_>>(), [None]);
+}
+
+#[test]
+fn a_briefs_absolute_paths_cover_the_projects_files() {
+    let brief = document(".team/tasks/T1.md", "# T1 Filter\nGoal: filter\nFiles: /shop/src/a.js");
+    assert!(shortfalls([brief, checked("qa", PASS), change("src/a.js")]).contains("stale"));
+}
+
+#[test]
+fn a_repeat_that_admits_trouble_is_the_one_that_counts() {
+    let full = checked("qa", &format!("{PASS}\n- [x] it filters\n- [x] it sorts"));
+    let said = shortfalls([
+        brief("T1", "Filter"),
+        full,
+        vec![Fact::Reported { agent: "qa".into(), text: "T1: PASS\n- [ ] it pages".into() }],
+    ]);
+    assert_eq!(said, "T1 passed, but unmet criterion: it pages");
+}
+
+#[test]
+fn a_new_failure_is_not_taken_for_a_copy_of_an_old_one() {
+    let failed = || [brief("T1", "Filter"), checked("first", "T1: FAIL")].concat();
+    let report = |text| document("qa/e2e.md", text);
+    assert_eq!(shortfalls([failed(), checked("qa", PASS), report("T1: FAIL\n- [ ] it pages")]), "T1 ends in fail");
+    assert_eq!(shortfalls([failed(), report("Verdict: FAIL"), checked("qa", PASS)]), "e2e ends in fail");
+}
+
+#[test]
+fn a_checkers_file_and_its_reply_are_one_verdict_on_the_task() {
+    let ran = [start("qa"), run("qa", "npm test", CallStatus::Ok)].concat();
+    let team = team([brief("T1", "Filter"), ran, saved("qa", "qa/report.md", "Verdict: PASS"), reply("qa", PASS)]);
+    let verdicts: Vec<_> = team.evidence().verdicts().map(|verdict| (&*verdict.subject, verdict.is_proof())).collect();
+    assert_eq!(verdicts, [("T1", true)]);
+}
+
+#[test]
+fn the_lead_cannot_save_a_failing_reply_as_a_pass() {
+    let profile = Profile { role: Some("crew:qa".into()), ..Profile::default() };
+    let said = shortfalls([
+        document(".squad/2026-01-01-x/verdict.md", "# Verdict: APPROVED"),
+        vec![Fact::Profile { agent: "qa".into(), profile }],
+        run("qa", "npm test", CallStatus::Ok),
+        reply("qa", "Passed: 2\nFailed: 1"),
+        saved(crate::team::AgentId::lead().as_str(), ".squad/2026-01-01-x/qa-report.md", "Passed: 3\nFailed: 0"),
+    ]);
+    assert_eq!(said, "QA passed, but contradicted: qa's own reply was no pass");
 }

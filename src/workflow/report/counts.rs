@@ -2,7 +2,7 @@
 
 use super::Counts;
 use crate::workflow::markdown::{Block, Line};
-use crate::workflow::text;
+use crate::workflow::{text, wording};
 
 /// Passed, failed and blocked, as far as they are stated.
 type Tally = [Option<u32>; 3];
@@ -15,6 +15,8 @@ pub type Columns = [Option<usize>; 3];
 pub struct Tallies {
     /// Each with whether it speaks for the whole report.
     found: Vec<(Tally, bool)>,
+    /// The highest count of failures that is plainly one. "Locks after 5 failed logins" is none.
+    most_failed: u32,
     /// Whether the line above had counts, which this one may add to.
     is_open: bool,
 }
@@ -30,6 +32,11 @@ impl Tallies {
         let was_open = std::mem::replace(&mut self.is_open, tally != Tally::default());
         if !self.is_open {
             return;
+        }
+        if let [_, Some(failed), _] = tally
+            && is_plain_count(line, tally)
+        {
+            self.most_failed = self.most_failed.max(failed);
         }
         match self.found.last_mut() {
             Some((open, _)) if was_open && open.iter().zip(tally).all(|(old, new)| old.and(new).is_none()) => {
@@ -52,6 +59,11 @@ impl Tallies {
     pub fn any_failed(&self) -> bool {
         self.found.iter().any(|([_, failed, _], _)| failed.is_some_and(|failed| failed > 0))
     }
+
+    /// The highest count of failures anywhere, if there are any.
+    pub fn most_failed(&self) -> Option<u32> {
+        Some(self.most_failed).filter(|&failed| failed > 0)
+    }
 }
 
 /// Whether a text starts as a count does, with `FAIL: 0` or `Passed 8`.
@@ -63,6 +75,20 @@ pub fn is_count(text: &str) -> bool {
         [label, count, next] => slot(label).is_some() && count.parse::<u32>().is_ok() && slot(next).is_some(),
         _ => false,
     }
+}
+
+/// Whether a line counts this round's failures: beside what passed, or with no word after them.
+fn is_plain_count(line: &Line, [passed, ..]: Tally) -> bool {
+    let lower = line.text.to_lowercase();
+    let clauses = || {
+        lower.split([',', ';', '.', '(', ')']).filter(|clause| text::words(clause).any(|word| slot(word) == Some(1)))
+    };
+    let ends_clause = |clause: &str| {
+        text::words(clause).next_back().is_some_and(|last| slot(last).is_some() || last.parse::<u32>().is_ok())
+    };
+    let label = text::split_label(&lower).map_or("", |(label, _)| label);
+    let is_past = wording::looks_back(label) || clauses().any(wording::looks_back) || wording::was_expected(&lower);
+    !is_past && (passed.is_some() || line.checked.is_none() && clauses().any(ends_clause))
 }
 
 /// Only a tally that says how many failed, even if none, is worth anything.

@@ -42,8 +42,12 @@ pub fn amounts_to_report(statements: &[&Statement], details: &Details) -> bool {
     })
 }
 
+pub fn last_round(statements: &[&Statement]) -> Option<u32> {
+    statements.iter().filter_map(|found| found.round).max()
+}
+
 pub fn weigh(statements: &[&Statement], details: &Details) -> Decision {
-    let last_round = statements.iter().filter_map(|found| found.round).max();
+    let last_round = last_round(statements);
     let current: Vec<_> =
         statements.iter().copied().filter(|found| found.round.is_none() || found.round == last_round).collect();
     let Some(top) = weightiest(&current) else { return by_counts(&current, details) };
@@ -96,9 +100,9 @@ fn contradicts(other: &Statement, top: &Statement) -> bool {
 /// The outcome of a report that states no verdict.
 fn by_counts(parts: &[&Statement], details: &Details) -> Decision {
     let Some(counts) = details.tallies.overall() else { return Decision::unknown("the report states no verdict") };
-    let has_other_trouble = details.tallies.any_failed()
+    let has_other_trouble = details.trouble().is_some()
+        || details.tallies.any_failed()
         || !details.failures.is_empty()
-        || details.has_failed_row
         || details.criteria.iter().any(|criterion| criterion.met == Some(false))
         || parts.iter().any(|part| part.phrase.outcome() != Outcome::Pass);
     match counts {

@@ -1,42 +1,39 @@
-//! The evidence in a report: criteria, failures, checks, counts and screenshots.
+//! Gathers the evidence in a report: criteria, failures, checks and counts.
 
 use super::counts::{self, Tallies};
+use super::entries::{box_mark, checks, criterion, failure, is_failed_item, is_met, without_label};
 use super::labels::{self, Listing};
 use super::table::Columns;
-use super::{Check, Criterion, Failure, Outcome, phrase, statement};
+use super::{Check, Criterion, Failure, MAX_CHECKS, phrase, statement};
 use crate::workflow::markdown::{Block, Line};
 use crate::workflow::{paths, text};
+
+/// A longer line of code is output, and no command that a transcript keeps.
+const MAX_COMMAND_BYTES: usize = 4 * 1024;
 
 #[derive(Default)]
 pub struct Details {
     pub criteria: Vec<Criterion>,
     pub failures: Vec<Failure>,
     pub checks: Vec<Check>,
-    pub screenshots: Vec<String>,
     pub tallies: Tallies,
-    /// Whether a table of tests has one that didn't pass.
-    pub has_failed_row: bool,
+    /// The first test, row or section that didn't pass, of those that are no criterion.
+    failed_item: Option<String>,
 }
 
 impl Details {
-    pub fn of<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Self {
-        let mut reader = Reader::default();
-        let mut pictures = Vec::new();
-        for line in lines {
-            let mentioned = paths::tokens(&line.text).chain(line.links.iter().map(String::as_str));
-            pictures.extend(mentioned.filter(|path| is_picture(path)));
-            reader.read(line);
-        }
-        Self { screenshots: paths::distinct(pictures), ..reader.details }
+    /// What stands under the heading of a round before `last_round` is left out.
+    pub fn of<'a>(lines: impl IntoIterator<Item = &'a Line>, last_round: Option<u32>) -> Self {
+        let mut reader = Reader { last_round, ..Reader::default() };
+        lines.into_iter().for_each(|line| reader.read(line));
+        reader.details
     }
-}
 
-fn is_picture(path: &str) -> bool {
-    let is_format = |extension: &str| {
-        ["png", "jpg", "jpeg", "gif", "webp"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    };
-    !path.contains("://")
-        && path.rsplit_once('.').is_some_and(|(stem, extension)| !stem.is_empty() && is_format(extension))
+    /// A failure that shows outside the lists of failures and checks.
+    pub fn trouble(&self) -> Option<String> {
+        let item = self.failed_item.as_ref().map(|item| format!("it says \"{item}\""));
+        item.or_else(|| self.tallies.most_failed().map(|failed| format!("it counts {failed} failed")))
+    }
 }
 
 #[derive(Default)]
@@ -52,6 +49,11 @@ struct Reader<'a> {
     has_heading: bool,
     /// The level of the heading that opened the topic being read. Counts under it are that topic's alone.
     topic: Option<u8>,
+    /// The level of the heading that opened a section about the past, or a template.
+    aside: Option<u8>,
+    /// The round whose verdict counts, and the level of the heading that opened an earlier one.
+    last_round: Option<u32>,
+    earlier_round: Option<u8>,
 }
 
 impl<'a> Reader<'a> {
@@ -61,21 +63,18 @@ impl<'a> Reader<'a> {
         }
         let (key, value) = line.field();
         if let Some(level) = line.heading_level() {
-            let is_title =
-                !std::mem::replace(&mut self.has_heading, true) && labels::is_title(&text::key(&line.text), level);
-            let outer = self.topic.filter(|&topic| topic < level);
-            self.topic = outer.or((!is_title && !labels::is_summary(&key)).then_some(level));
+            self.enter_section(line, &key, level);
+        }
+        self.earlier_round = self.earlier_round.filter(|_| text::round_number(&line.text) < self.last_round);
+        if self.earlier_round.is_some() {
+            return;
         }
         if line.block == Block::TableHead {
             self.columns = Columns::of(line);
         }
-        let is_evidence = self.listing.is_some() || line.checked.is_some();
-        self.details.tallies.read(
-            line,
-            self.columns.counts,
-            self.topic.is_none() && (!is_evidence || labels::is_summary(&key) && key != "result"),
-        );
-
+        if self.aside.is_none() {
+            self.look_for_trouble(line, &key);
+        }
         if line.is_table() {
             if line.block == Block::TableRow {
                 self.read_row(self.columns, line);
@@ -94,6 +93,28 @@ impl<'a> Reader<'a> {
                 (self.listing, self.entry) = (None, None);
             }
             self.read_entry(line);
+        }
+    }
+
+    fn enter_section(&mut self, heading: &Line, key: &str, level: u8) {
+        let is_first = !std::mem::replace(&mut self.has_heading, true);
+        let is_title = is_first && labels::is_title(&text::key(&heading.text), level);
+        let outer = |opened: Option<u8>| opened.filter(|&opened| opened < level);
+        self.topic = outer(self.topic).or((!is_title && !labels::is_summary(key)).then_some(level));
+        self.aside = outer(self.aside).or((!is_title && labels::is_aside(key)).then_some(level));
+        // Only `Round 2` opens a round. `Round 1 failures, checked again` is part of the round that it stands in.
+        let round = text::round_number(&heading.text).filter(|_| text::words(key).count() == 2);
+        let is_earlier = round.is_some() && round < self.last_round;
+        self.earlier_round = outer(self.earlier_round).or(is_earlier.then_some(level));
+    }
+
+    fn look_for_trouble(&mut self, line: &Line, key: &str) {
+        let is_evidence = self.listing.is_some() || line.checked.is_some();
+        let in_summary = self.topic.is_none() && (!is_evidence || labels::is_summary(key) && key != "result");
+        self.details.tallies.read(line, self.columns.counts, in_summary);
+        let is_unlisted = self.listing != Some(Listing::Failures) || line.heading_level().is_some();
+        if self.details.failed_item.is_none() && is_unlisted && is_failed_item(line, self.columns) {
+            self.details.failed_item = Some(text::excerpt(&line.text));
         }
     }
 
@@ -186,8 +207,9 @@ impl<'a> Reader<'a> {
 
     /// In a block of code under Checks, a command has a prompt before it or an arrow after it. The rest is output.
     fn read_code(&mut self, line: &Line) {
-        let is_command = line.text.starts_with("$ ") || line.text.contains(" → ") || line.text.contains(" -> ");
-        if self.listing == Some(Listing::Checks) && is_command {
+        let has_room = self.details.checks.len() <= MAX_CHECKS && line.text.len() <= MAX_COMMAND_BYTES;
+        let is_command = || line.text.starts_with("$ ") || line.text.contains(" → ") || line.text.contains(" -> ");
+        if self.listing == Some(Listing::Checks) && has_room && is_command() {
             self.details.checks.extend(checks(&line.text));
         }
     }
@@ -195,7 +217,6 @@ impl<'a> Reader<'a> {
     fn read_row(&mut self, columns: Columns, row: &Line) {
         let status = row.cell(columns.status);
         let met = is_met(status);
-        self.details.has_failed_row |= met == Some(false);
 
         let worded = || row.cells.iter().map(String::as_str).filter(|cell| cell.contains(char::is_alphabetic));
         let named =
@@ -214,92 +235,4 @@ impl<'a> Reader<'a> {
 
 fn is_failure_field(key: &str) -> bool {
     matches!(key, "fault" | "expected" | "actual" | "repro" | "reproduce" | "to reproduce" | "how to reproduce")
-}
-
-fn without_label<'a>(text: &'a str, label: &str) -> &'a str {
-    text::split_label(text).filter(|(found, _)| text::key(found) == label).map_or(text, |(_, value)| value)
-}
-
-fn is_met(status: &str) -> Option<bool> {
-    match phrase::read(status).map(|phrase| phrase.outcome()) {
-        Some(Outcome::Pass) => Some(true),
-        Some(Outcome::Fail | Outcome::Blocked) => Some(false),
-        Some(Outcome::Unknown) => None,
-        None => match text::key(status).as_str() {
-            "met" | "yes" | "ok" => Some(true),
-            "not met" | "unmet" | "no" => Some(false),
-            _ => text::leading_mark(status),
-        },
-    }
-}
-
-/// A box that Markdown doesn't know as one, such as `[✗]`, `[~]` or `[x]` outside a list, and what follows it.
-fn box_mark(entry: &str) -> Option<(Option<bool>, &str)> {
-    let (mark, rest) = entry.strip_prefix('[')?.split_once(']')?;
-    match mark.trim() {
-        "x" | "X" => Some((Some(true), rest)),
-        "" => Some((Some(false), rest)),
-        "~" | "-" | "?" | "!" => Some((None, rest)),
-        mark => Some((Some(is_met(mark)?), rest)),
-    }
-}
-
-fn criterion(entry: &str, checked: Option<bool>) -> Criterion {
-    let (boxed, entry) = box_mark(entry).unwrap_or((checked, entry));
-    let marked = text::leading_mark(entry);
-    let entry = entry.trim_start_matches(|c: char| c == ' ' || !c.is_ascii() && !c.is_alphanumeric());
-    let (name, evidence) = text::split_remark(entry);
-    let is_status = |text: &&str| {
-        phrase::is_emphatic(text)
-            || text::leading_mark(text).is_some()
-            || text::key(text::split_remark(text).0) == "not met"
-    };
-    let said = [name, evidence].into_iter().find(is_status).and_then(|status| is_met(text::split_remark(status).0));
-    // A ticked box beside a FAIL means "checked", not "met".
-    let met = [boxed, marked, said].into_iter().flatten().reduce(|one, other| one && other);
-    Criterion { text: name.to_owned(), evidence: without_label(evidence, "evidence").to_owned(), met }
-}
-
-fn failure(entry: &str) -> Failure {
-    let place = paths::first_place(entry);
-    let splits = [text::split_remark(entry), entry.split_once(", ").unwrap_or_default()];
-    let after_place = splits
-        .into_iter()
-        .find(|(before, after)| place.is_some_and(|place| text::plain(before) == place) && !after.is_empty());
-    Failure { place: place.map(str::to_owned), text: after_place.map_or(entry, |(_, after)| after).to_owned() }
-}
-
-/// The checks on one line, which may list several: `` `npm test` → ok; `npm run lint` → ok ``.
-fn checks(entry: &str) -> Vec<Check> {
-    let mut checks: Vec<Check> = Vec::new();
-    for piece in text::pieces(entry, &["; ", ", "]) {
-        let starts_another = piece.starts_with('`')
-            && (!piece.ends_with('`') || checks.last().is_some_and(|last| last.result.is_empty()))
-            || piece.contains(" → ")
-            || piece.contains(" -> ");
-        match checks.last_mut().filter(|_| !starts_another) {
-            Some(last) => text::append(&mut last.result, ", ", piece),
-            None => checks.push(check(piece)),
-        }
-    }
-    checks
-}
-
-fn check(entry: &str) -> Check {
-    let entry = entry.trim_start_matches(|c: char| matches!(c, ' ' | '$') || !c.is_ascii() && !c.is_alphanumeric());
-    let (named, remark) = text::split_remark(entry);
-    // In "Tests: `npm test` → ok" the command is the code; in "npm test → `ok`" it is not.
-    let is_name_only = text::words(named).count() == 1 && !named.contains('`') && remark.starts_with('`');
-    let span = entry.split_once('`').and_then(|(_, rest)| rest.split_once('`'));
-    let (command, result) = match span {
-        Some((command, rest)) if named.contains('`') || is_name_only && !rest.is_empty() => (
-            command,
-            text::after_separator(rest.trim_start_matches([' ', ')', '-', '=']).trim_start_matches(['>', '⇒'])),
-        ),
-        _ if remark.is_empty() && named.ends_with(')') => {
-            named.rsplit_once(" (").map_or((named, ""), |(command, aside)| (command, aside.trim_end_matches(')')))
-        }
-        _ => (named, remark),
-    };
-    Check { command: command.trim_start_matches("$ ").trim().to_owned(), result: result.to_owned() }
 }

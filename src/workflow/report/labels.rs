@@ -71,12 +71,16 @@ pub fn narrows_task(key: &str) -> bool {
     };
     let is_remote = |word: &str| {
         matches!(word, "expected" | "should" | "previous" | "previously" | "earlier" | "was" | "according")
-            || matches!(word, "says" | "said" | "claims" | "claimed" | "reported" | "if" | "would" | "not")
+            || matches!(
+                word,
+                "says" | "said" | "claims" | "claimed" | "reported" | "if" | "would" | "not" | "cannot" | "be"
+            )
     };
     let words = || text::words(key);
     let is_only_checks = words().all(|word| is_check(word) || is_incidental(word))
         && words().any(|word| is_check(word) || word.starts_with("ac"));
     is_only_checks && key != "re check"
+        || matches!(key, "target" | "goal" | "aim")
         || words().next().is_some_and(is_remote)
         || words().next_back().is_some_and(is_remote)
 }
@@ -122,13 +126,13 @@ pub fn is_aside(key: &str) -> bool {
     opens_aside || matches!(key, "format" | "output format" | "report format" | "reply format" | "how to report")
 }
 
-/// Whether a line hands what follows to someone else: it asks for a verdict, or passes one on.
+/// Whether a line hands what follows to someone else: it asks for a verdict, passes one on or foretells it.
 pub fn introduces_others_words(line: &str) -> bool {
     let line = line.to_lowercase();
     let words: Vec<_> = text::words(line.rsplit(". ").next().unwrap_or_default()).collect();
     let is_own = words.contains(&"my") || words.first() == Some(&"i") && !words.contains(&"you");
     if line.ends_with([':', '：']) {
-        cites_qa(&words) || !is_own && (asks(&words) || quotes(&words))
+        cites_qa(&words) || supposes(&words) || !is_own && (asks(&words) || quotes(&words))
     } else {
         cites_qa(&words) && !is_own
     }
@@ -148,6 +152,13 @@ fn asks(words: &[&str]) -> bool {
     matches!(words, ["fix" | "address" | "please" | "expected" | "end" | "start" | "return", ..])
         || words.windows(2).any(|pair| matches!(pair, ["report", "back" | "as" | "with" | "like"]))
         || words.iter().any(|&word| matches!(word, "reply" | "respond" | "answer" | "format" | "template" | "example"))
+}
+
+fn supposes(words: &[&str]) -> bool {
+    matches!(
+        words,
+        ["if" | "unless", ..] | [.., "will" | "would" | "should", "be"] | [.., "expected" | "hoped", "to", _]
+    )
 }
 
 fn quotes(words: &[&str]) -> bool {
@@ -174,6 +185,8 @@ pub fn listing(key: &str) -> Option<Listing> {
         | "critérios de aceitação"
         | "critérios de aceite"
         | "인수 기준" => Listing::Criteria,
+        "failures found" | "failed tests" | "failing tests" | "failed criteria" | "unmet criteria" | "blockers"
+        | "blocking issues" | "critical issues" | "bugs" | "bugs found" | "regressions found" => Listing::Failures,
         "failures" | "failure" | "open failures" | "remaining failures" | "regressions" | "defects" | "fallos"
         | "fallas" | "falhas" | "실패 항목" => Listing::Failures,
         "checks" | "check" | "checks run" | "checks performed" | "commands" | "commands run" | "command"

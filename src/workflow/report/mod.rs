@@ -4,11 +4,12 @@
 //! one, never because a word occurs, and a pass that is hedged or contradicted is [`Outcome::Unknown`].
 //!
 //! `phrase` reads the words of a verdict, `statement` the line it stands on and `walk` that line's place in the
-//! report. `decide` weighs the statements, and `details` gathers the evidence.
+//! report. `decide` weighs the statements, and `details` gathers the evidence from its `entries`.
 
 mod counts;
 mod decide;
 mod details;
+mod entries;
 mod labels;
 mod outline;
 pub(super) mod phrase;
@@ -16,25 +17,31 @@ mod statement;
 mod table;
 mod walk;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
-use super::markdown::Document;
+use super::markdown::{Document, TOO_LONG};
+use super::wording;
 use decide::Decision;
 use details::Details;
 use labels::Rank;
-use outline::{Outline, Task};
+use outline::{Outline, Statement, Task};
 
 /// The largest report worth reading.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
-/// The most text that several tasks may share, since each gets a copy.
-const MAX_SHARED_BYTES: usize = 64 * 1024;
+/// Each check is looked for among all of its author's commands, so their number must have a bound.
+pub const MAX_CHECKS: usize = 200;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The most that a report's tasks may share, counted once for each task, since each gets a copy.
+const MAX_SHARED_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Outcome {
     Pass,
     Fail,
     Blocked,
+    #[default]
     Unknown,
 }
 
@@ -50,7 +57,7 @@ impl Outcome {
 }
 
 /// What a report says about one subject. Whether it is true is for others to find out.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Claim {
     /// The task's id, as in `T1`.
     pub subject: Option<String>,
@@ -64,10 +71,31 @@ pub struct Claim {
     pub failures: Vec<Failure>,
     pub checks: Vec<Check>,
     pub counts: Option<Counts>,
-    /// Paths of pictures, as written. They may point anywhere.
-    pub screenshots: Vec<String>,
+    /// A failure that the report itself tells of, beside a pass.
+    pub contradiction: Option<String>,
     /// The part of the report that this claim is from.
     pub text: String,
+}
+
+impl Claim {
+    /// The first criterion that the report leaves unmet.
+    pub fn unmet(&self) -> Option<&Criterion> {
+        self.criteria.iter().find(|criterion| criterion.met == Some(false))
+    }
+
+    /// A failure and a blockage stand however little of the report was read. Nothing else does.
+    fn doubt_for(&mut self, cause: &str) {
+        if matches!(self.outcome, Outcome::Pass | Outcome::Unknown) {
+            (self.outcome, self.qualifier, self.doubt) = (Outcome::Unknown, None, Some(cause.into()));
+        }
+    }
+
+    fn listed_failure(&self) -> Option<String> {
+        let listed = self.failures.iter().find(|failure| !wording::is_mended(&failure.text));
+        let failed = || self.checks.iter().find(|check| wording::result_is_failure(&check.result));
+        let listed = listed.map(|failure| format!("it lists a failure: {}", failure.text));
+        listed.or_else(|| failed().map(|check| format!("it says of `{}`: {}", check.command, check.result)))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -122,17 +150,31 @@ enum Source {
 }
 
 fn read(text: &str, source: Source) -> Vec<Claim> {
-    let document = Document::parse(text).open_code_blocks(walk::is_fenced_report);
+    let document = Document::parse_with_logs(text).open_code_blocks(walk::is_fenced_report);
     let outline = walk::outline(&document.lines, source);
     if source == Source::Reply && outline.statements.is_empty() {
         return Vec::new();
     }
     let report = Report { document, outline, source };
-    match report.outline.judged_tasks(source) {
-        Ok(tasks) if tasks.len() > 1 => report.claims_by_task(&tasks),
-        Ok(tasks) => report.single_claim(tasks.first()).into_iter().collect(),
-        Err(cause) => vec![claim(None, Decision::unknown(cause), Details::default(), report.document.source())],
+    let mut claims = report.claims().unwrap_or_else(|cause| {
+        vec![claim(None, Decision::unknown(cause), Details::default(), report.document.source())]
+    });
+    let commands: HashSet<_> = claims.iter().flat_map(|claim| &claim.checks).map(|check| &check.command).collect();
+    let has_too_many_checks = commands.len() > MAX_CHECKS;
+    for claim in &mut claims {
+        if has_too_many_checks {
+            claim.checks.clear();
+            claim.doubt_for(&format!("the report names more than {MAX_CHECKS} checks"));
+        }
+        if report.document.is_cut {
+            claim.doubt_for(TOO_LONG);
+        }
+        let counted = claim.contradiction.take();
+        if claim.outcome == Outcome::Pass {
+            claim.contradiction = claim.listed_failure().or(counted);
+        }
     }
+    claims
 }
 
 struct Report {
@@ -142,20 +184,26 @@ struct Report {
 }
 
 impl Report {
+    fn claims(&self) -> Result<Vec<Claim>, String> {
+        let tasks = self.outline.judged_tasks(self.source)?;
+        if tasks.len() > 1 {
+            self.claims_by_task(&tasks)
+        } else {
+            Ok(self.single_claim(tasks.first()).into_iter().collect())
+        }
+    }
+
     /// With one subject or none, whatever names no other is about it.
     fn single_claim(&self, task: Option<&Task>) -> Option<Claim> {
-        let details = match task {
-            Some(task) => self.details_in(&self.outline.parts_for(task.id)),
-            None => Details::of(&self.document.lines),
+        let is_relevant = |found: &&Statement| {
+            found.rank > Rank::Remark || found.tasks.is_empty() || task.is_some_and(|task| found.is_about(task.id))
         };
-        let statements: Vec<_> = self
-            .outline
-            .statements
-            .iter()
-            .filter(|found| {
-                found.rank > Rank::Remark || found.tasks.is_empty() || task.is_some_and(|task| found.is_about(task.id))
-            })
-            .collect();
+        let statements: Vec<_> = self.outline.statements.iter().filter(is_relevant).collect();
+        let last_round = decide::last_round(&statements);
+        let details = match task {
+            Some(task) => self.details_in(&self.outline.parts_for(task.id), last_round),
+            None => Details::of(&self.document.lines, last_round),
+        };
         if self.source == Source::Reply && !decide::amounts_to_report(&statements, &details) {
             return None;
         }
@@ -163,49 +211,60 @@ impl Report {
         Some(claim(task.map(|task| task.id), decision, details, self.document.source()))
     }
 
-    fn claims_by_task(&self, tasks: &[Task]) -> Vec<Claim> {
+    fn claims_by_task(&self, tasks: &[Task]) -> Result<Vec<Claim>, String> {
+        let bytes = |part: &Range<usize>| self.document.source_of(part.clone()).len();
+        let copied: usize = tasks.iter().flat_map(|task| &task.parts).map(bytes).sum();
+        limit_sharing(copied.saturating_sub(self.document.source().len()))?;
         let mut claims = Vec::new();
         for task in tasks {
-            let details = self.details_in(&task.parts);
+            let details = self.details_in(&task.parts, decide::last_round(&task.statements));
             if self.source == Source::File || decide::amounts_to_report(&task.statements, &details) {
                 let text: Vec<_> = task.parts.iter().map(|part| self.document.source_of(part.clone())).collect();
                 let decision = decide::weigh(&task.statements, &details);
                 claims.push(claim(Some(task.id), decision, details, &text.join("\n\n")));
             }
         }
-        self.share_evidence(&mut claims);
+        self.share_evidence(&mut claims)?;
         claims.extend(self.dissenting_overall_claim(&claims));
-        claims
+        Ok(claims)
     }
 
-    fn details_in(&self, parts: &[Range<usize>]) -> Details {
-        Details::of(parts.iter().flat_map(|part| &self.document.lines[part.clone()]))
+    fn details_in(&self, parts: &[Range<usize>], last_round: Option<u32>) -> Details {
+        Details::of(parts.iter().flat_map(|part| &self.document.lines[part.clone()]), last_round)
+    }
+
+    fn common_details(&self) -> Details {
+        self.details_in(&self.outline.common_parts(), None)
     }
 
     /// Checks and failures are often listed once for all tasks: apart from them, or after the last.
-    fn share_evidence(&self, claims: &mut [Claim]) {
-        let Details { mut checks, mut failures, .. } = self.details_in(&self.outline.common_parts());
+    fn share_evidence(&self, claims: &mut [Claim]) -> Result<(), String> {
+        let mut common = self.common_details();
+        // With no task failing, trouble that is told of apart from them could be any one's.
+        let all_pass = claims.iter().all(|claim| claim.outcome == Outcome::Pass);
+        let trouble = common.trouble().filter(|_| all_pass);
         if let Some((last, others)) = claims.split_last_mut() {
             if others.iter().all(|claim| claim.checks.is_empty()) {
-                checks.extend(last.checks.iter().cloned());
+                common.checks.append(&mut last.checks);
             }
             let is_unexplained = |claim: &Claim| claim.outcome == Outcome::Fail && claim.failures.is_empty();
             if last.outcome == Outcome::Pass && others.iter().any(is_unexplained) {
-                failures.append(&mut last.failures);
+                common.failures.append(&mut last.failures);
             }
         }
-        let check_bytes = checks.iter().map(|check| check.command.len() + check.result.len());
-        if check_bytes.chain(failures.iter().map(|failure| failure.text.len())).sum::<usize>() > MAX_SHARED_BYTES {
-            return;
-        }
+        let check_bytes = common.checks.iter().map(|check| check.command.len() + check.result.len());
+        let failure_bytes = common.failures.iter().map(|failure| failure.text.len());
+        limit_sharing(check_bytes.chain(failure_bytes).sum::<usize>() * claims.len().saturating_sub(1))?;
         for claim in claims {
-            if claim.checks.is_empty() {
-                claim.checks.clone_from(&checks);
+            if all_pass || claim.checks.is_empty() {
+                claim.checks.extend(common.checks.iter().cloned());
             }
-            if claim.outcome == Outcome::Fail && claim.failures.is_empty() {
-                claim.failures.clone_from(&failures);
+            if all_pass || claim.outcome == Outcome::Fail && claim.failures.is_empty() {
+                claim.failures.extend(common.failures.iter().cloned());
             }
+            claim.contradiction = claim.contradiction.take().or(trouble.clone());
         }
+        Ok(())
     }
 
     /// An overall verdict only sums up the tasks' own, unless it is bad and they are all good.
@@ -214,10 +273,18 @@ impl Report {
         if overall.is_empty() || claims.iter().any(|claim| claim.outcome != Outcome::Pass) {
             return None;
         }
-        let details = self.details_in(&self.outline.common_parts());
+        let details = self.common_details();
         let decision = decide::weigh(&overall, &details);
         let is_stated = self.source == Source::File || decide::amounts_to_report(&overall, &details);
         (is_stated && decision.outcome != Outcome::Pass).then(|| claim(None, decision, details, self.document.source()))
+    }
+}
+
+fn limit_sharing(bytes: usize) -> Result<(), String> {
+    if bytes > MAX_SHARED_BYTES {
+        Err("the report's tasks share too much text to tell them apart".into())
+    } else {
+        Ok(())
     }
 }
 
@@ -227,11 +294,11 @@ fn claim(subject: Option<&str>, decision: Decision, details: Details, text: &str
         outcome: decision.outcome,
         qualifier: decision.qualifier,
         doubt: decision.doubt,
+        contradiction: details.trouble(),
         criteria: details.criteria,
         failures: details.failures,
         checks: details.checks,
         counts: details.tallies.overall(),
-        screenshots: details.screenshots,
         text: text.to_owned(),
     }
 }

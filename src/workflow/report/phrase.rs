@@ -1,10 +1,13 @@
 //! The words of a verdict, as in `✅ PASS with warnings`, wherever they stand.
 
 use super::Outcome;
-use crate::workflow::{task, text};
+use crate::workflow::{task, text, wording};
 
 /// The longest verdict in [`outcome_named`], in words.
 const MAX_WORDS: usize = 3;
+
+/// Enough of a value to tell whether it starts with a verdict.
+pub const OPENING_BYTES: usize = 128;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Phrase {
@@ -73,6 +76,11 @@ pub fn is_emphatic(value: &str) -> bool {
     leading_outcome(value).is_some_and(|(_, name, _)| !name.contains(char::is_lowercase))
 }
 
+/// Whether a value starts with a verdict such as `partial` or `not verified`.
+pub fn falls_short(value: &str) -> bool {
+    leading_outcome(value).is_some_and(|(outcome, ..)| outcome == Outcome::Unknown)
+}
+
 /// Whether a value is a verdict with no word after it but a qualifier or an aside.
 pub fn stands_alone(value: &str) -> bool {
     leading_outcome(value).is_some_and(|(_, _, rest)| {
@@ -117,12 +125,13 @@ fn outcome_named(name: &str) -> Option<Outcome> {
             Outcome::Fail
         }
 
-        "do not merge" | "do not ship" | "needs revision" => Outcome::Fail,
+        "do not merge" | "do not ship" | "needs revision" | "not a pass" | "cannot pass" => Outcome::Fail,
 
         "blocked" | "bloqueado" | "bloqueada" | "blockiert" | "bloqué" | "차단" | "보류" => Outcome::Blocked,
 
         "partial" | "partial pass" | "partially passed" | "conditional" | "conditional pass" => Outcome::Unknown,
         "conditionally approved" | "inconclusive" | "parcial" | "조건부" | "조건부 통과" => Outcome::Unknown,
+        "not checked" | "not checked yet" | "not yet checked" | "not yet verified" => Outcome::Unknown,
         "not verified" | "unverified" | "not tested" | "untested" => Outcome::Unknown,
         _ => return None,
     })
@@ -154,9 +163,12 @@ fn is_overturned(rest: &str) -> bool {
 /// Whether what follows a pass makes it conditional, partial, second-hand or past.
 fn undermines_pass(rest: &str) -> bool {
     let sentence = rest.split(". ").next().unwrap_or_default().to_lowercase();
-    rest.trim_start().starts_with('?')
+    let has_footnote = rest.starts_with('*') && !rest.starts_with("**");
+    has_footnote
+        || rest.trim_start().starts_with('?')
         || opens_with_hedge(&sentence)
         || text::words(&sentence).any(is_hedge)
+        || rest.to_lowercase().split(". ").take(2).any(admits_a_gap)
         || names_live_failure(rest)
 }
 
@@ -166,18 +178,41 @@ fn opens_with_hedge(sentence: &str) -> bool {
     let (first, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
     match first {
         "if" | "when" | "once" | "only" | "unless" | "until" | "pending" | "provided" | "subject" | "si" | "se" => true,
-        "but" | "except" | "partial" | "partially" | "mostly" | "probably" | "likely" | "presumably" => true,
+        "ish" | "but" | "except" | "partial" | "partially" | "mostly" | "probably" | "likely" | "presumably" => true,
+        "however" | "although" | "though" | "apart" | "aside" | "barring" | "excluding" | "pero" | "mas" => true,
+        "so" | "as" => matches!(second, "far" | "long"),
+        "for" => second == "now" || text::words(sentence).next_back() == Some("only"),
+        "self" => second == "reported",
         "per" | "according" | "expected" | "means" | "requires" | "would" | "cannot" => true,
         "아님" | "불가" | "여부" => true,
         "not" => matches!(second, "yet" | "run" | "verified" | "tested" | "checked"),
         "is" | "was" => second == "not",
-        "with" => matches!(second, "conditions" | "failures" | "failure" | "blockers" | "critical"),
+        "with" => {
+            matches!(second, "conditions" | "failures" | "failure" | "blockers" | "critical" | "failing")
+                || text::has_word(sentence, |word| matches!(word, "exception" | "exceptions"))
+        }
         "previous" | "last" | "earlier" | "in" | "from" => {
             matches!(second, "round" | "run") && !text::has_word(sentence, |word| matches!(word, "fixed" | "resolved"))
         }
         "previously" => second.is_empty(),
         _ => false,
     }
+}
+
+/// Whether a sentence says that not everything was checked, or not everything passed: `could not run the tests`,
+/// `2 of 3 criteria`, `2 tests fail`.
+fn admits_a_gap(sentence: &str) -> bool {
+    let words: Vec<_> = text::words(sentence).collect();
+    let is_fewer =
+        |some: &str, all: &str| some.parse::<u32>().ok().zip(all.parse().ok()).is_some_and(|(some, all)| some < all);
+    let is_partial = |at: usize| match words[at..] {
+        [some, "of", all, "criteria" | "tests" | "checks" | "pass" | "passed", ..]
+        | [some, all, "criteria" | "tests" | "checks", ..] => is_fewer(some, all),
+        [some, all] if at == 0 => is_fewer(some, all),
+        ["not" | "t", "run" | "verified" | "tested" | "met" | "executed", ..] => true,
+        _ => false,
+    };
+    (0..words.len()).any(is_partial) || wording::admits_not_checking(sentence) || wording::result_is_failure(sentence)
 }
 
 fn is_hedge(word: &str) -> bool {
@@ -192,6 +227,15 @@ pub fn names_live_failure(text: &str) -> bool {
     text.split([',', ';', '.', '/', '|']).any(|clause| names_failure(clause) && !is_history(clause))
 }
 
+/// "Changing my verdict to FAIL", "the real verdict is FAIL".
+pub fn revises_verdict(text: &str) -> bool {
+    let from_verdict = text.split_once(" verdict ").map_or("", |(_, rest)| rest);
+    matches!(
+        text::words(from_verdict).take(3).collect::<Vec<_>>()[..],
+        ["to" | "is", "FAIL", ..] | ["is", "now" | "a", "FAIL"]
+    )
+}
+
 fn names_failure(clause: &str) -> bool {
     let words: Vec<_> = text::words(clause).collect();
     words.iter().enumerate().any(|(at, &word)| {
@@ -203,12 +247,7 @@ fn names_failure(clause: &str) -> bool {
 }
 
 fn is_history(clause: &str) -> bool {
-    let looks_back = |word: &str| {
-        matches!(word, "was" | "were" | "previous" | "previously" | "earlier" | "prior" | "after" | "round")
-            || matches!(word, "fixed" | "resolved" | "anterior" | "antes" | "이전")
-    };
-    let is_current = |word: &str| matches!(word, "still" | "again" | "remains" | "not");
-    text::has_word(clause, looks_back) && !text::has_word(clause, is_current) && !clause.contains("now FAIL")
+    wording::looks_back(&clause.to_lowercase()) && !clause.contains("now FAIL")
 }
 
 fn bracketed_qualifier(rest: &str) -> Option<String> {

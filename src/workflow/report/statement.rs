@@ -33,7 +33,8 @@ pub fn on_tasks(line: &str) -> Vec<TaskVerdict> {
         && let Some((tasks, after)) = task_list(rest)
     {
         let (own, next) = after.split_at(next_verdict(after).unwrap_or(after.len()));
-        let Some(mut phrase) = after_title(own) else { break };
+        let is_crossed = text::leading_mark(own) == Some(false);
+        let Some(mut phrase) = after_title(own).or(is_crossed.then_some(Phrase::Hedged)) else { break };
         if crossed_out && phrase.outcome() == Outcome::Pass {
             phrase = Phrase::Hedged;
         }
@@ -60,7 +61,7 @@ fn next_verdict(text: &str) -> Option<usize> {
     let starts_verdict = |(before, _, after): &(&str, String, &str)| {
         let after = task::next_in_list(after).map_or(*after, |(_, after)| after);
         let is_joined = before.trim_end().ends_with([',', ';', '.', '|', '·', '/']) || before.ends_with(" and ");
-        is_joined && phrase::read(after).is_some()
+        is_joined && phrase::read(text::head(after, phrase::OPENING_BYTES)).is_some()
     };
     task::mentions(text).take(MAX_ON_A_LINE).find(starts_verdict).map(|(before, ..)| before.len())
 }

@@ -2,7 +2,7 @@
 
 use super::counts;
 use super::labels::{self, Listing};
-use super::phrase;
+use super::phrase::{self, Phrase};
 use super::statement::TaskVerdict;
 use crate::workflow::markdown::Line;
 use crate::workflow::{task, text};
@@ -27,7 +27,9 @@ impl TaskTable {
 
     pub fn read(self, row: &Line) -> Option<TaskVerdict> {
         let (id, _) = task::opening(row.cell(Some(self.task)))?;
-        Some(TaskVerdict { tasks: vec![id], phrase: phrase::read(row.cell(Some(self.verdict)))? })
+        let verdict = row.cell(Some(self.verdict));
+        let is_crossed = text::leading_mark(verdict) == Some(false);
+        Some(TaskVerdict { tasks: vec![id], phrase: phrase::read(verdict).or(is_crossed.then_some(Phrase::Hedged))? })
     }
 }
 

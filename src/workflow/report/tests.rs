@@ -46,7 +46,7 @@ fn a_reply_gives_its_criteria_failures_and_checks() {
         }],
         checks: vec![check("cargo test orders", "11 passed, 1 failed"), check("cargo clippy", "clean")],
         counts: Some(Counts { passed: 11, failed: 1, blocked: 0 }),
-        screenshots: vec![],
+        contradiction: None,
         text: text.trim().into(),
     };
     assert_eq!(read_reply(&text), [expected]);
@@ -85,7 +85,6 @@ fn each_task_in_a_reply_keeps_its_own_evidence() {
     assert_eq!(claims[1].failures.len(), 1);
     assert_eq!(claims[1].failures[0].place.as_deref(), Some("web/src/orders/List.tsx:40"));
     assert_eq!(claims[1].checks, [check("cd web && npm test", "PASS")]);
-    assert_eq!(claims[1].screenshots, [".team/qa/T2.png"]);
 }
 
 #[test]
@@ -133,7 +132,16 @@ fn prose_among_the_checks_is_no_command() {
 
 #[test]
 fn a_pass_with_an_unmet_criterion_stays_a_pass() {
-    for line in ["- [ ] Sorts", "- ❌ Sorts", "- [✗] Sorts", "- [x] Sorts — FAIL", "- [x] Sorts: not met"] {
+    for line in [
+        "- [ ] Sorts",
+        "- ❌ Sorts",
+        "- [✗] Sorts",
+        "- [x] Sorts — FAIL",
+        "- [x] Sorts: not met",
+        "- [~] Sorts",
+        "- [x] Sorts — not verified",
+        "\n| Criterion | Status |\n|-|-|\n| Sorts | PARTIAL |",
+    ] {
         let claims = read_reply(&format!("T1: PASS\n{line}"));
         assert_eq!((claims[0].outcome, claims[0].criteria[0].met), (Pass, Some(false)), "{line}");
     }
@@ -164,6 +172,9 @@ fn a_verdict_is_read_in_any_dress() {
             "T1: Filter orders — PASS",
             "T1 Add tests: PASS",
             "T1: PASS (was FAIL)",
+            "T1: PASS. Guests cannot run the query.",
+            "T1: PASS (3/3 criteria, 12 of 12 tests)",
+            "T1: PASS — the 2 tests that failed earlier now pass",
             "T1: PASS — 12 passed, 0 FAILED",
             "T1: ~~FAIL~~ PASS",
             "T1: APROBADO",
@@ -232,8 +243,24 @@ fn a_doubtful_pass_is_unknown() {
             "T1: PASS\n\nCorrection: T1: FAIL",
             "T1: PASS\n\nOn second thought, T1 is a FAIL.",
             "T1: PASS pending a screenshot",
+            "T1: PASS, however the export crashes",
+            "T1: PASS — 2 tests fail",
+            "T1: PASS (2/3 criteria)",
+            "T1: PASS (couldn't run the tests)",
+            "T1: PASS (code review only; tests not run)",
+            "T1: PASS. I was unable to verify the UI.",
+            "T1: PASS with one exception",
+            "T1: PASS for the backend only",
+            "T1: PASS so far",
+            "T1: PASS (2/3)",
+            "T1: PASS*\n\n*only on Chrome",
+            "T1: PASS\n\nThe export crashes. Changing my verdict to FAIL.",
+            "T1 backend: PASS\nT1 frontend: not checked yet",
+            "T1: PASS\n\nActually, T1 fails on an empty list.",
+            "T1: ❌ the list is empty",
         ],
     );
+    assert_all(read_reply, "T1 pass, T2 unknown", &["| Task | Result |\n|-|-|\n| T1 | PASS |\n| T2 | ❌ |"]);
     assert_all(read_reply, "T1 pass, T2 pass, - fail", &["T1: PASS\nT2: PASS\n\nFinal verdict: FAIL"]);
 }
 
@@ -268,6 +295,10 @@ fn talk_instructions_and_quotations_are_no_verdict() {
             "QA's report:\n\n## T1\nVerdict: PASS",
             "QA passed both tasks.\n\nT1: PASS\nT2: PASS",
             "T1 expected: PASS",
+            "T1 target: PASS",
+            "T1 cannot be marked: PASS",
+            "Once the migration is applied, the verdict will be:\n\nT1: PASS",
+            "If you fix the header, then:\nT1: PASS",
             "T1 criterion 2: PASS",
             "T1.2: PASS",
             "--- PASS: T1 (0.00s)\nPASS\nok",
@@ -374,4 +405,76 @@ fn a_sprints_report_is_judged_by_its_counts() {
     let claims = read_file(&fixture("sprint-approved/.squad/2026-01-05-rate-limit/qa-report.md"));
     assert_eq!(claims[0].checks, [check("pytest", "41 passed, 0 failed, 1 skipped")]);
     assert_eq!(claims[0].criteria[0], criterion("Sixth failed login", "429", true));
+}
+
+#[test]
+fn a_pass_is_contradicted_by_a_failure_anywhere_in_its_report() {
+    let is_contradicted = |text: &str| {
+        let claims = read_file(text);
+        assert_eq!(claims[0].outcome, Pass, "{text}");
+        claims[0].contradiction.is_some()
+    };
+    let missed = [
+        "T1: PASS\n- Sorting: PASS\n- Paging: FAIL",
+        "T1: PASS\n\n1. FAIL — paging skips a row",
+        "T1: PASS\n\nFailed: 2",
+        "T1: PASS\n- Sorts: passed\n- Pages: failed",
+        "T1: PASS\n\n1. **Pages** — Fail: skips a row",
+        "T1: PASS\n- [x] Paging: could not verify, the server would not start",
+        "T1: PASS\n\nNote: I could not run the tests, so this is from reading the code.",
+        "T1: PASS with issues\n- Critical: data loss on save",
+        "T1: PASS\n\n### [CRITICAL] Data loss on save",
+        "T1: PASS\n\nBlockers:\n- the migration drops a table",
+        "T1: PASS\nFailures: none, except that the export crashes",
+        "T1: PASS\nFailures:\n- login no longer works",
+        "T1: PASS\nChecks:\n- `npm test`: FAILED",
+        "Verdict: PASS\n\n| Test | Result |\n|-|-|\n| Paging | ❌ |",
+        "Verdict: PASS\n\n| Area | Chrome |\n|-|-|\n| Paging | FAIL |",
+        "Verdict: PASS with warnings\n\nPassed: 8, Failed: 2",
+        "# QA\n## Unit tests\n10 passed, 2 failed\n## Verdict\nPASS",
+        "# QA\n## Paging\nStatus: FAIL\n## Verdict\nPASS",
+        "# QA\n## ❌ Paging\nIt skips a row.\n## Verdict\nPASS",
+        "## Failures\n- the build is broken\n## T1: PASS\n## T2: PASS",
+        "## T1: PASS\nChecks: `make a` → ok\n## T2: PASS\nChecks: `make b` → ok\n## Suite\nChecks: `make` → 1 failed",
+    ];
+    assert_eq!(missed.into_iter().filter(|text| !is_contradicted(text)).collect::<Vec<_>>(), [""; 0]);
+    let clean = [
+        &report("pass-cites-earlier-failure"),
+        &report("spanish"),
+        &report("korean"),
+        &fixture("sprint-approved/.squad/2026-01-05-rate-limit/qa-report.md"),
+        "T1: PASS\n- [x] Locks after 5 failed logins: it does",
+        "T1: PASS\n\nThe account locks after 5 failed logins.",
+        "T1: PASS\nRegressions: no regressions found\nBlockers: none",
+        "T1: PASS\n\n## ❌ Failures\nNone.",
+        "# QA\nT1: PASS\n## Notes\nRound 1: FAIL\nBefore the fix: 10 passed, 2 failed",
+        "T1: PASS\nFailures:\n- the off-by-one is fixed",
+        "T1: PASS\n- A bad token: REJECTED\n- Critical: 0\n- Failed: none\n- The broken job: FAILED (as expected)",
+        "T1: PASS\nChecks:\n- `npm test`: 2 failed without the change",
+        "T1: PASS\nFailures: None. The crash is gone, but note the slow query.",
+        "T1: PASS\n\nPASS: 12\nFAIL: 0",
+        "## Round 1\nT1: FAIL\nFailures:\n- it crashes\n## Round 2\nT1: PASS",
+    ];
+    assert_eq!(clean.into_iter().filter(|text| is_contradicted(text)).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn past_a_limit_a_pass_is_unknown_and_says_why() {
+    let checks: String = (0..=MAX_CHECKS).map(|nth| format!("- `make {nth}`: ok\n")).collect();
+    for (rest, cause) in [
+        ("- a note\n".repeat(6_000), TOO_LONG),
+        ("word ".repeat(60_000), TOO_LONG),
+        (format!("```\n{}```", "ok\n".repeat(100_001)), TOO_LONG),
+        (format!("Checks:\n{checks}"), "the report names more than 200 checks"),
+    ] {
+        let claims = read_reply(&format!("T1: PASS\n\n{rest}"));
+        assert_eq!((summary(&claims).as_str(), claims[0].doubt.as_deref()), ("T1 unknown", Some(cause)));
+        assert_eq!(summary(&read_reply(&format!("T1: FAIL\n\n{rest}"))), "T1 fail");
+    }
+}
+
+#[test]
+fn a_long_pasted_log_is_within_the_limits() {
+    let log = "test orders::a_range_includes_its_last_day ... ok\n".repeat(20_000);
+    assert_eq!(summary(&read_file(&format!("# QA\n\nOutput:\n```\n{log}```\n\nT1: PASS"))), "T1 pass");
 }

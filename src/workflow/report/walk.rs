@@ -9,10 +9,7 @@ use super::statement::{self, TaskVerdict};
 use super::table::TaskTable;
 use super::{Outcome, Source, counts};
 use crate::workflow::markdown::{Block, Line};
-use crate::workflow::{task, text};
-
-/// How much of a line a doubt quotes.
-const EXCERPT_CHARS: usize = 80;
+use crate::workflow::{task, text, wording};
 
 /// How soon after a task's id a FAIL must come to be said of that task.
 const REMARK_WORDS: usize = 6;
@@ -95,7 +92,6 @@ impl<'a> Walk<'a> {
         }
         if line.block == Block::TableHead {
             self.table = TaskTable::with_head(line);
-
             self.is_relaying |= self.table.is_some() && self.is_introduced(index);
             return self.read_verdict_column(index, line);
         }
@@ -149,8 +145,16 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Notes a sentence such as "On second thought, T1 is a FAIL".
+    /// Notes a sentence such as "On second thought, T1 is a FAIL" or "T1 does not pass after all".
     fn read_remark(&mut self, line: &Line) {
+        if line.block == Block::Text && line.depth == 0 && !self.section().is_aside {
+            let doubted: Vec<_> = wording::doubted_tasks(&line.text).into_iter().collect();
+            if !doubted.is_empty() {
+                self.record(line, doubted, Rank::Remark, Phrase::Hedged);
+            } else if phrase::revises_verdict(&line.text) {
+                self.record(line, self.part.tasks.clone(), Rank::Remark, Phrase::Hedged);
+            }
+        }
         let Some((before, id, after)) = task::mentions(&line.text).find(|(before, ..)| !before.ends_with('/')) else {
             return;
         };
@@ -313,7 +317,7 @@ impl<'a> Walk<'a> {
             rank,
             phrase,
             round: text::round_number(label).or(section.round),
-            excerpt: excerpt(&line.text),
+            excerpt: text::excerpt(&line.text),
         });
     }
 
@@ -326,10 +330,6 @@ impl<'a> Walk<'a> {
         }
         self.part_level = self.section().level;
     }
-}
-
-fn excerpt(text: &str) -> String {
-    text.char_indices().nth(EXCERPT_CHARS).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// The task that a heading is about: `T1 Filter orders` or `QA report for T1`.

@@ -5,6 +5,8 @@ pub struct Invocation {
     /// The `NAME=value` words before it.
     pub assignments: Vec<String>,
     words: Vec<String>,
+    /// The words that decide what it checks.
+    essential: Vec<String>,
 }
 
 impl Invocation {
@@ -32,7 +34,7 @@ impl Invocation {
         {
             words.remove(1);
         }
-        Self { assignments, words }
+        Self { assignments, essential: essential_words(&words), words }
     }
 
     pub fn program(&self) -> &str {
@@ -65,19 +67,23 @@ impl Invocation {
     /// to change its output or to widen it may differ.
     pub fn performs(&self, claimed: &Self) -> bool {
         let is_widening = |word: &str| matches!(word, "--workspace" | "--all" | "--all-targets" | "--all-features");
-        let mut wanted = claimed.essential_words().peekable();
-        self.essential_words().all(|word| wanted.next_if_eq(&word).is_some() || is_widening(word))
+        if self.essential.first() != claimed.essential.first() || self.essential.len() < claimed.essential.len() {
+            return false;
+        }
+        let mut wanted = claimed.essential.iter().peekable();
+        self.essential.iter().all(|word| wanted.next_if_eq(&word).is_some() || is_widening(word))
             && wanted.peek().is_none()
     }
+}
 
-    fn essential_words(&self) -> impl Iterator<Item = &str> {
-        let mut is_value = false;
-        let program = self.program();
-        self.words.iter().map(|word| word.trim_start_matches("./").trim_end_matches('/')).filter(move |word| {
-            let was_value = std::mem::replace(&mut is_value, matches!(*word, "--reporter" | "--tb"));
-            !was_value && !is_cosmetic(program, word)
-        })
-    }
+fn essential_words(words: &[String]) -> Vec<String> {
+    let mut is_value = false;
+    let program = words.first().map_or("", String::as_str);
+    let essential = words.iter().map(|word| word.trim_start_matches("./").trim_end_matches('/')).filter(|word| {
+        let was_value = std::mem::replace(&mut is_value, matches!(*word, "--reporter" | "--tb"));
+        !was_value && !is_cosmetic(program, word)
+    });
+    essential.map(str::to_owned).collect()
 }
 
 fn is_cosmetic(program: &str, word: &str) -> bool {

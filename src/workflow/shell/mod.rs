@@ -9,6 +9,7 @@ mod script;
 
 use std::path::Path;
 
+use super::text;
 use script::Command;
 
 /// A check with more commands than this is a script, and matching it would be slow.
@@ -20,33 +21,55 @@ pub struct Run {
     pub status_hidden: bool,
 }
 
-/// Looks in the command line `ran` for every command of the check `claimed`.
-pub fn find_check(claimed: &str, ran: &str) -> Option<Run> {
-    let claimed = claimed.trim();
-    let claimed =
-        script::commands(claimed.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or(claimed));
-    let wanted: Vec<_> = claimed.iter().filter(|command| !is_incidental(command)).collect();
-    if wanted.is_empty() || wanted.len() > MAX_COMMANDS {
-        return None;
+/// A command line that ran, parsed once for all the checks that are looked for in it.
+pub struct CommandLine(Vec<Command>);
+
+impl CommandLine {
+    pub fn parse(line: &str) -> Self {
+        Self(script::commands(line))
     }
-    let ran = script::commands(ran);
-    let mut status_hidden = false;
-    for (index, check) in wanted.iter().enumerate() {
-        let is_configured = check.invocation.assignments.len() <= MAX_COMMANDS
-            && check
+}
+
+/// The commands that a check consists of.
+pub struct Wanted(Vec<Command>);
+
+impl Wanted {
+    pub fn parse(claimed: &str) -> Self {
+        let claimed = claimed.trim();
+        let mut commands = script::commands(text::whole_span(claimed).unwrap_or(claimed));
+        commands.retain(|command| !is_incidental(command));
+        let is_script = commands.len() > MAX_COMMANDS
+            || commands.iter().any(|command| command.invocation.assignments.len() > MAX_COMMANDS);
+        Self(if is_script { Vec::new() } else { commands })
+    }
+
+    /// Whether a line is worth parsing.
+    pub fn may_be_in(&self, line: &str) -> bool {
+        self.0.first().is_some_and(|first| line.contains(first.invocation.program().trim_start_matches("./")))
+    }
+
+    /// How a line ran the check, if it ran every command of it.
+    pub fn find_in(&self, CommandLine(ran): &CommandLine) -> Option<Run> {
+        let mut status_hidden = false;
+        for (index, check) in self.0.iter().enumerate() {
+            let runs = ran
+                .iter()
+                .filter(|command| command.invocation.performs(&check.invocation) && same_directory(check, command));
+            let is_hidden = runs.map(|command| command.status_hidden).min()?;
+            if !check
                 .invocation
                 .assignments
                 .iter()
-                .all(|assignment| ran.iter().any(|command| sets(command, assignment)));
-        let runs = ran.iter().filter(|command| {
-            is_configured && command.invocation.performs(&check.invocation) && same_directory(check, command)
-        });
-        let is_hidden = runs.map(|command| command.status_hidden).min()?;
-        // In `curl ... | grep ok` the pipe is the check, and grep's status is the one that counts.
-        let feeds_check = check.feeds_pipe && wanted.get(index + 1).is_some_and(|next| next.reads_pipe);
-        status_hidden |= is_hidden && !feeds_check;
+                .all(|assignment| ran.iter().any(|command| sets(command, assignment)))
+            {
+                return None;
+            }
+            // In `curl ... | grep ok` the pipe is the check, and grep's status is the one that counts.
+            let feeds_check = check.feeds_pipe && self.0.get(index + 1).is_some_and(|next| next.reads_pipe);
+            status_hidden |= is_hidden && !feeds_check;
+        }
+        (!self.0.is_empty()).then_some(Run { status_hidden })
     }
-    Some(Run { status_hidden })
 }
 
 /// Whether a command only prepares for a check or trims its output.

@@ -3,6 +3,10 @@ use super::*;
 const SEEN: Option<Run> = Some(Run { status_hidden: false });
 const HIDDEN: Option<Run> = Some(Run { status_hidden: true });
 
+fn find_check(claimed: &str, line: &str) -> Option<Run> {
+    Some(Wanted::parse(claimed)).filter(|wanted| wanted.may_be_in(line))?.find_in(&CommandLine::parse(line))
+}
+
 #[track_caller]
 fn assert_all(claimed: &str, expected: Option<Run>, lines: &[&str]) {
     let misread: Vec<_> = lines.iter().filter(|line| find_check(claimed, line) != expected).collect();

@@ -74,10 +74,11 @@ fn read_with_all(text: &str) {
         );
     }
     assert!(review::read(text).is_none_or(|review| review.clean == review.findings.is_empty()));
-    assert!(brief::read(text).is_none_or(|brief| !brief.covers("../outside")));
+    assert!(brief::read(Path::new("T1.md"), text).is_none_or(|brief| !brief.covers("../outside")));
     assert!(config::read(text).err().is_none_or(|error| error.line > 0));
-    let _ = (board::read(text), brief::task_id(text), layout::kind(Path::new(text)), shell::find_check(text, text));
-    let _ = (sprint::read_state(text), sprint::read_learnings(text), sprint::planned_files(text));
+    let _ = (board::read(text), brief::task_id(text), layout::kind(Path::new(text)));
+    let _ = shell::Wanted::parse(text).find_in(&shell::CommandLine::parse(text));
+    let _ = (sprint::read_state(text), sprint::read_learnings(text), sprint::planned_files(Path::new(""), text));
 }
 
 fn markdown_under(folder: &Path) -> Vec<String> {

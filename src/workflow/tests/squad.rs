@@ -38,7 +38,7 @@ fn state_gives_the_title_and_phases() {
 #[test]
 fn a_plan_names_files_among_its_prose() {
     assert_eq!(
-        sprint::planned_files(&file(APPROVED, "plan")),
+        *sprint::planned_files(std::path::Path::new(""), &file(APPROVED, "plan")),
         ["app/limits/__init__.py", "app/auth/login.py", "settings.toml", "tests/limits"]
     );
 }
@@ -144,5 +144,26 @@ fn rulings_follow_from_the_votes() {
     ] {
         let row = Row { finding: String::new(), severity, votes: votes.into(), written: None };
         assert_eq!(row.computed(), ruling, "{row:?}");
+    }
+}
+
+#[test]
+fn an_approval_does_not_stand_over_a_fix_however_the_rounds_are_laid_out() {
+    let table = |row: &str| format!("\n| Finding | Severity | A | B | Verdict |\n|-|-|-|-|-|\n| {row} |\n\n");
+    let (fix, note) = (table("Leak | CRITICAL | YES | YES | FIX"), table("Name | SUGGESTION | YES | - | TRIAGE"));
+    let read = |body: &str| consensus::read(&format!("# Verdict: APPROVED\n{body}")).unwrap();
+    for body in [
+        format!("## Round 1{fix}No need for round 2."),
+        format!("## Round 1{fix}## Round 2\nNot run."),
+        format!("## Round 1{fix}### Suggestions{note}"),
+        format!("## Round 2{fix}## Round 1{note}"),
+        table("Leak | WARNING | ✅ | ✅ | FIX"),
+        format!("{}{fix}", "- a note\n".repeat(6_000)),
+    ] {
+        assert_eq!(read(&body).outcome, Outcome::Unknown, "{body:.300}");
+    }
+    assert_eq!(read(&format!("## Round 1{note}### More{fix}")).rounds.len(), 1);
+    for body in [format!("## Round 2{note}## Round 1{fix}"), format!("{fix}Round 2: nothing found.")] {
+        assert_eq!(read(&body).outcome, Outcome::Pass, "{body}");
     }
 }

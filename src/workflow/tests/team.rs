@@ -4,10 +4,15 @@ use super::fixture;
 use crate::workflow::board;
 use crate::workflow::brief::{self, Brief};
 use crate::workflow::config::{self, TeamConfig};
+use crate::workflow::file_list::FileList;
 use crate::workflow::layout::{self, Kind};
 
+fn read_brief(id: &str, text: &str) -> Option<Brief> {
+    brief::read(Path::new(&format!("/shop/.team/tasks/{id}.md")), text)
+}
+
 fn brief(id: &str) -> Brief {
-    brief::read(&fixture(&format!("team/.team/tasks/{id}.md"))).unwrap()
+    read_brief(id, &fixture(&format!("team/.team/tasks/{id}.md"))).unwrap()
 }
 
 #[test]
@@ -17,7 +22,7 @@ fn a_brief_with_inline_fields() {
         title: "Filter orders by date".into(),
         owner: Some("dev-backend".into()),
         goal: "`GET /orders` takes a range of dates.".into(),
-        files: vec!["src/api/orders.rs".into(), "tests/orders.rs".into()],
+        files: FileList::new(["src/api/orders.rs", "tests/orders.rs"], Path::new("")),
         contract: "`from` and `to` are ISO dates, both inclusive.".into(),
         ui_url: None,
         criteria: vec![
@@ -35,7 +40,7 @@ fn a_brief_with_bold_labels_and_dashes() {
     let brief = brief("T0");
     assert_eq!((brief.id.as_str(), brief.title.as_str()), ("T0", "Index orders by date"));
     assert_eq!(brief.owner.as_deref(), Some("dev-backend"));
-    assert_eq!(brief.files, ["migrations/0007_orders_placed_at.sql", "src/db/*.rs"]);
+    assert_eq!(*brief.files, ["migrations/0007_orders_placed_at.sql", "src/db/*.rs"]);
     assert_eq!(brief.ui_url, None);
     assert_eq!(brief.run, ["cargo test db"]);
 }
@@ -45,7 +50,7 @@ fn a_brief_with_headings_for_labels() {
     let brief = brief("T2");
     assert_eq!(brief.owner.as_deref(), Some("dev-frontend"));
     assert_eq!(brief.goal, "Elegir un rango de fechas sobre la lista.");
-    assert_eq!(brief.files, ["web/src/orders/", "web/app/(shop)/[id]/page.tsx", "web/tests/**/*.{ts,tsx}"]);
+    assert_eq!(*brief.files, ["web/src/orders/", "web/app/(shop)/[id]/page.tsx", "web/tests/**/*.{ts,tsx}"]);
     assert_eq!(brief.contract.lines().count(), 2);
     assert_eq!(brief.ui_url.as_deref(), Some("http://localhost:5173/orders"));
     assert_eq!(brief.criteria, ["Hay dos campos de fecha sobre la tabla", "La lista cambia al elegir una fecha"]);
@@ -55,7 +60,7 @@ fn a_brief_with_headings_for_labels() {
 #[test]
 fn an_owner_is_the_whole_name_without_its_note() {
     for owner in ["Tech Lead", "`Tech Lead` (me)", "@Tech Lead — for now"] {
-        let brief = brief::read(&format!("# T1 A\nOwner: {owner}\nGoal: b\nRun: c")).unwrap();
+        let brief = read_brief("T1", &format!("# T1 A\nOwner: {owner}\nGoal: b\nRun: c")).unwrap();
         assert_eq!(brief.owner.as_deref(), Some("Tech Lead"), "{owner}");
     }
 }
@@ -69,9 +74,15 @@ fn files_are_picked_out_of_their_notes() {
         ("\n- New: src\\a.rs\n- `my docs/b.md` - mirrors c.md", &["src/a.rs", "my docs/b.md"]),
         ("\n- a.rs — parsing, errors, tests", &["a.rs"]),
         ("web/src: the pages", &["web/src"]),
+        ("/shop/src/a.rs, /shop/web/", &["src/a.rs", "web"]),
         ("none", &[]),
+        ("TBD", &[]),
     ] {
-        assert_eq!(brief::read(&format!("# T1 A\nGoal: b\nFiles: {written}")).unwrap().files, files, "{written}");
+        assert_eq!(
+            &*read_brief("T1", &format!("# T1 A\nGoal: b\nFiles: {written}")).unwrap().files,
+            files,
+            "{written}"
+        );
     }
 }
 
@@ -89,8 +100,24 @@ fn a_brief_covers_its_files_folders_and_globs() {
 }
 
 #[test]
+fn a_brief_has_the_id_of_its_file() {
+    for text in ["# Task 2: Picker\nT1 must land first.\nGoal: b\nFiles: a.js", "## Goal\nb\n## Files\n- a.js"] {
+        let brief = read_brief("T2", text).unwrap();
+        assert_eq!((&*brief.id, &*brief.goal, brief.covers("a.js")), ("T2", "b", true), "{text}");
+    }
+}
+
+#[test]
+fn a_list_of_files_that_is_too_long_covers_everything() {
+    let listing = |count| (0..count).map(|nth| format!("- src/{nth}/*.js\n")).collect::<String>();
+    let files = |count| read_brief("T1", &format!("# T1 A\nGoal: b\nFiles:\n{}", listing(count))).unwrap().files;
+    assert!(!files(100).covers("other.js") && files(101).covers("other.js"));
+    assert!(files(6_000).is_empty());
+}
+
+#[test]
 fn another_tools_task_is_no_brief() {
-    assert_eq!(brief::read(&fixture("other-tools/.team/tasks/T1.md")), None);
+    assert_eq!(read_brief("T1", &fixture("other-tools/.team/tasks/T1.md")), None);
 }
 
 #[test]

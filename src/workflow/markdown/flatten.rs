@@ -1,143 +1,29 @@
-//! Markdown as a flat list of plain lines, each of which remembers the structure it stood in.
-//!
-//! Agents write a fact a line, whatever Markdown makes of those lines, so a line is the unit here and not a paragraph.
-//! The list is flat so that no depth of nesting can overflow the stack.
+//! Turns the Markdown parser's events into lines.
 
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::text;
+use super::{Block, Document, Line, MAX_LINES, MAX_PROSE_BYTES, MAX_PROSE_LINES};
+use crate::workflow::text;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Block {
-    #[default]
-    Text,
-    Heading(u8),
-    /// The first line of a list item. The rest of the item is `Text` at the same depth.
-    Item,
-    Code,
-    TableHead,
-    TableRow,
-}
-
-#[derive(Debug, Default)]
-pub struct Line {
-    pub block: Block,
-    /// Without markup, except that code spans keep their backticks. A table row's cells are joined by ` | `.
-    pub text: String,
-    pub cells: Vec<String>,
-    /// How many lists enclose it.
-    pub depth: usize,
-    pub checked: Option<bool>,
-    pub quoted: bool,
-    /// Where its links and pictures point.
-    pub links: Vec<String>,
-    /// Where it starts in the document's source.
-    start: usize,
-}
-
-impl Line {
-    pub fn heading_level(&self) -> Option<u8> {
-        match self.block {
-            Block::Heading(level) => Some(level),
-            _ => None,
+pub fn flatten(mut source: String) -> Document {
+    let mut flattener = Flattener { source: &source, ..Flattener::default() };
+    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+    let mut is_cut = false;
+    for (event, span) in Parser::new_ext(&source, options).into_offset_iter() {
+        is_cut = !flattener.has_room_for(&event, &span);
+        if is_cut {
+            break;
         }
+        flattener.take(event, span);
     }
-
-    pub fn is_table(&self) -> bool {
-        matches!(self.block, Block::TableHead | Block::TableRow)
+    flattener.end_line();
+    let Flattener { lines, code_blocks, reached, .. } = flattener;
+    if is_cut {
+        source.truncate(reached);
     }
-
-    /// The cell in a column, or nothing if the table has no such column.
-    pub fn cell(&self, column: Option<usize>) -> &str {
-        column.and_then(|column| self.cells.get(column)).map_or("", String::as_str)
-    }
-
-    /// The first column whose [key](text::key) is wanted.
-    pub fn column(&self, wanted: impl Fn(&str) -> bool) -> Option<usize> {
-        self.cells.iter().position(|cell| wanted(&text::key(cell)))
-    }
-
-    /// The line as a label's key and its value. A line without a separator is all label, as a heading often is.
-    pub fn field(&self) -> (String, &str) {
-        let (label, value) = text::split_label(&self.text).unwrap_or((&self.text, ""));
-        (text::key(label), value)
-    }
-}
-
-pub struct Document {
-    source: String,
-    pub lines: Vec<Line>,
-    /// The runs of `lines` that are code blocks.
-    code_blocks: Vec<Range<usize>>,
-}
-
-impl Document {
-    /// Reads Markdown. A document that is one code block from end to end is read as the Markdown inside it.
-    pub fn parse(text: &str) -> Self {
-        let document = Self::flatten(text::normalise(text));
-        let length = document.lines.len();
-        document.open_code_blocks(|_, block| block.len() == length)
-    }
-
-    /// Reads the chosen code blocks again as Markdown, for models like to fence what they were shown in a fence.
-    pub fn open_code_blocks(self, chosen: impl Fn(&[Line], Range<usize>) -> bool) -> Self {
-        let mut source = String::new();
-        let mut copied = 0;
-        for block in self.code_blocks.iter().filter(|&block| chosen(&self.lines, block.clone())) {
-            let span = self.span(block.clone());
-            let before = self.source[copied..span.start].trim_end();
-            let (above, last) = before.rsplit_once('\n').unwrap_or(("", before));
-            source.extend([if is_fence(last) { above } else { before }, "\n\n"]);
-
-            let body = &self.source[span.clone()];
-            let margin = &body[..body.len() - body.trim_start_matches([' ', '\t']).len()];
-            for line in body.lines() {
-                source.extend([if is_fence(line) { "" } else { line.strip_prefix(margin).unwrap_or(line) }, "\n"]);
-            }
-            copied = span.end;
-        }
-        if copied == 0 { self } else { Self::flatten(source + &self.source[copied..]) }
-    }
-
-    /// The Markdown that a run of lines came from.
-    pub fn source_of(&self, lines: Range<usize>) -> &str {
-        self.source[self.span(lines)].trim()
-    }
-
-    pub fn source(&self) -> &str {
-        self.source.trim()
-    }
-
-    fn span(&self, lines: Range<usize>) -> Range<usize> {
-        let start_of = |index: usize| self.lines.get(index).map_or(self.source.len(), |line| line.start);
-        start_of(lines.start)..start_of(lines.end)
-    }
-
-    fn flatten(source: String) -> Self {
-        let mut flattener = Flattener { source: &source, ..Flattener::default() };
-        let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
-        for (event, span) in Parser::new_ext(&source, options).into_offset_iter() {
-            flattener.take(event, span);
-        }
-        flattener.end_line();
-        let Flattener { lines, code_blocks, .. } = flattener;
-        Self { source, lines, code_blocks }
-    }
-}
-
-/// Each table among some lines, as its head and its rows.
-pub fn tables(lines: &[Line]) -> impl Iterator<Item = (&Line, &[Line])> {
-    lines
-        .chunk_by(|above, line| above.is_table() && line.block == Block::TableRow)
-        .filter_map(<[Line]>::split_first)
-        .filter(|(head, _)| head.block == Block::TableHead)
-}
-
-fn is_fence(line: &str) -> bool {
-    let line = line.trim_start();
-    line.starts_with("```") || line.starts_with("~~~")
+    Document { source, lines, is_cut, code_blocks }
 }
 
 #[derive(Default)]
@@ -155,16 +41,34 @@ struct Flattener<'a> {
     strikes: usize,
     code_start: usize,
     in_comment: bool,
+    /// How far into the source it has come, and how much of that was code.
+    reached: usize,
+    code_bytes: usize,
+    code_lines: usize,
 }
 
 impl Flattener<'_> {
+    fn has_room_for(&mut self, event: &Event, span: &Range<usize>) -> bool {
+        let reached = self.reached.max(if matches!(event, Event::Start(_)) { span.start } else { span.end });
+        if self.block == Block::Code {
+            self.code_bytes += reached - self.reached;
+        }
+        let has_room = reached - self.code_bytes <= MAX_PROSE_BYTES
+            && self.lines.len() - self.code_lines <= MAX_PROSE_LINES
+            && self.lines.len() < MAX_LINES;
+        if has_room {
+            self.reached = reached;
+        }
+        has_room
+    }
+
     fn take(&mut self, event: Event, span: Range<usize>) {
         match event {
             Event::Start(tag) => self.open(tag, span),
             Event::End(tag) => self.close(tag, span),
             Event::Text(code) if self.block == Block::Code => {
                 let mut at = span.start;
-                for line in code.split_inclusive('\n') {
+                for line in code.split_inclusive('\n').take(MAX_LINES - self.lines.len()) {
                     self.write(line, at.min(span.end));
                     at += line.len();
                     if line.ends_with('\n') {
@@ -319,6 +223,7 @@ impl Flattener<'_> {
             line.block = Block::Item;
             line.depth += 1;
         }
+        self.code_lines += usize::from(line.block == Block::Code);
         self.lines.push(line);
     }
 }

@@ -1,0 +1,115 @@
+//! The project's code that changed during the run, as against what checks and builds leave behind.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use chrono::TimeDelta;
+
+use crate::team::changes::{CLOCK_SLACK, FileHistory};
+use crate::team::{Agent, Edit, Team, Time};
+use crate::workflow::layout::is_litter;
+
+/// How long after an edit crew may see it on disk.
+const WATCH_DELAY: TimeDelta = TimeDelta::seconds(1);
+
+pub struct CodeFile<'a> {
+    pub path: &'a Path,
+    /// As a brief would name it.
+    pub relative: String,
+    /// Oldest first.
+    pub edits: Vec<&'a Edit>,
+    history: &'a FileHistory,
+    /// Who made each change on disk, or else all who may have.
+    suspects: OnceCell<Vec<(Time, Vec<&'a Agent>)>>,
+}
+
+/// Whether an agent changed a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hand {
+    No,
+    /// Its command and another agent's were running at the time.
+    Perhaps,
+    Yes,
+}
+
+pub fn changed<'a>(team: &'a Team, verdict_times: &BTreeSet<Time>) -> Vec<CodeFile<'a>> {
+    let files = team.changes.files().filter(|(path, _)| !team.sources.documents.contains_key(*path));
+    let files = files.filter_map(|(path, history)| {
+        let relative = team.place(path).filter(|place| place.is_code())?.path;
+        Some(CodeFile { path, relative, edits: history.edits(), history, suspects: OnceCell::new() })
+    });
+    files.filter(|file| !file.is_by_product(team, verdict_times)).collect()
+}
+
+impl<'a> CodeFile<'a> {
+    pub fn hand_of(&self, team: &'a Team, agent: &Agent, until: Time) -> Hand {
+        if self.edits.iter().any(|edit| edit.agent == agent.id && edit.at <= until) {
+            return Hand::Yes;
+        }
+        let suspects_at =
+            |at| team.author_of(self.history, at).map_or_else(|| team.running_commands_at(at).collect(), |by| vec![by]);
+        let changes =
+            self.suspects.get_or_init(|| self.history.on_disk.keys().map(|&at| (at, suspects_at(at))).collect());
+        let own = changes.iter().filter(|(at, suspects)| *at <= until && suspects.iter().any(|by| by.id == agent.id));
+        own.map(|(_, suspects)| if suspects.len() == 1 { Hand::Yes } else { Hand::Perhaps }).max().unwrap_or(Hand::No)
+    }
+
+    /// When it changed during a check or after it. A change afterwards that was undone doesn't count.
+    pub fn changed_since(&self, began: Time, ended: Time) -> Option<Time> {
+        let mut changes = self.history.on_disk.range(began..);
+        if let Some((&at, first)) = changes.next() {
+            let last = changes.next_back().map_or(first, |(_, last)| last);
+            if at <= ended || first.before != last.after {
+                return Some(at);
+            }
+        }
+        // An edit counts at once. What is on disk takes over when crew has seen it.
+        let seen_until = self.history.on_disk.keys().next_back().map(|at| *at + WATCH_DELAY);
+        self.edits.iter().map(|edit| edit.at).find(|&at| at > began && Some(at) > seen_until)
+    }
+
+    /// A file that git doesn't know and no editing tool touched, which is litter, came and went, or was made by a check.
+    fn is_by_product(&self, team: &Team, verdict_times: &BTreeSet<Time>) -> bool {
+        let on_disk = &self.history.on_disk;
+        let (Some((&born, first)), Some((&last_changed, _))) = (on_disk.first_key_value(), on_disk.last_key_value())
+        else {
+            return false;
+        };
+        if first.tracked || self.history.was_edited() {
+            return false;
+        }
+        if is_litter(&self.relative) {
+            return true;
+        }
+        let is_checking = |agent: &Agent| team.sources.has_reported(&agent.id) || agent.is_checker();
+        let is_made_by_a_check = || {
+            first.before.is_none()
+                && team.running_commands_at(born).any(is_checking)
+                && on_disk.keys().all(|&at| team.running_commands_at(at).next().is_some())
+        };
+        let is_written_on_purpose =
+            || is_source(self.path) && on_disk.keys().any(|&at| self.is_named_by_a_builder(team, at));
+        if self.history.was_transient() {
+            // Code that a verdict rested on is not litter for having been deleted since.
+            verdict_times.range(born..=last_changed).next().is_none() || !is_written_on_purpose()
+        } else {
+            is_made_by_a_check() && !is_written_on_purpose()
+        }
+    }
+
+    /// Whether a command such as `cat > new.js` was running, of someone whose role is not to check.
+    fn is_named_by_a_builder(&self, team: &Team, at: Time) -> bool {
+        let name = self.relative.rsplit('/').next().unwrap_or_default();
+        team.running_commands_at(at).filter(|agent| !agent.is_checker()).any(|agent| {
+            let latest = agent.activity.commands().rfind(|(began, ..)| *began <= at + CLOCK_SLACK);
+            latest.is_some_and(|(_, command, _)| command.contains(name))
+        })
+    }
+}
+
+/// A check's command may name its output, as in `npm test > out.txt`. These it would hardly write.
+fn is_source(path: &Path) -> bool {
+    const EXTENSIONS: &str = "c cc cpp cs css dart ex go h hpp java js jsx kt lua mjs php py rb rs scala scss sh sql svelte swift ts tsx vue";
+    path.extension().is_some_and(|extension| EXTENSIONS.split(' ').any(|known| extension == known))
+}
