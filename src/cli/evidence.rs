@@ -10,7 +10,8 @@ use crate::journal::Run;
 use crate::project::documents::{Documents, read_in_order};
 use crate::project::tree::changes_since;
 use crate::runtime::Setup;
-use crate::team::{Event, Fact, Team};
+use crate::team::{Event, Evidence, Fact, Request, Team};
+use crate::workflow::layout;
 
 pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Result<u8> {
     setup.warn_of_faults();
@@ -23,17 +24,20 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Resu
         listing if listing.is_empty() => print("No verdicts.")?,
         listing => print(&listing)?,
     }
-    let shortfalls = match team.evidence().current() {
-        _ if !check => Vec::new(),
-        // Whatever was named file by file is meant to count, even where it is of several sprints.
-        Some(_) if paths.iter().any(|path| path.is_file()) && team.evidence().verdicts().next().is_some() => {
-            team.evidence().requests.iter().flat_map(|request| request.shortfalls()).collect()
-        }
-        Some(request) if !request.verdicts.is_empty() => request.shortfalls(),
-        _ => vec!["the latest request has no verdict".into()],
-    };
+    // Whatever was named one by one is meant to count, even where it is of several sprints.
+    let all_count = paths.len() > 1 || paths.iter().any(|path| path.is_file());
+    let shortfalls = if check { shortfalls(team.evidence(), all_count) } else { Vec::new() };
     shortfalls.iter().for_each(|shortfall| warn(&format!("not proved: {shortfall}")));
     Ok((!shortfalls.is_empty()).into())
+}
+
+fn shortfalls(evidence: &Evidence, all_count: bool) -> Vec<String> {
+    let skipped = if all_count { 0 } else { evidence.requests.len().saturating_sub(1) };
+    let requests = &evidence.requests[skipped..];
+    if requests.iter().all(|request| request.verdicts.is_empty()) {
+        return vec!["the latest request has no verdict".into()];
+    }
+    requests.iter().flat_map(Request::shortfalls).collect()
 }
 
 /// The run, with whatever has happened to its code since crew last looked.
@@ -52,11 +56,20 @@ pub fn as_of_now(run: &Run) -> Result<Team> {
 }
 
 fn from_files(setup: &Setup, paths: &[PathBuf]) -> Result<Team> {
-    let mut files = Vec::new();
+    let mut files: Vec<PathBuf> = Vec::new();
     for path in paths {
         let path = path.canonicalize().with_context(|| format!("can't read {}", path.display()))?;
         ensure!(!path.ends_with("auth.json"), "{} is a saved login, which crew never reads", path.display());
-        files.extend(if path.is_dir() { files_in(setup, &path) } else { vec![path] });
+        if path.is_dir() {
+            files.extend(files_in(setup, &path));
+        } else {
+            // A sprint's files stay together in whatever order they were named, or each stretch would be a request.
+            let beside = files
+                .iter()
+                .rposition(|known| known.parent() == path.parent())
+                .filter(|_| layout::kind(&path).is_some());
+            files.insert(beside.map_or(files.len(), |beside| beside + 1), path);
+        }
     }
     let events: Vec<Event> = read_in_order(&files);
     for event in &events {

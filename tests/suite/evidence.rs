@@ -191,6 +191,51 @@ fn workflow_folders_and_report_files_are_read_without_a_run() {
     assert!(check(&stage, &["missing.md"]).1.starts_with("crew: can't read missing.md"));
 }
 
+/// Writes a sprint's files, dated `seconds` after 1970.
+fn write_sprint(stage: &Stage, name: &str, verdict: &str, seconds: u64) {
+    for (file, text) in
+        [("qa-report.md", "Passed: 2\nFailed: 0".into()), ("verdict.md", format!("# Verdict: {verdict}"))]
+    {
+        let path = format!(".squad/{name}/{file}");
+        stage.write(&path, text);
+        let file = std::fs::File::options().write(true).open(stage.project.join(path)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds)).unwrap();
+    }
+}
+
+#[test]
+fn sprints_are_in_order_of_their_date_and_within_a_day_of_their_files_times() {
+    let stage = Stage::without_claude("shop");
+    let sprints = || read_files(&stage, ".").into_iter().filter(|row| row.contains("sprint")).collect::<Vec<_>>();
+    write_sprint(&stage, "2026-01-04-yesterday", "BLOCKED, not approved", 300);
+    write_sprint(&stage, "2026-01-05-zebra", "APPROVED", 100);
+    write_sprint(&stage, "2026-01-05-aardvark", "ESCALATED", 200);
+    assert_eq!(sprints(), ["1 sprint blocked 1", "2 sprint pass 1", "3 sprint fail 1"]);
+    assert_eq!(check(&stage, &["."]), (false, "crew: not proved: sprint ends in fail".into()));
+
+    write_sprint(&stage, "2026-01-05-zebra", "APPROVED", 250);
+    assert_eq!(sprints(), ["1 sprint blocked 1", "2 sprint fail 1", "3 sprint pass 1"]);
+    assert_eq!(check(&stage, &["."]), (true, String::new()));
+}
+
+#[test]
+fn every_sprint_that_is_named_counts_in_any_order() {
+    let stage = Stage::without_claude("shop");
+    for (name, verdict) in [("a", "ESCALATED"), ("b", "APPROVED"), ("c", "APPROVED")] {
+        write_sprint(&stage, name, verdict, 100);
+    }
+    let check = |named: &str| {
+        let paths: Vec<_> = named.split(' ').map(|path| format!(".squad/{path}")).collect();
+        check(&stage, &paths.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    for named in ["a/verdict.md b/verdict.md", "b/verdict.md a/verdict.md", "a b", "a/verdict.md b"] {
+        assert_eq!(check(named), (false, "crew: not proved: sprint ends in fail".into()), "{named}");
+    }
+    for named in ["b/verdict.md c/verdict.md", "b/qa-report.md c/qa-report.md b/verdict.md c/verdict.md", "b c"] {
+        assert_eq!(check(named), (true, String::new()), "{named}");
+    }
+}
+
 #[test]
 fn a_hand_back_is_a_verdict_and_its_repeats_are_not() {
     let (mut hooks, report) = (crew::claude::hooks::Decoder::default(), fail("T1", "true"));

@@ -179,6 +179,28 @@ fn the_fix_loop_ends_with_the_users_choice() {
 }
 
 #[test]
+fn one_more_round_reaches_an_idle_lead_while_an_unrelated_call_is_held() {
+    let stage = Stage::new(json!({
+        "lead": [
+            on("start", [briefing("T1", "api.py"), briefing("T2", "page.js")]),
+            calls([briefed("front", "crew:dev-frontend", "T2"), briefed("qa", "crew:qa", "T1")]),
+            { "when": "T1: FAIL", "text": "It is up to you." },
+        ],
+        "qa": [says(&fail("T1", "sh test.sh"))],
+        "front": [after("stray", [write("stray.py", "front")])],
+    }));
+    stage.write(".team/config.md", "---\nmax_fix_rounds: 0\n---\n");
+    let crew = stage.start(&UNASKED);
+    crew.say("start").see("It is up to you.").see("! lead has used up 0 fix rounds on T1");
+    stage.model.open("stray");
+    stage.until("both to wait", |status| pick(&status["escalations"], "agent") == ["lead", "dev-frontend"]);
+    crew.press(TOGGLE).answer("Round 1", "1");
+    stage.hear("lead", "Give T1 one more fix round.");
+    stage.until("only the edit to wait", |status| pick(&status["escalations"], "agent") == ["dev-frontend"]);
+    assert!(!stage.has("stray.py"));
+}
+
+#[test]
 fn a_full_sprint_is_held_to_its_rules() {
     let scope = json!(["AskUserQuestion", { "questions": [{ "question": "What scope?", "header": "Scope", "multiSelect": false,
         "options": [{ "label": "HOLD", "description": "as asked" }, { "label": "REDUCE", "description": "less" }] }] }]);
