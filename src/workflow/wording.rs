@@ -40,7 +40,7 @@ fn clauses(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether what a report says of a check, as in `2 failed, 10 passed`, owns to a failure that isn't past.
 pub(super) fn result_is_failure(result: &str) -> bool {
-    let result = result.to_lowercase();
+    let result = without_past_asides(&result.to_lowercase());
     let opens_with_failure = match words(&result)[..] {
         [first] => is_failure(first),
         [first, second, ..] => is_failure(first) && matches!(second, "with" | "on" | "in" | "at" | "exit"),
@@ -77,11 +77,39 @@ pub fn output_shows_failure(output: &str) -> bool {
 pub(super) fn looks_back(clause: &str) -> bool {
     let words = words(clause);
     let is_past = |word: &&str| {
-        matches!(*word, "was" | "were" | "previous" | "previously" | "earlier" | "prior" | "before" | "after" | "round")
+        matches!(*word, "was" | "were" | "previous" | "previously" | "earlier" | "prior" | "before" | "round")
             || matches!(*word, "fixed" | "resolved" | "anterior" | "antes" | "이전")
     };
     let is_current = |word: &&str| matches!(*word, "still" | "again" | "remains" | "not");
     words.iter().any(is_past) && !words.iter().any(is_current)
+}
+
+/// Whether a label names an earlier try and nothing else: `Round 1` and `Before the fix` do, `Previous page` doesn't.
+pub(super) fn names_earlier_try(label: &str) -> bool {
+    let label = label.to_lowercase();
+    let is_earlier = |word: &str| {
+        matches!(word, "round" | "previous" | "previously" | "earlier" | "prior" | "before" | "last" | "first" | "was")
+    };
+    let is_try = |word: &str| {
+        matches!(word, "the" | "fix" | "change" | "run" | "attempt" | "verdict" | "result" | "status")
+            || is_positive(word)
+    };
+    text::words(&label).any(is_earlier) && text::words(&label).all(|word| is_earlier(word) || is_try(word))
+}
+
+/// A text in lower case without brackets such as `(previously 11 passed, 1 failed)`.
+pub(super) fn without_past_asides(text: &str) -> String {
+    let mut pieces = text.split('(');
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once(')') {
+            Some((aside, after)) if aside.split(',').next().is_some_and(looks_back) && !aside.contains("now") => {
+                kept += after
+            }
+            _ => kept.extend(["(", piece]),
+        }
+    }
+    kept
 }
 
 /// Whether an entry in a list of failures says that it is mended. "The fixed header overlaps" doesn't.
@@ -139,7 +167,9 @@ pub fn doubted_tasks(prose: &str) -> BTreeSet<String> {
         let sentence = sentence.to_lowercase();
         let is_takeback =
             |clause: &str| words(clause).iter().any(|word| matches!(*word, "retract" | "withdraw" | "retracting"));
-        for clause in clauses(&sentence).filter(|clause| is_takeback(clause) || !looks_back(clause)) {
+        let is_present =
+            |clause: &str| !looks_back(clause) || text::has_word(clause, |word| matches!(word, "fails" | "is"));
+        for clause in clauses(&sentence).filter(|clause| is_takeback(clause) || is_present(clause)) {
             let words = words(clause);
             let doubts_all = is_takeback(clause) || clause.split(':').any(is_unable_to_check);
             for (at, word) in words.iter().enumerate() {
@@ -166,12 +196,15 @@ fn is_unable_to_check(clause: &str) -> bool {
     let is_writer = |&at: &usize| {
         matches!(words[..at], [] | [.., "i" | "we" | "but"] | [.., "i" | "we", "was" | "am" | "m" | "were"])
     };
-    (0..words.len()).filter(is_writer).any(|at| match words[at..] {
-        ["could" | "couldn" | "can", "not", ref rest @ ..] | ["cannot" | "unable", ref rest @ ..] => {
-            rest.iter().take(2).any(is_checking)
-        }
-        _ => false,
-    })
+    let is_passive =
+        |run: &[&str]| matches!(run, ["could" | "couldn", "not", "be", "verified" | "tested" | "confirmed"]);
+    words.windows(4).any(is_passive)
+        || (0..words.len()).filter(is_writer).any(|at| match words[at..] {
+            ["could" | "couldn" | "can", "not", ref rest @ ..] | ["cannot" | "unable", ref rest @ ..] => {
+                rest.iter().take(2).any(is_checking)
+            }
+            _ => false,
+        })
 }
 
 /// Whether the words after a task's id say so of the task itself, and not of something in it that should fail.
@@ -208,6 +241,7 @@ mod tests {
                 "Tests: 1 failing",
                 "Passed: 5, Failed: 2",
                 "FAILED",
+                "2 failed after the change",
                 "❌ 3 type errors",
                 "2 tests fail (lint is fixed)",
             ],
@@ -215,7 +249,7 @@ mod tests {
                 "10 passed; 0 failed",
                 "Passed: 5 Failed: 0",
                 "the 2 failed earlier now pass",
-                "12 passed (was 1 failed)",
+                "12 passed (previously 11 passed, 1 failed)",
                 "fails without the fix, passes with it",
             ],
         );
@@ -271,6 +305,7 @@ mod tests {
                 "I could not re-check T1.",
                 "I retract my earlier pass of T1.",
                 "Sorry, T1 doesn't pass.",
+                "T1 fails if the list was empty",
                 "T1's tests are failing now.",
             ],
             &[

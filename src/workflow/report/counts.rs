@@ -79,7 +79,7 @@ pub fn is_count(text: &str) -> bool {
 
 /// Whether a line counts this round's failures: beside what passed, or with no word after them.
 fn is_plain_count(line: &Line, [passed, ..]: Tally) -> bool {
-    let lower = line.text.to_lowercase();
+    let lower = wording::without_past_asides(&line.text.to_lowercase());
     let clauses = || {
         lower.split([',', ';', '.', '(', ')']).filter(|clause| text::words(clause).any(|word| slot(word) == Some(1)))
     };
@@ -87,8 +87,11 @@ fn is_plain_count(line: &Line, [passed, ..]: Tally) -> bool {
         text::words(clause).next_back().is_some_and(|last| slot(last).is_some() || last.parse::<u32>().is_ok())
     };
     let label = text::split_label(&lower).map_or("", |(label, _)| label);
-    let is_past = wording::looks_back(label) || clauses().any(wording::looks_back) || wording::was_expected(&lower);
-    !is_past && (passed.is_some() || line.checked.is_none() && clauses().any(ends_clause))
+    let is_past =
+        wording::names_earlier_try(label) || clauses().any(wording::looks_back) || wording::was_expected(&lower);
+    // A ticked criterion may quote the product's own counts, unless it is about the tests.
+    let is_products = line.checked.is_some() && !lower.contains("test");
+    !is_past && !is_products && (passed.is_some() || line.checked.is_none() && clauses().any(ends_clause))
 }
 
 /// Only a tally that says how many failed, even if none, is worth anything.
@@ -120,7 +123,7 @@ fn in_line(line: &str) -> Tally {
     if !line.contains(|c: char| c.is_ascii_digit()) {
         return tally;
     }
-    let line = line.to_lowercase();
+    let line = wording::without_past_asides(&line.to_lowercase());
     let words: Vec<_> = text::words(&line).filter(|word| !matches!(*word, "tests" | "test" | "checks")).collect();
     let count_at = |at: Option<usize>| words.get(at?)?.trim_end_matches(['건', '개']).parse::<u32>().ok();
     // A line keeps to one order: `3 passed, 0 failed` or `passed: 3, failed: 0`.

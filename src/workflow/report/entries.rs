@@ -1,7 +1,8 @@
 //! One line of evidence: a criterion, a failure or a check.
 
+use super::labels::{self, Rank};
 use super::table::Columns;
-use super::{Check, Criterion, Failure, Outcome, counts, labels, phrase, statement};
+use super::{Check, Criterion, Failure, Outcome, counts, phrase, statement};
 use crate::workflow::markdown::{Block, Line};
 use crate::workflow::{paths, text, wording};
 
@@ -30,10 +31,14 @@ pub fn is_failed_item(line: &Line, columns: Columns) -> bool {
         }
         _ => is_failure(value) || is_bare_failure(label) && !text::is_none(value) || is_critical(label, value),
     };
-    // A criterion has its box to show it, and a task's line speaks for that task.
-    let is_told_elsewhere = || line.checked.is_some() || !statement::on_tasks(&line.text).is_empty();
+    // A criterion has its box to show it. A line on a task, or on all of them, is weighed as a verdict.
+    let is_told_elsewhere = || {
+        line.checked.is_some()
+            || !statement::on_tasks(&line.text).is_empty()
+            || labels::rank(&text::key(label)) >= Some(Rank::Final) && line.depth <= 1
+    };
     let is_excused =
-        || wording::looks_back(&label.to_lowercase()) || wording::is_mended(&line.text) || wording::was_expected(value);
+        || wording::names_earlier_try(label) || wording::is_mended(&line.text) || wording::was_expected(value);
     !line.quoted && (says_so && !is_told_elsewhere() && !is_excused() || wording::admits_not_checking(&line.text))
 }
 

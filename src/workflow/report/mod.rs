@@ -216,8 +216,14 @@ impl Report {
         let copied: usize = tasks.iter().flat_map(|task| &task.parts).map(bytes).sum();
         limit_sharing(copied.saturating_sub(self.document.source().len()))?;
         let mut claims = Vec::new();
-        for task in tasks {
-            let details = self.details_in(&task.parts, decide::last_round(&task.statements));
+        let failed = tasks.iter().filter(|task| task.statements.iter().any(|found| found.phrase.is_failure())).count();
+        let count_of_tasks = Counts { passed: (tasks.len() - failed) as u32, failed: failed as u32, blocked: 0 };
+        for (position, task) in tasks.iter().enumerate() {
+            let mut details = self.details_in(&task.parts, decide::last_round(&task.statements));
+            // `Summary: 1 passed, 1 failed` below the last task counts the tasks, and not that one's tests.
+            if position + 1 == tasks.len() && failed > 0 && details.tallies.summary() == Some(count_of_tasks) {
+                details.tallies = Default::default();
+            }
             if self.source == Source::File || decide::amounts_to_report(&task.statements, &details) {
                 let text: Vec<_> = task.parts.iter().map(|part| self.document.source_of(part.clone())).collect();
                 let decision = decide::weigh(&task.statements, &details);

@@ -209,7 +209,10 @@ fn admits_a_gap(sentence: &str) -> bool {
         [some, "of", all, "criteria" | "tests" | "checks" | "pass" | "passed", ..]
         | [some, all, "criteria" | "tests" | "checks", ..] => is_fewer(some, all),
         [some, all] if at == 0 => is_fewer(some, all),
-        ["not" | "t", "run" | "verified" | "tested" | "met" | "executed", ..] => true,
+        ["not" | "t", "run" | "verified" | "tested" | "met" | "executed", ..] => {
+            // "The job does not run twice" is about the product.
+            !matches!(words[..at], [.., "does" | "doesn" | "do" | "don" | "will" | "won" | "can" | "must" | "should"])
+        }
         _ => false,
     };
     (0..words.len()).any(is_partial) || wording::admits_not_checking(sentence) || wording::result_is_failure(sentence)
@@ -247,7 +250,9 @@ fn names_failure(clause: &str) -> bool {
 }
 
 fn is_history(clause: &str) -> bool {
-    wording::looks_back(&clause.to_lowercase()) && !clause.contains("now FAIL")
+    let lower = clause.to_lowercase();
+    // "PASS after a FAIL", but not "FAIL after a reload".
+    (wording::looks_back(&lower) || text::words(&lower).next() == Some("after")) && !clause.contains("now FAIL")
 }
 
 fn bracketed_qualifier(rest: &str) -> Option<String> {

@@ -172,6 +172,8 @@ fn a_verdict_is_read_in_any_dress() {
             "T1: Filter orders — PASS",
             "T1 Add tests: PASS",
             "T1: PASS (was FAIL)",
+            "T1: PASS (after a FAIL)",
+            "T1: PASS — the job doesn't run twice",
             "T1: PASS. Guests cannot run the query.",
             "T1: PASS (3/3 criteria, 12 of 12 tests)",
             "T1: PASS — the 2 tests that failed earlier now pass",
@@ -252,6 +254,7 @@ fn a_doubtful_pass_is_unknown() {
             "T1: PASS with one exception",
             "T1: PASS for the backend only",
             "T1: PASS so far",
+            "T1: PASS, FAIL after a reload",
             "T1: PASS (2/3)",
             "T1: PASS*\n\n*only on Chrome",
             "T1: PASS\n\nThe export crashes. Changing my verdict to FAIL.",
@@ -418,6 +421,9 @@ fn a_pass_is_contradicted_by_a_failure_anywhere_in_its_report() {
         "T1: PASS\n- Sorting: PASS\n- Paging: FAIL",
         "T1: PASS\n\n1. FAIL — paging skips a row",
         "T1: PASS\n\nFailed: 2",
+        "T1: PASS\n- Previous page: FAIL",
+        "T1: PASS\n- [x] The tests run: 10 passed, 2 failed",
+        "T1: PASS\n\nThe export could not be verified.",
         "T1: PASS\n- Sorts: passed\n- Pages: failed",
         "T1: PASS\n\n1. **Pages** — Fail: skips a row",
         "T1: PASS\n- [x] Paging: could not verify, the server would not start",
@@ -452,6 +458,8 @@ fn a_pass_is_contradicted_by_a_failure_anywhere_in_its_report() {
         "T1: PASS\n- A bad token: REJECTED\n- Critical: 0\n- Failed: none\n- The broken job: FAILED (as expected)",
         "T1: PASS\nChecks:\n- `npm test`: 2 failed without the change",
         "T1: PASS\nFailures: None. The crash is gone, but note the slow query.",
+        "T1: PASS\n- [x] Import: the page shows 8 passed, 2 failed",
+        "T1: PASS\nChecks:\n- `make`: 12 passed, 0 failed (previously 11 passed, 1 failed)",
         "T1: PASS\n\nPASS: 12\nFAIL: 0",
         "## Round 1\nT1: FAIL\nFailures:\n- it crashes\n## Round 2\nT1: PASS",
     ];
@@ -477,4 +485,12 @@ fn past_a_limit_a_pass_is_unknown_and_says_why() {
 fn a_long_pasted_log_is_within_the_limits() {
     let log = "test orders::a_range_includes_its_last_day ... ok\n".repeat(20_000);
     assert_eq!(summary(&read_file(&format!("# QA\n\nOutput:\n```\n{log}```\n\nT1: PASS"))), "T1 pass");
+}
+
+#[test]
+fn one_tasks_failure_does_not_contradict_the_next_ones_pass() {
+    for ending in ["Overall: FAIL", "Summary: 1 passed, 1 failed"] {
+        let claims = read_reply(&format!("T1: FAIL\n- Paging: FAIL\n\nT2: PASS\n- [x] Sorts\n\n{ending}"));
+        assert_eq!((summary(&claims).as_str(), &claims[1].contradiction), ("T1 fail, T2 pass", &None), "{ending}");
+    }
 }
