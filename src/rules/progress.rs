@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
-use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Judgement, Request, Rule, SPRINT, Team, Time};
+use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Judgement, Request, Rule, SPRINT, Team};
 use crate::text::{clip, one_line, plural};
 use crate::workflow::brief::task_id;
 use crate::workflow::consensus::Ruling;
@@ -123,31 +123,43 @@ fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
     spent
 }
 
+/// How one command of a builder's has fared.
+#[derive(Default)]
+struct Streak<'a> {
+    /// The output of each failure since its last success.
+    failures: Vec<&'a str>,
+    /// How often it struck out before that success.
+    earlier_strikeouts: usize,
+}
+
 /// The commands that a builder has seen fail three times running.
 fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
     if agent.short_role() != Some("builder") {
         return Vec::new();
     }
-    let mut streaks: BTreeMap<&str, Vec<(Time, &str)>> = BTreeMap::new();
-    for (began, command, call) in agent.activity.commands() {
-        match &call.result {
-            Some(result) if matches!(result.status, CallStatus::Exit(_)) => {
-                streaks.entry(command.trim()).or_default().push((began, &result.output));
+    let mut streaks: BTreeMap<&str, Streak> = BTreeMap::new();
+    for (_, command, call) in agent.activity.commands() {
+        let Some(result) = &call.result else { continue };
+        let streak = streaks.entry(command.trim()).or_default();
+        match result.status {
+            CallStatus::Exit(_) => streak.failures.push(&result.output),
+            CallStatus::Ok | CallStatus::Background => {
+                streak.earlier_strikeouts += std::mem::take(&mut streak.failures).len() / STRIKES;
             }
-            Some(result) if !result.status.is_failure() => drop(streaks.remove(command.trim())),
-            _ => {}
+            CallStatus::Failed | CallStatus::Refused => {}
         }
     }
-    let struck_out = streaks.into_iter().filter(|(_, failures)| failures.len() >= STRIKES);
-    let breaches = struck_out.map(|(command, failures)| {
-        let counted = &failures[..failures.len() / STRIKES * STRIKES];
-        let (latest, output) = counted[counted.len() - 1];
+    let struck_out = streaks.into_iter().filter(|(_, streak)| streak.failures.len() >= STRIKES);
+    let breaches = struck_out.map(|(command, Streak { failures, earlier_strikeouts })| {
+        let strikeouts = failures.len() / STRIKES;
+        let counted = strikeouts * STRIKES;
         let breach = Breach {
             rule: Rule::ThreeStrikes,
-            scope: format!("{}/{}", agent.id, latest.timestamp_micros()),
+            // Not the call's time or place in the history: a later source can move the one, and trimming the other.
+            scope: format!("{}/{}/{command}", agent.id, earlier_strikeouts + strikeouts),
             agent: agent.id.clone(),
-            summary: format!("has seen `{}` fail {} times running", one_line(command), counted.len()),
-            detail: format!("$ {command}\n{output}"),
+            summary: format!("has seen `{}` fail {counted} times running", one_line(command)),
+            detail: format!("$ {command}\n{}", failures[counted - 1]),
             advice: "That command keeps failing. Stop, and report what you tried.".into(),
             concerns_crew: has_crew_role(agent),
         };

@@ -67,7 +67,7 @@ fn a_plans_globs_and_absolute_paths_are_planned_and_litter_is_no_change() {
 }
 
 #[test]
-fn a_decision_on_three_strikes_outlasts_the_start_of_a_long_history() {
+fn a_decision_on_three_strikes_holds_until_the_command_strikes_out_again() {
     let runs = |ids: std::ops::Range<usize>, command: &str, status| -> Vec<Fact> {
         ids.flat_map(|id| builder_runs(&id.to_string(), command, status)).collect()
     };
@@ -77,6 +77,17 @@ fn a_decision_on_three_strikes_outlasts_the_start_of_a_long_history() {
         breaches(&team, "builder", Intent::Run("make".into())).remove(0).scope
     };
     assert_eq!(scope(&[]), scope(&runs(203..400, "ls", CallStatus::Ok)));
+    assert_ne!(
+        scope(&[]),
+        scope(&[runs(203..204, "make", CallStatus::Ok), runs(204..207, "make", CallStatus::Exit(2))].concat())
+    );
+
+    // The transcript dates a call a little earlier than its hook did.
+    let mut team = team(&[&start("builder", "lead"), &struck]);
+    let [called, _] = builder_runs("202", "make", CallStatus::Exit(2));
+    team.apply(&called.at(team.latest() - TimeDelta::seconds(61)));
+    team.settle();
+    assert_eq!(breaches(&team, "builder", Intent::Run("make".into()))[0].scope, scope(&[]));
 }
 
 #[test]
