@@ -8,7 +8,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub use progress::working_on;
+pub use progress::{is_work_on, subject_of_loop, working_on};
 use serde::Deserialize;
 
 use crate::team::{Agent, AgentId, Answer, Ask, Choice, Rule, Team, Time};

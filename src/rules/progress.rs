@@ -55,7 +55,8 @@ fn concerns_crew(team: &Team, request: &Request, subject: &str) -> bool {
     owner.is_some_and(is_crew_role) || working_on(team, subject).any(has_crew_role) || checkers.any(has_crew_role)
 }
 
-fn is_work_on(team: &Team, Attempt { agent, intent, .. }: Attempt, subject: &str) -> bool {
+/// Whether a call would carry on the work on a task or sprint.
+pub fn is_work_on(team: &Team, Attempt { agent, intent, .. }: Attempt, subject: &str) -> bool {
     let is_on_it = |id: &AgentId| working_on(team, subject).any(|worker| worker.id == *id);
     let names_it = |text: &str| text.lines().take(2).find_map(task_id).as_deref() == Some(subject);
     match intent {
@@ -76,6 +77,11 @@ fn is_work_on(team: &Team, Attempt { agent, intent, .. }: Attempt, subject: &str
 /// The user's decision on a loop holds until the subject fails again.
 fn loop_scope(request: &Request, failures: usize, subject: &str) -> String {
     format!("{}/{failures}/{subject}", request.number)
+}
+
+/// The task or sprint that a fix loop's scope is about.
+pub fn subject_of_loop(scope: &str) -> &str {
+    scope.splitn(3, '/').last().unwrap_or(scope)
 }
 
 /// The subjects that have used up their rounds without passing.
@@ -171,7 +177,7 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
 fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
     let Intent::Complete(id) = attempt.intent else { return None };
     let task = team.tasks.get(id)?;
-    let subject = task_id(&task.subject)?;
+    let subject = task.label.clone()?;
     // Once its id has gone to a newer task on the list, a task answers to its own request.
     let is_superseded = team.task_named(&subject).is_some_and(|newest| newest.created > task.created);
     let request = if is_superseded { team.evidence().request_for(task) } else { team.evidence().current() };

@@ -4,7 +4,7 @@ use super::{Step, Supervisor};
 use crate::claude::hooks::{halt, refuse};
 use crate::link::Reply;
 use crate::link::server::Ticket;
-use crate::rules::{Attempt, Breach, Finding, Intent, working_on};
+use crate::rules::{Attempt, Breach, Finding, Intent, is_work_on};
 use crate::team::{Agent, AgentId, Ask, CallId, Fact, Team, Time, Turn};
 
 #[derive(Debug)]
@@ -25,6 +25,10 @@ enum Decision {
 impl WaitingCall {
     pub fn new(agent: AgentId, id: CallId, arrived: Time, intent: Intent) -> Self {
         Self { agent, id, arrived, intent, held: false }
+    }
+
+    fn attempt<'a>(&'a self, agent: &'a Agent) -> Attempt<'a> {
+        Attempt { agent, began: self.arrived, intent: &self.intent }
     }
 }
 
@@ -53,7 +57,7 @@ impl Supervisor {
     pub(super) fn holds_work_on(&self, team: &Team, subject: &str) -> bool {
         self.calls
             .values()
-            .any(|call| call.agent.is_lead() || working_on(team, subject).any(|agent| agent.id == call.agent))
+            .any(|call| team.agent(&call.agent).is_some_and(|agent| is_work_on(team, call.attempt(agent), subject)))
     }
 
     pub(super) fn release(&mut self, call: &WaitingCall) {
@@ -80,7 +84,7 @@ impl Supervisor {
         if is_paused {
             return Decision::Hold;
         }
-        let findings = self.rules.check(team, Attempt { agent, began: call.arrived, intent: &call.intent });
+        let findings = self.rules.check(team, call.attempt(agent));
         if let Some(Finding::Refuse(breach)) = findings.iter().find(|finding| matches!(finding, Finding::Refuse(_))) {
             self.put_on_record(breach, &agent.id, &call.id, true);
             return Decision::Answer(refuse(&format!("crew's rule {}: {}", breach.rule.name(), breach.advice.trim())));

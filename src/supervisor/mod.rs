@@ -15,7 +15,7 @@ use crate::claude::bridge::Command;
 use crate::claude::hooks::{Moment, Request};
 use crate::link::Reply;
 use crate::link::server::Ticket;
-use crate::rules::Rules;
+use crate::rules::{Rules, subject_of_loop, working_on};
 use crate::team::{
     Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, MessageId, Rule, SPRINT,
     Settlement, Team, Time, Turn,
@@ -230,7 +230,7 @@ impl Supervisor {
             match (rule, choice) {
                 (Rule::Budget, Choice::Raise) => self.raise_budget(text),
                 (Rule::Budget, _) => self.stop_everyone(team),
-                _ => self.end_fix_loop(team, scope.splitn(3, '/').last().unwrap_or(scope), *choice, text),
+                _ => self.end_fix_loop(team, subject_of_loop(scope), *choice, text),
             }
         }
         self.record(Fact::Settled { id: id.clone(), settlement: Settlement::User(answer) });
@@ -247,9 +247,7 @@ impl Supervisor {
             Choice::OneMoreRound | Choice::Raise => return,
         };
         if choice == Choice::Stop {
-            crate::rules::working_on(team, subject)
-                .filter(|agent| agent.is_in_turn())
-                .for_each(|agent| self.stop(agent));
+            working_on(team, subject).filter(|agent| agent.is_in_turn()).for_each(|agent| self.stop(agent));
         }
         self.queue_message(team, AgentId::lead(), word);
     }

@@ -157,8 +157,12 @@ impl Activity {
 
     /// Shell commands, oldest first.
     pub fn commands(&self) -> impl DoubleEndedIterator<Item = (Time, &str, &Call)> {
-        self.entries().filter_map(|(at, entry)| match entry {
-            Entry::Call(call) => Some((at, call.what.as_ref()?.command()?, call)),
+        self.commands_before(Time::MAX_UTC)
+    }
+
+    pub(super) fn commands_before(&self, end: Time) -> impl DoubleEndedIterator<Item = (Time, &str, &Call)> {
+        self.entries.range(..(end, "".into())).filter_map(|((at, _), entry)| match entry {
+            Entry::Call(call) => Some((*at, call.what.as_ref()?.command()?, call)),
             _ => None,
         })
     }

@@ -15,7 +15,7 @@ impl Team {
     }
 
     /// The newest task on the shared list whose subject names this id, such as `T1`.
-    fn task_named(&self, label: &str) -> Option<&Task> {
+    pub fn task_named(&self, label: &str) -> Option<&Task> {
         self.tasks.labelled(label).max_by_key(|task| task.created)
     }
 

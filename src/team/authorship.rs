@@ -64,7 +64,7 @@ impl Team {
     /// The agents that had a shell command running at that moment.
     pub(super) fn running_commands_at(&self, at: Time) -> impl Iterator<Item = &Agent> {
         self.agents.values().filter(move |agent| {
-            let mut begun = agent.activity.commands().rev().skip_while(|(began, ..)| *began > at + CLOCK_SLACK).take(8);
+            let mut begun = agent.activity.commands_before(at + CLOCK_SLACK).rev().take(8);
             begun.any(|(began, _, call)| {
                 let ended = call.finished.or(agent.turns.last_ending().filter(|ended| *ended > began));
                 ended.is_none_or(|ended| ended >= at)

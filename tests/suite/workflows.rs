@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::stage::model::text_of;
 use crate::stage::script::*;
-use crate::stage::terminal::{ENTER, TOGGLE};
-use crate::stage::{Stage, agent, pick};
+use crate::stage::terminal::{ENTER, ESC, TOGGLE};
+use crate::stage::{Stage, agent, pick, wait_for};
 
 const UNASKED: [&str; 4] = ["--allowedTools", "Bash", "Write", "Edit"];
 const SPRINT: &str = ".squad/2026-01-05-export";
@@ -198,6 +198,31 @@ fn one_more_round_reaches_an_idle_lead_while_an_unrelated_call_is_held() {
     stage.hear("lead", "Give T1 one more fix round.");
     stage.until("only the edit to wait", |status| pick(&status["escalations"], "agent") == ["dev-frontend"]);
     assert!(!stage.has("stray.py"));
+}
+
+#[test]
+fn one_more_round_reaches_a_lead_whose_own_held_call_is_about_something_else() {
+    let stage = Stage::new(json!({
+        "lead": [
+            on("start", [briefing("T1", "api.py")]), calls([briefed("qa", "crew:qa", "T1")]),
+            { "when": "T1: FAIL", "gate": "paused", "tools": [read("README.md")] },
+        ],
+        "qa": [says(&fail("T1", "sh test.sh"))],
+    }));
+    stage.write(".team/config.md", "---\nmax_fix_rounds: 0\n---\n");
+    let crew = stage.start(&UNASKED);
+    crew.say("start").see("! lead has used up 0 fix rounds on T1");
+    crew.press(TOGGLE)
+        .see("Round 1")
+        .press(ESC)
+        .see_no("Round 1")
+        .press("\x1b[<0;140;3M\x1b[<0;140;3m")
+        .press("P")
+        .see("all paused");
+    stage.model.open("paused");
+    wait_for("the call to be held", || stage.journal().contains(r#""held":true"#).then_some(()));
+    crew.press("e").answer("Round 1", "1");
+    stage.hear("lead", "Give T1 one more fix round.");
 }
 
 #[test]
