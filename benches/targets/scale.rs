@@ -1,5 +1,6 @@
 //! Large teams and long runs.
 
+use std::fs;
 use std::time::Duration;
 
 use chrono::Utc;
@@ -9,7 +10,7 @@ use crew::theme::Theme;
 use ratatui::buffer::Buffer;
 use serde_json::json;
 
-use crate::figures::{Samples, figure, milliseconds, target};
+use crate::figures::{Samples, figure, in_turns, milliseconds, target};
 use crate::history::{Transcript, cost_of};
 use crate::lead::{self, DONE};
 use crate::process::{bytes_read, peak_megabytes, resident_megabytes};
@@ -17,6 +18,8 @@ use crate::stage::rows::command_hook;
 use crate::stage::stand_in::StandIn;
 use crate::stage::{CREW, Stage};
 use crate::tty::{SIZE, Tty};
+
+const STATE: &str = ".local/state/crew";
 
 fn await_steps(crew: &mut Tty, steps: usize, meanwhile: impl FnMut(&mut Tty)) {
     crew.await_text(|text| text.contains(&cost_of(steps)) && !text.contains("reading history"), meanwhile);
@@ -27,48 +30,80 @@ fn pause(crew: &mut Tty) {
 }
 
 pub fn large_team() {
-    let (tenth, whole) = (open_history(10), open_history(100));
+    let teams = [10, 100].map(LargeTeam::new);
+    let [tenth, whole] = in_turns(5, |nth| teams[nth].open().reading).map(|samples| samples.median());
+    for (team, reading) in teams.into_iter().zip([tenth, whole]) {
+        team.report(reading);
+    }
     target("time to read ten times the history", whole / tenth, "times", 10.0);
 }
 
-/// Each agent has 10 tasks, 100 messages and 10 MB. Returns how long all of it took to read.
-fn open_history(agents: usize) -> f64 {
+/// Each agent has 10 tasks, 100 messages and 10 MB.
+struct LargeTeam {
+    stage: Stage,
+    transcripts: Vec<Transcript>,
+    bytes: usize,
+}
+
+/// A crew that has read all of a team's history, and the times that it took.
+struct Opened {
+    crew: Tty,
+    first_frame: f64,
+    reading: f64,
+    echoes: Samples,
+}
+
+impl LargeTeam {
     const STEPS_EACH: usize = 900;
-    let stage = lead::stage();
-    let mut transcripts: Vec<_> = (0..agents).map(|nth| Transcript::of_the_past(&stage, nth)).collect();
-    let bytes: usize = transcripts.iter_mut().map(|each| each.extend(STEPS_EACH, |step| step % 9 == 0)).sum();
-    for id in 1..=agents * 10 {
-        let task = json!({ "subject": format!("T{id} Mend part {id}"), "status": "pending", "owner": "ann" });
-        stage.write(stage.task_file(id), task.to_string());
+
+    fn new(agents: usize) -> Self {
+        let stage = lead::stage();
+        let mut transcripts: Vec<_> = (0..agents).map(|nth| Transcript::of_the_past(&stage, nth)).collect();
+        let bytes = transcripts.iter_mut().map(|each| each.extend(Self::STEPS_EACH, |step| step % 9 == 0)).sum();
+        for id in 1..=agents * 10 {
+            let task = json!({ "subject": format!("T{id} Mend part {id}"), "status": "pending", "owner": "ann" });
+            stage.write(stage.task_file(id), task.to_string());
+        }
+        Self { stage, transcripts, bytes }
     }
-    println!("  {agents} agents, {} tasks, {} messages, {} MB", agents * 10, agents * 100, bytes / 1_000_000);
 
-    let mut started = None;
-    let first_frame = milliseconds(|| started.insert(Tty::start(&stage.command(CREW))).await_char(DONE));
-    let (mut crew, mut echoes) = (started.unwrap(), Samples::default());
-    let reading = milliseconds(|| {
-        StandIn::attach(&stage);
-        await_steps(&mut crew, agents * STEPS_EACH, |crew| echoes.add(crew.echo()));
-    });
-    figure("  the lead's first frame", first_frame, "ms");
-    figure("  all history read", reading, "ms");
-    figure("  key to echo meanwhile, p99", echoes.percentile(99), "ms");
-    figure("  key to echo afterwards, median", (0..200).map(|_| crew.echo()).collect::<Samples>().median(), "ms");
+    fn open(&self) -> Opened {
+        let stage = &self.stage;
+        // With an earlier journal there, crew would resume from it.
+        let _ = fs::remove_dir_all(stage.home.join(STATE));
+        let mut started = None;
+        let first_frame = milliseconds(|| started.insert(Tty::start(&stage.command(CREW))).await_char(DONE));
+        let (mut crew, mut echoes) = (started.unwrap(), Samples::default());
+        let reading = milliseconds(|| {
+            StandIn::attach(stage);
+            await_steps(&mut crew, self.transcripts.len() * Self::STEPS_EACH, |crew| echoes.add(crew.echo()));
+        });
+        Opened { crew, first_frame, reading, echoes }
+    }
 
-    let before = bytes_read(crew.pid());
-    let added = transcripts[0].extend(1, |_| false);
-    await_steps(&mut crew, agents * STEPS_EACH + 1, pause);
-    figure("  bytes read for each byte then added", (bytes_read(crew.pid()) - before) / added as f64, "times");
-    target("  resident, at its peak", peak_megabytes(crew.pid()), "MB", 150.0);
-    drop(crew);
-    time_frames(&stage, agents);
-    reading
+    fn report(mut self, median_reading: f64) {
+        let agents = self.transcripts.len();
+        println!("  {agents} agents, {} tasks, {} messages, {} MB", agents * 10, agents * 100, self.bytes / 1_000_000);
+        let Opened { mut crew, first_frame, echoes, .. } = self.open();
+        figure("  the lead's first frame", first_frame, "ms");
+        figure("  all history read, median", median_reading, "ms");
+        figure("  key to echo meanwhile, p99", echoes.percentile(99), "ms");
+        figure("  key to echo afterwards, median", (0..200).map(|_| crew.echo()).collect::<Samples>().median(), "ms");
+
+        let before = bytes_read(crew.pid());
+        let added = self.transcripts[0].extend(1, |_| false);
+        await_steps(&mut crew, agents * Self::STEPS_EACH + 1, pause);
+        figure("  bytes read for each byte then added", (bytes_read(crew.pid()) - before) / added as f64, "times");
+        target("  resident, at its peak", peak_megabytes(crew.pid()), "MB", 150.0);
+        drop(crew);
+        time_frames(&self.stage, agents);
+    }
 }
 
 /// Draws each view of the run that has just ended.
 fn time_frames(stage: &Stage, agents: usize) {
     let mut app = App::new(Mode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
-    app.team = Store::new(&stage.home.join(".local/state/crew")).runs()[0].team().unwrap();
+    app.team = Store::new(&stage.home.join(STATE)).runs()[0].team().unwrap();
     assert_eq!((app.team.tasks.iter().count(), app.team.mail.everything().len()), (agents * 10, agents * 100));
     let times = VIEWS.map(|(view, _, name)| {
         app.show(view);
@@ -105,7 +140,7 @@ pub fn soak() {
     });
     drop(crew);
     let mut events = 0_u32;
-    Store::new(&stage.home.join(".local/state/crew")).runs()[0].read(|_| events += 1).unwrap();
+    Store::new(&stage.home.join(STATE)).runs()[0].read(|_| events += 1).unwrap();
     figure("events in the journal", f64::from(events) / 1e6, "million");
     println!("  resident after each tenth, MB: {}", tenths.map(|(_, resident)| format!("{resident:.1}")).join(" "));
     println!("  time for each tenth, ms: {}", tenths.map(|(time, _)| format!("{time:.0}")).join(" "));
