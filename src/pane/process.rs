@@ -70,7 +70,7 @@ impl Process {
     pub async fn read(&mut self, buffer: &mut [u8]) -> usize {
         while !self.hung_up {
             let read = tokio::select! {
-                ready = self.readable.readable() => ready.and_then(|()| self.readable.try_io(|| fill(&self.pty, buffer))),
+                ready = self.readable.readable() => ready.and_then(|()| self.readable.try_io(|| (&self.pty).read(buffer))),
                 _ = self.writable.writable(), if !self.unsent.is_empty() => {
                     let _ = self.writable.try_io(|| flush(&self.pty, &mut self.unsent));
                     continue;
@@ -88,7 +88,7 @@ impl Process {
 
     /// Output that is there already.
     pub fn read_now(&mut self, buffer: &mut [u8]) -> usize {
-        fill(&self.pty, buffer).unwrap_or(0)
+        self.pty.read(buffer).unwrap_or(0)
     }
 
     /// What has happened to it, after a SIGCHLD.
@@ -113,17 +113,6 @@ impl Process {
 fn window(size: Size, cell: Size) -> Winsize {
     let (ws_xpixel, ws_ypixel) = (size.width.saturating_mul(cell.width), size.height.saturating_mul(cell.height));
     Winsize { ws_row: size.height, ws_col: size.width, ws_xpixel, ws_ypixel }
-}
-
-/// A PTY hands out a few kilobytes at a time. Taking all that is there saves a frame for each.
-fn fill(mut pty: &File, buffer: &mut [u8]) -> io::Result<usize> {
-    let mut filled = pty.read(buffer)?;
-    while (1024..buffer.len()).contains(&filled)
-        && let Ok(more @ 1..) = pty.read(&mut buffer[filled..])
-    {
-        filled += more;
-    }
-    Ok(filled)
 }
 
 fn flush(mut pty: &File, unsent: &mut VecDeque<u8>) -> io::Result<()> {

@@ -15,7 +15,10 @@ use crate::terminal::input::Input;
 
 /// How long the lead has to exit by itself once it is asked to.
 const GRACE: Duration = Duration::from_secs(8);
-const OUTPUT_CHUNK: usize = 64 * 1024;
+/// The most output to take before the loop looks at anything else.
+const OUTPUT_A_TURN: usize = 64 * 1024;
+/// A PTY hands out one to four kilobytes at a time, so a shorter read was the last.
+const FULL_READ: usize = 1024;
 
 pub(super) struct Lead {
     pub title: String,
@@ -48,7 +51,7 @@ impl Lead {
             title: "crew".into(),
             process,
             clients,
-            output: vec![0; OUTPUT_CHUNK],
+            output: vec![0; OUTPUT_A_TURN],
             quitting: None,
             color_scheme: None,
         }
@@ -58,12 +61,26 @@ impl Lead {
         self.quitting.map(|(_, at)| at).or(self.clients.deadline())
     }
 
+    /// Feeds the pane the `length` bytes just read and what is behind them, which saves a frame for each read.
+    fn feed(&mut self, pane: &mut Emulator, mut length: usize) {
+        let mut fed = 0;
+        loop {
+            // The kernel makes the next read ready meanwhile. Reading all first would wait for it each time.
+            pane.feed(&self.output[..length]);
+            fed += length;
+            if length < FULL_READ || fed >= OUTPUT_A_TURN {
+                return;
+            }
+            length = self.process.read_now(&mut self.output);
+        }
+    }
+
     /// Shows all that the lead wrote before it stopped, even a frame that it never ended.
     fn read_last_words(&mut self, pane: &mut Emulator) {
         // A process that the lead left behind could write for ever.
         for _ in 0..64 {
             let length = self.process.read_now(&mut self.output);
-            pane.feed(&self.output[..length]);
+            self.feed(pane, length);
         }
         pane.end_frame();
     }
@@ -74,7 +91,7 @@ impl Runtime {
         let Some(lead) = &mut self.lead else { return };
         let (news, outcome) = match event {
             LeadEvent::Output(length) => {
-                (News::Pane, contain(|| self.app.pane.iter_mut().for_each(|pane| pane.feed(&lead.output[..length]))))
+                (News::Pane, contain(|| self.app.pane.iter_mut().for_each(|pane| lead.feed(pane, length))))
             }
             LeadEvent::Incoming(incoming) => (News::Team, contain(|| self.incoming(incoming))),
         };
