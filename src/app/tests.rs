@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::team::{Answer, Ask, Detail, Fact, Form, Settlement, ToolCall};
+use crate::team::{Answer, Ask, Detail, Fact, Form, Settlement, ToolCall, Turn};
 use crate::terminal::input::Parser;
 
 const TOGGLE: &str = "\x1c";
@@ -138,6 +138,18 @@ fn a_stop_takes_the_same_key_twice_running() {
     let mut app = asking(&[]);
     assert_eq!(type_at(&mut app, 100, "\x1cx2x2X"), []);
     assert_eq!(type_at(&mut app, 100, "xx"), [Effect::Order(Order::Stop(AgentId::lead()))]);
+}
+
+#[test]
+fn the_clock_stops_when_the_run_ends_whatever_is_read_later() {
+    let mut app = asking(&[]);
+    let end = app.now + TimeDelta::seconds(5);
+    app.now += TimeDelta::hours(1);
+    assert_eq!(app.clock(), app.now);
+
+    app.team.apply(&Fact::Ended.at(end));
+    app.team.apply(&Fact::Turn { agent: "dev".into(), turn: Turn::Ended }.at(app.now));
+    assert_eq!(app.clock(), end);
 }
 
 #[test]

@@ -169,6 +169,27 @@ fn only_the_leads_own_child_is_the_bridge_and_its_death_is_told() {
 }
 
 #[test]
+fn a_session_file_left_by_an_earlier_process_with_the_leads_id_is_ignored() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    for (session, tokens) in [("stale", 500), ("fresh", 7)] {
+        let transcript = stage.home.join(format!(".claude/projects/-shop/{session}.jsonl"));
+        append(&transcript, lines([with(response(session, tokens), json!({ "sessionId": session }))]));
+        stage.write(session, json!({ "pid": 1, "sessionId": session, "cwd": "/shop" }).to_string());
+    }
+    let place = "mkdir -p ~/.claude/sessions; touch -t 202001010000 stale; mv stale ~/.claude/sessions/$$.json";
+    crew.press(&format!("{place}; touch placed")).press(ENTER);
+    stage.until_file("placed");
+    // Changes are read in order, so once this one shows, the session file has been looked at.
+    append(&stage.subagent_transcript("ann"), lines([response("later", 1)]));
+    until_output(&stage, "ann", 1);
+
+    crew.press("cat fresh > ~/.claude/sessions/$$.json").press(ENTER);
+    until_output(&stage, "lead", 7);
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
 fn hooks_are_answered_while_the_terminal_reads_nothing() {
     let stage = Stage::without_claude("shop");
     let (crew, claude) = start(&stage, CREW);
