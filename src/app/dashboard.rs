@@ -6,7 +6,7 @@ use super::{Action, App, Effect, Focus, Mode, Overlay, Page, Purpose, Scroll, Ta
 use crate::supervisor::Order;
 use crate::team::{Delivery, Kind, Message};
 
-const WRAP_UP: &str = "Please wrap up: finish the step you are on, report where things stand, and take on nothing new.";
+const WRAP_UP: &str = "Please wrap up: finish this step, report where things stand, and start nothing new.";
 const LINES_PER_NOTCH: isize = 3;
 
 impl App {
@@ -83,8 +83,14 @@ impl App {
         let Some(agent) = self.subject() else { return };
         let id = agent.id.clone();
         let order = match action {
-            Action::Message => return self.start_typing(Purpose::Message(id), &self.undelivered_text()),
-            Action::WrapUp => return self.start_typing(Purpose::Message(id), WRAP_UP),
+            Action::Message | Action::WrapUp => {
+                // The line opens even so, since it holds the words of a message that failed.
+                if self.reach.has_lost(agent) {
+                    self.notify(format!("{} has left the team", agent.name));
+                }
+                let text = if action == Action::WrapUp { WRAP_UP.into() } else { self.undelivered_text() };
+                return self.start_typing(Purpose::Message(id), &text);
+            }
             Action::MessageAll => return self.start_typing(Purpose::MessageAll, ""),
             Action::Pause => Order::Pause { paused: !self.team.is_paused(agent), agent: Some(id) },
             Action::PauseAll => Order::Pause { agent: None, paused: !self.team.all_are_paused() },

@@ -20,7 +20,22 @@ impl Default for Keymap {
 }
 
 impl Keymap {
-    pub fn with(changes: &BTreeMap<Spanned<String>, Keys>) -> Result<Self, Fault> {
+    /// Each change that can't be made is left out, and has a fault that says why.
+    pub fn with(mut changes: BTreeMap<Spanned<String>, Keys>) -> (Self, Vec<Fault>) {
+        let mut faults = Vec::new();
+        loop {
+            match Self::with_all(&changes) {
+                Ok(keymap) => return (keymap, faults),
+                Err(fault) => {
+                    changes.retain(|name, _| name.span().start != fault.offset);
+                    faults.push(fault);
+                }
+            }
+        }
+    }
+
+    /// A fault stands at the name of the change that has it.
+    fn with_all(changes: &BTreeMap<Spanned<String>, Keys>) -> Result<Self, Fault> {
         let mut keymap = Self::default();
         let mut changed = Vec::new();
         for (name, keys) in changes {

@@ -90,6 +90,12 @@ pub struct Playback {
     pub clock: Time,
 }
 
+impl Playback {
+    pub fn has_ended(self) -> bool {
+        self.progress >= 1.0
+    }
+}
+
 pub enum Overlay {
     Reader(Reader),
     Prompt(Box<Prompt>),
@@ -246,6 +252,14 @@ impl App {
             (self.view, self.row, self.scroll, self.filter) = (view, 0, Scroll::default(), String::new());
         }
         (self.overlay, self.focus) = (None, Focus::Roster);
+    }
+
+    pub fn show_newest_verdict(&mut self) {
+        self.show(View::Evidence);
+        self.filter.clear();
+        let times = self.evidence_rows().into_iter().map(|row| row.verdict.map(|verdict| verdict.at));
+        let newest = times.enumerate().max_by_key(|(_, at)| *at).map_or(0, |(row, _)| row);
+        (self.row, self.scroll) = (newest, Scroll::default());
     }
 
     /// Catches up with the team and the time. Call it after either has changed.

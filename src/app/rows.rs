@@ -108,7 +108,7 @@ impl App {
     }
 
     /// How many rows the view's list has, or `None` if it has no list.
-    pub(super) fn row_count(&self) -> Option<usize> {
+    pub fn row_count(&self) -> Option<usize> {
         match self.view {
             View::Tasks => Some(self.task_rows().len()),
             View::Evidence => Some(self.evidence_rows().len()),

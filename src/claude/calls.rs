@@ -187,7 +187,6 @@ impl Use {
         let Some(raw) = field(ending.result, "agentId").or(field(ending.result, "agent_id")) else { return };
         let (agent, input) = (aliases.resolve(raw), &self.input);
         let (description, prompt) = (field(input, "description"), field(input, "prompt").unwrap_or_default());
-        let brief_path = prompt.split_whitespace().find(|word| word.contains(".team/tasks/")).and_then(brief::task_id);
         let profile = Profile {
             kind: (ending.result["status"] == "teammate_spawned").then_some(Kind::Teammate),
             name: field(ending.result, "name").or(field(input, "name")).map(Into::into),
@@ -195,8 +194,8 @@ impl Use {
             description: description.map(Into::into),
             model: field(ending.result, "resolvedModel").map(|model| model_id(model).into()),
             parent: Some(self.agent.clone()),
-            given_brief: brief_path.is_some(),
-            task: description.and_then(brief::task_id).or(brief_path).or_else(|| brief::task_id(prompt)),
+            given_brief: brief_in(prompt).is_some(),
+            task: description.and_then(brief::task_id).or_else(|| task_in(prompt)),
             ..Profile::default()
         };
         // Dated by the call, so that agents started together stand in the order that they were asked for.
@@ -235,6 +234,15 @@ impl Use {
             Fact::Task { id, change: TaskChange::Updated { call, fields } }.at(ending.at)
         })
     }
+}
+
+/// The id of the task that an agent's first prompt gives it.
+pub(super) fn task_in(prompt: &str) -> Option<String> {
+    brief_in(prompt).or_else(|| brief::task_id(prompt))
+}
+
+fn brief_in(prompt: &str) -> Option<String> {
+    prompt.split_whitespace().find(|word| word.contains(".team/tasks/")).and_then(brief::task_id)
 }
 
 pub(super) fn task_fields(task: &Value, blocks: &str, blocked_by: &str) -> TaskFields {

@@ -75,7 +75,7 @@ pub(super) enum Command {
     },
     /// Count the tokens and cost in transcripts
     Usage {
-        /// Transcript files or folders [default: this project's]
+        /// Transcript files or folders, or a run's id [default: this project's]
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// Print JSON
@@ -84,7 +84,7 @@ pub(super) enum Command {
     },
     /// Show verdicts, and how far each can be trusted
     Evidence {
-        /// Report files, or a project folder with workflow files [default: the latest run's verdicts]
+        /// Report files, a project folder with workflow files, or a run's id [default: the latest run's verdicts]
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// Print JSON
@@ -129,8 +129,19 @@ pub(super) struct Invocation {
 impl Invocation {
     /// Exits with a message if crew's own arguments are wrong.
     pub fn parse(arguments: Vec<OsString>) -> Self {
-        let (own, for_claude) = divide(arguments);
+        let (own, for_claude) = divide(with_help_as_option(arguments));
         Self { cli: Cli::parse_from(["crew".into()].into_iter().chain(own)), for_claude }
+    }
+}
+
+/// Nobody types `crew help` or `crew help runs` to pay a model for the answer. Any longer prompt is left alone.
+fn with_help_as_option(arguments: Vec<OsString>) -> Vec<OsString> {
+    match &arguments[..] {
+        [help] if help == "help" => vec!["--help".into()],
+        [help, command] if help == "help" && Cli::command().find_subcommand(command).is_some() => {
+            vec![command.clone(), "--help".into()]
+        }
+        _ => arguments,
     }
 }
 
@@ -174,9 +185,13 @@ mod tests {
             ("--append-system-prompt --no-teams", "", "--append-system-prompt --no-teams"),
             ("-- status --theme dark", "", "-- status --theme dark"),
             ("mcp add x server --theme dark", "", "mcp add x server --theme dark"),
+            ("help", "", "--help"),
+            ("help runs", "runs --help", ""),
+            ("help me", "", "help me"),
+            ("-- help", "", "-- help"),
         ] {
             let words = |text: &str| text.split_whitespace().map(OsString::from).collect::<Vec<_>>();
-            assert_eq!(divide(words(line)), (words(own), Arguments(words(rest))), "{line}");
+            assert_eq!(divide(with_help_as_option(words(line))), (words(own), Arguments(words(rest))), "{line}");
         }
     }
 }

@@ -15,7 +15,11 @@ use crate::workflow::layout;
 
 pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Result<u8> {
     setup.warn_of_faults();
-    let team = if paths.is_empty() { as_of_now(&setup.run(None)?)? } else { from_files(setup, paths)? };
+    let team = match setup.run_in_place_of(paths)? {
+        Some(run) => as_of_now(&run)?,
+        None if paths.is_empty() => as_of_now(&setup.run(None)?)?,
+        None => from_files(setup, paths)?,
+    };
     if let Some(fault) = &team.evidence().config_fault {
         warn(&format!(".team/config.md: {fault}; the defaults stand in"));
     }
@@ -94,7 +98,7 @@ pub fn listing(team: &Team) -> String {
         let file = verdict.file.as_ref().and_then(|file| file.file_name()).map(|name| name.display().to_string());
         let by = verdict.by.as_ref().map(|by| team.name_of(by.as_str()).to_owned()).or(file).unwrap_or_default();
         let (request, round) = (verdict.request.to_string(), verdict.round.to_string());
-        [request, verdict.subject.clone(), verdict.outcome().word().to_uppercase(), round, by, verdict.remark()]
+        [request, verdict.subject.clone(), verdict.label(), round, by, verdict.remark()]
     });
     table(["request", "subject", "verdict", "round", "by", "remarks"], &[], rows)
 }

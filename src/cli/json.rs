@@ -143,8 +143,9 @@ impl<'a> Usage<'a> {
             tokens: spend.tokens,
             cost_usd: spend.dollars(),
         });
-        // Only the counts were read, so how an agent's work ended is not known.
-        let agents = team.agents().map(|each| AgentEntry { state: State::Done, ..agent(team, each) });
+        // Where only the counts were read, how an agent's work ended is not known.
+        let state = |agent: &Agent| if team.launched().is_some() { agent.state } else { State::Done };
+        let agents = team.agents().map(|each| AgentEntry { state: state(each), ..agent(team, each) });
         Self { version: VERSION, agents: agents.collect(), models: models.collect(), totals: totals(team), skipped }
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::output::need_terminal;
+use super::output::{need_terminal, print};
 use crate::journal::Run;
 use crate::runtime::{Recording, Setup, replay};
 
@@ -30,5 +30,8 @@ pub fn demo(setup: Setup) -> Result<u8> {
     fs::write(&run.journal, DEMO_JOURNAL)?;
     fs::create_dir(run.pictures())?;
     DEMO_PICTURES.iter().try_for_each(|(name, bytes)| fs::write(run.pictures().join(name), bytes))?;
-    replay(setup, Recording { run, is_demo: true })
+    let code = replay(setup, Recording { run, is_demo: true })?;
+    // The terminal may be gone, which is no reason to change the exit code.
+    let _ = print("For a team of your own, run `crew` in a project and type: /crew:team <a change you want>");
+    Ok(code)
 }

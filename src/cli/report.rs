@@ -6,7 +6,7 @@ use super::output::{print, sections};
 use super::status::{spending, verdicts_in_brief};
 use super::{evidence, usage};
 use crate::runtime::Setup;
-use crate::team::{Answer, Ask, CheckRun, Request, Team, Verdict};
+use crate::team::{Answer, Ask, CheckRun, Choice, Request, Team, Verdict};
 use crate::text::{changed_lines, visible};
 use crate::workflow::consensus::{Consensus, Ruling, Vote};
 
@@ -61,13 +61,7 @@ fn evidence(team: &Team, request: &Request, is_one_of_several: bool) -> String {
     let heading = format!("**Request {}.** {}", request.number, text(request.text.as_deref().unwrap_or_default()));
     let rounds = request.verdicts.iter().map(|verdict| {
         let by = verdict.by.as_ref().map(|by| team.name_of(by.as_str())).unwrap_or_default();
-        [
-            text(&verdict.subject),
-            verdict.round.to_string(),
-            verdict.outcome().word().to_uppercase(),
-            text(by),
-            text(&verdict.remark()),
-        ]
+        [text(&verdict.subject), verdict.round.to_string(), verdict.label(), text(by), text(&verdict.remark())]
     });
     let details = request.subjects().into_iter().map(|subject| {
         let title = request.briefs.get(subject).map_or("", |brief| &brief.title);
@@ -126,7 +120,13 @@ fn decisions(team: &Team) -> String {
             }
             (Answer::Allow | Answer::Remember(_), _) => "allowed".into(),
             (Answer::Deny { reason }, _) => format!("denied {reason}"),
+            (Answer::Reply(answers), Ask::Question(questions)) if questions.len() > 1 => {
+                let pairs =
+                    questions.iter().zip(answers).map(|(question, answer)| format!("{} {answer}", question.text));
+                format!("answered: {}", pairs.collect::<Vec<_>>().join("; "))
+            }
             (Answer::Reply(answers), _) => format!("answered {}", answers.join("; ")),
+            (Answer::Choose { choice: Choice::Raise, text }, _) => format!("raise the budget to {text}"),
             (Answer::Choose { choice, text }, _) => format!("{} {text}", choice.label().to_lowercase()),
             (Answer::HandOver, _) => "left to Claude Code's dialog".into(),
         };

@@ -1,8 +1,8 @@
 //! Reads the user's settings. One that can't be read is named, and its default stands in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, anyhow};
 
 use crate::app::Keymap;
 use crate::claude::{Home, Prices};
@@ -18,10 +18,13 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     let project = std::env::current_dir().context("can't tell which folder this is")?;
     let mut faults = Vec::new();
     let source = or_default(Source::read(&folders.config.join("config.toml")), &mut faults);
-    let config: Config = or_default(source.as_ref().map_or(Ok(Config::default()), Source::parse), &mut faults);
+    let config = source.as_ref().map_or(Ok(Config::default()), Source::config);
+    let config =
+        config.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
     let explain = |fault: Fault| source.as_ref().map_or(fault.message.clone(), |source| source.explain(&fault));
 
-    let keymap = or_default(Keymap::with(&config.keys).map_err(explain), &mut faults);
+    let (keymap, left_out) = Keymap::with(config.keys.clone());
+    faults.extend(left_out.into_iter().map(|fault| format!("{} (this line is ignored)", explain(fault))));
     let globs = config
         .reports
         .iter()
@@ -57,6 +60,17 @@ impl Setup {
     /// The run of that name, else this project's live or latest one.
     pub(super) fn run(&self, named: Option<&str>) -> Result<Run> {
         named.map_or_else(|| self.store().current(&self.project), |name| self.store().named(name))
+    }
+
+    /// The run that is named where a command also takes files. A file of that name comes first.
+    pub(super) fn run_in_place_of(&self, paths: &[PathBuf]) -> Result<Option<Run>> {
+        match paths {
+            [name] if matches!(name.try_exists(), Ok(false)) => {
+                let run = self.store().named(&name.to_string_lossy());
+                run.map(Some).map_err(|error| anyhow!("there is no file or folder {}, and {error}", name.display()))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub(super) fn warn_of_faults(&self) {

@@ -15,8 +15,29 @@ use crate::team::Spend;
 /// A scan that is over sooner than this needs no progress line.
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
-pub fn run(setup: &Setup, mut paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
+pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
     setup.warn_of_faults();
+    let Scan { team, skipped } = match setup.run_in_place_of(&paths)? {
+        Some(run) => Scan { team: run.team()?, skipped: Vec::new() },
+        None => scan_with_progress(setup, paths)?,
+    };
+    skipped.iter().for_each(|note| warn(note));
+    if as_json {
+        return print_json(&json::Usage::of(&team, &skipped)).map(|()| 0);
+    }
+    let by_task = team.spend_by_task();
+    let rest = team.totals().spend - by_task.values().copied().sum();
+    let rest = (!by_task.is_empty() && rest.tokens.total() > 0).then(|| ("no task".into(), rest));
+    print(&sections([
+        spend_table("agent", team.agents().map(|agent| (agent.name.clone(), team.spend_of(&agent.id)))),
+        spend_table("model", team.totals().by_model.clone()),
+        spend_table("task", by_task.into_iter().chain(rest)),
+        format!("In all: {}", status::spending(team.totals())),
+    ]))?;
+    Ok(0)
+}
+
+fn scan_with_progress(setup: &Setup, mut paths: Vec<PathBuf>) -> Result<Scan> {
     if paths.is_empty() {
         paths.push(setup.home.transcripts(&setup.project));
         ensure!(
@@ -35,18 +56,7 @@ pub fn run(setup: &Setup, mut paths: Vec<PathBuf>, as_json: bool) -> Result<u8> 
     if has_shown {
         let _ = write!(io::stderr(), "\r\x1b[K");
     }
-    let Scan { team, skipped } = scanned?;
-    skipped.iter().for_each(|note| warn(note));
-    if as_json {
-        return print_json(&json::Usage::of(&team, &skipped)).map(|()| 0);
-    }
-    print(&sections([
-        spend_table("agent", team.agents().map(|agent| (agent.name.clone(), team.spend_of(&agent.id)))),
-        spend_table("model", team.totals().by_model.clone()),
-        spend_table("task", team.spend_by_task()),
-        format!("In all: {}", status::spending(team.totals())),
-    ]))?;
-    Ok(0)
+    scanned
 }
 
 fn spend_table(what: &str, rows: impl IntoIterator<Item = (String, Spend)>) -> String {

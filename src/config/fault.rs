@@ -1,6 +1,7 @@
 //! What is wrong in a settings file, and the likely mend.
 
 use toml::Spanned;
+use toml::de::DeTable;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fault {
@@ -33,6 +34,16 @@ impl From<toml::de::Error> for Fault {
         };
         Self { offset: error.span().map_or(0, |span| span.start), message }
     }
+}
+
+/// A setting that was added at the end of the config file, and so stands in its last section.
+pub(super) fn misplaced(config: &str) -> Option<Fault> {
+    const IN_NO_SECTION: [&str; 8] =
+        ["theme", "ascii", "mouse", "scrollback", "teams", "workflows", "bridge", "reports"];
+    let file = DeTable::parse(config).ok()?.into_inner();
+    let mut names = file.values().filter_map(|value| value.get_ref().as_table()).flat_map(DeTable::keys);
+    let name = names.find(|name| IN_NO_SECTION.contains(&name.get_ref().as_ref()))?;
+    Some(Fault::at(name, format!("`{name}` belongs to no [section]; move it above the first one")))
 }
 
 /// The end of a complaint about a word: the known one that it resembles, or else all of them.

@@ -144,6 +144,13 @@ impl Source {
         toml::from_str(&self.text).map_err(|error| self.explain(&error.into()))
     }
 
+    pub fn config(&self) -> Result<Config, String> {
+        match fault::misplaced(&self.text) {
+            Some(fault) => Err(self.explain(&fault)),
+            None => self.parse(),
+        }
+    }
+
     /// Names the file and the line.
     pub fn explain(&self, fault: &Fault) -> String {
         let line = 1 + self.text.bytes().take(fault.offset).filter(|byte| *byte == b'\n').count();

@@ -4,7 +4,6 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use chrono::Utc;
 
 use super::record::Record;
 use super::{Runtime, Setup, block_on};
@@ -123,14 +122,10 @@ impl Runtime {
                     self.settle_team();
                     if self.app.team.evidence().verdicts().count() > known {
                         player.stop_seeking();
-                        self.app.show(View::Evidence);
+                        self.app.show_newest_verdict();
                     }
                 }
                 _ => {}
-            }
-            if player.next.is_none() {
-                self.app.now = Utc::now();
-                self.app.notify("The recording has ended. Look around, or quit");
             }
         }
         self.app.mode = Mode::Replay(player.playback);
@@ -141,6 +136,7 @@ impl Runtime {
         let Some(player) = &mut self.player else { return };
         let playback = &mut player.playback;
         match action {
+            _ if playback.has_ended() => return self.app.notify("The recording has ended"),
             Action::Faster | Action::Slower => {
                 let factor = if action == Action::Faster { 2.0 } else { 0.5 };
                 playback.speed = (playback.speed * factor).clamp(*SPEEDS.start(), *SPEEDS.end());

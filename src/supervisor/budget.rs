@@ -85,7 +85,10 @@ impl Supervisor {
             } else {
                 "Without hooks, crew can't hold the agents."
             };
-            let detail = format!("{held} The amount is an estimate at API prices, counted from this launch.");
+            let detail = format!(
+                "{held} Answers that are under way still add to the amount, which is an estimate at API prices, counted \
+                 from this launch."
+            );
             self.escalate(
                 AgentId::lead(),
                 None,

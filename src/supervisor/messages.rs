@@ -141,8 +141,7 @@ impl Supervisor {
             let is_under_way = agent.state.is_busy()
                 && (agent.is_in_turn() || (agent.state == State::Starting && !agent.id.is_lead()));
             let (id, text) = (letter.id.clone(), as_from_user(&letter.id, &letter.text));
-            // Without the bridge a stop only ends a turn, and the mailbox still wakes it.
-            if agent.kind == Kind::Teammate && !agent.can_be_stopped() && self.reach.bridge {
+            if self.reach.has_lost(agent) {
                 self.message_sent(id, Some(format!("{} has left the team", agent.name)), false);
             } else if is_under_way && self.reach.hooks {
                 self.outbox.waiting.push(Letter { met_turn: true, ..letter });

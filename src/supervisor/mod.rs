@@ -17,7 +17,7 @@ use crate::link::Reply;
 use crate::link::server::Ticket;
 use crate::rules::{Rules, subject_of_loop, working_on};
 use crate::team::{
-    Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, MessageId, Rule, SPRINT,
+    Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, Kind, MessageId, Rule, SPRINT,
     Settlement, Team, Time, Turn,
 };
 use gate::WaitingCall;
@@ -70,6 +70,11 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// Whether no message can get to it. Without the bridge a stop only ends a turn, and the mailbox still wakes it.
+    pub fn has_lost(&self, agent: &Agent) -> bool {
+        agent.kind == Kind::Teammate && !agent.can_be_stopped() && self.bridge
+    }
+
     /// What the user should know is missing.
     pub fn limitation(&self) -> Option<&'static str> {
         match (self.hooks, self.bridge) {

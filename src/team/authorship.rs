@@ -90,7 +90,7 @@ impl Team {
         let mut rows = Vec::new();
         for (path, history) in self.changes.files() {
             let place = self.place(path);
-            if history.was_transient() || place.as_ref().is_some_and(|place| !place.is_code()) {
+            if place.as_ref().is_some_and(|place| !place.is_code()) {
                 continue;
             }
             let edits = history.edits();
@@ -98,9 +98,9 @@ impl Team {
             for edit in &edits {
                 patches.entry(Some(&edit.agent)).or_default().push(&edit.patch);
             }
-            if let Some((at, change)) = history.on_disk.last_key_value() {
+            if let Some((at, change)) = history.net_change() {
                 patches
-                    .entry(self.author_of(history, *at).map(|agent| &agent.id))
+                    .entry(self.author_of(history, at).map(|agent| &agent.id))
                     .or_insert_with(|| vec![&change.patch]);
             }
             rows.extend(patches.into_iter().map(|(id, patches)| {

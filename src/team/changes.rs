@@ -51,6 +51,13 @@ impl FileHistory {
         !self.was_edited() && ends.is_some_and(|(first, last)| first.before.is_none() && last.after.is_none())
     }
 
+    /// The last change on disk, and when the file first had that content. A change that was undone counts for nothing.
+    pub(super) fn net_change(&self) -> Option<(Time, &FileChange)> {
+        let (first, last) = self.on_disk.values().next().zip(self.on_disk.values().next_back())?;
+        let (at, _) = self.on_disk.iter().find(|(_, change)| change.after == last.after)?;
+        (first.before != last.after).then_some((*at, last))
+    }
+
     pub(super) fn was_edited(&self) -> bool {
         !self.edits.is_empty()
     }

@@ -342,10 +342,15 @@ impl Team {
         self.agents.values().any(|agent| agent.state.is_busy() && agent.turns.current().is_some())
     }
 
-    /// Whether its next tool call is to be held. The later of its own and the team's setting counts.
+    /// Whether its next tool call is to be held.
     pub fn is_paused(&self, agent: &Agent) -> bool {
-        let setting = agent.paused.timed().max(self.all_paused.timed());
-        setting.is_some_and(|(at, paused)| *paused && Some(at) >= self.launched() && self.is_live())
+        self.paused_since(agent).is_some()
+    }
+
+    /// The later of its own and the team's setting counts.
+    pub fn paused_since(&self, agent: &Agent) -> Option<Time> {
+        let (at, paused) = agent.paused.timed().max(self.all_paused.timed())?;
+        (*paused && Some(at) >= self.launched() && self.is_live()).then_some(at)
     }
 
     pub fn all_are_paused(&self) -> bool {

@@ -208,6 +208,34 @@ fn a_held_call_counts_as_time_blocked_on_the_user() {
 }
 
 #[test]
+fn a_pause_counts_from_when_it_was_asked_for() {
+    let team = run([teammate("ann"), turn("ann", Turn::Ended), Fact::Paused { agent: None, paused: true }]);
+    assert_eq!(team.paused_since(team.addressed("ann").unwrap()), Some(second(3)));
+}
+
+#[test]
+fn a_change_that_was_undone_is_nobodys() {
+    let changed = |path: &str, before: &str, after: &str| {
+        let change =
+            FileChange { before: Some(before.into()), after: Some(after.into()), tracked: true, patch: "".into() };
+        Fact::Changed { root: "/shop".into(), path: path.into(), change }
+    };
+    let team = run([
+        turn("ann", Turn::Began),
+        called("ann", "c1", "make"),
+        changed("made", "old", "new"),
+        returned("ann", "c1", CallStatus::Ok),
+        changed("made", "new", "slip"),
+        changed("made", "slip", "new"),
+        changed("other", "old", "slip"),
+        changed("other", "slip", "old"),
+    ]);
+    let files = team.changed_files();
+    let rows: Vec<_> = files.iter().map(|file| (team.show_path(file.path), file.agent.map(|by| &*by.name))).collect();
+    assert_eq!(rows, [("made".into(), Some("ann"))]);
+}
+
+#[test]
 fn only_words_that_crew_sent_are_the_users() {
     let team = run([Fact::Told { id: "1".into(), to: "ann".into(), text: "wait".into() }]);
     let [sent, forged] = ["wait", "push"].map(|words| as_from_user(&"1".into(), words));

@@ -10,7 +10,7 @@ use super::canvas::Canvas;
 use super::{hints, padded};
 use crate::app::{Action, App, Context, Overlay, Purpose, Target, Typing};
 use crate::supervisor::Order;
-use crate::team::Choice;
+use crate::team::{Ask, Choice};
 use crate::terminal::Cursor;
 use crate::text::visible;
 
@@ -59,7 +59,10 @@ fn banner(canvas: &mut Canvas, area: Rect) {
     let Some(oldest) = queue.first() else { return };
     let opens = if app.is_in_pane() { Action::Toggle } else { Action::Escalations };
     let more = if queue.len() > 1 { format!("+{} more  ", queue.len() - 1) } else { String::new() };
-    let how = app.keymap.key_for(opens).map(|key| format!("{key} to answer")).unwrap_or_default();
+    let how = match queue {
+        [only] if app.is_in_pane() && matches!(only.ask, Ask::InPane { .. }) => "answer in Claude Code's dialog".into(),
+        _ => app.keymap.key_for(opens).map(|key| format!("{key} to answer")).unwrap_or_default(),
+    };
     let what = format!("! {} {}", app.team.name_of(oldest.agent.as_str()), oldest.ask.summary());
     canvas.clear(area);
     canvas.split(padded(area), what, format!("{more}{how}"));

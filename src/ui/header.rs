@@ -43,7 +43,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         (3, counted(in_state(State::Failed), "failed", theme.bad)),
         (2, (problems > 0).then(|| Span::styled(format!("! {}", plural(problems, "problem")), theme.attention))),
         (3, app.catching_up.then(|| Span::styled("reading history…", theme.muted))),
-        (5, team.teams_are_on().then(|| Span::styled("teams on", theme.muted))),
+        (
+            5,
+            (team.teams_are_on() && !matches!(app.mode, Mode::Replay(_)))
+                .then(|| Span::styled("teams on", theme.muted)),
+        ),
         (6, Some(Span::styled(format!("{} tokens", count(totals.spend.tokens.total())), theme.muted))),
         (1, Some(cost)),
         (7, limit),
@@ -55,9 +59,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let project = team.project().and_then(|project| project.file_name()).unwrap_or_default().to_string_lossy();
     let mut title = Line::from(vec![Span::styled("crew  ", theme.accent), Span::styled(project, theme.title)]);
     title.extend(situation(app).into_iter().flat_map(|span| [Span::styled(" · ", theme.muted), span]));
-    let room = usize::from(area.width).saturating_sub(title.width().min(usize::from(area.width) * 3 / 5) + 3);
-    while figures.iter().map(|(_, span)| span.width() + 2).sum::<usize>() > room
-        && let Some(least) = (0..figures.len()).max_by_key(|index| figures[*index].0)
+    // A long title is cut for the figures that matter, and for no others.
+    let room = |rank: u8| {
+        let most = usize::from(area.width) * if rank > 5 { 5 } else { 3 } / 5;
+        usize::from(area.width).saturating_sub(title.width().min(most) + 3)
+    };
+    while let Some(least) = (0..figures.len()).max_by_key(|index| figures[*index].0)
+        && figures.iter().map(|(_, span)| span.width() + 2).sum::<usize>() > room(figures[least].0)
     {
         figures.remove(least);
     }
@@ -82,7 +90,11 @@ fn situation(app: &App) -> Vec<Span<'static>> {
         Mode::Watch => Some(if app.team.is_live() { "watching" } else { "ended" }.to_owned()),
         Mode::Replay(playback) => {
             let kind = if playback.is_demo { "demo, scripted model" } else { "replay" };
-            let pace = if playback.paused { "‖".to_owned() } else { format!("▶ {}x", playback.speed) };
+            let pace = match playback.paused {
+                _ if playback.has_ended() => "■".into(),
+                true => "‖".into(),
+                false => format!("▶ {}x", playback.speed),
+            };
             Some(format!("{kind} {pace} {:.0}%", playback.progress * 100.0))
         }
     };

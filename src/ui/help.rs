@@ -32,8 +32,9 @@ pub fn write(app: &App, doc: &mut Doc) {
 fn groups(app: &App, width: u16) -> Vec<Vec<Line<'static>>> {
     let bindings =
         app.keymap.bindings().filter(|(entry, _)| entry.group != "Replay" || matches!(app.mode, Mode::Replay(_)));
-    let rows: Vec<_> =
+    let mut rows: Vec<_> =
         bindings.map(|(entry, keys)| (entry, keys.iter().copied().map(label).collect::<Vec<_>>().join(" "))).collect();
+    rows.sort_by_key(|(entry, _)| entry.group != "Replay");
     let groups = rows.chunk_by(|(one, _), (other, _)| one.group == other.group).map(|group| {
         let (mut doc, key_width) =
             (Doc::new(&app.theme, width), widest(group.iter().map(|(_, keys)| keys.as_str()), 20));

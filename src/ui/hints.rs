@@ -33,7 +33,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         _ if app.focus == Focus::Pane => (Vec::new(), (Action::Toggle, "dashboard")),
         _ => (dashboard_hints(app), (Action::Help, "help")),
     };
-    let right = Line::from_iter(spans(app, last).into_iter().flatten());
+    // However narrow the window, the way out is shown.
+    let way_out = (app.context() == Context::Dashboard).then_some(way_out(app));
+    let kept: Vec<_> = way_out.into_iter().chain([last]).filter_map(|hint| spans(app, hint).map(Vec::from)).collect();
+    let right = Line::from(kept.join(&Span::raw("  ")));
     let mut left = Line::from_iter(status(app));
     for hint in hints.into_iter().filter_map(|hint| spans(app, hint)) {
         if left.width() + hint.iter().map(Span::width).sum::<usize>() + right.width() + 2 < usize::from(area.width) {
@@ -43,9 +46,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     canvas.split(area, left, right);
 }
 
+fn way_out(app: &App) -> Hint {
+    if app.mode == Mode::Host { (Action::Toggle, "pane") } else { (Action::Quit, "quit") }
+}
+
 /// `None` if the action has no key.
 fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
-    let up = app.keymap.key_for(Action::Up).filter(|_| action == Action::Down);
+    let up = match action {
+        Action::Down => app.keymap.key_for(Action::Up),
+        Action::NextItem => app.keymap.key_for(Action::PreviousItem),
+        _ => None,
+    };
     let keys: Vec<String> = [app.keymap.key_for(action)?].into_iter().chain(up).collect();
     Some([Span::styled(keys.join(" "), app.theme.accent), Span::styled(format!(" {word}"), app.theme.muted)])
 }
@@ -58,6 +69,7 @@ fn status(app: &App) -> Option<Span<'static>> {
         Some(lines) => format!("↑ {lines} lines back"),
         None if !app.filter.is_empty() => format!("Filter: {}", app.filter),
         None if app.is_in_pane() => app.limitation?.into(),
+        None if matches!(app.mode, Mode::Replay(playback) if playback.has_ended()) => "The recording has ended".into(),
         None => return None,
     };
     Some(Span::styled(text + "  ", app.theme.attention))
@@ -66,11 +78,19 @@ fn status(app: &App) -> Option<Span<'static>> {
 fn dashboard_hints(app: &App) -> Vec<Hint> {
     let on_roster = app.focus == Focus::Roster;
     let panel = match app.next_panel() {
+        Focus::List if app.row_count() > Some(1) => None,
         Focus::List => Some("list"),
         Focus::Text => Some("scroll"),
         _ => (!on_roster).then_some("agents"),
     };
-    let mut hints = vec![(Action::Down, if on_roster { "agent" } else { "move" })];
+    let listed = match app.view {
+        View::Tasks => "task",
+        View::Evidence => "verdict",
+        _ => "file",
+    };
+    let mut hints = Vec::from_iter((on_roster && app.row_count() > Some(1)).then_some((Action::NextItem, listed)));
+    hints.extend(playback_hints(app));
+    hints.push((Action::Down, if on_roster { "agent" } else { "move" }));
     hints.extend(on_roster.then_some((Action::Open, "history")));
     hints.extend(panel.map(|panel| (Action::NextPanel, panel)));
     hints.extend(app.screenshot().map(|_| (Action::OpenOutside, "open picture")));
@@ -80,17 +100,22 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
             .then_some((Action::Frames, if app.shows_frames { "fold frames" } else { "show frames" })),
     );
     hints.extend((!app.problems().is_empty()).then_some((Action::Problems, "problems")));
-    if let Mode::Replay(playback) = app.mode {
-        hints.push((Action::Play, if playback.paused { "play" } else { "pause" }));
-        hints.extend([
-            (Action::Faster, "faster"),
-            (Action::NextVerdict, "next verdict"),
-            (Action::NextEscalation, "next escalation"),
-        ]);
-    }
-    hints.extend((app.mode == Mode::Host).then_some((Action::Toggle, "pane")));
-    hints.extend([(Action::Quit, "quit"), (Action::Filter, "filter")]);
+    hints.extend((app.mode == Mode::Host).then_some((Action::Quit, "quit")));
+    hints.push((Action::Filter, "filter"));
     hints
+}
+
+fn playback_hints(app: &App) -> Vec<Hint> {
+    match app.mode {
+        Mode::Replay(playback) if !playback.has_ended() => vec![
+            (Action::Play, if playback.paused { "play" } else { "pause" }),
+            (Action::NextVerdict, "next verdict"),
+            (Action::Faster, "faster"),
+            (Action::NextEscalation, "next escalation"),
+        ],
+        Mode::Replay(_) if app.view != View::Evidence => vec![(Action::ViewEvidence, "evidence")],
+        _ => Vec::new(),
+    }
 }
 
 fn agent_hints(app: &App) -> Vec<Hint> {
@@ -98,7 +123,7 @@ fn agent_hints(app: &App) -> Vec<Hint> {
     let can_pause =
         app.reach.hooks && (agent.id.is_lead() || agent.can_be_stopped()) && app.context() != Context::Escalation;
     let hints = [
-        Some((Action::Message, "message")),
+        (!app.reach.has_lost(agent)).then_some((Action::Message, "message")),
         agent.can_be_stopped().then_some((Action::Stop, "stop")),
         can_pause.then(|| (Action::Pause, if app.team.is_paused(agent) { "resume" } else { "pause" })),
     ];

@@ -32,16 +32,20 @@ pub fn state_mark(theme: &Theme, state: State) -> Span<'static> {
 /// The state in words, with how long it has lasted.
 pub fn state(canvas: &mut Canvas, agent: &Agent) -> Span<'static> {
     let (theme, team) = (canvas.theme, &canvas.app.team);
+    let mut since = agent.since;
     let (word, style) = match agent.state {
         _ if agent.is_stopping() => return Span::styled("stopping…", theme.attention),
         State::Working if team.is_paused(agent) => return Span::styled("pausing…", theme.attention),
-        State::Idle | State::Waiting if team.is_paused(agent) => ("paused", theme.attention),
+        State::Idle | State::Waiting if let Some(paused) = team.paused_since(agent) => {
+            since = since.max(paused);
+            ("paused", theme.attention)
+        }
         State::NeedsYou | State::Paused => (agent.state.word(), theme.attention),
         State::Failed => ("failed", theme.bad),
         State::Idle | State::Done | State::Stopped => (agent.state.word(), theme.muted),
         _ => (agent.state.word(), Style::new()),
     };
-    Span::styled(if team.is_live() { format!("{word} {}", canvas.since(agent.since)) } else { word.into() }, style)
+    Span::styled(if team.is_live() { format!("{word} {}", canvas.since(since)) } else { word.into() }, style)
 }
 
 /// Each agent keeps the colour that it got on arrival. The lead has the text's own.

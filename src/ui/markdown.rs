@@ -99,8 +99,13 @@ impl Doc<'_> {
                 }
                 Event::Code(code) => block.push(code, theme.code),
                 Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => block.push(text, Style::new()),
+                // Markdown joins a line such as `Checks:` to the item above it, which its writer never meant.
+                Event::SoftBreak if !block.lists.is_empty() && !text[source.end..].starts_with([' ', '\t']) => {
+                    block.flush(self);
+                    block.marker = Some(String::new());
+                }
                 Event::SoftBreak | Event::HardBreak => block.push("\n", Style::new()),
-                Event::TaskListMarker(done) => block.marker = Some(if done { "✓ " } else { "○ " }.into()),
+                Event::TaskListMarker(done) => block.marker = Some(if done { "[x] " } else { "[ ] " }.into()),
                 Event::Rule => self.row([Span::styled("─".repeat(self.width), theme.border)]),
                 _ => {}
             }
@@ -108,5 +113,20 @@ impl Doc<'_> {
         block.reveal(&text[shown_to..], theme.muted);
         block.flush(self);
         self.lines.pop_if(|last| last.width() == 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::theme::Theme;
+
+    #[test]
+    fn a_line_belongs_to_the_item_above_it_only_if_it_is_indented() {
+        let theme = Theme::default();
+        let mut doc = Doc::new(&theme, 40);
+        doc.markdown("- [ ] it sorts\n  by date\nChecks:\n- make");
+        let lines: Vec<String> = doc.lines.iter().map(ToString::to_string).collect();
+        assert_eq!(lines, ["[ ] it sorts", "    by date", "Checks:", "• make"]);
     }
 }

@@ -1,6 +1,6 @@
 //! One escalation: who asks, for which task, for how long, and exactly what.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, Feed};
@@ -45,6 +45,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
         labels::addressee(app, escalation.agent.as_str()),
         Span::raw(format!(" · {}", escalation.ask.kind())),
     ];
+    canvas.clear(place.outer(Margin::new(2, 0)).intersection(area));
     let mut inside = canvas.frame(place, theme.attention, title, Span::styled(corner, theme.muted));
     for (row, line) in take_bottom(&mut inside, pinned.len() as u16).rows().zip(pinned) {
         canvas.line(row, line);
@@ -137,7 +138,7 @@ fn option(prompt: &Prompt, options: &[(&str, &str)], index: usize, doc: &mut Doc
         if prompt.stage == Stage::Remembering {
             doc.styled("Allow it, and from now on:", theme.attention.bold());
         } else if is_multiple {
-            doc.styled("Tick any with its digit, then send.", theme.muted);
+            doc.styled("You can tick several, each with its digit.", theme.muted);
         }
     }
     let (cursor, style) = if index == prompt.option { ("›", theme.title) } else { (" ", Default::default()) };

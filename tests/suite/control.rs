@@ -52,7 +52,9 @@ fn a_busy_agent_hears_a_message_at_its_next_call_and_only_once() {
     stage.until_state("ann", "idle");
     crew.press("xx");
     stage.until_state("ann", "stopped");
-    crew.press("mtoo late")
+    crew.press("m")
+        .see("ann has left the team")
+        .press("too late")
         .press(ENTER)
         .see("✗ failed: ann has left the team")
         .press("m")

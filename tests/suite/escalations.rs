@@ -90,6 +90,10 @@ fn questions_and_plans_are_answered_in_the_queue() {
     stage.hear("lead", "sand it");
     crew.see("asks you to approve a plan").press(TOGGLE).answer("• Sand first", "y");
     stage.hear("lead", "approved");
+    let answered = "answered: Which one? Green; Which ones? Red, Blue; What else? Mauve";
+    wait_for("the report", || {
+        String::from_utf8_lossy(&stage.crew(&["report"]).stdout).contains(answered).then_some(())
+    });
 }
 
 #[test]
@@ -138,6 +142,7 @@ fn a_request_leaves_the_queue_when_it_is_answered_in_the_pane_or_its_agent_is_st
 
     crew.see("! dev asks to run touch handed-over").press(TOGGLE).answer("$ touch handed-over", "h");
     crew.see("Do you want to proceed?").see("! dev asks to run touch handed-over (in the pane)");
+    crew.see("answer in Claude Code's dialog");
     crew.press(TOGGLE).answer("Only Claude Code's own dialog", ENTER).see_no("╭ ! ").accept_dialog();
     stage.until_file("handed-over");
 

@@ -188,7 +188,7 @@ fn workflow_folders_and_report_files_are_read_without_a_run() {
     assert_eq!(read_files(&stage, "empty.md"), ["1 empty unknown 1"]);
     stage.write("huge.md", "T1: PASS\n".repeat(500_000));
     assert!(check(&stage, &["huge.md"]).1.ends_with("huge.md: not read: it is 4.3 MB, and the limit is 4 MB"));
-    assert!(check(&stage, &["missing.md"]).1.starts_with("crew: can't read missing.md"));
+    assert!(check(&stage, &["missing.md"]).1.starts_with("crew: there is no file or folder missing.md"));
 }
 
 /// Writes a sprint's files, dated `seconds` after 1970.

@@ -178,7 +178,7 @@ fn a_session_file_left_by_an_earlier_process_with_the_leads_id_is_ignored() {
         stage.write(session, json!({ "pid": 1, "sessionId": session, "cwd": "/shop" }).to_string());
     }
     let place = "mkdir -p ~/.claude/sessions; touch -t 202001010000 stale; mv stale ~/.claude/sessions/$$.json";
-    crew.press(&format!("{place}; touch placed")).press(ENTER);
+    crew.press(format!("{place}; touch placed")).press(ENTER);
     stage.until_file("placed");
     // Changes are read in order, so once this one shows, the session file has been looked at.
     append(&stage.subagent_transcript("ann"), lines([response("later", 1)]));

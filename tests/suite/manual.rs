@@ -58,7 +58,7 @@ fn the_documented_settings_are_the_defaults_and_no_default_keys_clash() {
 
     let restated: String =
         crew::app::ACTIONS.iter().map(|entry| format!("{} = {:?}\n", entry.name, entry.default_keys)).collect();
-    assert_eq!(Keymap::with(&toml::from_str(&restated).unwrap()).err(), None);
+    assert_eq!(Keymap::with(toml::from_str(&restated).unwrap()).1, []);
 }
 
 #[test]
@@ -77,6 +77,9 @@ fn a_fault_in_the_settings_names_the_line_and_the_mend() {
             "config.toml:2: m is also the key of `message`; choose another, or give `message` one",
         ),
         ("[keys]\nmesage = \"i\"", "config.toml:2: there is no action `mesage`; did you mean `message`?"),
+        ("[keys]\nhlp = \"h\"\nmesage = \"i\"", "config.toml:3: there is no action `mesage`"),
+        ("[keys]\ntheme = \"light\"", "config.toml:2: `theme` belongs to no [section]; move it above the first one"),
+        ("[notify]\nbell = false\nmouse = false", "config.toml:3: `mouse` belongs to no [section]"),
         ("[keys]\ntoggle = \"`\"", "config.toml:2: ` could no longer be typed to Claude Code"),
         ("[keys]\nhelp = \"ctl-h\"", "config.toml:2: `ctl-h` is no key"),
         ("reports = [\"../*.md\"]", "config.toml:1: `../*.md` leaves the project"),
@@ -91,7 +94,7 @@ fn a_fault_in_the_settings_names_the_line_and_the_mend() {
 fn rebound_keys_work_and_show_in_the_hints() {
     let stage = Stage::without_claude("shop");
     stage.install("claude", "[ \"$1\" = --version ] && echo 2.1.358 && exit; echo ready; read line");
-    stage.configure("[keys]\ntoggle = 'Ctrl+T'\nmessage = ['i']\nhelp = 'f1'");
+    stage.configure("[keys]\ntoggle = 'Ctrl+T'\nmessage = ['i']\nhelp = 'f1'\npuase = 'u'");
     let mut crew = stage.open(CREW, &[]);
     crew.see("ready")
         .see("Ctrl+T dashboard")

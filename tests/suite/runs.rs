@@ -179,7 +179,8 @@ fn the_demo_needs_no_claude_and_waits_for_the_users_key() {
     demo.see("demo, scripted model").press("++++++").see("! dev-frontend asks to run").press("4").see("No mail yet");
     demo.press("e")
         .answer("$ npm install", "y")
-        .see("100%")
+        .see("■ 100%")
+        .see("The recording has ended  5 evidence")
         .press("5")
         .see("Consensus, round 1")
         .press("JJJ")
@@ -191,11 +192,30 @@ fn the_demo_needs_no_claude_and_waits_for_the_users_key() {
 }
 
 #[test]
+fn each_jump_in_a_replay_selects_the_verdict_that_it_came_to() {
+    let stage = Stage::without_claude("shop");
+    let replay = stage.open(CREW, &["replay", fixture("journal-v1.jsonl").to_str().unwrap()]);
+    replay.press("v").see("› ✓ T1 PASS").press("v").see("› ✗ T2 FAIL").see("0 of 3 fixes used");
+}
+
+#[test]
 fn a_version_one_journal_opens_whole() {
     let stage = Stage::without_claude("shop");
     let journal = fixture("journal-v1.jsonl").display().to_string();
     insta::assert_snapshot!("status", text(&stage, &["status", "--json", &journal]));
     insta::assert_snapshot!("report", text(&stage, &["report", &journal]));
+}
+
+#[test]
+fn usage_and_evidence_take_a_run_in_place_of_files() {
+    let stage = Stage::without_claude("shop");
+    let (run, _) =
+        Store::new(&stage.home.join(".local/state/crew")).create(&stage.home, chrono::Utc::now(), true).unwrap();
+    fs::copy(fixture("journal-v1.jsonl"), &run.journal).unwrap();
+    let read = |command| serde_json::from_str::<Value>(&text(&stage, &[command, "--json", &run.id])).unwrap();
+    let status = read("status");
+    assert_eq!([&read("usage")["agents"], &read("evidence")["evidence"]], [&status["agents"], &status["evidence"]]);
+    assert!(text(&stage, &["usage", "none"]).contains("there is no file or folder none, and there is no run none"));
 }
 
 #[test]

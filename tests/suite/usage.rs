@@ -38,6 +38,18 @@ fn billed(usage: Value) -> Value {
 }
 
 #[test]
+fn an_agents_tokens_go_to_the_task_in_its_prompt_and_the_rest_to_none() {
+    let of_dev = |row| with(row, json!({ "agentId": "dev", "isSidechain": true }));
+    let stage = stage_with([
+        ("a.jsonl", vec![prompt("Do T2."), response("m1", 5)]),
+        ("a/subagents/agent-dev.jsonl", vec![of_dev(prompt("Implement T1.")), of_dev(response("m2", 70))]),
+    ]);
+    let printed = String::from_utf8(stage.crew(&["usage", "logs"]).stdout).unwrap();
+    let words = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("T1 0 70 0 0") && words.contains("no task 0 5 0 0"), "{printed}");
+}
+
+#[test]
 fn a_response_counts_once_with_its_largest_output_across_rows_and_files() {
     let stage = stage_with([
         (

@@ -19,7 +19,7 @@ pub use scan::{Scan, scan};
 pub(super) use wrappers::new_request;
 
 use super::aliases::is_housekeeping;
-use super::calls::Use;
+use super::calls::{self, Use};
 use super::json::well_formed;
 use super::{Aliases, Prices};
 use crate::files::{LONGEST_LINE, Line};
@@ -134,8 +134,16 @@ impl Decoder {
             }
             ("user", Some(message)) => {
                 let is_first = self.owner.is_none();
-                if let Some(agent) = self.speaker(at, row, events).filter(|_| self.extent == Extent::Everything) {
-                    self.input(at, agent, row, &parse(message.content), is_first, events);
+                match self.speaker(at, row, events) {
+                    Some(agent) if self.extent == Extent::Everything => {
+                        self.input(at, agent, row, &parse(message.content), is_first, events);
+                    }
+                    // The call that started it is not read, so its prompt has to say what its tokens were for.
+                    Some(agent) if is_first && !agent.is_lead() => {
+                        let task = calls::task_in(&text_of(&parse(message.content)));
+                        events.push(Fact::Profile { agent, profile: Profile { task, ..Profile::default() } }.at(at));
+                    }
+                    _ => {}
                 }
             }
             ("api-request", _) if self.extent == Extent::Everything => {

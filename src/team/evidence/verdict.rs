@@ -84,6 +84,11 @@ impl Verdict {
         self.claim.outcome
     }
 
+    /// Its outcome in a table. A pass that something speaks against never reads like a clean one.
+    pub fn label(&self) -> String {
+        self.outcome().word().to_uppercase() + if self.flags().is_empty() { "" } else { "?" }
+    }
+
     /// How many of its criteria are met, and how many there are.
     pub fn criteria_met(&self) -> (usize, usize) {
         let criteria = &self.claim.criteria;

@@ -44,7 +44,13 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
             doc.styled("It changed outside the team, or while several agents were running commands.", theme.muted);
         }
         doc.row([]);
-        doc.diff("", if row.patches[index].is_empty() { "No diff was kept." } else { row.patches[index] });
+        match row.patches[index] {
+            "" => doc.styled(
+                "No lines to show: the file is empty, gone, binary or very large, or the edit is old.",
+                theme.muted,
+            ),
+            patch => doc.diff("", patch),
+        }
     };
     canvas.scrolling(area, app.scroll, &Feed { count: row.patches.len(), follows: false, item: &item });
 }

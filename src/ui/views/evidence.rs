@@ -131,12 +131,14 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
             doc.item("· ", [Span::styled(&check.command, theme.code), Span::raw(format!("  {}", check.result))])
         });
     }
-    let fails = row.request.history(row.subject).filter(|verdict| verdict.outcome() == Outcome::Fail).count();
+    // A fix is used once it has been checked.
+    let earlier = row.request.history(row.subject).rev().skip(1);
+    let fixes = earlier.filter(|verdict| verdict.outcome() == Outcome::Fail).count();
     let allowed = app.team.evidence().config.max_fix_rounds as usize;
     doc.heading(&if row.request.sprint.is_some() {
         "Rounds".into()
     } else {
-        format!("Rounds, with {} of {allowed} fixes used", fails.min(allowed))
+        format!("Rounds, with {} of {allowed} fixes used", fixes.min(allowed))
     });
     for earlier in row.request.history(row.subject) {
         let (_, word) = labels::outcome(theme, Some(earlier));

@@ -14,8 +14,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let app = canvas.app;
     let (rows, frames) = (app.mail_rows(), app.team.mail.frames());
     if frames > 0 && !app.shows_frames {
-        let folded = Span::styled(format!("{} folded away", plural(frames, "protocol frame")), canvas.theme.muted);
-        canvas.split(take_bottom(&mut area, 1), "", folded);
+        let folded = format!("{} folded away: idle notices and the like", plural(frames, "protocol frame"));
+        canvas.split(take_bottom(&mut area, 1), "", Span::styled(folded, canvas.theme.muted));
     }
     if rows.is_empty() {
         return canvas.empty(area, "No mail yet. What agents send each other, and what you send them, appears here.");
