@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, anyhow};
 
 use crate::app::Keymap;
 use crate::claude::{Home, Prices};
-use crate::config::{Config, Fault, Folders, Source};
+use crate::config::{Fault, Folders, Source};
 use crate::journal::Run;
 use crate::project::documents::report_glob;
 use crate::runtime::Setup;
@@ -18,18 +18,18 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     let project = std::env::current_dir().context("can't tell which folder this is")?;
     let mut faults = Vec::new();
     let source = or_default(Source::read(&folders.config.join("config.toml")), &mut faults);
-    let config = source.as_ref().map_or(Ok(Config::default()), Source::config);
-    let config =
-        config.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
+    let read = source.as_ref().map_or_else(|| Ok(Default::default()), Source::config);
+    let (config, mut left_out) =
+        read.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
     let explain = |fault: Fault| source.as_ref().map_or(fault.message.clone(), |source| source.explain(&fault));
 
-    let (keymap, left_out) = Keymap::with(config.keys.clone());
-    faults.extend(left_out.into_iter().map(|fault| format!("{} (this line is ignored)", explain(fault))));
-    let globs = config
-        .reports
-        .iter()
-        .map(|pattern| report_glob(pattern.get_ref()).map_err(|cause| explain(Fault::at(pattern, cause))));
-    let reports = or_default(globs.collect(), &mut faults);
+    let (keymap, bad_keys) = Keymap::with(config.keys.clone());
+    left_out.extend(bad_keys);
+    let globs = config.reports.iter().filter_map(|pattern| {
+        report_glob(pattern.get_ref()).map_err(|cause| left_out.push(Fault::at(pattern, cause))).ok()
+    });
+    let reports = globs.collect();
+    faults.extend(left_out.into_iter().map(|fault| format!("{} (this is ignored)", explain(fault))));
     let prices = or_default(prices(&folders.config.join("prices.toml")), &mut faults);
 
     let themes = folders.config.join("themes");

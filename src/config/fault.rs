@@ -37,10 +37,9 @@ impl From<toml::de::Error> for Fault {
 }
 
 /// A setting that was added at the end of the config file, and so stands in its last section.
-pub(super) fn misplaced(config: &str) -> Option<Fault> {
+pub(super) fn misplaced(file: &DeTable) -> Option<Fault> {
     const IN_NO_SECTION: [&str; 8] =
         ["theme", "ascii", "mouse", "scrollback", "teams", "workflows", "bridge", "reports"];
-    let file = DeTable::parse(config).ok()?.into_inner();
     let mut names = file.values().filter_map(|value| value.get_ref().as_table()).flat_map(DeTable::keys);
     let name = names.find(|name| IN_NO_SECTION.contains(&name.get_ref().as_ref()))?;
     Some(Fault::at(name, format!("`{name}` belongs to no [section]; move it above the first one")))

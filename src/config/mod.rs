@@ -1,6 +1,7 @@
 //! The user's settings, and where crew keeps its files.
 
 mod fault;
+mod salvage;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -144,11 +145,9 @@ impl Source {
         toml::from_str(&self.text).map_err(|error| self.explain(&error.into()))
     }
 
-    pub fn config(&self) -> Result<Config, String> {
-        match fault::misplaced(&self.text) {
-            Some(fault) => Err(self.explain(&fault)),
-            None => self.parse(),
-        }
+    /// The settings, and the faults of those that were left out.
+    pub fn config(&self) -> Result<(Config, Vec<Fault>), String> {
+        salvage::config(&self.text).map_err(|fault| self.explain(&fault))
     }
 
     /// Names the file and the line.

@@ -77,11 +77,14 @@ fn a_fault_in_the_settings_names_the_line_and_the_mend() {
             "config.toml:2: m is also the key of `message`; choose another, or give `message` one",
         ),
         ("[keys]\nmesage = \"i\"", "config.toml:2: there is no action `mesage`; did you mean `message`?"),
+        ("mous = false\n[runs]\nkeep = false", "each run is removed when it ends"),
+        ("ascii = true\ntheme = dark", "config.toml:2: string values must be quoted"),
         ("[keys]\nhlp = \"h\"\nmesage = \"i\"", "config.toml:3: there is no action `mesage`"),
         ("[keys]\ntheme = \"light\"", "config.toml:2: `theme` belongs to no [section]; move it above the first one"),
         ("[notify]\nbell = false\nmouse = false", "config.toml:3: `mouse` belongs to no [section]"),
         ("[keys]\ntoggle = \"`\"", "config.toml:2: ` could no longer be typed to Claude Code"),
         ("[keys]\nhelp = \"ctl-h\"", "config.toml:2: `ctl-h` is no key"),
+        ("reports = [\"../*.md\",\n\"../b.md\"]", "config.toml:2: `../b.md` leaves the project"),
         ("reports = [\"../*.md\"]", "config.toml:1: `../*.md` leaves the project"),
     ] {
         stage.configure(config);
