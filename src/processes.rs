@@ -1,9 +1,32 @@
-//! Where a process stands among the others.
+//! Other processes: running one, and where one stands among the rest.
 //!
 //! In a container, a session or a group whose leader is outside it has the id 0. rustix takes that to be impossible,
 //! so these questions go through nix, and `.clippy.toml` keeps rustix's out.
 
+use std::ffi::OsStr;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
 use rustix::process::Pid;
+
+/// Runs a program to its end with its output thrown away. An error is a line for the user.
+pub fn run_unseen(program: &str, arguments: &[&OsStr], input: &str) -> Result<(), String> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let status = command.spawn().and_then(|mut child| {
+        if let Some(mut stdin) = child.stdin.take() {
+            let _ = stdin.write_all(input.as_bytes());
+        }
+        child.wait()
+    });
+    let failure = match status {
+        Ok(status) if status.success() => return Ok(()),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    let shown = arguments.iter().fold(program.to_owned(), |line, argument| format!("{line} {}", argument.display()));
+    Err(format!("`{shown}` failed: {failure}"))
+}
 
 pub fn is_in_session_of(process: i32, leader: Pid) -> bool {
     // To the kernel, 0 is the caller.
@@ -15,6 +38,16 @@ pub fn is_in_session_of(process: i32, leader: Pid) -> bool {
 /// `None` if the group's leader is outside the container.
 pub fn own_group() -> Option<Pid> {
     Pid::from_raw(nix::unistd::getpgrp().as_raw())
+}
+
+/// The process itself, its parent, and so on up.
+pub fn lineage(process: i32) -> impl Iterator<Item = i32> {
+    std::iter::successors(Some(process), |process| parent_of(*process).filter(|parent| *parent > 0))
+}
+
+/// Whether it is on the terminal that `leader` leads, or was started from there.
+pub fn descends_from(process: i32, leader: Pid) -> bool {
+    lineage(process).any(|ancestor| is_in_session_of(ancestor, leader))
 }
 
 #[cfg(target_os = "linux")]

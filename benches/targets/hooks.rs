@@ -4,7 +4,7 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crew::claude::client::{Client, Version};
+use crew::claude::installation::{Installation, Version};
 use crew::plugin::Plugin;
 use serde_json::{Value, json};
 
@@ -54,9 +54,10 @@ pub fn claude_in_crew(stage: &Stage) -> Command {
 
 fn claude_with_empty_hooks(stage: &Stage) -> Command {
     let (folder, mut claude) = (stage.home.join("empty-hooks"), plain_claude(stage));
-    let hook_events = &Client { path: "claude".into(), version: Some(Version::FIRST_WITH_MODS) }.hook_events();
+    let hook_events = &Installation { path: "claude".into(), version: Some(Version::FIRST_WITH_MODS) }.hook_events();
+    let program = &clients::on_path("true");
     let plugin =
-        Plugin { program: &clients::on_path("true"), socket: &folder, hook_events, bridge: false, workflows: None };
+        Plugin { own_program: program, program, socket: &folder, run: "", hook_events, bridge: false, workflows: None };
     plugin.write(&folder).unwrap();
     claude.arg("--plugin-dir").arg(folder);
     claude

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::figures::{figure, in_turns, milliseconds, target};
 use crate::hooks::{claude_in_crew, plain_claude};
-use crate::process::{helpers, private_megabytes, resident_megabytes, wakeups};
+use crate::process::{family_megabytes, family_wakeups, private_megabytes, server};
 use crate::stage::Stage;
 use crate::stage::terminal::TOGGLE;
 use crate::tty::Tty;
@@ -32,17 +32,14 @@ pub fn idle() {
     let mut crew = Tty::start(&claude_in_crew(&stage));
     crew.await_char('❯');
     let wakeups_a_second = |crew: &mut Tty| {
-        crew.read_for(Duration::from_secs(3));
-        let count = |crew: &Tty| helpers(crew.pid()).into_iter().chain([crew.pid()]).map(wakeups).sum::<f64>();
-        let before = count(crew);
+        crew.read_for(Duration::from_secs(12));
+        let before = family_wakeups(crew.pid());
         crew.read_for(Duration::from_secs(SECONDS.into()));
-        (count(crew) - before) / f64::from(SECONDS)
+        (family_wakeups(crew.pid()) - before) / f64::from(SECONDS)
     };
     figure("wake-ups of all threads, with a clock on screen", wakeups_a_second(&mut crew), "a second");
     crew.press(format!("{TOGGLE}z"));
     target("wake-ups of all threads, with no clock on screen", wakeups_a_second(&mut crew), "a second", 0.0);
-    let resident = resident_megabytes(crew.pid());
-    figure("resident: the dashboard", resident, "MB");
-    let of_helpers: f64 = helpers(crew.pid()).into_iter().map(private_megabytes).sum();
-    target("resident: with what its helper processes add", resident + of_helpers, "MB", 25.0);
+    let resident = family_megabytes(server(&stage)) + private_megabytes(crew.pid());
+    target("resident: the server, the client and the helper processes", resident, "MB", 25.0);
 }

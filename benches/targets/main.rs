@@ -4,7 +4,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that can't be set up fails by panicking")]
 
+mod detached;
 mod figures;
+mod gate;
 mod history;
 mod hooks;
 mod launch;
@@ -20,15 +22,18 @@ mod usage;
 
 use std::process::ExitCode;
 
-const ROWS: [(&str, fn()); 11] = [
+const ROWS: [(&str, fn()); 14] = [
     ("echo", pane::echo),
     ("busy", pane::echo_while_busy),
     ("flood", pane::flood),
     ("hook", hooks::one_hook),
+    ("gate", gate::while_viewing),
     ("team", hooks::team_run),
     ("screen", hooks::to_the_screen),
     ("start", launch::start),
     ("idle", launch::idle),
+    ("open", detached::open),
+    ("detached", detached::idle),
     ("usage", usage::scan),
     ("scale", scale::large_team),
     ("soak", scale::soak),

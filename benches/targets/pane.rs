@@ -55,7 +55,7 @@ fn compare(what: &str, samples: [Samples; 3], most: f64) {
 pub fn echo() {
     let stage = lead::stage();
     let mut peers = Peers::start(&stage);
-    compare("key to echo", in_turns(400, |peer| peers.terminals[peer].echo()), 1.5);
+    compare("key to echo", in_turns(400, |peer| peers.terminals[peer].echo()), 1.1);
 }
 
 pub fn flood() {
@@ -70,7 +70,7 @@ pub fn flood() {
             terminal.await_char(DONE);
         })
     });
-    compare("25 MB of coloured output", samples, 0.5);
+    compare("25 MB of coloured output", samples, 0.45);
 }
 
 /// An event is a real `crew hook`, and every second one adds a step to its agent's transcript too.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crew::files::entries;
 
+use crate::stage::Stage;
+
 fn number(file: impl AsRef<Path>, name: &str) -> f64 {
     let text = fs::read_to_string(file).unwrap();
     let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
@@ -15,11 +17,24 @@ fn megabytes(pid: u32, name: &str) -> f64 {
     number(format!("/proc/{pid}/status"), name) * 1_024.0 / 1e6
 }
 
+/// The process that hosts the stage's run.
+pub fn server(stage: &Stage) -> u32 {
+    stage.server().as_raw_pid() as u32
+}
+
+/// A process's memory, and what its helpers add. The program's own pages are shared, so they count once.
+pub fn family_megabytes(pid: u32) -> f64 {
+    resident_megabytes(pid) + helpers(pid).into_iter().map(private_megabytes).sum::<f64>()
+}
+
+pub fn family_wakeups(pid: u32) -> f64 {
+    helpers(pid).into_iter().chain([pid]).map(wakeups).sum()
+}
+
 pub fn resident_megabytes(pid: u32) -> f64 {
     megabytes(pid, "VmRSS")
 }
 
-/// Leaves out the program's own pages, which every process that runs it shares.
 pub fn private_megabytes(pid: u32) -> f64 {
     megabytes(pid, "RssAnon")
 }
@@ -33,13 +48,13 @@ pub fn bytes_read(pid: u32) -> f64 {
 }
 
 /// How often each of its threads has gone to sleep, which is how often it woke.
-pub fn wakeups(pid: u32) -> f64 {
+fn wakeups(pid: u32) -> f64 {
     let threads = entries(Path::new(&format!("/proc/{pid}/task")));
     threads.iter().map(|thread| number(thread.join("status"), "voluntary_ctxt_switches")).sum()
 }
 
 /// The processes below this one that run the same program.
-pub fn helpers(pid: u32) -> Vec<u32> {
+fn helpers(pid: u32) -> Vec<u32> {
     let program = |pid: u32| fs::read_link(format!("/proc/{pid}/exe")).ok();
     let children = |thread: PathBuf| fs::read_to_string(thread.join("children")).unwrap_or_default();
     let (mut family, mut pending) = (Vec::new(), vec![pid]);

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::figures::{Samples, figure, in_turns, milliseconds, target};
 use crate::history::{Transcript, cost_of};
 use crate::lead::{self, DONE};
-use crate::process::{bytes_read, peak_megabytes, resident_megabytes};
+use crate::process::{bytes_read, peak_megabytes, resident_megabytes, server};
 use crate::stage::rows::command_hook;
 use crate::stage::stand_in::StandIn;
 use crate::stage::{CREW, Stage};
@@ -90,11 +90,12 @@ impl LargeTeam {
         figure("  key to echo meanwhile, p99", echoes.percentile(99), "ms");
         figure("  key to echo afterwards, median", (0..200).map(|_| crew.echo()).collect::<Samples>().median(), "ms");
 
-        let before = bytes_read(crew.pid());
+        let server = server(&self.stage);
+        let before = bytes_read(server);
         let added = self.transcripts[0].extend(1, |_| false);
         await_steps(&mut crew, agents * Self::STEPS_EACH + 1, pause);
-        figure("  bytes read for each byte then added", (bytes_read(crew.pid()) - before) / added as f64, "times");
-        target("  resident, at its peak", peak_megabytes(crew.pid()), "MB", 150.0);
+        figure("  bytes read for each byte then added", (bytes_read(server) - before) / added as f64, "times");
+        target("  resident, at its peak", peak_megabytes(server), "MB", 150.0);
         drop(crew);
         time_frames(&self.stage, agents);
     }
@@ -108,7 +109,7 @@ fn time_frames(stage: &Stage, agents: usize) {
     let times = VIEWS.map(|(view, _, name)| {
         app.show(view);
         let mut buffer = Buffer::empty(SIZE.into());
-        let frames: Samples = (0..50).map(|_| milliseconds(|| drop(crew::ui::draw(&app, &mut buffer)))).collect();
+        let frames: Samples = (0..50).map(|_| milliseconds(|| drop(crew::ui::draw(&app, None, &mut buffer)))).collect();
         format!("{name} {:.2}", frames.median())
     });
     println!("    a frame, ms: {}", times.join(", "));
@@ -122,7 +123,7 @@ pub fn soak() {
     let stage = lead::stage();
     let (mut crew, claude) = lead::start(&stage);
     let mut transcripts: Vec<_> = (0..AGENTS).map(|nth| Transcript::live(&stage, nth)).collect();
-    let mut steps = 0;
+    let (server, mut steps) = (server(&stage), 0);
     let tenths: [(f64, f64); 10] = std::array::from_fn(|_| {
         let time = milliseconds(|| {
             for _ in 0..TURNS_A_TENTH {
@@ -136,7 +137,7 @@ pub fn soak() {
                 await_steps(&mut crew, steps, pause);
             }
         });
-        (time, resident_megabytes(crew.pid()))
+        (time, resident_megabytes(server))
     });
     drop(crew);
     let mut events = 0_u32;

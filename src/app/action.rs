@@ -19,10 +19,12 @@ pub struct Entry {
     pub default_keys: &'static [&'static str],
     pub contexts: &'static [Context],
     pub help: &'static str,
+    /// It came after the first release, so a config may have given its key to another action, and keeps it there.
+    pub gives_way: bool,
 }
 
 macro_rules! actions {
-    ($($group:literal { $($action:ident $name:literal [$($key:literal),*] in $($context:ident)|+: $help:literal;)* })*) => {
+    ($($group:literal { $($action:ident $name:literal [$($key:literal),*] in $($context:ident)|+: $help:literal $(, $gives_way:ident)?;)* })*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Action { $($($action,)*)* }
 
@@ -33,6 +35,7 @@ macro_rules! actions {
             default_keys: &[$($key),*],
             contexts: &[$(Context::$context),+],
             help: $help,
+            gives_way: !stringify!($($gives_way)?).is_empty(),
         },)*)*];
     };
 }
@@ -70,6 +73,7 @@ actions! {
         Zoom "zoom" ["z"] in Dashboard: "Give the pane the whole window, or take it back";
         Frames "frames" ["f"] in Dashboard: "Show or fold protocol frames in the mail";
         OpenOutside "open_outside" ["o"] in Dashboard: "Open the screenshot in the system's viewer";
+        Detach "detach" ["d"] in Dashboard | Reader: "Detach, and let the team work on", gives_way;
         Quit "quit" ["q", "ctrl-c"] in Dashboard | Reader: "Quit; asks first if work is running";
     }
     "Moving" {

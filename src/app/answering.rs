@@ -32,7 +32,9 @@ impl App {
 
     pub(super) fn deafen(&mut self) {
         let now = self.now;
-        self.prompt().into_iter().for_each(|prompt| prompt.deafen(now));
+        if let Some(prompt) = self.prompt() {
+            prompt.deafen(now);
+        }
     }
 
     /// Moves on when the request has left the queue. It waits while the user types, or their words would go astray.
@@ -62,8 +64,9 @@ impl App {
     pub(super) fn answer(&mut self, answer: Answer, key: KeyEvent) {
         self.deafen();
         self.closing_key = Some((self.now + DEAF_FOR, key));
-        if let Some(id) = self.prompt().map(|prompt| prompt.escalation.id.clone()) {
-            self.effects.push(Effect::Order(Order::Answer { id, answer }));
+        if let Some(shown) = self.prompt().map(|prompt| prompt.escalation.clone()) {
+            let (id, digest) = (shown.id.clone(), shown.ask.digest());
+            self.effects.push(Effect::Order(Order::Answer { id, digest, answer }));
         }
     }
 

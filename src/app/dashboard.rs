@@ -3,11 +3,23 @@
 use std::path::PathBuf;
 
 use super::{Action, App, Effect, Focus, Mode, Overlay, Page, Purpose, Scroll, Target, VIEWS, View};
+use crate::scene::Steering;
 use crate::supervisor::Order;
 use crate::team::{Delivery, Kind, Message};
 
 const WRAP_UP: &str = "Please wrap up: finish this step, report where things stand, and start nothing new.";
 const LINES_PER_NOTCH: isize = 3;
+
+fn steering(action: Action) -> Option<Steering> {
+    match action {
+        Action::Play | Action::Pause => Some(Steering::PlayOrPause),
+        Action::Faster => Some(Steering::Faster),
+        Action::Slower => Some(Steering::Slower),
+        Action::NextVerdict => Some(Steering::NextVerdict),
+        Action::NextEscalation => Some(Steering::NextEscalation),
+        _ => None,
+    }
+}
 
 impl App {
     /// Why an action on agents does nothing here, if so.
@@ -34,12 +46,11 @@ impl App {
         if let Some((view, ..)) = VIEWS.iter().find(|(_, shows, _)| *shows == action) {
             return self.show(*view);
         }
-        let is_replay = matches!(self.mode, Mode::Replay(_));
+        if let (Some(steering), Mode::Replay(_)) = (steering(action), self.mode) {
+            return self.effects.push(Effect::Steer(steering));
+        }
         match action {
-            Action::Pause if is_replay => self.effects.push(Effect::Playback(Action::Play)),
-            Action::Play | Action::Faster | Action::Slower | Action::NextVerdict | Action::NextEscalation => {
-                self.effects.extend(is_replay.then_some(Effect::Playback(action)));
-            }
+            Action::Play | Action::Faster | Action::Slower | Action::NextVerdict | Action::NextEscalation => {}
             Action::Down | Action::Up | Action::Top | Action::Bottom => self.step(self.focus, action),
             Action::NextItem | Action::PreviousItem => {
                 let panel = if self.row_count().is_some() { Focus::List } else { Focus::Text };
@@ -49,7 +60,9 @@ impl App {
                 let page = i32::from(self.layout().pane.height);
                 self.effects.push(Effect::ScrollPane(if action == Action::PageUp { page } else { -page }));
             }
-            Action::PageDown | Action::PageUp => drop(self.scroll_by(action)),
+            Action::PageDown | Action::PageUp => {
+                self.scroll_by(action);
+            }
             Action::NextPanel => self.focus = self.next_panel(),
             Action::Open if self.focus == Focus::Roster => self.read(Page::history(self.selected.clone())),
             Action::Open => self.focus = Focus::Text,
@@ -71,6 +84,8 @@ impl App {
             },
             Action::Quit if self.mode == Mode::Host && self.team.is_busy() => self.overlay = Some(Overlay::ConfirmQuit),
             Action::Quit => self.effects.push(Effect::Quit),
+            Action::Detach if self.mode == Mode::Host => self.effects.push(Effect::Detach),
+            Action::Detach => self.notify("crew did not start this run, so there is nothing to detach from"),
             _ => self.direct(action, armed),
         }
     }
@@ -93,12 +108,14 @@ impl App {
             }
             Action::MessageAll => return self.start_typing(Purpose::MessageAll, ""),
             Action::Pause => Order::Pause { paused: !self.team.is_paused(agent), agent: Some(id) },
+            // The pauses that the user chose before the terminal closed stay.
+            Action::PauseAll if self.team.hung_up_at().is_some() => Order::HangUp { paused: false },
             Action::PauseAll => Order::Pause { agent: None, paused: !self.team.all_are_paused() },
             Action::Stop => Order::Stop(id),
             Action::StopAll => Order::StopEveryone,
             _ => return,
         };
-        if matches!(order, Order::Pause { .. }) || armed.as_ref() == Some(&order) {
+        if matches!(order, Order::Pause { .. } | Order::HangUp { .. }) || armed.as_ref() == Some(&order) {
             self.effects.push(Effect::Order(order));
         } else {
             self.armed = Some(order);
@@ -151,7 +168,9 @@ impl App {
             (Focus::List, Some(count)) => {
                 (self.row, self.scroll) = (moved(self.row_in(count).unwrap_or(0), count), Scroll::default())
             }
-            _ => drop(self.scroll_by(action)),
+            _ => {
+                self.scroll_by(action);
+            }
         }
     }
 
@@ -177,7 +196,9 @@ impl App {
             }
             Target::Text if self.overlay.is_none() => self.focus = Focus::Text,
             Target::Text => {}
-            Target::Banner => drop(self.open_prompt()),
+            Target::Banner => {
+                self.open_prompt();
+            }
         }
     }
 }

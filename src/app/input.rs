@@ -4,10 +4,14 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Position;
 
 use super::{Action, App, Context, Effect, Focus, Mode, Overlay, View};
+use crate::supervisor::Order;
 use crate::terminal::input::{Gesture, Input, Mouse};
 
 impl App {
     pub fn input(&mut self, input: Input) -> Vec<Effect> {
+        if matches!(self.overlay, Some(Overlay::Welcome)) && self.leave_welcome(&input) {
+            return std::mem::take(&mut self.effects);
+        }
         match input {
             Input::Key { key: Some(key), .. } if !self.is_in_pane() || self.is_crews(key) => self.key(key),
             Input::Key { key, .. } if self.is_in_pane() && !self.is_bounce(key) => {
@@ -19,6 +23,27 @@ impl App {
             Input::Key { .. } | Input::Report(_) => {}
         }
         std::mem::take(&mut self.effects)
+    }
+
+    /// Whether this input is the lead's, whatever the team is doing.
+    pub fn leaves_to_lead(&self, input: &Input) -> bool {
+        self.is_in_pane() && !matches!(input, Input::Key { key: Some(key), .. } if self.is_crews(*key))
+    }
+
+    /// Any key closes the welcome. Says whether the key is used up; one that isn't does what it always does.
+    fn leave_welcome(&mut self, input: &Input) -> bool {
+        let key = match input {
+            Input::Key { key: Some(key), .. } => *key,
+            Input::Paste(_) => KeyCode::Null.into(),
+            _ => return false,
+        };
+        self.overlay = None;
+        match self.keymap.action(Context::Escalation, key) {
+            Some(Action::Open | Action::Allow) => self.effects.push(Effect::Order(Order::HangUp { paused: false })),
+            Some(Action::Back) => {}
+            _ => return false,
+        }
+        true
     }
 
     fn is_crews(&self, key: KeyEvent) -> bool {
@@ -44,10 +69,15 @@ impl App {
                 let confirms =
                     action == Some(Action::Quit) || self.keymap.action(Context::Escalation, key) == Some(Action::Allow);
                 self.overlay = None;
-                self.effects.extend(confirms.then_some(Effect::Quit));
+                if confirms {
+                    self.effects.push(Effect::Quit);
+                } else if action == Some(Action::Detach) {
+                    self.effects.push(Effect::Detach);
+                }
             }
-            Some(Overlay::Reader(_)) => action.into_iter().for_each(|action| self.reader_action(action, armed.clone())),
-            None => action.into_iter().for_each(|action| self.act(action, armed.clone())),
+            Some(Overlay::Reader(_)) if let Some(action) = action => self.reader_action(action, armed),
+            None if let Some(action) = action => self.act(action, armed),
+            Some(Overlay::Reader(_) | Overlay::Welcome) | None => {}
         }
     }
 

@@ -62,6 +62,13 @@ impl Keymap {
                 .collect::<Result<_, _>>()?;
             changed.push((name, index));
         }
+        for (index, entry) in ACTIONS.iter().enumerate().filter(|(_, entry)| entry.gives_way) {
+            if changed.iter().all(|(_, own)| *own != index) {
+                let rivals = changed.iter().filter(|(_, other)| shares_context(entry, &ACTIONS[*other]));
+                let taken: Vec<KeyEvent> = rivals.flat_map(|(_, other)| keymap.0[*other].clone()).collect();
+                keymap.0[index].retain(|key| !taken.contains(key));
+            }
+        }
         // Checked last, so that two actions can swap keys.
         changed
             .into_iter()
@@ -76,10 +83,9 @@ impl Keymap {
         }
         keys.iter().find_map(|key| {
             let is_typed = matches!(key.code, KeyCode::Char(_)) && (key.modifiers - KeyModifiers::SHIFT).is_empty();
-            let shares_context = |other: &Entry| other.contexts.iter().any(|context| entry.contexts.contains(context));
-            let rival = self
-                .bindings()
-                .find(|(other, keys)| other.action != entry.action && shares_context(other) && keys.contains(key));
+            let rival = self.bindings().find(|(other, keys)| {
+                other.action != entry.action && shares_context(entry, other) && keys.contains(key)
+            });
             let key_name = label(*key);
             match rival {
                 Some((other, _)) => {
@@ -113,6 +119,10 @@ impl Keymap {
     pub fn key_for(&self, action: Action) -> Option<String> {
         self.0[action as usize].first().copied().map(label)
     }
+}
+
+fn shares_context(one: &Entry, other: &Entry) -> bool {
+    one.contexts.iter().any(|context| other.contexts.contains(context))
 }
 
 fn parse(text: &str) -> Option<KeyEvent> {

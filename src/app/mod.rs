@@ -1,7 +1,6 @@
 //! What the user is looking at and doing. It takes input and returns effects: no I/O and no clock.
 
 mod action;
-mod alerts;
 mod answering;
 mod dashboard;
 mod input;
@@ -15,11 +14,11 @@ mod rows;
 mod tests;
 mod typing;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use action::{ACTIONS, Action, Context};
-pub use alerts::Alert;
 use chrono::{DurationRound, FixedOffset, Offset, TimeDelta, Utc};
 use crossterm::event::KeyEvent;
 pub use keymap::{Keymap, label};
@@ -32,7 +31,8 @@ pub use reader::{Page, Reader};
 pub use rows::{EvidenceRow, TaskRow};
 pub use typing::{Purpose, Typing};
 
-use crate::pane::Emulator;
+pub use crate::scene::Mode;
+use crate::scene::{Playback, Scene, Steering};
 use crate::supervisor::{Budget, Order, Reach};
 use crate::team::{Agent, AgentId, Team, Time};
 use crate::terminal::input::{Input, Mouse};
@@ -70,36 +70,12 @@ pub enum Focus {
     Text,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Mode {
-    /// crew started the lead, and shows it in the pane.
-    Host,
-    /// The lead runs elsewhere, or has ended.
-    Watch,
-    Replay(Playback),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Playback {
-    pub is_demo: bool,
-    pub paused: bool,
-    pub speed: f64,
-    /// How far it has come, from 0 to 1.
-    pub progress: f64,
-    /// The recording's own time.
-    pub clock: Time,
-}
-
-impl Playback {
-    pub fn has_ended(self) -> bool {
-        self.progress >= 1.0
-    }
-}
-
 pub enum Overlay {
     Reader(Reader),
     Prompt(Box<Prompt>),
     ConfirmQuit,
+    /// Greets a user who comes back to the run.
+    Welcome,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -112,14 +88,13 @@ pub enum Effect {
     /// Fetch the part of an agent's history that is no longer in memory.
     LoadHistory(AgentId),
     OpenOutside(PathBuf),
-    Playback(Action),
-    Alert(Alert),
+    Steer(Steering),
+    Detach,
     Quit,
 }
 
 pub struct App {
     pub team: Team,
-    pub pane: Option<Emulator>,
     pub mode: Mode,
     pub theme: Theme,
     pub keymap: Keymap,
@@ -150,7 +125,8 @@ pub struct App {
     pub notice: Option<(Time, String)>,
 
     measured: Measured,
-    alerts: alerts::Alerts,
+    /// Listed once for each state of the team, and not for each key or frame.
+    change_rows: OnceCell<Vec<rows::ChangeRow>>,
     /// The key that just closed the last escalation. A bounce of it must not reach the lead.
     closing_key: Option<(Time, KeyEvent)>,
     /// Whether the button that is down went down in the pane.
@@ -162,7 +138,6 @@ impl App {
     pub fn new(mode: Mode, theme: Theme, keymap: Keymap, size: Size, now: Time) -> Self {
         Self {
             team: Team::default(),
-            pane: None,
             theme,
             keymap,
             size,
@@ -188,11 +163,18 @@ impl App {
             armed: None,
             notice: None,
             measured: Measured::default(),
-            alerts: alerts::Alerts::default(),
+            change_rows: OnceCell::new(),
             closing_key: None,
             dragging_in_pane: false,
             effects: Vec::new(),
         }
+    }
+
+    /// Takes the session as it now stands. Follow it with [`Self::refresh`].
+    pub fn see(&mut self, Scene { team, mode, reach, limitation, budget, catching_up, .. }: Scene) {
+        (self.team, self.mode, self.reach) = (team, mode, reach);
+        self.change_rows.take();
+        (self.limitation, self.budget, self.catching_up) = (limitation, budget, catching_up);
     }
 
     pub fn layout(&self) -> Layout {
@@ -266,9 +248,7 @@ impl App {
     pub fn refresh(&mut self) -> Vec<Effect> {
         self.notice.take_if(|(until, _)| self.now >= *until);
         self.refresh_prompt();
-        if !matches!(self.mode, Mode::Replay(_)) && !self.catching_up {
-            self.effects.extend(self.alerts.look(&self.team, self.now).into_iter().map(Effect::Alert));
-        }
+        self.overlay.take_if(|overlay| matches!(overlay, Overlay::Welcome) && self.team.hung_up_at().is_none());
         std::mem::take(&mut self.effects)
     }
 
@@ -295,7 +275,7 @@ impl App {
             Some(self.now.duration_trunc(step).ok()? + step)
         });
         let prompt = if let Some(Overlay::Prompt(prompt)) = &self.overlay { prompt.deadline(self.now) } else { None };
-        [tick, prompt, self.alerts.due, self.notice.as_ref().map(|(until, _)| *until)].into_iter().flatten().min()
+        [tick, prompt, self.notice.as_ref().map(|(until, _)| *until)].into_iter().flatten().min()
     }
 
     fn scroll_mut(&mut self) -> &mut Scroll {

@@ -1,19 +1,27 @@
 //! The escalation that is open, and how far the user has come with it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use crossterm::event::KeyEvent;
 
 use super::{Action, Anchor, Focus, Scroll};
-use crate::team::{Answer, Ask, Escalation, Form, Question, Time};
+use crate::team::{Answer, Ask, Escalation, Question, Time};
+use crate::text::pieces;
 
 pub(super) const DEAF_FOR: TimeDelta = TimeDelta::milliseconds(500);
 const COMMIT_AFTER: TimeDelta = TimeDelta::milliseconds(300);
+/// In bytes. Markdown is cut less often, because a cut can end a list or a block of code.
+const PIECE: usize = 4 * 1024;
+const MARKDOWN_PIECE: usize = 16 * 1024;
 
 pub struct Prompt {
-    /// A copy, so that an answer is bound to what was on the screen.
-    pub escalation: Escalation,
+    /// It is kept, so that an answer is bound to what was on the screen.
+    pub escalation: Arc<Escalation>,
+    /// Its text, cut up so that only what is in view has to be laid out.
+    pub pieces: Vec<Range<usize>>,
     pub stage: Stage,
     pub scroll: Scroll,
     /// The option under the cursor.
@@ -42,8 +50,10 @@ pub enum Stage {
 }
 
 impl Prompt {
-    pub(super) fn new(escalation: Escalation, came_from: Focus) -> Self {
+    pub(super) fn new(escalation: Arc<Escalation>, came_from: Focus) -> Self {
+        let size = if matches!(escalation.ask, Ask::Plan { .. }) { MARKDOWN_PIECE } else { PIECE };
         Self {
+            pieces: pieces(escalation.ask.text(), size),
             escalation,
             stage: Stage::Deciding,
             scroll: Scroll::default(),
@@ -54,6 +64,11 @@ impl Prompt {
             pending: None,
             came_from,
         }
+    }
+
+    /// A heading, the pieces, and a note.
+    pub fn parts(&self) -> usize {
+        self.pieces.len() + 2
     }
 
     pub(super) fn deafen(&mut self, now: Time) {
@@ -83,7 +98,7 @@ impl Prompt {
 
     /// Where the options scroll along with the request, they are the items after it.
     pub(super) fn point_at(&mut self, option: usize) {
-        (self.option, self.scroll) = (option, Anchor::At { item: option + 1, line: 0 }.into());
+        (self.option, self.scroll) = (option, Anchor::At { item: self.parts() + option, line: 0 }.into());
     }
 
     /// The answers so far, and one for the question on the screen: the ticked options and `text`.
@@ -119,14 +134,13 @@ impl Prompt {
 
     /// Whether an answer key means anything for this request.
     pub fn takes(&self, action: Action) -> bool {
-        match (&self.escalation.ask, action) {
-            (Ask::InPane { .. }, _) => action == Action::Open,
-            (_, Action::Open) => !self.options().is_empty(),
-            (Ask::Rule { rule, .. }, _) => rule.options().is_empty() && matches!(action, Action::Allow | Action::Deny),
-            (_, Action::Deny | Action::HandOver) => true,
-            (Ask::Permission { detail, .. }, _) if detail.form == Form::Clipped => false,
-            (Ask::Permission { grants, .. }, Action::Remember) => !grants.is_empty() && self.stage == Stage::Deciding,
-            (Ask::Permission { .. } | Ask::Plan { .. }, Action::Allow) => true,
+        let fits = |answer: Answer| self.escalation.ask.check(&answer).is_ok();
+        match action {
+            Action::Open => matches!(self.escalation.ask, Ask::InPane { .. }) || !self.options().is_empty(),
+            Action::Allow => fits(Answer::Allow),
+            Action::Deny => fits(Answer::Deny { reason: String::new() }),
+            Action::Remember => fits(Answer::Remember(0)) && self.stage == Stage::Deciding,
+            Action::HandOver => fits(Answer::HandOver),
             _ => false,
         }
     }

@@ -1,9 +1,10 @@
 //! The rows of each list, after the filter. Keys and drawing both count by these.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use super::{App, View};
-use crate::team::{Agent, ChangedFile, Message, Posting, Request, SPRINT, Task, Verdict};
+use crate::team::{Agent, AgentId, ChangedFile, Message, Posting, Request, SPRINT, Task, Verdict};
 use crate::workflow::brief::Brief;
 
 /// A task on the shared list, a brief on disk, or both joined.
@@ -20,6 +21,12 @@ pub struct EvidenceRow<'a> {
     pub subject: &'a str,
     /// `None` while it is unchecked.
     pub verdict: Option<&'a Verdict>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ChangeRow {
+    pub agent: Option<AgentId>,
+    pub path: PathBuf,
 }
 
 impl<'a> TaskRow<'a> {
@@ -82,14 +89,20 @@ impl App {
         rows
     }
 
-    pub fn change_rows(&self) -> Vec<ChangedFile<'_>> {
-        let mut rows = self.team.changed_files();
-        rows.retain(|row| {
-            self.passes(View::Changes, || {
-                format!("{} {}", row.path.display(), row.agent.map_or("", |agent| &agent.name))
-            })
-        });
-        rows
+    pub fn change_rows(&self) -> Cow<'_, [ChangeRow]> {
+        let row = |file: ChangedFile| ChangeRow { agent: file.agent.map(|by| by.id.clone()), path: file.path.into() };
+        let rows = self.change_rows.get_or_init(|| self.team.changed_files().into_iter().map(row).collect());
+        if self.filter.is_empty() {
+            return rows.into();
+        }
+        let name = |row: &ChangeRow| row.agent.as_ref().map_or("", |id| self.team.name_of(id.as_str())).to_owned();
+        let passes = |row: &&ChangeRow| self.passes(View::Changes, || format!("{} {}", row.path.display(), name(row)));
+        rows.iter().filter(passes).cloned().collect()
+    }
+
+    pub fn changed_file<'a>(&'a self, row: &'a ChangeRow) -> Option<ChangedFile<'a>> {
+        let changes = self.team.changes_to(&row.path, self.team.changes.file(&row.path)?);
+        changes.into_iter().find(|file| file.agent.map(|by| &by.id) == row.agent.as_ref())
     }
 
     pub fn mail_rows(&self) -> Cow<'_, [Posting]> {

@@ -1,5 +1,3 @@
-use serde_json::json;
-
 use super::*;
 use crate::team::{Answer, Ask, Detail, Fact, Form, Settlement, ToolCall, Turn};
 use crate::terminal::input::Parser;
@@ -34,9 +32,9 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
             app.now += TimeDelta::milliseconds(wait);
             effects.extend(app.refresh());
             for effect in effects.drain(..) {
-                if let Effect::Order(Order::Answer { id, answer }) = effect.clone() {
+                if let Effect::Order(Order::Answer { id, answer, .. }) = effect.clone() {
                     app.team.apply(&Fact::Settled { id, settlement: Settlement::User(answer) }.at(app.now));
-                    app.team.settle();
+                    app.team.derive();
                     app.refresh();
                     app.take_measurements(Measured::default());
                 }
@@ -49,7 +47,7 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
 
 fn answers(effects: Vec<Effect>) -> Vec<(String, Answer)> {
     let answer = |effect| {
-        if let Effect::Order(Order::Answer { id, answer }) = effect { Some((id.to_string(), answer)) } else { None }
+        if let Effect::Order(Order::Answer { id, answer, .. }) = effect { Some((id.to_string(), answer)) } else { None }
     };
     effects.into_iter().filter_map(answer).collect()
 }
@@ -129,7 +127,7 @@ fn a_reason_being_typed_stays_with_its_request_when_that_goes_away() {
     let mut app = asking(&[Form::Command; 2]);
     type_at(&mut app, 1_000, "\x1cn");
     app.team.apply(&Fact::Settled { id: "1".into(), settlement: Settlement::Lapsed }.at(app.now));
-    app.team.settle();
+    app.team.derive();
     assert_eq!(answers(type_at(&mut app, 600, "why\r")), [("1".into(), Answer::Deny { reason: "why".into() })]);
 }
 
@@ -153,10 +151,10 @@ fn the_clock_stops_when_the_run_ends_whatever_is_read_later() {
 }
 
 #[test]
-fn an_alert_names_who_waits_and_comes_once() {
-    let mut app = asking(&[Form::Command]);
-    app.alerts = alerts::Alerts::default();
-    let [Effect::Alert(alert)] = &app.refresh()[..] else { panic!("expected one alert") };
-    let expected = json!({ "event": "needs_you", "kind": "permission", "agent": "dev", "summary": "dev asks to run rm -r build", "waiting": 1 });
-    assert_eq!((json!(alert), app.refresh()), (expected, vec![]));
+fn a_key_that_a_config_has_taken_stays_taken_when_a_new_action_wants_it() {
+    let (keymap, faults) = Keymap::with(toml::from_str("stop = 'd'").unwrap());
+    assert_eq!(
+        (faults, keymap.key_for(Action::Stop), keymap.key_for(Action::Detach)),
+        (vec![], Some("d".into()), None)
+    );
 }

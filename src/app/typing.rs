@@ -4,11 +4,8 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::backend::crossterm::EventHandler;
 
 use super::{App, Effect, Focus};
-use crate::supervisor::{Budget, Order};
+use crate::supervisor::{Budget, LONGEST_MESSAGE, Order};
 use crate::team::{AgentId, Answer, Choice, Kind};
-
-/// Longer than anyone types. A paste of this size belongs in a file that the message names.
-const LONGEST_TEXT: usize = 8_000;
 
 pub struct Typing {
     pub purpose: Purpose,
@@ -36,12 +33,18 @@ impl App {
         let Some(mut typing) = self.typing.take() else { return };
         match key.code {
             KeyCode::Enter if key.modifiers.is_empty() => return self.submit(typing, key),
-            KeyCode::Enter => drop(typing.input.handle(tui_input::InputRequest::InsertChar('\n'))),
+            KeyCode::Enter => {
+                typing.input.handle(tui_input::InputRequest::InsertChar('\n'));
+            }
             KeyCode::Esc => {
-                self.filter.retain(|_| typing.purpose != Purpose::Filter);
+                if typing.purpose == Purpose::Filter {
+                    self.filter.clear();
+                }
                 return self.deafen();
             }
-            _ => drop(typing.input.handle_event(&Event::Key(key))),
+            _ => {
+                typing.input.handle_event(&Event::Key(key));
+            }
         }
         self.resume_typing(typing);
     }
@@ -49,8 +52,8 @@ impl App {
     pub(super) fn paste(&mut self, text: &str) {
         let Some(mut typing) = self.typing.take() else { return self.deafen() };
         let (old, text) = (typing.input.value(), text.replace("\r\n", "\n").replace('\r', "\n"));
-        if old.len() + text.len() > LONGEST_TEXT {
-            self.notify(format!("That is over {LONGEST_TEXT} bytes. Put it in a file, and name the file"));
+        if old.len() + text.len() > LONGEST_MESSAGE {
+            self.notify(format!("That is over {LONGEST_MESSAGE} bytes. Put it in a file, and name the file"));
         } else {
             let (before, after) =
                 old.split_at(old.char_indices().nth(typing.input.cursor()).map_or(old.len(), |(at, _)| at));

@@ -86,7 +86,7 @@ struct ModelUsage {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Heard {
+pub enum BridgeNews {
     Events(Vec<Event>),
     /// The command with this id was carried out, or failed.
     Done {
@@ -126,10 +126,10 @@ impl Decoder {
         Self { aliases, prices, launch: launch.into(), last: HashMap::new(), hasher: RandomState::new() }
     }
 
-    pub fn decode(&mut self, line: &str) -> Option<Heard> {
+    pub fn decode(&mut self, line: &str) -> Option<BridgeNews> {
         let whose = |raw: Option<String>| raw.map_or_else(AgentId::lead, |raw| self.aliases.resolve(&raw));
         let (at, facts) = match serde_json::from_str(&well_formed(line)).ok()? {
-            Report::Done { id, error } => return Some(Heard::Done { id, error }),
+            Report::Done { id, error } => return Some(BridgeNews::Done { id, error }),
             Report::Began { at, agent, text } => {
                 let arrived = user_marks(&text).map(|(id, _)| Fact::Delivery { id, delivery: Delivery::Delivered });
                 (at, arrived.chain([Fact::Turn { agent: whose(agent), turn: Turn::Began }]).collect())
@@ -146,7 +146,7 @@ impl Decoder {
             Report::Figures(figures) => (figures.at, self.figures(figures)),
         };
         let at = DateTime::from_timestamp_millis(at)?;
-        Some(Heard::Events(facts.into_iter().map(|fact| fact.at(at)).collect()))
+        Some(BridgeNews::Events(facts.into_iter().map(|fact| fact.at(at)).collect()))
     }
 
     fn figures(&mut self, figures: Figures) -> Vec<Fact> {

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
 use super::aliases::{is_housekeeping, lasts_for_life};
 use super::calls::{self, Ending, OUTPUT_BYTES, Use, edited_file, is_from_bridge};
-use super::follower::Lead;
-pub use super::permission::Request;
+use super::follower::LeadSession;
+pub use super::permission::PermissionRequest;
 use super::prices::model_id;
 use super::{Aliases, address, field};
 use crate::rules::Intent;
@@ -24,7 +25,7 @@ pub struct Heard {
     pub events: Vec<Event>,
     pub moment: Option<Moment>,
     /// The lead has taken up this session.
-    pub lead: Option<Lead>,
+    pub lead: Option<LeadSession>,
     /// A teammate in a pane of its own writes here.
     pub other_transcript: Option<PathBuf>,
 }
@@ -55,15 +56,21 @@ pub enum Moment {
     Permission {
         agent: AgentId,
         call: Option<CallId>,
-        request: Box<Request>,
+        request: Box<PermissionRequest>,
     },
     /// A dialog has been open in the pane for a few seconds.
     DialogWaits,
 }
 
+/// Several threads can decode at once. A diff or a file that one of them needs holds up none of the others.
 #[derive(Debug, Default)]
 pub struct Decoder {
     aliases: Aliases,
+    known: Mutex<Known>,
+}
+
+#[derive(Debug, Default)]
+struct Known {
     lead_process: Option<u32>,
     /// Oldest first, each with whether permission was already asked for it.
     open_calls: VecDeque<(Use, bool)>,
@@ -71,26 +78,42 @@ pub struct Decoder {
     sessions: HashSet<String>,
 }
 
+impl Known {
+    /// Only clients whose teammates change ids leave the context window out of the lead's tool hooks.
+    fn ids_change(&self) -> bool {
+        self.profiles.get(&AgentId::lead()).is_none_or(|lead| lead.context_window.is_none())
+    }
+
+    /// Whether a hook comes from the lead's own process. The first to run one is the lead.
+    fn is_in_lead(&mut self, process: u32, event: &str, session: &str) -> bool {
+        if *self.lead_process.get_or_insert(process) == process && event == "SessionStart" {
+            self.sessions.insert(session.into());
+        }
+        self.sessions.contains(session) || self.lead_process == Some(process)
+    }
+}
+
 impl Decoder {
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn new(aliases: Aliases) -> Self {
         Self { aliases, ..Self::default() }
     }
 
-    /// `process` is the Claude Code that ran the hook. The first to run one is the lead.
-    pub fn decode(&mut self, at: Time, process: u32, payload: &Value) -> Heard {
+    /// `process` is the Claude Code that ran the hook.
+    pub fn decode(&self, at: Time, process: u32, payload: &Value) -> Heard {
         let mut heard = Heard::default();
         let event = field(payload, "hook_event_name").unwrap_or_default();
         let session = field(payload, "session_id").unwrap_or_default();
         let transcript = field(payload, "transcript_path").map(PathBuf::from);
-        if *self.lead_process.get_or_insert(process) == process && event == "SessionStart" {
-            self.sessions.insert(session.into());
-        }
-        let in_lead = self.sessions.contains(session) || self.lead_process == Some(process);
+        let in_lead = self.known().is_in_lead(process, event, session);
         if in_lead
             && field(payload, "agent_id").is_none()
             && matches!(event, "SessionStart" | "UserPromptSubmit" | "Stop")
         {
-            heard.lead = transcript.map(|transcript| Lead { session: session.into(), transcript });
+            heard.lead = transcript.map(|transcript| LeadSession { session: session.into(), transcript });
         } else if !in_lead && self.aliases.lookup(session).is_none() {
             heard.other_transcript = transcript;
         }
@@ -100,7 +123,7 @@ impl Decoder {
     }
 
     /// Whose hook this is. What it says about the agent is passed on whenever that is news.
-    fn agent(&mut self, at: Time, payload: &Value, in_lead: bool, events: &mut Vec<Event>) -> Option<AgentId> {
+    fn agent(&self, at: Time, payload: &Value, in_lead: bool, events: &mut Vec<Event>) -> Option<AgentId> {
         let label = field(payload, "agent_type");
         let mut profile = Profile::default();
         let agent = match field(payload, "agent_id") {
@@ -109,7 +132,7 @@ impl Decoder {
                 let label = label?;
                 // A teammate's hooks give its name where a subagent's give its role.
                 if let Some(role) =
-                    self.aliases.announced_role(label).filter(|_| lasts_for_life(raw) || self.ids_change())
+                    self.aliases.announced_role(label).filter(|_| lasts_for_life(raw) || self.known().ids_change())
                 {
                     (profile.kind, profile.name, profile.role) = (Some(Kind::Teammate), Some(label.into()), role);
                     self.aliases.identify(raw, label)
@@ -124,26 +147,22 @@ impl Decoder {
             }
             None => self.aliases.lookup(field(payload, "session_id")?)?,
         };
-        let known = self.profiles.get(&agent);
+        let profiles = &mut self.known().profiles;
+        let known = profiles.get(&agent);
         profile.model =
             field(payload, "model").map(|model| model_id(model).into()).or(known.and_then(|known| known.model.clone()));
         profile.context_window =
             payload["context_window"]["context_window_size"].as_u64().or(known.and_then(|known| known.context_window));
         profile.folder = field(payload, "cwd").map(Into::into);
         if known != Some(&profile) {
-            self.profiles.insert(agent.clone(), profile.clone());
+            profiles.insert(agent.clone(), profile.clone());
             events.push(Fact::Profile { agent: agent.clone(), profile }.at(at));
         }
         Some(agent)
     }
 
-    /// Only clients whose teammates change ids leave the context window out of the lead's tool hooks.
-    fn ids_change(&self) -> bool {
-        self.profiles.get(&AgentId::lead()).is_none_or(|lead| lead.context_window.is_none())
-    }
-
     fn interpret(
-        &mut self,
+        &self,
         at: Time,
         event: &str,
         agent: AgentId,
@@ -189,19 +208,20 @@ impl Decoder {
         None
     }
 
-    fn before_call(&mut self, at: Time, agent: AgentId, payload: &Value, events: &mut Vec<Event>) -> Option<Moment> {
+    fn before_call(&self, at: Time, agent: AgentId, payload: &Value, events: &mut Vec<Event>) -> Option<Moment> {
         let call = tool_use(at, agent, payload).filter(|call| !is_from_bridge(call.id.as_str()))?;
         call.begin(field(payload, "cwd"), &self.aliases, events);
         let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent: intent(&call) };
-        if self.open_calls.len() == OPEN_CALLS_KEPT {
-            self.open_calls.pop_front();
+        let open_calls = &mut self.known().open_calls;
+        if open_calls.len() == OPEN_CALLS_KEPT {
+            open_calls.pop_front();
         }
-        self.open_calls.push_back((call, false));
+        open_calls.push_back((call, false));
         Some(moment)
     }
 
     fn after_call(
-        &mut self,
+        &self,
         at: Time,
         agent: AgentId,
         payload: &Value,
@@ -209,8 +229,10 @@ impl Decoder {
         events: &mut Vec<Event>,
     ) -> Option<Moment> {
         let mut call = tool_use(at, agent, payload)?;
-        let position = self.open_calls.iter().rposition(|(open, _)| open.id == call.id);
-        call.began = position.and_then(|position| self.open_calls.remove(position)).map_or(at, |(open, _)| open.began);
+        let mut known = self.known();
+        let position = known.open_calls.iter().rposition(|(open, _)| open.id == call.id);
+        call.began = position.and_then(|position| known.open_calls.remove(position)).map_or(at, |(open, _)| open.began);
+        drop(known);
         let (error, result) = (payload["error"].as_str(), &payload["tool_response"]);
         let text = error.or(result.as_str()).unwrap_or_default();
         call.end(&Ending { at, failed: error.is_some(), text, result }, &self.aliases, events);
@@ -224,8 +246,10 @@ impl Decoder {
     }
 
     /// A request names no call. It is for the agent's newest open one with that input, or failing that of that tool.
-    fn permission(&mut self, agent: AgentId, payload: &Value) -> Moment {
-        let candidates = self
+    fn permission(&self, agent: AgentId, payload: &Value) -> Moment {
+        let request = Box::new(PermissionRequest::read(payload));
+        let mut known = self.known();
+        let candidates = known
             .open_calls
             .iter_mut()
             .filter(|(call, asked)| !*asked && call.agent == agent && payload["tool_name"] == *call.tool);
@@ -233,7 +257,7 @@ impl Decoder {
             *asked = true;
             call.id.clone()
         });
-        Moment::Permission { agent, call, request: Box::new(Request::read(payload)) }
+        Moment::Permission { agent, call, request }
     }
 }
 

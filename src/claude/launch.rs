@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Home;
 use super::arguments::{Arguments, CHOOSES_SESSION};
-use super::client::{Client, Version};
+use super::installation::{Installation, Version};
 
 const TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 const TASK_TOOLS: &str = "CLAUDE_CODE_ENABLE_TODO_TOOLS";
@@ -83,7 +83,7 @@ pub struct Launch {
 
 impl Launch {
     pub fn plan(
-        client: &Client,
+        claude: &Installation,
         given: &Arguments,
         settings: &Settings,
         teams: Teams,
@@ -122,7 +122,7 @@ impl Launch {
             launch.arguments.push("--teammate-mode=in-process".into());
         }
         // An old client with its hooks off has no way to say which session is the lead's.
-        let is_silent = !client.is_at_least(Version::FIRST_WITH_MODS) && settings.hooks_turned_off(given).is_some();
+        let is_silent = !claude.is_at_least(Version::FIRST_WITH_MODS) && settings.hooks_turned_off(given).is_some();
         if is_silent && !given.has_any(CHOOSES_SESSION) {
             let session = launch.session.insert(uuid::Uuid::new_v4().to_string());
             launch.arguments.push(format!("--session-id={session}").into());
@@ -137,11 +137,11 @@ mod tests {
     use super::*;
 
     fn plan(line: &str, settings: Value, teams: Teams, inherited: &[(&str, &str)]) -> Launch {
-        let client = Client { path: "claude".into(), version: Some(Version(2, 1, 358)) };
+        let claude = Installation { path: "claude".into(), version: Some(Version(2, 1, 358)) };
         let given = Arguments(line.split_whitespace().map(Into::into).collect());
         let inherited =
             |name: &str| inherited.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string());
-        Launch::plan(&client, &given, &Settings(vec![("file".into(), settings)]), teams, Path::new("/p"), inherited)
+        Launch::plan(&claude, &given, &Settings(vec![("file".into(), settings)]), teams, Path::new("/p"), inherited)
     }
 
     #[test]

@@ -4,15 +4,16 @@ mod aliases;
 pub mod arguments;
 pub mod bridge;
 mod calls;
-pub mod client;
 pub mod follower;
 mod home;
 pub mod hooks;
+pub mod installation;
 pub mod json;
 pub mod launch;
 pub mod mailbox;
 mod permission;
 mod prices;
+pub mod screen;
 mod team_files;
 pub mod transcript;
 

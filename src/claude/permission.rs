@@ -14,14 +14,14 @@ use crate::text::clip;
 const SHOWN_BYTES: usize = 1024 * 1024;
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct PermissionRequest {
     pub ask: Ask,
     input: Value,
     suggestions: Vec<Value>,
 }
 
-impl Request {
-    pub(super) fn read(payload: &Value) -> Self {
+impl PermissionRequest {
+    pub fn read(payload: &Value) -> Self {
         let (tool, input) = (field(payload, "tool_name").unwrap_or("a tool"), &payload["tool_input"]);
         let offered = payload["permission_suggestions"].as_array().into_iter().flatten();
         // A suggestion that crew can't put into words is not offered.

@@ -17,7 +17,7 @@ use crate::workflow::brief::task_id;
 /// `sessions/<pid>.json`: one running Claude Code.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Session {
+pub struct SessionFile {
     pub pid: i32,
     pub session_id: String,
     pub cwd: PathBuf,
@@ -28,7 +28,7 @@ pub struct Session {
     waiting_for: Option<String>,
 }
 
-impl Session {
+impl SessionFile {
     /// The lead's status is all that tells of Esc, and of a dialog that was answered in the pane.
     pub fn events(&self) -> Vec<Event> {
         let Some(at) = self.status_updated_at.and_then(DateTime::from_timestamp_millis) else { return Vec::new() };

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -16,6 +17,9 @@ use crate::supervisor::Budget;
 #[command(name = "crew", version, disable_help_subcommand = true, args_override_self = true)]
 #[command(override_usage = "crew [OPTIONS] [CLAUDE'S ARGUMENTS]...\n       crew <COMMAND>")]
 pub struct Cli {
+    /// Start the run with no terminal, print its id, and return
+    #[arg(long)]
+    pub detach: bool,
     /// Warn at 80% of this many dollars, and pause the team at 100%
     #[arg(long, value_name = "USD", allow_hyphen_values = true)]
     pub budget: Option<Budget>,
@@ -40,6 +44,19 @@ impl Cli {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
+    /// Return to a live run
+    Open {
+        /// A run's id or part of it [default: this project's, with a choice if there are several]
+        run: Option<String>,
+    },
+    /// Drive a live run from a script
+    Ctl {
+        #[command(subcommand)]
+        verb: Ctl,
+        /// A run's id or part of it [default: this project's live run]
+        #[arg(long, global = true)]
+        run: Option<String>,
+    },
     /// Supervise a Claude Code that crew didn't start, or open a finished transcript
     Watch {
         /// A session's id, or a transcript [default: this project's newest]
@@ -52,13 +69,16 @@ pub(super) enum Command {
         /// A run's id or part of it, or a journal file [default: this project's latest]
         run: Option<String>,
     },
-    /// List, remove or prune past runs
+    /// List, remove or prune runs
     Runs {
         #[command(subcommand)]
         action: Option<RunsAction>,
         /// Every project's runs, not only this one's
         #[arg(long, global = true)]
         all: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Write a run up as Markdown for a pull request
     Report {
@@ -101,6 +121,68 @@ pub(super) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Ctl {
+    /// Message an agent, and print whether that was delivered or is queued
+    Send {
+        /// Its name in the roster, such as lead
+        agent: String,
+        /// The message
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Stop an agent at once
+    Stop {
+        /// Its name in the roster
+        #[arg(required_unless_present = "all")]
+        agent: Option<String>,
+        /// Stop everyone
+        #[arg(long, conflicts_with = "agent")]
+        all: bool,
+    },
+    /// Hold an agent at its next tool call
+    Pause {
+        /// Its name in the roster [default: everyone]
+        agent: Option<String>,
+    },
+    /// Let a paused agent go on
+    Resume {
+        /// Its name in the roster [default: everyone]
+        agent: Option<String>,
+    },
+    /// Deny an escalation
+    Deny {
+        /// Its id, from `crew status`
+        id: String,
+        /// What the agent is told
+        reason: Vec<String>,
+    },
+    /// Allow an escalation; needs `scripted_approvals = true` in your config
+    Allow {
+        /// Its id, from `crew status`
+        id: String,
+    },
+    /// Wait for the team. Exits 0 when it has finished, 3 when it needs a person, 4 when it has failed
+    Wait {
+        /// Give up after this long, and exit 124
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<Duration>,
+    },
+    /// Print the run's events as JSON lines, from its start until it ends
+    Events,
+    /// End the run, and wait until it has ended
+    End {
+        /// End every live run of yours, in any project
+        #[arg(long)]
+        all: bool,
+    },
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds, such as 600")
 }
 
 #[derive(Debug, Subcommand)]
@@ -150,12 +232,16 @@ fn divide(arguments: Vec<OsString>) -> (Vec<OsString>, Arguments) {
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
-        if rest.0.is_empty() && Cli::command().find_subcommand(&text).is_some() {
+        // After --detach, a word that is one of crew's commands can only be the prompt.
+        if rest.0.is_empty()
+            && !own.iter().any(|own| own == "--detach")
+            && Cli::command().find_subcommand(&text).is_some()
+        {
             own.extend([argument].into_iter().chain(arguments));
             break;
         }
         if reader.expects_option()
-            && ["--budget", "--theme", "--no-teams"].contains(&text.split('=').next().unwrap_or_default())
+            && ["--budget", "--theme", "--no-teams", "--detach"].contains(&text.split('=').next().unwrap_or_default())
         {
             own.push(argument);
             own.extend(matches!(text.as_str(), "--budget" | "--theme").then(|| arguments.next()).flatten());

@@ -1,5 +1,6 @@
 //! `crew check`: which layers work here, and how to mend the rest. It starts no conversation.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -7,11 +8,11 @@ use chrono::Utc;
 
 use super::output::print;
 use crate::claude::arguments::Arguments;
-use crate::claude::client::{Client, Version};
+use crate::claude::installation::{Installation, Version};
 use crate::claude::launch::{Launch, Settings, Teams};
-use crate::files::{Depth, Watch};
+use crate::files::{Depth, Watch, entries};
 use crate::link::Folder;
-use crate::runtime::Setup;
+use crate::setup::Setup;
 use crate::text::visible;
 
 const UPDATE: &str = "`claude update` gets a newer one";
@@ -25,16 +26,17 @@ enum Finding {
 use Finding::{Broken, Limited, Works};
 
 pub fn run(setup: &Setup) -> Result<u8> {
-    // The client is asked afresh, in case it was updated behind a shim.
-    let _ = std::fs::remove_file(setup.folders.client_versions());
-    let mut findings = match Client::find(&setup.folders.client_versions()) {
-        Ok(client) => layers(setup, &client),
+    // Claude Code is asked afresh, in case it was updated behind a shim.
+    let _ = std::fs::remove_file(setup.folders.claude_versions());
+    let mut findings = match Installation::find(&setup.folders.claude_versions()) {
+        Ok(claude) => layers(setup, &claude),
         Err(error) => vec![("Claude Code", Broken(error.to_string()))],
     };
     findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Journal", journal(setup))]);
+    findings.push(("Detaching", logout()));
     findings.extend(setup.faults.iter().map(|fault| ("Settings", Broken(fault.clone()))));
     if setup.faults.is_empty() {
-        let file = setup.folders.config.join("config.toml");
+        let file = setup.folders.config_file();
         findings.push((
             "Settings",
             Works(format!("{}{}", if file.exists() { "" } else { "the defaults; change them in " }, file.display())),
@@ -51,11 +53,11 @@ pub fn run(setup: &Setup) -> Result<u8> {
     Ok(findings.iter().any(|(_, finding)| matches!(finding, Broken(_))).into())
 }
 
-fn layers(setup: &Setup, client: &Client) -> Vec<(&'static str, Finding)> {
-    let (arguments, path) = (Arguments::default(), client.path.display());
+fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Finding)> {
+    let (arguments, path) = (Arguments::default(), claude.path.display());
     let settings = Settings::read(&setup.home, &setup.project, &arguments);
     let hooks_off = settings.hooks_turned_off(&arguments);
-    let claude = match client.version {
+    let version = match claude.version {
         Some(version) if version >= Version::OLDEST_TESTED => Works(format!("{version} at {path}")),
         Some(version) => Limited(format!(
             "{version} at {path} is older than {}, the oldest that crew is tested with; {UPDATE}",
@@ -75,7 +77,7 @@ fn layers(setup: &Setup, client: &Client) -> Vec<(&'static str, Finding)> {
     let bridge = match hooks_off {
         Some(_) => Limited("off along with the hooks, so messages go by mailbox and agents can't be stopped".into()),
         None if !setup.config.bridge => Limited(format!("off by `bridge = false` in crew's config, so {without}")),
-        None if !client.is_at_least(Version::FIRST_WITH_MODS) => {
+        None if !claude.is_at_least(Version::FIRST_WITH_MODS) => {
             Limited(format!("needs Claude Code {} or later, so {without}; {UPDATE}", Version::FIRST_WITH_MODS))
         }
         None => {
@@ -84,7 +86,7 @@ fn layers(setup: &Setup, client: &Client) -> Vec<(&'static str, Finding)> {
     };
     let chosen = if setup.config.teams { Teams::Default } else { Teams::Off };
     let teams =
-        match Launch::plan(client, &arguments, &settings, chosen, &setup.project, |name| std::env::var(name).ok())
+        match Launch::plan(claude, &arguments, &settings, chosen, &setup.project, |name| std::env::var(name).ok())
             .teams_are_on
         {
             true => Works("on; --no-teams turns them off".into()),
@@ -93,11 +95,11 @@ fn layers(setup: &Setup, client: &Client) -> Vec<(&'static str, Finding)> {
             }
             false => Limited("off by `teams = false` in crew's config; subagents still show".into()),
         };
-    vec![("Claude Code", claude), ("Hooks", hooks), ("Bridge", bridge), ("Teams", teams)]
+    vec![("Claude Code", version), ("Hooks", hooks), ("Bridge", bridge), ("Teams", teams)]
 }
 
 fn watches(setup: &Setup) -> Finding {
-    let (mut watch, _orders) = Watch::<()>::new();
+    let (mut watch, _remote) = Watch::<()>::new();
     watch.want(&setup.home.teams(), Depth::Changes);
     watch.next(false).fault.map_or(Works("tasks, mail and transcripts can be watched".into()), Broken)
 }
@@ -109,6 +111,21 @@ fn git(setup: &Setup) -> Finding {
             "this is no git working tree, so only agents' own edits make a pass stale; `git init` makes one".into(),
         ),
         Err(_) => Limited("git is not installed, so only agents' own edits make a pass stale".into()),
+    }
+}
+
+/// systemd can be set to end all of a user's processes when they log out.
+fn logout() -> Finding {
+    let drop_ins = entries(Path::new("/etc/systemd/logind.conf.d"));
+    let files = [PathBuf::from("/etc/systemd/logind.conf")].into_iter().chain(drop_ins);
+    let settings: String = files.filter_map(|file| std::fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n");
+    match settings.lines().filter_map(|line| line.trim().strip_prefix("KillUserProcesses=")).next_back() {
+        Some("yes" | "true" | "on" | "1") => Limited(
+            "systemd ends a run when you log out (KillUserProcesses); run `loginctl enable-linger` once, and start \
+             crew with `systemd-run --scope --user crew`"
+                .into(),
+        ),
+        _ => Works("a run can outlive its terminal".into()),
     }
 }
 

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::json;
-use super::output::{print, print_json, table, warn};
+use super::output::{print, print_json, table, warn, warn_of_faults};
 use crate::journal::Run;
 use crate::project::documents::{Documents, read_in_order};
 use crate::project::tree::changes_since;
-use crate::runtime::Setup;
+use crate::setup::Setup;
 use crate::team::{Event, Evidence, Fact, Request, Team};
 use crate::workflow::layout;
 
 pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Result<u8> {
-    setup.warn_of_faults();
+    warn_of_faults(setup);
     let team = match setup.run_in_place_of(paths)? {
         Some(run) => as_of_now(&run)?,
         None if paths.is_empty() => as_of_now(&setup.run(None)?)?,
@@ -55,7 +55,7 @@ pub fn as_of_now(run: &Run) -> Result<Team> {
         );
     }
     later.iter().for_each(|event| team.apply(event));
-    team.settle();
+    team.derive();
     Ok(team)
 }
 

@@ -4,12 +4,13 @@ use serde::Serialize;
 
 use crate::team::{Agent, Delivery, Kind, Message, State, TaskStatus, Team, Tokens, Verdict};
 
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize)]
 pub struct Status<'a> {
     version: u32,
     live: bool,
+    attached: bool,
     agents: Vec<AgentEntry<'a>>,
     tasks: Vec<TaskEntry<'a>>,
     messages: Vec<MessageEntry<'a>>,
@@ -82,6 +83,7 @@ struct EvidenceEntry<'a> {
 
 #[derive(Debug, Serialize)]
 struct EscalationEntry<'a> {
+    id: &'a str,
     kind: &'static str,
     agent: &'a str,
     summary: String,
@@ -118,6 +120,7 @@ impl<'a> Status<'a> {
             blocked_by: team.tasks.blockers(task).map(|blocker| blocker.id.as_str()).collect(),
         });
         let escalations = team.queue().iter().map(|open| EscalationEntry {
+            id: open.id.as_str(),
             kind: open.ask.kind(),
             agent: team.name_of(open.agent.as_str()),
             summary: open.ask.summary(),
@@ -125,6 +128,7 @@ impl<'a> Status<'a> {
         Self {
             version: VERSION,
             live: team.is_live(),
+            attached: team.is_attached(),
             agents: team.agents().map(|each| agent(team, each)).collect(),
             tasks: tasks.collect(),
             messages: team.mail.conversation().iter().map(|each| message(team, team.mail.open(each))).collect(),

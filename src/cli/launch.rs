@@ -1,25 +1,32 @@
-//! `crew [claude's arguments]`: the dashboard or, where that makes no sense, plain `claude`.
+//! `crew [claude's arguments]`: a new run or, where that makes no sense, plain `claude`.
 
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, bail, ensure};
 use clap::CommandFactory;
 
-use super::output::{has_terminal, print, warn};
-use super::{Cli, setup, status};
+use super::Cli;
+use super::arguments::Invocation;
+use super::open::attach;
+use super::output::{has_terminal, print, warn, warn_of_faults};
 use crate::claude::arguments::Arguments;
-use crate::claude::client::{Client, INSIDE_CREW};
+use crate::claude::installation::{INSIDE_CREW, Installation};
 use crate::claude::launch::Teams;
+use crate::client::start_server;
 use crate::config::Folders;
-use crate::runtime::{Ending, Hosting, host};
-use crate::text::{plural, visible};
+use crate::control::{Response, Verb};
+use crate::event_loop::{Signals, block_on};
+use crate::server::{self, Start};
+use crate::setup;
 
-fn find_client() -> Result<Client> {
-    Client::find(&Folders::find()?.client_versions())
+fn find_claude() -> Result<Installation> {
+    Installation::find(&Folders::find()?.claude_versions())
 }
 
-pub fn run(cli: Cli, arguments: Arguments) -> Result<u8> {
+/// `given` is the whole command line, which the server reads for itself.
+pub fn run(cli: Cli, arguments: &Arguments, given: &[OsString]) -> Result<u8> {
     let is_asked = |names: &[&str]| arguments.has_any(names) && !arguments.has_subcommand();
     let own_part = if is_asked(&["--help", "-h"]) {
         Some(format!("{}\nClaude Code's own help:\n ", Cli::command().render_long_help()))
@@ -29,51 +36,60 @@ pub fn run(cli: Cli, arguments: Arguments) -> Result<u8> {
     if let Some(own_part) = own_part {
         print(&own_part)?;
         let question = if is_asked(&["--help", "-h"]) { "--help" } else { "--version" };
-        return match find_client() {
-            Ok(client) => Err(become_claude(&client, &Arguments(vec![question.into()]))),
+        return match find_claude() {
+            Ok(claude) => Err(become_claude(&claude, &Arguments(vec![question.into()]))),
             Err(error) => print(&error.to_string()).map(|()| 0),
         };
     }
 
-    let client = find_client()?;
-    if !arguments.is_interactive() || !has_terminal() || std::env::var_os(INSIDE_CREW).is_some() {
+    let claude = find_claude()?;
+    let is_inside = std::env::var_os(INSIDE_CREW).is_some();
+    if cli.detach {
+        ensure!(arguments.is_interactive(), "--detach starts a conversation, so it takes no -p, --bg or subcommand");
+        ensure!(!is_inside, "an agent can't start a run of its own with --detach");
+        return start_detached(&cli, given);
+    }
+    if !arguments.is_interactive() || !has_terminal() || is_inside {
         if cli.budget.is_some() {
             warn(
                 "--budget needs the dashboard, and has no effect here; Claude Code's --max-budget-usd limits a -p run",
             );
         }
-        return Err(become_claude(&client, &arguments));
+        return Err(become_claude(&claude, arguments));
     }
-    let setup = setup::load(cli.theme.as_deref())?;
-    let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };
-    let again = [cli.for_resuming(), arguments.for_resuming()].concat();
-    let ending = host(setup.clone(), Hosting { client, arguments, teams, budget: cli.budget })?;
-    setup.warn_of_faults();
-    // The terminal may be gone, which is no reason to change the exit code.
-    let _ = print(&farewell(&ending, again));
-    Ok(ending.code)
+    block_on(async {
+        let mut signals = Signals::catch()?;
+        attach(start_server(given)?, cli.theme, &mut signals).await
+    })
+}
+
+fn start_detached(cli: &Cli, given: &[OsString]) -> Result<u8> {
+    warn_of_faults(&setup::load(cli.theme.as_deref())?);
+    let started = block_on(async {
+        let mut server = start_server(given)?;
+        server.tell(Verb::Start, None).await?;
+        Ok(server.next().await)
+    })?;
+    match started {
+        Some(Response::Done { text: id }) => print(&id).map(|()| 0),
+        Some(Response::Error { text }) => bail!(text),
+        _ => bail!("crew's server died as it started"),
+    }
+}
+
+/// What [`start_server`] runs.
+pub fn serve(given: Vec<OsString>) -> Result<u8> {
+    let Invocation { cli, for_claude: arguments } = Invocation::parse(given);
+    server::serve(|| {
+        let setup = setup::load(cli.theme.as_deref())?;
+        let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };
+        let resume_options = [cli.for_resuming(), arguments.for_resuming()].concat();
+        Ok(Start { setup, claude: find_claude()?, arguments, teams, budget: cli.budget, resume_options })
+    })
 }
 
 /// Returns only if that fails.
-fn become_claude(client: &Client, arguments: &Arguments) -> Error {
-    Error::new(Command::new(&client.path).args(&arguments.0).exec())
-        .context(format!("can't start {}", client.path.display()))
-}
-
-fn farewell(Ending { code, team, last_screen, run }: &Ending, options: Vec<String>) -> String {
-    let has_conversed = team.opening_request().is_some() || team.totals().spend.tokens.total() > 0;
-    let mut lines = Vec::new();
-    // Claude Code's own hint names a plugin folder that is gone by now.
-    let said = last_screen.split("Resume this session with:").next().unwrap_or_default().trim();
-    if !said.is_empty() && ((1..128).contains(code) || !has_conversed) {
-        lines.push(visible(said).into_owned());
-    }
-    if let Some(session) = team.session().filter(|_| has_conversed) {
-        lines.push(format!("crew: {} · {}", plural(team.agents().count(), "agent"), status::spending(team.totals())));
-        lines.extend(status::verdicts_in_brief(team).map(|verdicts| format!("Verdicts: {verdicts}")));
-        lines.extend(run.as_ref().map(|run| format!("Write it up with: crew report {}", run.id)));
-        let words = ["crew"].into_iter().chain(options.iter().map(String::as_str)).chain(["--resume", session]);
-        lines.push(format!("Resume with: {}", visible(&shlex::try_join(words).unwrap_or_default())));
-    }
-    lines.join("\n")
+fn become_claude(claude: &Installation, arguments: &Arguments) -> Error {
+    Error::new(Command::new(&claude.path).args(&arguments.0).exec())
+        .context(format!("can't start {}", claude.path.display()))
 }

@@ -2,14 +2,15 @@
 
 mod arguments;
 mod check;
+mod ctl;
 mod evidence;
 mod json;
 mod launch;
+mod open;
 mod output;
 mod replay;
 mod report;
 mod runs;
-mod setup;
 mod status;
 mod usage;
 mod watch;
@@ -25,9 +26,9 @@ use arguments::{Command, Invocation};
 use clap::CommandFactory;
 pub use json::Status;
 
-use crate::claude::client::PROBE;
+use crate::claude::installation::PROBE;
 use crate::text::visible;
-use crate::{link, pane};
+use crate::{link, pane, setup};
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -48,24 +49,27 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
     // First, and with no parser built: a hook runs twice for every tool call.
     match &arguments[..] {
         [word, socket @ ..] if word == "hook" && socket.len() <= 1 => {
-            let output = socket.first().and_then(|socket| link::client::hook(Path::new(socket), io::stdin().lock()));
+            let output = socket.first().and_then(|socket| link::relay::hook(Path::new(socket), io::stdin().lock()));
             return output.map_or(Ok(0), |output| output::print(&output).map(|()| 0));
         }
-        [word, socket] if word == "internal-bridge" => return Ok(link::client::bridge(Path::new(socket)).map(|()| 0)?),
+        [word, socket] if word == "internal-bridge" => return Ok(link::relay::bridge(Path::new(socket)).map(|()| 0)?),
         [word, program, rest @ ..] if word == "internal-job" => return pane::job::run(program, rest),
+        [word, rest @ ..] if word == "internal-server" => return launch::serve(rest.to_vec()),
         _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),
         _ => {}
     }
-    let Invocation { cli, for_claude } = Invocation::parse(arguments);
+    let Invocation { cli, for_claude } = Invocation::parse(arguments.clone());
     let Some(command) = cli.command else {
-        return crate::fault::contain(|| launch::run(cli, for_claude)).map_err(anyhow::Error::msg)?;
+        return launch::run(cli, &for_claude, &arguments);
     };
     let setup = || setup::load(cli.theme.as_deref());
     match command {
+        Command::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),
+        Command::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
         Command::Watch { session } => watch::run(setup()?, session.as_deref()),
         Command::Demo => replay::demo(setup()?),
         Command::Replay { run } => replay::run(setup()?, run.as_deref()),
-        Command::Runs { action, all } => runs::run(&setup()?, action, all),
+        Command::Runs { action, all, json } => runs::run(&setup()?, action, all, json),
         Command::Report { run } => report::run(&setup()?, run.as_deref()),
         Command::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
         Command::Usage { paths, json } => usage::run(&setup()?, paths, json),

@@ -2,10 +2,11 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use crate::setup::Setup;
 use crate::text::{one_line, visible};
 
 /// Unlike `println!`, this doesn't panic in a closed pipe.
@@ -17,10 +18,20 @@ pub fn warn(text: &str) {
     let _ = writeln!(io::stderr(), "crew: {}", visible(text));
 }
 
-/// JSON escapes the C0 controls only. The rest of what a terminal would obey or hide is escaped here.
+pub fn warn_of_faults(setup: &Setup) {
+    for fault in &setup.faults {
+        warn(fault);
+    }
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&json_line(&serde_json::to_string_pretty(value)?))
+}
+
+/// JSON escapes the C0 controls only. The rest of what a terminal would obey or hide is escaped here.
+pub fn json_line(written: &str) -> String {
     let mut json = String::new();
-    for character in serde_json::to_string_pretty(value)?.chars() {
+    for character in written.chars() {
         let mut bytes = [0; 4];
         let plain: &str = character.encode_utf8(&mut bytes);
         if character < '\x7f' || visible(plain) == plain {
@@ -29,7 +40,23 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
             json.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
         }
     }
-    print(&json)
+    json
+}
+
+/// The only one of `options`, or the one that the user picks. `shortcut` says how to do without the question.
+pub fn choose<'a, T>(options: &'a [T], describe: impl Fn(&T) -> String, shortcut: &str) -> Result<Option<&'a T>> {
+    if options.len() < 2 {
+        return Ok(options.first());
+    }
+    need_terminal()?;
+    print("Several are running here:")?;
+    for (number, option) in (1..).zip(options) {
+        print(&one_line(&format!("{number}  {}", describe(option))))?;
+    }
+    print("Which one? Type its number, and Enter.")?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    let chosen = answer.trim().parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+    chosen.map(Some).with_context(|| format!("that is none of the numbers; {shortcut}"))
 }
 
 /// Rows in aligned columns. Those whose heading is in `numeric` are aligned to the right.

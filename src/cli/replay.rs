@@ -5,8 +5,11 @@ use std::fs;
 use anyhow::Result;
 
 use super::output::{need_terminal, print};
+use crate::app::View;
 use crate::journal::Run;
-use crate::runtime::{Recording, Setup, replay};
+use crate::session::{Recording, replay};
+use crate::setup::Setup;
+use crate::viewer::view;
 
 /// Recorded from the real Claude Code and a scripted model. `docs/testing.md` says how.
 const DEMO_JOURNAL: &str = include_str!("../../fixtures/demo/journal.jsonl");
@@ -20,7 +23,7 @@ pub fn run(setup: Setup, named: Option<&str>) -> Result<u8> {
     let run = setup.run(named)?;
     run.header()?;
     need_terminal()?;
-    replay(setup, Recording { run, is_demo: false })
+    view(&replay(setup.clone(), Recording { run, is_demo: false })?, &setup, |_| {})
 }
 
 pub fn demo(setup: Setup) -> Result<u8> {
@@ -30,7 +33,7 @@ pub fn demo(setup: Setup) -> Result<u8> {
     fs::write(&run.journal, DEMO_JOURNAL)?;
     fs::create_dir(run.pictures())?;
     DEMO_PICTURES.iter().try_for_each(|(name, bytes)| fs::write(run.pictures().join(name), bytes))?;
-    let code = replay(setup, Recording { run, is_demo: true })?;
+    let code = view(&replay(setup.clone(), Recording { run, is_demo: true })?, &setup, |app| app.view = View::Agents)?;
     // The terminal may be gone, which is no reason to change the exit code.
     let _ = print("For a team of your own, run `crew` in a project and type: /crew:team <a change you want>");
     Ok(code)

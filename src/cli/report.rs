@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::output::{print, sections};
-use super::status::{spending, verdicts_in_brief};
 use super::{evidence, usage};
-use crate::runtime::Setup;
+use crate::setup::Setup;
 use crate::team::{Answer, Ask, CheckRun, Choice, Request, Team, Verdict};
 use crate::text::{changed_lines, visible};
 use crate::workflow::consensus::{Consensus, Ruling, Vote};
@@ -48,12 +47,12 @@ fn report(team: &Team) -> String {
             "Request",
             asked.map(|asked| asked.lines().map(|line| format!("> {}\n", text(line))).collect()).unwrap_or_default(),
         ),
-        verdicts_in_brief(team).map(|verdicts| format!("**Verdicts:** {}", text(&verdicts))).unwrap_or_default(),
+        team.verdicts_in_brief().map(|verdicts| format!("**Verdicts:** {}", text(&verdicts))).unwrap_or_default(),
         titled("Tasks", table(["Task", "Owner", "Status"], tasks)),
         titled("Evidence", if evidence.is_empty() { "Nobody gave a verdict on this work.".into() } else { evidence }),
         titled("Decisions", decisions(team)),
         titled("Files changed", table(["File", "By", "Lines", "Remarks"], files)),
-        titled("Cost", format!("{costs}\nIn all: {}.", text(&spending(team.totals())))),
+        titled("Cost", format!("{costs}\nIn all: {}.", text(&team.totals().in_words()))),
     ])
 }
 

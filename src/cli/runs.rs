@@ -2,15 +2,19 @@
 
 use anyhow::Result;
 use chrono::{Local, TimeDelta};
+use serde::Serialize;
 
 use super::arguments::RunsAction;
-use super::output::{print, table, warn};
-use super::status::verdicts_in_brief;
+use super::json::VERSION;
+use super::output::{print, print_json, table, warn};
+use crate::control::{Overview, probe};
+use crate::event_loop::block_on;
 use crate::journal::{Run, projects_of};
-use crate::runtime::Setup;
+use crate::setup::Setup;
+use crate::team::Time;
 use crate::text::{clip_words, plural};
 
-pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool) -> Result<u8> {
+pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool, as_json: bool) -> Result<u8> {
     let store = setup.store();
     // A run whose header can't be read belongs to no known project, and must not go unseen.
     let is_listed = |run: &Run| {
@@ -19,7 +23,7 @@ pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool) -> Result<u8> {
             .map_or(action.is_none(), |header| projects_of(&setup.project).any(|own| own == header.project))
     };
     let doomed = match &action {
-        None => return list(store.runs().into_iter().filter(is_listed), all),
+        None => return list(&store.runs().into_iter().filter(is_listed).collect::<Vec<_>>(), all, as_json),
         Some(RunsAction::Remove { runs }) => runs.iter().map(|name| store.named(name)).collect::<Result<Vec<_>>>()?,
         Some(RunsAction::Prune { older_than }) => {
             store.older_than(TimeDelta::days((*older_than).into())).into_iter().filter(is_listed).collect()
@@ -29,23 +33,83 @@ pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool) -> Result<u8> {
     print(&format!("Removed {}.", plural(doomed.len(), "run"))).map(|()| 0)
 }
 
-fn list(runs: impl Iterator<Item = Run>, all: bool) -> Result<u8> {
-    let rows = runs.filter_map(|run| {
-        let (header, team) = run
-            .header()
-            .and_then(|header| Ok((header, run.team()?)))
-            .map_err(|error| warn(&format!("{error:#}")))
-            .ok()?;
-        let request = clip_words(team.opening_request().unwrap_or_default(), 60);
-        Some([
-            run.id,
-            header.started.with_timezone(&Local).format("%Y-%m-%d %H:%M").to_string(),
-            if team.is_live() { "live" } else { "ended" }.into(),
-            team.agents().count().to_string(),
-            team.totals().spend.cost_label(),
-            verdicts_in_brief(&team).unwrap_or_default(),
-            if all { format!("{}: {request}", header.project.display()) } else { request },
-        ])
+#[derive(Debug, Serialize)]
+struct Listing {
+    version: u32,
+    runs: Vec<RunEntry>,
+}
+
+#[derive(Debug, Serialize)]
+struct RunEntry {
+    id: String,
+    project: String,
+    started: Time,
+    live: bool,
+    attached: bool,
+    waiting: usize,
+    /// Null unless crew hosts it and it is live.
+    answering: Option<bool>,
+    agents: usize,
+    cost_usd: f64,
+    verdicts: Option<String>,
+    request: Option<String>,
+    #[serde(skip)]
+    cost_label: String,
+}
+
+impl RunEntry {
+    fn of(run: &Run, overview: Option<Overview>) -> Result<Self> {
+        let (header, team) = (run.header()?, run.team()?);
+        Ok(Self {
+            id: run.id.clone(),
+            project: header.project.to_string_lossy().into_owned(),
+            started: header.started,
+            live: team.is_live(),
+            attached: overview.as_ref().map_or(team.is_attached(), |overview| overview.attached),
+            waiting: overview.as_ref().map_or(team.queue().len(), |overview| overview.queue.len()),
+            answering: (team.is_live() && run.control().is_symlink()).then_some(overview.is_some()),
+            agents: team.agents().count(),
+            cost_usd: team.totals().spend.cost.dollars(),
+            verdicts: team.verdicts_in_brief(),
+            request: team.opening_request().map(Into::into),
+            cost_label: team.totals().spend.cost_label(),
+        })
+    }
+
+    fn state(&self) -> String {
+        let state = match self {
+            Self { live: false, .. } => "ended",
+            Self { answering: Some(false), .. } => "not answering",
+            Self { attached: false, .. } => "detached",
+            Self { attached: true, .. } => "live",
+        };
+        if self.waiting > 0 { format!("{state}, {} waiting", self.waiting) } else { state.into() }
+    }
+}
+
+fn list(runs: &[Run], all: bool, as_json: bool) -> Result<u8> {
+    let overviews = block_on(async { Ok(probe(runs).await) })?;
+    let mut entries = Vec::new();
+    for (run, overview) in runs.iter().zip(overviews) {
+        match RunEntry::of(run, overview) {
+            Ok(entry) => entries.push(entry),
+            Err(error) => warn(&format!("{error:#}")),
+        }
+    }
+    if as_json {
+        return print_json(&Listing { version: VERSION, runs: entries }).map(|()| 0);
+    }
+    let rows = entries.into_iter().map(|entry| {
+        let (state, request) = (entry.state(), clip_words(entry.request.as_deref().unwrap_or_default(), 60));
+        [
+            entry.id,
+            entry.started.with_timezone(&Local).format("%Y-%m-%d %H:%M").to_string(),
+            state,
+            entry.agents.to_string(),
+            entry.cost_label,
+            entry.verdicts.unwrap_or_default(),
+            if all { format!("{}: {request}", entry.project) } else { request },
+        ]
     });
     let listing =
         table(["run", "started", "state", "agents", "cost", "verdicts", "request"], &["agents", "cost"], rows);

@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::output::{print, print_json, sections, table, warn};
-use super::{json, status};
+use super::json;
+use super::output::{print, print_json, sections, table, warn, warn_of_faults};
 use crate::claude::transcript::{Scan, scan};
-use crate::runtime::Setup;
+use crate::setup::Setup;
 use crate::team::Spend;
 
 /// A scan that is over sooner than this needs no progress line.
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
 pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
-    setup.warn_of_faults();
+    warn_of_faults(setup);
     let Scan { team, skipped } = match setup.run_in_place_of(&paths)? {
         Some(run) => Scan { team: run.team()?, skipped: Vec::new() },
         None => scan_with_progress(setup, paths)?,
@@ -32,7 +32,7 @@ pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
         spend_table("agent", team.agents().map(|agent| (agent.name.clone(), team.spend_of(&agent.id)))),
         spend_table("model", team.totals().by_model.clone()),
         spend_table("task", by_task.into_iter().chain(rest)),
-        format!("In all: {}", status::spending(team.totals())),
+        format!("In all: {}", team.totals().in_words()),
     ]))?;
     Ok(0)
 }

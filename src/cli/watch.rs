@@ -1,17 +1,17 @@
 //! `crew watch`: finds the session that is meant.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use chrono::{TimeDelta, Utc};
 
-use super::output::{need_terminal, print};
-use crate::claude::follower::{Lead, Process, Session, running_sessions};
+use super::output::{choose, need_terminal};
+use crate::claude::follower::{LeadProcess, LeadSession, SessionFile, running_sessions};
 use crate::claude::transcript::Opening;
 use crate::files::{entries, written};
-use crate::runtime::{Setup, Watched, watch};
-use crate::text::one_line;
+use crate::session::{Watched, watch};
+use crate::setup::Setup;
+use crate::viewer::view;
 
 /// Old clients don't say whether they are running. One that wrote this recently is taken to be.
 const RECENT: TimeDelta = TimeDelta::minutes(15);
@@ -20,7 +20,7 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
     let mut running = running_sessions(&setup.home);
     running.retain(|session| session.kind.as_deref().is_none_or(|kind| kind == "interactive"));
     let transcript_of =
-        |session: &Session| setup.home.transcripts(&session.cwd).join(format!("{}.jsonl", session.session_id));
+        |session: &SessionFile| setup.home.transcripts(&session.cwd).join(format!("{}.jsonl", session.session_id));
     let transcript = match wanted {
         Some(path) if Path::new(path).is_file() => Path::new(path).canonicalize()?,
         Some(id) => {
@@ -29,9 +29,10 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
             live.or_else(anywhere).with_context(|| format!("there is no session or transcript {id}"))?
         }
         None => {
-            let is_leads =
-                |session: &&Session| Opening::read(&transcript_of(session)).is_none_or(|opening| !opening.is_teammates);
-            let here: Vec<&Session> =
+            let is_leads = |session: &&SessionFile| {
+                Opening::read(&transcript_of(session)).is_none_or(|opening| !opening.is_teammates)
+            };
+            let here: Vec<&SessionFile> =
                 running.iter().filter(|session| session.cwd.starts_with(&setup.project)).filter(is_leads).collect();
             let finished = || newest_lead(&setup.home.transcripts(&setup.project), "");
             let none = || {
@@ -40,7 +41,11 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
                     setup.project.display()
                 )
             };
-            choose(&here)?.map(transcript_of).or_else(finished).with_context(none)?
+            let describe = |session: &&SessionFile| {
+                format!("{}  {}", session.session_id, session.name.as_deref().unwrap_or_default())
+            };
+            let chosen = choose(&here, describe, "`crew watch SESSION` names one directly")?;
+            chosen.copied().map(transcript_of).or_else(finished).with_context(none)?
         }
     };
     let session = transcript.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -57,12 +62,17 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
     let folder = live.map(|live| live.cwd.clone()).or(opening.as_ref().and_then(|opening| opening.folder.clone()));
     setup.project = folder.unwrap_or(setup.project);
     let watched = Watched {
-        process: live.map_or(Process::Unknown, |live| Process::Exactly(live.pid)),
+        process: live.map_or(LeadProcess::Unknown, |live| LeadProcess::Exactly(live.pid)),
         started: opening.map_or_else(Utc::now, |opening| opening.at) - TimeDelta::seconds(1),
         ended: (live.is_none() && !may_be_running).then(|| written + TimeDelta::seconds(1)),
-        lead: Lead { session, transcript },
+        lead: LeadSession { session, transcript },
     };
-    watch(setup, watched)
+    let (scratch, is_live) = (tempfile::tempdir()?, watched.ended.is_none());
+    view(&watch(setup.clone(), watched, scratch.path())?, &setup, |app| {
+        if is_live && app.notice.is_none() {
+            app.notify("From files alone: you can message teammates, but not approve, stop or pause");
+        }
+    })
 }
 
 /// The last written transcript of a lead in `folder` whose session's id begins with `prefix`.
@@ -72,23 +82,4 @@ fn newest_lead(folder: &Path, prefix: &str) -> Option<PathBuf> {
     files.retain(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(is_wanted));
     files.sort_by_cached_key(|path| written(path));
     files.into_iter().rfind(|path| Opening::read(path).is_some_and(|opening| !opening.is_teammates))
-}
-
-fn choose<'a>(sessions: &[&'a Session]) -> Result<Option<&'a Session>> {
-    if sessions.len() < 2 {
-        return Ok(sessions.first().copied());
-    }
-    need_terminal()?;
-    print("Several are running here:")?;
-    for (number, session) in (1..).zip(sessions) {
-        print(&one_line(&format!(
-            "{number}  {}  {}",
-            session.session_id,
-            session.name.as_deref().unwrap_or_default()
-        )))?;
-    }
-    print("Which one? Type its number, and Enter.")?;
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    let chosen = answer.trim().parse::<usize>().ok().and_then(|number| sessions.get(number.checked_sub(1)?));
-    chosen.map(|session| Some(*session)).context("that is none of the numbers; `crew watch SESSION` names one directly")
 }

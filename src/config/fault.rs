@@ -30,7 +30,7 @@ impl From<toml::de::Error> for Fault {
             _ if message.ends_with("expected a boolean") => {
                 message.replace("a boolean", "true or false, without quotes")
             }
-            _ => message.replace("u16", "a whole number up to 65535"),
+            _ => message.replace("u16", "a whole number up to 65535").replace("f64", "a number"),
         };
         Self { offset: error.span().map_or(0, |span| span.start), message }
     }
@@ -38,8 +38,18 @@ impl From<toml::de::Error> for Fault {
 
 /// A setting that was added at the end of the config file, and so stands in its last section.
 pub(super) fn misplaced(file: &DeTable) -> Option<Fault> {
-    const IN_NO_SECTION: [&str; 8] =
-        ["theme", "ascii", "mouse", "scrollback", "teams", "workflows", "bridge", "reports"];
+    const IN_NO_SECTION: &[&str] = &[
+        "theme",
+        "ascii",
+        "mouse",
+        "scrollback",
+        "teams",
+        "workflows",
+        "bridge",
+        "reports",
+        "hangup",
+        "scripted_approvals",
+    ];
     let mut names = file.values().filter_map(|value| value.get_ref().as_table()).flat_map(DeTable::keys);
     let name = names.find(|name| IN_NO_SECTION.contains(&name.get_ref().as_ref()))?;
     Some(Fault::at(name, format!("`{name}` belongs to no [section]; move it above the first one")))

@@ -37,7 +37,11 @@ impl Folders {
         })
     }
 
-    pub fn client_versions(&self) -> PathBuf {
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn claude_versions(&self) -> PathBuf {
         self.cache.join("clients.json")
     }
 }
@@ -52,6 +56,8 @@ pub struct Config {
     pub teams: bool,
     pub workflows: bool,
     pub bridge: bool,
+    pub hangup: Hangup,
+    pub scripted_approvals: bool,
     pub reports: Vec<Spanned<String>>,
     pub notify: Notify,
     pub runs: Runs,
@@ -75,6 +81,17 @@ pub struct Runs {
     pub keep: bool,
     /// Zero keeps them for ever.
     pub max_age_days: u16,
+    /// How long a detached run may do nothing before it ends. Zero lets it wait for ever.
+    pub idle_hours: f64,
+}
+
+/// What becomes of work in progress when its terminal goes away.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Hangup {
+    Pause,
+    Continue,
+    End,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -103,6 +120,8 @@ impl Default for Config {
             teams: true,
             workflows: true,
             bridge: true,
+            hangup: Hangup::Pause,
+            scripted_approvals: false,
             reports: Vec::new(),
             notify: Notify::default(),
             runs: Runs::default(),
@@ -120,7 +139,7 @@ impl Default for Notify {
 
 impl Default for Runs {
     fn default() -> Self {
-        Self { keep: true, max_age_days: 0 }
+        Self { keep: true, max_age_days: 0, idle_hours: 24.0 }
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 pub use tail::{LONGEST_LINE, Line, Tail};
-pub use watch::{Depth, Orders, Wakeup, Watch};
+pub use watch::{Depth, Remote, Wakeup, Watch};
 
 /// A small file's text and when it was written. A file over `limit` bytes is refused unread.
 pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>)> {

@@ -24,23 +24,23 @@ pub enum Depth {
     Tree,
 }
 
-enum Signal<Order> {
+enum Signal<Instruction> {
     Disk(notify::Result<notify::Event>),
-    Order(Order),
+    Instruction(Instruction),
 }
 
-/// Gives orders to the thread that owns a [`Watch`].
-pub struct Orders<Order>(Sender<Signal<Order>>);
+/// Gives instructions to the thread that owns a [`Watch`].
+pub struct Remote<Instruction>(Sender<Signal<Instruction>>);
 
-impl<Order> Orders<Order> {
-    pub fn send(&self, order: Order) {
-        let _ = self.0.send(Signal::Order(order));
+impl<Instruction> Remote<Instruction> {
+    pub fn send(&self, instruction: Instruction) {
+        let _ = self.0.send(Signal::Instruction(instruction));
     }
 }
 
 #[derive(Debug)]
-pub struct Wakeup<Order> {
-    pub orders: Vec<Order>,
+pub struct Wakeup<Instruction> {
+    pub instructions: Vec<Instruction>,
     /// What was written, or has gone, or was found in a folder that has only now come under watch.
     pub paths: BTreeSet<PathBuf>,
     /// Changes may have been missed. `paths` has all that is there; what has gone is for the owner to find.
@@ -49,27 +49,27 @@ pub struct Wakeup<Order> {
     pub fault: Option<String>,
 }
 
-impl<Order> Default for Wakeup<Order> {
+impl<Instruction> Default for Wakeup<Instruction> {
     fn default() -> Self {
-        Self { orders: Vec::new(), paths: BTreeSet::new(), rescan: false, fault: None }
+        Self { instructions: Vec::new(), paths: BTreeSet::new(), rescan: false, fault: None }
     }
 }
 
-pub struct Watch<Order> {
+pub struct Watch<Instruction> {
     watcher: notify::Result<RecommendedWatcher>,
     reach: RecursiveMode,
-    signals: Receiver<Signal<Order>>,
+    signals: Receiver<Signal<Instruction>>,
     wanted: BTreeMap<PathBuf, Depth>,
     /// Wanted, but not yet watched and listed. The nearest folder above each is watched in its place.
     awaited: BTreeSet<PathBuf>,
     watched: HashSet<PathBuf>,
-    early: Wakeup<Order>,
+    early: Wakeup<Instruction>,
 }
 
-impl<Order: Send + 'static> Watch<Order> {
-    pub fn new() -> (Self, Orders<Order>) {
+impl<Instruction: Send + 'static> Watch<Instruction> {
+    pub fn new() -> (Self, Remote<Instruction>) {
         let (sender, signals) = mpsc::channel();
-        let orders = Orders(sender.clone());
+        let instructions = Remote(sender.clone());
         // Without the mask, reading a file would be one more change to read it for.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
         let watcher = RecommendedWatcher::new(move |event| drop(sender.send(Signal::Disk(event))), config);
@@ -83,7 +83,7 @@ impl<Order: Send + 'static> Watch<Order> {
                 watched: HashSet::new(),
                 early: Wakeup::default(),
             },
-            orders,
+            instructions,
         )
     }
 
@@ -111,7 +111,7 @@ impl<Order: Send + 'static> Watch<Order> {
     }
 
     /// Everything that has happened. If nothing has and `may_sleep`, it waits until something does.
-    pub fn next(&mut self, may_sleep: bool) -> Wakeup<Order> {
+    pub fn next(&mut self, may_sleep: bool) -> Wakeup<Instruction> {
         let mut wakeup = std::mem::take(&mut self.early);
         self.attach(&mut wakeup);
         let is_quiet = wakeup.paths.is_empty() && wakeup.fault.is_none();
@@ -119,7 +119,7 @@ impl<Order: Send + 'static> Watch<Order> {
         let signals: Vec<_> = first.into_iter().chain(self.signals.try_iter().take(4_096)).collect();
         for signal in signals {
             match signal {
-                Signal::Order(order) => wakeup.orders.push(order),
+                Signal::Instruction(instruction) => wakeup.instructions.push(instruction),
                 Signal::Disk(Ok(event)) if !event.need_rescan() => self.take(event, &mut wakeup),
                 Signal::Disk(_) => {
                     wakeup.rescan = true;
@@ -132,7 +132,7 @@ impl<Order: Send + 'static> Watch<Order> {
         wakeup
     }
 
-    fn take(&mut self, event: notify::Event, wakeup: &mut Wakeup<Order>) {
+    fn take(&mut self, event: notify::Event, wakeup: &mut Wakeup<Instruction>) {
         let moves = matches!(event.kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)));
         for path in event.paths {
             if moves && self.watched.contains(&path) {
@@ -146,7 +146,7 @@ impl<Order: Send + 'static> Watch<Order> {
         }
     }
 
-    fn found(&mut self, path: PathBuf, depth: Depth, wakeup: &mut Wakeup<Order>) {
+    fn found(&mut self, path: PathBuf, depth: Depth, wakeup: &mut Wakeup<Instruction>) {
         if depth == Depth::Tree && is_real_folder(&path) {
             if !TOO_LARGE_TO_WATCH.iter().any(|name| path.ends_with(name)) {
                 self.want(&path, depth);
@@ -157,7 +157,7 @@ impl<Order: Send + 'static> Watch<Order> {
     }
 
     /// Watches before it lists, so that no file can slip in between.
-    fn attach(&mut self, wakeup: &mut Wakeup<Order>) {
+    fn attach(&mut self, wakeup: &mut Wakeup<Instruction>) {
         let mut missing = BTreeSet::new();
         while let Some(folder) = self.awaited.pop_first() {
             let nearest = |folder: &Path| folder.ancestors().find(|above| above.is_dir()).map(Path::to_path_buf);
@@ -221,7 +221,7 @@ mod tests {
     #[test]
     fn a_folder_is_picked_up_when_it_appears_and_again_when_it_is_recreated() {
         let root = tempfile::tempdir().unwrap();
-        let (folder, (mut watch, _orders)) = (root.path().join("a/b"), Watch::new());
+        let (folder, (mut watch, _remote)) = (root.path().join("a/b"), Watch::new());
         watch.want(&folder, Depth::Tree);
         assert!(watch.next(false).paths.is_empty());
         for name in ["first", "second"] {
@@ -237,7 +237,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let [wanted, other] = ["wanted", "other"].map(|name| root.path().join(name));
         [&wanted, &other].iter().for_each(|folder| fs::create_dir(folder).unwrap());
-        let (mut watch, _orders) = Watch::<()>::new();
+        let (mut watch, _remote) = Watch::<()>::new();
         watch.reach = RecursiveMode::Recursive;
         [root.path(), &wanted].iter().for_each(|folder| watch.want(folder, Depth::Changes));
         watch.attach_now();
@@ -252,11 +252,11 @@ mod tests {
     fn an_overflow_lists_everything_again() {
         let root = tempfile::tempdir().unwrap();
         fs::write(root.path().join("file"), "").unwrap();
-        let (mut watch, orders) = Watch::<()>::new();
+        let (mut watch, instructions) = Watch::<()>::new();
         watch.want(root.path(), Depth::Files);
         watch.next(false);
         let overflow = notify::Event::new(EventKind::Other).set_flag(notify::event::Flag::Rescan);
-        orders.0.send(Signal::Disk(Ok(overflow))).unwrap();
+        instructions.0.send(Signal::Disk(Ok(overflow))).unwrap();
         let wakeup = watch.next(true);
         assert!(wakeup.rescan && wakeup.paths.contains(&root.path().join("file")));
     }
@@ -265,7 +265,7 @@ mod tests {
     fn running_out_of_watches_names_the_remedy_and_still_lists() {
         let root = tempfile::tempdir().unwrap();
         fs::write(root.path().join("file"), "").unwrap();
-        let (mut watch, _orders) = Watch::<()>::new();
+        let (mut watch, _remote) = Watch::<()>::new();
         watch.watcher = Err(notify::Error::new(ErrorKind::MaxFilesWatch));
         watch.want(root.path(), Depth::Files);
         let wakeup = watch.next(true);

@@ -96,6 +96,20 @@ impl Store {
         }
     }
 
+    /// The live runs that crew hosts, oldest first.
+    pub fn hosted(&self) -> Vec<Run> {
+        let mut runs = self.runs();
+        runs.retain(|run| run.control().is_symlink() && run.is_live());
+        runs
+    }
+
+    /// The same, in the project that `folder` is in.
+    pub fn hosted_in(&self, folder: &Path) -> Vec<Run> {
+        let mut runs = self.hosted();
+        runs.retain(|run| run.header().is_ok_and(|header| projects_of(folder).any(|own| own == header.project)));
+        runs
+    }
+
     /// The latest run that worked in a Claude Code session.
     pub fn with_session(&self, session: &str, other_than: Option<&Run>) -> Option<Run> {
         let mut runs = self.runs().into_iter().rev().filter(|run| other_than.is_none_or(|other| other.id != run.id));
@@ -142,6 +156,11 @@ impl Run {
         self.folder().join("pictures")
     }
 
+    /// A link to the control socket of the run's server. A run that crew only watches has none.
+    pub fn control(&self) -> PathBuf {
+        self.folder().join("control")
+    }
+
     fn session_mark(&self, session: &str) -> PathBuf {
         self.folder().join(format!("session-{}", session.replace('/', "-")))
     }
@@ -163,6 +182,13 @@ impl Run {
     /// The lock goes with the process however it ends, so this is right after `kill -9` too.
     pub fn is_live(&self) -> bool {
         File::open(&self.journal).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+    }
+
+    /// Blocks for as long as it is live.
+    pub fn wait_for_end(&self) {
+        if let Ok(file) = File::open(&self.journal) {
+            let _ = file.lock_shared();
+        }
     }
 
     /// Hands out every event. A run that was cut off gets the ending that it could not write.
@@ -190,7 +216,7 @@ impl Run {
     pub fn team(&self) -> Result<Team> {
         let mut team = Team::default();
         self.read(|event| team.apply(&event))?;
-        team.settle();
+        team.derive();
         Ok(team)
     }
 }

@@ -11,8 +11,15 @@ const LARGEST_BACKLOG: usize = 32 << 20;
 
 #[derive(Debug)]
 pub struct Writer {
-    events: Option<Sender<Vec<Event>>>,
+    events: Option<Sender<Batch>>,
     thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Debug, Default)]
+struct Batch {
+    events: Vec<Event>,
+    /// Told when these events, and all before them, have been offered to the disk.
+    written: Option<Sender<()>>,
 }
 
 impl Writer {
@@ -24,8 +31,17 @@ impl Writer {
 
     pub fn write(&self, events: Vec<Event>) {
         if let Some(queue) = self.events.as_ref().filter(|_| !events.is_empty()) {
-            let _ = queue.send(events);
+            let _ = queue.send(Batch { events, written: None });
         }
+    }
+
+    /// Gets a message once all that was written so far can be read back.
+    pub fn caught_up(&self) -> Receiver<()> {
+        let (written, told) = mpsc::channel();
+        if let Some(queue) = &self.events {
+            let _ = queue.send(Batch { events: Vec::new(), written: Some(written) });
+        }
+        told
     }
 }
 
@@ -37,10 +53,12 @@ impl Drop for Writer {
     }
 }
 
-fn append(mut file: impl Write, queue: &Receiver<Vec<Event>>, report: impl Fn(Option<io::Error>)) {
+fn append(mut file: impl Write, queue: &Receiver<Batch>, report: impl Fn(Option<io::Error>)) {
     let (mut backlog, mut failing) = (Vec::new(), false);
     while let Ok(first) = queue.recv() {
-        for mut event in first.into_iter().chain(queue.try_iter().take(16).flatten()) {
+        let (events, waiting): (Vec<_>, Vec<_>) =
+            [first].into_iter().chain(queue.try_iter().take(16)).map(|batch| (batch.events, batch.written)).unzip();
+        for mut event in events.into_iter().flatten() {
             if let Fact::Asked { ask, .. } = &mut event.fact {
                 *ask = ask.abridged();
             }
@@ -51,6 +69,9 @@ fn append(mut file: impl Write, queue: &Receiver<Vec<Event>>, report: impl Fn(Op
             }
         }
         let error = drain(&mut file, &mut backlog).err();
+        for written in waiting.into_iter().flatten() {
+            let _ = written.send(());
+        }
         if std::mem::replace(&mut failing, error.is_some()) != failing {
             report(error);
         }
@@ -62,7 +83,9 @@ fn drain(file: &mut impl Write, backlog: &mut Vec<u8>) -> io::Result<()> {
     while !backlog.is_empty() {
         match file.write(backlog)? {
             0 => return Err(io::ErrorKind::WriteZero.into()),
-            written => drop(backlog.drain(..written)),
+            written => {
+                backlog.drain(..written);
+            }
         }
     }
     backlog.shrink_to(64 * 1024);

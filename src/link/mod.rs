@@ -1,17 +1,17 @@
 //! The socket between a running crew and the hooks and bridge inside Claude Code.
 //!
-//! A client opens with one line. After `hook PID LENGTH` comes the payload, and crew answers `done OUTPUT`, perhaps
-//! after `wait` or `hold`. After `bridge`, lines flow both ways. Nothing that a client can send approves a request.
+//! Each connection opens with one line. After `hook PID LENGTH` comes the payload, and crew answers `done OUTPUT`, perhaps
+//! after `wait` or `hold`. After `bridge`, lines flow both ways. Nothing that arrives here approves a request.
 //!
-//! A crew that was upgraded on disk runs its new hooks against the old server, so this protocol must not change.
+//! A run that has lost its own copy of crew runs the installed one's hooks, so this protocol only grows.
 
-pub mod client;
 mod folder;
-pub mod server;
+pub mod listener;
+pub mod relay;
 
 use std::time::Duration;
 
-pub use folder::Folder;
+pub use folder::{Folder, listen};
 
 /// How long Claude Code lets a hook run. A person may be away for that long.
 pub const HOOK_TIMEOUT: Duration = Duration::from_secs(86_400);

@@ -12,7 +12,7 @@ use alacritty_terminal::vte::ansi::{Processor, Rgb};
 use ratatui::layout::Size;
 
 use super::extras::{Extra, Sieve};
-use super::handler::{Listener, Request, Screen};
+use super::handler::{Listener, Query, Screen};
 use crate::terminal::input::Input;
 use crate::terminal::{InputModes, Traits};
 
@@ -29,7 +29,7 @@ pub struct Emulator {
     pub(super) screen: Screen,
     parser: Processor,
     sieve: Sieve,
-    requests: Receiver<Request>,
+    queries: Receiver<Query>,
     /// Whether it was scrolled back or had a selection when it was last drawn.
     pub(super) was_browsed: bool,
 }
@@ -41,7 +41,7 @@ fn usable(size: Size) -> TermSize {
 
 impl Emulator {
     pub fn new(size: Size, scrollback: usize) -> Self {
-        let (sender, requests) = mpsc::channel();
+        let (sender, queries) = mpsc::channel();
         let term = Term::new(
             Config { scrolling_history: scrollback, ..Config::default() },
             &usable(size),
@@ -49,13 +49,13 @@ impl Emulator {
         );
         let screen = Screen {
             term,
-            requests: sender,
+            queries: sender,
             keyboard: Default::default(),
             modify_other_keys: 0,
             color_scheme_reports: false,
             cursor_chosen: false,
         };
-        Self { screen, parser: Processor::new(), sieve: Sieve::default(), requests, was_browsed: false }
+        Self { screen, parser: Processor::new(), sieve: Sieve::default(), queries, was_browsed: false }
     }
 
     pub fn size(&self) -> Size {
@@ -74,7 +74,7 @@ impl Emulator {
         while !bytes.is_empty() {
             let (length, extra) = self.sieve.next(bytes);
             self.parser.advance(&mut self.screen, &bytes[..length]);
-            let _ = extra.map(|extra| self.screen.requests.send(Request::Extra(extra)));
+            let _ = extra.map(|extra| self.screen.queries.send(Query::Extra(extra)));
             bytes = &bytes[length..];
         }
     }
@@ -90,41 +90,39 @@ impl Emulator {
 
     /// Answers the lead's questions as the real terminal would, and hands on what is meant for that.
     pub fn take_output(&mut self, real: &Traits) -> Vec<Output> {
-        self.requests.try_iter().filter_map(|request| self.serve(request, real)).collect()
+        self.queries.try_iter().filter_map(|query| self.serve(query, real)).collect()
     }
 
-    fn serve(&self, request: Request, real: &Traits) -> Option<Output> {
+    fn serve(&self, query: Query, real: &Traits) -> Option<Output> {
         let (cell, size) = (real.cell_pixels, self.size());
-        let answer = match request {
-            Request::Term(Event::Title(title)) => return Some(Output::Title(title)),
-            Request::Term(Event::ResetTitle) => return Some(Output::Title(String::new())),
-            Request::Term(Event::Bell) => return Some(Output::ToTerminal(b"\x07".into())),
-            Request::Term(Event::ClipboardStore(_, text)) => return Some(Output::Copy(text)),
-            Request::Extra(Extra::PassOn(bytes)) => return Some(Output::ToTerminal(bytes)),
-            Request::Term(Event::PtyWrite(answer)) => answer,
-            Request::Term(Event::ColorRequest(index, format)) => format(
+        let answer = match query {
+            Query::Term(Event::Title(title)) => return Some(Output::Title(title)),
+            Query::Term(Event::ResetTitle) => return Some(Output::Title(String::new())),
+            Query::Term(Event::Bell) => return Some(Output::ToTerminal(b"\x07".into())),
+            Query::Term(Event::ClipboardStore(_, text)) => return Some(Output::Copy(text)),
+            Query::Extra(Extra::PassOn(bytes)) => return Some(Output::ToTerminal(bytes)),
+            Query::Term(Event::PtyWrite(answer)) => answer,
+            Query::Term(Event::ColorRequest(index, format)) => format(
                 self.screen.term.colors()[index]
                     .or_else(|| real.colors.get(&index).map(|&[r, g, b]| Rgb { r, g, b }))?,
             ),
-            Request::Term(Event::TextAreaSizeRequest(format)) => {
+            Query::Term(Event::TextAreaSizeRequest(format)) => {
                 let (cell_width, cell_height) = cell.map(|cell| (cell.width, cell.height))?;
                 size.width.checked_mul(cell_width).and(size.height.checked_mul(cell_height))?;
                 format(WindowSize { num_lines: size.height, num_cols: size.width, cell_width, cell_height })
             }
-            Request::Term(_) => return None,
+            Query::Term(_) => return None,
             // Keys pass through unchanged, so the lead may only believe in the protocol if the real terminal has it.
-            Request::KeyboardFlags(flags) => real.kitty_keyboard.then(|| format!("\x1b[?{flags}u"))?,
+            Query::KeyboardFlags(flags) => real.kitty_keyboard.then(|| format!("\x1b[?{flags}u"))?,
             // Claude Code draws whole frames only for a terminal that answers this.
-            Request::Extra(Extra::VersionQuery) => {
+            Query::Extra(Extra::VersionQuery) => {
                 format!(
                     "\x1bP>|{}\x1b\\",
                     real.version.as_deref().unwrap_or(concat!("crew ", env!("CARGO_PKG_VERSION")))
                 )
             }
-            Request::Extra(Extra::CellSizeQuery) => {
-                cell.map(|cell| format!("\x1b[6;{};{}t", cell.height, cell.width))?
-            }
-            Request::Extra(Extra::ColorSchemeQuery) => color_scheme_report(real.is_light()?),
+            Query::Extra(Extra::CellSizeQuery) => cell.map(|cell| format!("\x1b[6;{};{}t", cell.height, cell.width))?,
+            Query::Extra(Extra::ColorSchemeQuery) => color_scheme_report(real.is_light()?),
         };
         Some(Output::ToLead(answer.into_bytes()))
     }

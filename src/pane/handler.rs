@@ -25,25 +25,25 @@ const ZERO_WIDTH_JOINER: char = '\u{200d}';
 
 /// Something that the lead asked of its terminal, in the order that it asked.
 #[derive(Debug)]
-pub enum Request {
+pub enum Query {
     Term(Event),
     Extra(Extra),
     KeyboardFlags(u8),
 }
 
-pub struct Listener(pub Sender<Request>);
+pub struct Listener(pub Sender<Query>);
 
 impl EventListener for Listener {
     fn send_event(&self, event: Event) {
         if !matches!(event, Event::MouseCursorDirty | Event::CursorBlinkingChange | Event::Wakeup) {
-            let _ = self.0.send(Request::Term(event));
+            let _ = self.0.send(Query::Term(event));
         }
     }
 }
 
 pub struct Screen {
     pub term: Term<Listener>,
-    pub requests: Sender<Request>,
+    pub queries: Sender<Query>,
     /// The kitty protocol keeps one stack for the main screen and one for the alternate.
     pub keyboard: [Vec<KeyboardModes>; 2],
     pub modify_other_keys: u8,
@@ -147,7 +147,7 @@ impl Handler for Screen {
     }
 
     fn report_keyboard_mode(&mut self) {
-        let _ = self.requests.send(Request::KeyboardFlags(self.keyboard_flags()));
+        let _ = self.queries.send(Query::KeyboardFlags(self.keyboard_flags()));
     }
 
     fn set_modify_other_keys(&mut self, mode: ModifyOtherKeys) {

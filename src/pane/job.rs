@@ -8,21 +8,22 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group, wait};
 
 use crate::processes::own_group;
 
 /// Runs the program as the terminal's foreground job, and returns its exit code as a shell would give it.
 pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
+    // What an agent starts stays below this process even if its parent exits, so it can be told from the user's own.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_child_subreaper(Some(getpid()));
     let child = Command::new(program).args(arguments).process_group(0).spawn();
     let job = Pid::from_child(&child.with_context(|| format!("can't start {}", program.display()))?);
     let _ = rustix::termios::tcsetpgrp(std::io::stdin(), job);
     loop {
         // The first time, this wakes a job that touched the terminal before it was in the foreground.
         let _ = kill_process_group(job, Signal::CONT);
-        let Some((_, status)) = rustix::io::retry_on_intr(|| waitpid(Some(job), WaitOptions::UNTRACED))? else {
-            continue;
-        };
+        let status = next_change(job)?;
         if let Some(code) = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)) {
             return Ok(code as u8);
         }
@@ -32,10 +33,19 @@ pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
     }
 }
 
+/// Waits for the job to end or stop, and meanwhile collects the orphans that end.
+fn next_change(job: Pid) -> Result<WaitStatus> {
+    loop {
+        match rustix::io::retry_on_intr(|| wait(WaitOptions::UNTRACED))? {
+            Some((changed, status)) if changed == job => return Ok(status),
+            _ => {}
+        }
+    }
+}
+
 /// Stops crew as a job of the user's shell. Without job control the kernel ignores this, and crew simply goes on.
 pub fn suspend_self() {
-    // A helper that is stopped while crew is starting it keeps crew from ever stopping, and the shell would wait for
-    // ever. So the whole group is signalled only if the shell waits for something else, such as a wrapper script.
+    // The whole group is signalled only if the shell waits for something else, such as a wrapper script.
     let _ = match own_group().filter(|group| *group != getpid()) {
         Some(group) => kill_process_group(group, Signal::TSTP),
         None => kill_process(getpid(), Signal::TSTP),

@@ -6,10 +6,12 @@ mod handler;
 pub mod job;
 mod mouse;
 mod process;
+mod running;
 #[cfg(test)]
 mod tests;
 mod text;
 mod view;
 
 pub use emulator::{Emulator, Output};
-pub use process::{Change, Process};
+pub use process::{Process, ProcessChange};
+pub use running::Pane;

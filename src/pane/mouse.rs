@@ -16,7 +16,7 @@ impl Emulator {
     pub fn mouse(&mut self, mut mouse: Mouse) -> Option<Output> {
         let size = self.size();
         mouse.at = Position::new(mouse.at.x.min(size.width - 1), mouse.at.y.min(size.height - 1));
-        if self.mode(TermMode::MOUSE_MODE) {
+        if self.wants_mouse() {
             return self.report(mouse).map(Output::ToLead);
         }
         let offset = self.screen.term.grid().display_offset();
@@ -47,6 +47,11 @@ impl Emulator {
             Gesture::Release | Gesture::Move | Gesture::Other => {}
         }
         None
+    }
+
+    /// Whether the lead has asked for the mouse.
+    pub fn wants_mouse(&self) -> bool {
+        self.mode(TermMode::MOUSE_MODE)
     }
 
     /// Scrolls back by `lines`, or forward if that is negative.

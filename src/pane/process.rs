@@ -14,7 +14,7 @@ use rustix::termios::{Winsize, tcgetpgrp, tcsetwinsize};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Change {
+pub enum ProcessChange {
     Suspended,
     Exited(u8),
 }
@@ -37,7 +37,7 @@ impl Process {
         crew: &Path,
         program: &Path,
         arguments: &[OsString],
-        environment: &[(&str, &str)],
+        environment: &[(&str, OsString)],
         size: Size,
     ) -> Result<Self> {
         let (pty, terminal) = pty_process::blocking::open().context("can't open a pseudo-terminal")?;
@@ -46,7 +46,7 @@ impl Process {
         rustix::io::ioctl_fionbio(&pty, true)?;
         let command = pty_process::blocking::Command::new(crew).arg("internal-job").arg(program).args(arguments);
         // These would tell the lead the whole window's size.
-        let command = command.envs(environment.iter().copied()).env_remove("COLUMNS").env_remove("LINES");
+        let command = command.envs(environment.iter().cloned()).env_remove("COLUMNS").env_remove("LINES");
         let child = command.spawn(terminal).with_context(|| format!("can't start {}", program.display()))?;
         let (readable, writable) =
             (Receiver::from_file_unchecked(pty.try_clone()?)?, Sender::from_file_unchecked(pty.try_clone()?)?);
@@ -92,10 +92,10 @@ impl Process {
     }
 
     /// What has happened to it, after a SIGCHLD.
-    pub fn change(&self) -> Option<Change> {
+    pub fn change(&self) -> Option<ProcessChange> {
         let (_, status) = waitpid(Some(self.leader), WaitOptions::NOHANG | WaitOptions::UNTRACED).ok()??;
         let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-        Some(code.map_or(Change::Suspended, |code| Change::Exited(code as u8)))
+        Some(code.map_or(ProcessChange::Suspended, |code| ProcessChange::Exited(code as u8)))
     }
 
     pub fn resume(&self) {
@@ -118,7 +118,9 @@ fn window(size: Size, cell: Size) -> Winsize {
 fn flush(mut pty: &File, unsent: &mut VecDeque<u8>) -> io::Result<()> {
     while !unsent.is_empty() {
         match pty.write(unsent.as_slices().0) {
-            Ok(written) => drop(unsent.drain(..written)),
+            Ok(written) => {
+                unsent.drain(..written);
+            }
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(error),
             Err(_) => break,
         }

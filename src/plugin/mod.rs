@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 pub use workflows::team_settings;
 
+use crate::claude::installation::OWN_RUN;
 use crate::link::HOOK_TIMEOUT;
 use crate::workflow::config::TeamConfig;
 
@@ -17,9 +18,13 @@ const MANIFEST: &str = include_str!("files/.claude-plugin/plugin.json");
 const BRIDGE: &str = include_str!("files/hooks/bridge.js");
 
 pub struct Plugin<'a> {
-    /// The `crew` that hooks are to run.
+    /// The run's own copy of `crew`, which no upgrade replaces.
+    pub own_program: &'a Path,
+    /// The `crew` that hooks run while that copy is missing.
     pub program: &'a Path,
     pub socket: &'a Path,
+    /// The run's id.
+    pub run: &'a str,
     pub hook_events: &'a [&'a str],
     pub bridge: bool,
     /// The team workflow's settings, or `None` to leave both workflows out.
@@ -42,12 +47,19 @@ impl Plugin<'_> {
         let (program, socket) = (text(self.program)?, text(self.socket)?);
 
         // The socket is named here and not in the environment, which a split-pane teammate doesn't inherit.
-        let command = shlex::try_join(["exec", &program, "hook", &socket])?;
-        let handlers =
-            json!([{ "hooks": [{ "type": "command", "command": command, "timeout": HOOK_TIMEOUT.as_secs() }] }]);
+        let own = shlex::try_quote(&text(self.own_program)?)?.into_owned();
+        let (installed, hook) = (shlex::try_quote(&program)?, shlex::try_join(["hook", &socket])?);
+        let command = format!("test -x {own} && exec {own} {hook}; exec {installed} {hook}");
+        let handlers = |command: &str| json!([{ "hooks": [{ "type": "command", "command": command, "timeout": HOOK_TIMEOUT.as_secs() }] }]);
         let events: Map<String, Value> =
-            self.hook_events.iter().map(|event| ((*event).into(), handlers.clone())).collect();
+            self.hook_events.iter().map(|event| ((*event).into(), handlers(&command))).collect();
         let mut hooks = json!({ "hooks": events });
+        // Nor does that teammate inherit the run's id and PATH, and a shell's own files can reset the second.
+        let bin = text(self.own_program.parent().unwrap_or(self.own_program))?;
+        let exports =
+            format!("export {OWN_RUN}={} PATH={}:\"$PATH\"", shlex::try_quote(self.run)?, shlex::try_quote(&bin)?);
+        let export = format!("printf '%s\\n' {} >> \"${{CLAUDE_ENV_FILE:-/dev/null}}\"", shlex::try_quote(&exports)?);
+        hooks["hooks"]["SessionStart"] = handlers(&format!("{export}; {command}"));
 
         let mut files = vec![(".claude-plugin/plugin.json", MANIFEST.to_owned())];
         if self.bridge {

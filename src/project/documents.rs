@@ -87,7 +87,7 @@ impl Documents {
 
     /// Reports every version of every file until nobody listens. Screenshots are copied into `pictures`.
     pub fn follow(self, pictures: &Path, report: impl Fn(Vec<Event>) -> bool) {
-        let (mut watch, _orders) = Watch::<()>::new();
+        let (mut watch, _remote) = Watch::<()>::new();
         self.folders().iter().for_each(|(folder, depth)| watch.want(folder, *depth));
         let mut known: HashMap<PathBuf, Option<(Time, u64)>> = HashMap::new();
         loop {

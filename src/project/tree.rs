@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 
 use super::git::Git;
-use crate::files::{Depth, Orders, Watch, entries, is_real_folder, read_text};
+use crate::files::{Depth, Remote, Watch, entries, is_real_folder, read_text};
 use crate::team::{Baseline, Event, Fact, FileChange};
 use crate::text::clip;
 
@@ -27,7 +27,7 @@ const LONGEST_REST: Duration = Duration::from_millis(250);
 const MOST_PATCHES: usize = 20;
 const PATCH_BYTES: usize = 16 * 1024;
 
-pub enum Order {
+pub enum Chore {
     /// Follow the working tree that this folder is in.
     Follow(PathBuf),
     /// Look at everything now, and then drop this.
@@ -41,7 +41,7 @@ struct Tree {
 }
 
 pub struct Follower {
-    watch: Watch<Order>,
+    watch: Watch<Chore>,
     trees: Vec<Tree>,
 }
 
@@ -51,19 +51,19 @@ pub fn changes_since(root: &Path, Baseline { commit, digests, .. }: Baseline) ->
 }
 
 impl Follower {
-    pub fn new() -> (Self, Orders<Order>) {
-        let (watch, orders) = Watch::new();
-        (Self { watch, trees: Vec::new() }, orders)
+    pub fn new() -> (Self, Remote<Chore>) {
+        let (watch, instructions) = Watch::new();
+        (Self { watch, trees: Vec::new() }, instructions)
     }
 
     pub fn run(mut self, report: impl Fn(Vec<Event>) -> bool) {
         loop {
             let wakeup = self.watch.next(true);
             let (started, mut events, mut waiting) = (Instant::now(), Vec::new(), Vec::new());
-            for order in wakeup.orders {
-                match order {
-                    Order::Follow(folder) => events.extend(self.follow(&folder)),
-                    Order::Survey(done) => waiting.push(done),
+            for instruction in wakeup.instructions {
+                match instruction {
+                    Chore::Follow(folder) => events.extend(self.follow(&folder)),
+                    Chore::Survey(done) => waiting.push(done),
                 }
             }
             events.extend(wakeup.fault.map(|fault| problem("Watching the project", fault)));
@@ -135,7 +135,7 @@ fn is_content(path: &Path) -> bool {
 }
 
 impl Tree {
-    fn watch_below(&self, path: &Path, watch: &mut Watch<Order>) {
+    fn watch_below(&self, path: &Path, watch: &mut Watch<Chore>) {
         let folder: PathBuf = self.git.root.join(path).components().collect();
         let is_own = || is_real_folder(&folder) && is_content(path) && !folder.join(".git").exists();
         if is_own() && !watch.wants(&folder) && !self.git.is_ignored(path) {

@@ -123,13 +123,15 @@ impl Rules {
         let was_waiting = call_began? <= decided;
         breach.advice = match answer {
             Answer::Deny { reason } if was_waiting => format!("The user refused this. {} {reason}", breach.advice),
-            // A refusal is for the call that was waiting. A later try is put to the user again.
-            Answer::Deny { .. } => return Some(Finding::Escalate(breach)),
+
             Answer::Choose { choice: Choice::Accept, .. } => {
                 "The user accepted this work as it is. Do no more on it.".into()
             }
             Answer::Choose { choice: Choice::Stop, .. } => "The user stopped this work. Do no more on it.".into(),
-            _ => return None,
+            Answer::Allow | Answer::Choose { choice: Choice::OneMoreRound | Choice::Guide, .. } => return None,
+            // A refusal is for the call that was waiting, so a later try is put to the user again. So is an answer
+            // that means nothing here.
+            _ => return Some(Finding::Escalate(breach)),
         };
         Some(Finding::Refuse(breach))
     }

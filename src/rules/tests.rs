@@ -86,7 +86,7 @@ fn a_decision_on_three_strikes_holds_until_the_command_strikes_out_again() {
     let mut team = team(&[&start("builder", "lead"), &struck]);
     let [called, _] = builder_runs("202", "make", CallStatus::Exit(2));
     team.apply(&called.at(team.latest() - TimeDelta::seconds(61)));
-    team.settle();
+    team.derive();
     assert_eq!(breaches(&team, "builder", Intent::Run("make".into()))[0].scope, scope(&[]));
 }
 

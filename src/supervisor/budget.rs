@@ -50,13 +50,6 @@ impl Supervisor {
         self.budget.is_some_and(|budget| budget.spent >= budget.limit)
     }
 
-    pub(super) fn raise_budget(&mut self, amount: &str) {
-        match amount.parse::<Budget>() {
-            Ok(raised) => self.budget = Some(raised),
-            Err(error) => self.notice(error),
-        }
-    }
-
     pub(super) fn watch_budget(&mut self, team: &Team) {
         let (Some(mut budget), Some(launched)) = (self.budget, team.launched()) else { return };
         let totals = team.totals();

@@ -3,7 +3,7 @@
 use super::{Step, Supervisor};
 use crate::claude::hooks::{halt, refuse};
 use crate::link::Reply;
-use crate::link::server::Ticket;
+use crate::link::listener::Ticket;
 use crate::rules::{Attempt, Breach, Finding, Intent, is_work_on};
 use crate::team::{Agent, AgentId, Ask, CallId, Fact, Team, Time, Turn};
 

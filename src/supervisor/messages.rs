@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Errand, Step, Supervisor, address};
 use crate::claude::bridge::Command;
 use crate::claude::hooks::{carry_on, tell};
-use crate::link::server::Ticket;
+use crate::link::listener::Ticket;
 use crate::plugin::team_settings;
 use crate::rules::Finding;
 use crate::team::{Agent, AgentId, CallId, Delivery, Fact, Kind, MessageId, State, Team, Time, Turn, as_from_user};
@@ -36,11 +36,12 @@ struct Letter {
 }
 
 impl Supervisor {
-    pub(super) fn queue_message(&mut self, team: &Team, to: AgentId, text: String) {
+    pub(super) fn queue_message(&mut self, team: &Team, to: AgentId, text: String) -> MessageId {
         let id = MessageId::from(self.new_id());
         self.record(Fact::Told { id: id.clone(), to: to.clone(), text: text.clone() });
         let objects = team.agent(&to).is_some_and(|agent| team.is_paused(agent));
-        self.outbox.waiting.push(Letter { id, to, text, met_turn: false, objects });
+        self.outbox.waiting.push(Letter { id: id.clone(), to, text, met_turn: false, objects });
+        id
     }
 
     /// A message would start the agent again.
@@ -108,7 +109,7 @@ impl Supervisor {
 
     /// Without the bridge, the end of its turn is the last chance to reach an agent that has no mailbox.
     pub(super) fn keep_going(&mut self, team: &Team, ticket: Ticket, id: &AgentId) -> Option<Value> {
-        team.agent(id).filter(|agent| !self.reach.bridge && self.mailbox(agent).is_none())?;
+        team.agent(id).filter(|agent| !self.reach.bridge && self.mailbox(team, agent).is_none())?;
         let text = self.hand_to_hook(ticket, id)?;
         self.record(Fact::Turn { agent: id.clone(), turn: Turn::Began });
         Some(carry_on(&text))
@@ -152,7 +153,7 @@ impl Supervisor {
                     &Command::Send { agent: address(agent), text },
                     Errand::Message { id, proves_delivery: false },
                 );
-            } else if let Some((team, member)) = self.mailbox(agent) {
+            } else if let Some((team, member)) = self.mailbox(team, agent) {
                 self.steps.push(Step::Post { id, team, member, text });
             } else if (agent.id.is_lead() && self.reach.hooks) || (letter.met_turn && agent.state == State::Done) {
                 // The lead's goes along with the user's next prompt. A transcript can end before the turn's last hook.
@@ -163,8 +164,10 @@ impl Supervisor {
         }
     }
 
-    fn mailbox(&self, agent: &Agent) -> Option<(String, String)> {
+    fn mailbox(&self, team: &Team, agent: &Agent) -> Option<(String, String)> {
         let member = match agent.kind {
+            // A lead reads its mail only once it has a teammate.
+            Kind::Lead if self.reach.hooks && team.agents().all(|member| member.kind != Kind::Teammate) => return None,
             Kind::Lead => "team-lead",
             Kind::Teammate => agent.given_name()?,
             Kind::Subagent => return None,

@@ -6,44 +6,28 @@
 mod budget;
 mod gate;
 mod messages;
+mod orders;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use budget::Budget;
+pub use orders::{LONGEST_MESSAGE, Order, Receipt, Refusal};
 
 use crate::claude::bridge::Command;
-use crate::claude::hooks::{Moment, Request};
+use crate::claude::hooks::{Moment, PermissionRequest};
 use crate::link::Reply;
-use crate::link::server::Ticket;
-use crate::rules::{Rules, subject_of_loop, working_on};
+use crate::link::listener::Ticket;
+use crate::rules::Rules;
 use crate::team::{
-    Agent, AgentId, Answer, Ask, CallId, Choice, Dialog, Escalation, EscalationId, Fact, Kind, MessageId, Rule, SPRINT,
-    Settlement, Team, Time, Turn,
+    Agent, AgentId, Ask, CallId, Dialog, Escalation, EscalationId, Fact, Kind, MessageId, Rule, Settlement, Team, Time,
+    Turn,
 };
 use gate::WaitingCall;
 use messages::Outbox;
 
-/// What the user wants done.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Order {
-    Message {
-        to: AgentId,
-        text: String,
-    },
-    Stop(AgentId),
-    StopEveryone,
-    /// One agent, or all of them.
-    Pause {
-        agent: Option<AgentId>,
-        paused: bool,
-    },
-    Answer {
-        id: EscalationId,
-        answer: Answer,
-    },
-}
-
-/// What the runtime is to do.
+/// What the session is to do.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
     Record(Fact),
@@ -107,7 +91,7 @@ pub struct Supervisor {
     serial: u64,
     steps: Vec<Step>,
     calls: BTreeMap<Ticket, WaitingCall>,
-    requests: BTreeMap<Ticket, (EscalationId, Box<Request>)>,
+    requests: BTreeMap<Ticket, (EscalationId, Box<PermissionRequest>)>,
     errands: HashMap<u64, Errand>,
     outbox: Outbox,
     /// Hearing that its agents were stopped gives the lead a turn, in which it must not start them again.
@@ -126,7 +110,8 @@ impl Supervisor {
         self.reach.hooks = true;
         let output = match moment {
             Some(Moment::BeforeCall { agent, call, intent }) => {
-                return drop(self.calls.insert(ticket, WaitingCall::new(agent, call, at, intent)));
+                self.calls.insert(ticket, WaitingCall::new(agent, call, at, intent));
+                return;
             }
             Some(Moment::Permission { agent, call, request }) => {
                 let id = self.escalate(agent, call, request.ask.clone());
@@ -158,27 +143,6 @@ impl Supervisor {
         }
     }
 
-    pub fn order(&mut self, team: &Team, order: Order) {
-        match order {
-            Order::Message { to, text } => {
-                self.everyone_stopped = false;
-                self.queue_message(team, to, text);
-            }
-            Order::Stop(agent) => team.agent(&agent).into_iter().for_each(|agent| self.stop(agent)),
-            Order::StopEveryone => self.stop_everyone(team),
-            Order::Pause { .. } if !self.reach.hooks => {
-                self.notice("Pausing needs Claude Code's hooks, which are off here")
-            }
-            Order::Pause { agent, paused } => self.record(Fact::Paused { agent, paused }),
-            Order::Answer { id, answer } => {
-                // A request that has left the queue takes no answer, so each gets one at most.
-                if let Some(escalation) = team.queue().iter().find(|escalation| escalation.id == id) {
-                    self.answer(team, escalation, answer);
-                }
-            }
-        }
-    }
-
     /// The bridge has carried out a command, or failed to.
     pub fn errand_done(&mut self, team: &Team, id: u64, error: Option<String>) {
         match (self.errands.remove(&id), error) {
@@ -203,7 +167,7 @@ impl Supervisor {
         }
     }
 
-    /// What is to be done now. Carry it out, settle the team, and ask again until there is nothing.
+    /// What is to be done now. Carry it out, bring the team up to date, and ask again until there is nothing.
     pub fn review(&mut self, team: &Team) -> Vec<Step> {
         // What was decided since the last review has not reached the team yet.
         if self.steps.is_empty() {
@@ -226,68 +190,11 @@ impl Supervisor {
         }
     }
 
-    fn answer(&mut self, team: &Team, escalation: &Escalation, answer: Answer) {
-        let id = &escalation.id;
-        if let Some((ticket, (_, request))) = self.requests.extract_if(.., |_, (asked, _)| asked == id).next() {
-            self.steps.push(Step::Reply(ticket, Reply::Done(request.reply(&answer))));
-        }
-        if let (Ask::Rule { rule, scope, .. }, Answer::Choose { choice, text }) = (&escalation.ask, &answer) {
-            match (rule, choice) {
-                (Rule::Budget, Choice::Raise) => self.raise_budget(text),
-                (Rule::Budget, _) => self.stop_everyone(team),
-                _ => self.end_fix_loop(team, subject_of_loop(scope), *choice, text),
-            }
-        }
-        self.record(Fact::Settled { id: id.clone(), settlement: Settlement::User(answer) });
-    }
-
-    /// The lead runs the loop, so it is told whatever the user chose.
-    fn end_fix_loop(&mut self, team: &Team, subject: &str, choice: Choice, guidance: &str) {
-        let work = if subject == SPRINT { "the sprint" } else { subject };
-        let word = match choice {
-            Choice::Guide => format!("Give {work} one more fix round, and pass this guidance on: {guidance}"),
-            Choice::Accept => format!("I accept {work} as it is, with its open failures. Do no more on it."),
-            Choice::Stop => format!("Stop all work on {work}. Leave it unfinished."),
-            Choice::OneMoreRound if !self.holds_work_on(team, subject) => format!("Give {work} one more fix round."),
-            Choice::OneMoreRound | Choice::Raise => return,
-        };
-        if choice == Choice::Stop {
-            working_on(team, subject).filter(|agent| agent.is_in_turn()).for_each(|agent| self.stop(agent));
-        }
-        self.queue_message(team, AgentId::lead(), word);
-    }
-
-    fn stop_everyone(&mut self, team: &Team) {
-        self.everyone_stopped = true;
-        self.withdraw_messages(&AgentId::lead());
-        // Children first, so that no parent is left to start new ones.
-        team.agents().rev().filter(|agent| agent.can_be_stopped()).for_each(|agent| self.stop(agent));
-    }
-
-    fn stop(&mut self, agent: &Agent) {
-        if !agent.can_be_stopped() {
-            return self.notice(format!("{} is not running", agent.name));
-        }
-        if self.reach.bridge {
-            let command = if agent.id.is_lead() { Command::Interrupt } else { Command::Stop { agent: address(agent) } };
-            self.command(&command, Errand::Stop(agent.id.clone()));
-        } else if self.reach.hooks {
-            self.notice(format!("Without the bridge, {} stops at its next tool call", agent.name));
-        } else {
-            return self.notice(format!("crew can't stop {} without hooks; stop it in Claude Code", agent.name));
-        }
-        self.record(Fact::Stopping { agent: agent.id.clone(), stopping: true });
-        // Stopping the lead only ends its turn, often so that it hears a message sooner.
-        if !agent.id.is_lead() {
-            self.withdraw_messages(&agent.id);
-        }
-    }
-
     /// Old clients raise no hook for a teammate's request, only a notice that some dialog is waiting.
     fn point_to_pane(&mut self, team: &Team) {
         let is_known = |open: &Escalation| open.agent.is_lead() || matches!(open.ask, Ask::InPane { .. });
         let (agent, call, summary) = team.likely_asker(team.queue(), |_| true);
-        if call.is_some() && !team.queue().iter().any(is_known) && !team.escalations.sees_dialogs() {
+        if call.is_some() && !team.queue().iter().any(|open| is_known(open)) && !team.escalations.sees_dialogs() {
             self.escalate(agent, call, Ask::InPane { dialog: Dialog::Permission, summary });
         }
     }

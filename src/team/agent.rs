@@ -87,7 +87,7 @@ pub struct Agent {
     pub turns: Turns,
     pub activity: Activity,
 
-    // Derived by `Team::settle`, because each depends on other agents.
+    // Derived by `Team::derive`, because each depends on other agents.
     /// Unique within the team.
     pub name: String,
     /// Its place in the order of arrival. The lead's is 0.

@@ -63,7 +63,7 @@ impl Team {
 
     /// The agents that had a shell command running at that moment.
     pub(super) fn running_commands_at(&self, at: Time) -> impl Iterator<Item = &Agent> {
-        self.agents.values().filter(move |agent| {
+        self.everyone().filter(move |agent| {
             let mut begun = agent.activity.commands_before(at + CLOCK_SLACK).rev().take(8);
             begun.any(|(began, _, call)| {
                 let ended = call.finished.or(agent.turns.last_ending().filter(|ended| *ended > began));
@@ -75,11 +75,11 @@ impl Team {
     /// Who made a change seen on disk, where only one agent can have.
     pub(super) fn author_of(&self, history: &FileHistory, at: Time) -> Option<&Agent> {
         let by_tool = history.edits.iter().find(|(call, edit)| {
-            let began = self.agents.get(&edit.agent).and_then(|agent| agent.activity.began(call));
+            let began = self.agent(&edit.agent).and_then(|agent| agent.activity.began(call));
             began.unwrap_or(edit.at - TimeDelta::seconds(1)) - CLOCK_SLACK <= at && at <= edit.at
         });
         if let Some((_, edit)) = by_tool {
-            return self.agents.get(&edit.agent);
+            return self.agent(&edit.agent);
         }
         let mut running = self.running_commands_at(at);
         running.next().filter(|_| running.next().is_none())
@@ -87,38 +87,40 @@ impl Team {
 
     /// The files that each agent changed, in the roster's order, then those changed by anyone else.
     pub fn changed_files(&self) -> Vec<ChangedFile<'_>> {
-        let mut rows = Vec::new();
-        for (path, history) in self.changes.files() {
-            let place = self.place(path);
-            if place.as_ref().is_some_and(|place| !place.is_code()) {
-                continue;
-            }
-            let edits = history.edits();
-            let mut patches: BTreeMap<Option<&AgentId>, Vec<&str>> = BTreeMap::new();
-            for edit in &edits {
-                patches.entry(Some(&edit.agent)).or_default().push(&edit.patch);
-            }
-            if let Some((at, change)) = history.net_change() {
-                patches
-                    .entry(self.author_of(history, at).map(|agent| &agent.id))
-                    .or_insert_with(|| vec![&change.patch]);
-            }
-            rows.extend(patches.into_iter().map(|(id, patches)| {
-                let agent = id.and_then(|id| self.agents.get(id));
-                let brief = agent.and_then(|agent| self.brief_of(agent)).filter(|brief| !brief.files.is_empty());
-                ChangedFile {
-                    shared_with: agent.and_then(|agent| self.edited_alongside(agent, &edits)),
-                    outside_brief: brief.is_some_and(|brief| place.as_ref().is_some_and(|at| !brief.covers(&at.path))),
-                    agent,
-                    path,
-                    patches,
-                }
-            }));
-        }
+        let mut rows: Vec<ChangedFile> =
+            self.changes.files().flat_map(|(path, history)| self.changes_to(path, history)).collect();
         let position =
             |row: &ChangedFile| self.roster.iter().position(|id| Some(id) == row.agent.map(|agent| &agent.id));
         rows.sort_by_cached_key(|row| position(row).unwrap_or(usize::MAX));
         rows
+    }
+
+    /// One file's changes, by author.
+    pub fn changes_to<'a>(&'a self, path: &'a Path, history: &'a FileHistory) -> Vec<ChangedFile<'a>> {
+        let place = self.place(path);
+        if place.as_ref().is_some_and(|place| !place.is_code()) {
+            return Vec::new();
+        }
+        let edits = history.edits();
+        let mut patches: BTreeMap<Option<&AgentId>, Vec<&str>> = BTreeMap::new();
+        for edit in &edits {
+            patches.entry(Some(&edit.agent)).or_default().push(&edit.patch);
+        }
+        if let Some((at, change)) = history.net_change() {
+            patches.entry(self.author_of(history, at).map(|agent| &agent.id)).or_insert_with(|| vec![&change.patch]);
+        }
+        let rows = patches.into_iter().map(|(id, patches)| {
+            let agent = id.and_then(|id| self.agent(id));
+            let brief = agent.and_then(|agent| self.brief_of(agent)).filter(|brief| !brief.files.is_empty());
+            ChangedFile {
+                shared_with: agent.and_then(|agent| self.edited_alongside(agent, &edits)),
+                outside_brief: brief.is_some_and(|brief| place.as_ref().is_some_and(|at| !brief.covers(&at.path))),
+                agent,
+                path,
+                patches,
+            }
+        });
+        rows.collect()
     }
 
     fn edited_alongside(&self, agent: &Agent, edits: &[&Edit]) -> Option<&Agent> {
@@ -130,7 +132,7 @@ impl Team {
                 .any(|(began, ended)| *began <= first && ended.is_none_or(|ended| ended >= second))
         };
         edits.windows(2).find_map(|pair| {
-            let (first, second) = (self.agents.get(&pair[0].agent)?, self.agents.get(&pair[1].agent)?);
+            let (first, second) = (self.agent(&pair[0].agent)?, self.agent(&pair[1].agent)?);
             let clash = first.id != second.id && one_turn(first, pair[0].at, pair[1].at);
             [(first, second), (second, first)]
                 .into_iter()

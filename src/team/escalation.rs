@@ -1,12 +1,13 @@
 //! What the user can be asked and can answer, and the record of both.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
 use super::{AgentId, CallId, EscalationId, Time, ToolCall};
-use crate::text::{clip, one_line};
+use crate::text::{clip, digest, one_line};
 
 /// How much of a request is kept once it is decided, and in the journal.
 const KEPT_BYTES: usize = 16 * 1024;
@@ -178,6 +179,43 @@ impl Ask {
         })
     }
 
+    /// The part of it that can be of any length.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Permission { detail: Detail { text, .. }, .. }
+            | Self::Plan { markdown: text }
+            | Self::Rule { detail: text, .. } => text,
+            Self::Question(_) | Self::InPane { .. } => "",
+        }
+    }
+
+    /// Why this answer doesn't fit, if it doesn't.
+    pub fn check(&self, answer: &Answer) -> Result<(), &'static str> {
+        match (self, answer) {
+            (Self::InPane { .. }, _) => Err("only Claude Code's own dialog can answer it"),
+            (Self::Rule { rule, .. }, Answer::Allow | Answer::Deny { .. }) if rule.options().is_empty() => Ok(()),
+            (Self::Rule { rule, .. }, Answer::Choose { choice, text }) if rule.options().contains(choice) => {
+                if *choice == Choice::Guide && text.trim().is_empty() { Err("the guidance is empty") } else { Ok(()) }
+            }
+            (Self::Rule { rule, .. }, _) if rule.options().is_empty() => Err("it can only be allowed or denied"),
+            (Self::Rule { .. }, _) => Err("it needs one of its options chosen"),
+            (_, Answer::Deny { .. } | Answer::HandOver) => Ok(()),
+            (Self::Permission { detail: Detail { form: Form::Clipped, .. }, .. }, _) => {
+                Err("it is too large to show whole, so crew won't approve it")
+            }
+            (Self::Permission { .. } | Self::Plan { .. }, Answer::Allow) => Ok(()),
+            (Self::Permission { grants, .. }, Answer::Remember(grant)) if *grant < grants.len() => Ok(()),
+            (Self::Permission { .. } | Self::Plan { .. }, _) => Err("it can only be allowed or denied"),
+            (Self::Question(questions), Answer::Reply(replies)) if replies.len() == questions.len() => Ok(()),
+            (Self::Question(_), _) => Err("it needs one reply for each of its questions"),
+        }
+    }
+
+    /// Names all that is asked. An answer carries it, and so counts only for what its giver had before them.
+    pub fn digest(&self) -> String {
+        digest(&[&serde_json::to_vec(self).unwrap_or_default()])
+    }
+
     /// The same request, cut down for keeping.
     pub fn abridged(&self) -> Self {
         let mut ask = self.clone();
@@ -204,7 +242,7 @@ impl ToolCall {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Escalation {
     pub id: EscalationId,
     pub at: Time,
@@ -215,7 +253,7 @@ pub struct Escalation {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Escalations {
-    asked: BTreeMap<EscalationId, Escalation>,
+    asked: BTreeMap<EscalationId, Arc<Escalation>>,
     settled: BTreeMap<EscalationId, (Time, Settlement)>,
     pub(super) dialog: Latest<Option<Dialog>>,
 }
@@ -225,22 +263,22 @@ impl Escalations {
         if self.settled.contains_key(&escalation.id) {
             escalation.ask = escalation.ask.abridged();
         }
-        self.asked.insert(escalation.id.clone(), escalation);
+        self.asked.insert(escalation.id.clone(), Arc::new(escalation));
     }
 
-    pub(super) fn settle(&mut self, at: Time, id: &EscalationId, settlement: &Settlement) {
+    pub(super) fn close(&mut self, at: Time, id: &EscalationId, settlement: &Settlement) {
         // The first word stands, and the user's over a lapse at the same instant.
         let rank = |at: Time, settlement: &Settlement| (at, *settlement == Settlement::Lapsed);
         if self.settled.get(id).is_none_or(|known| rank(at, settlement) < rank(known.0, &known.1)) {
             self.settled.insert(id.clone(), (at, settlement.clone()));
         }
         if let Some(escalation) = self.asked.get_mut(id) {
-            escalation.ask = escalation.ask.abridged();
+            Arc::make_mut(escalation).ask = escalation.ask.abridged();
         }
     }
 
     /// Every escalation, with when and how it was settled if it has been.
-    pub fn all(&self) -> impl Iterator<Item = (&Escalation, Option<&(Time, Settlement)>)> {
+    pub fn all(&self) -> impl Iterator<Item = (&Arc<Escalation>, Option<&(Time, Settlement)>)> {
         self.asked.values().map(|escalation| (escalation, self.settled.get(&escalation.id)))
     }
 
@@ -252,7 +290,7 @@ impl Escalations {
     /// What the user decided, oldest first.
     pub fn decisions(&self) -> Vec<(Time, &Escalation, &Answer)> {
         let decided = self.all().filter_map(|(escalation, settled)| match settled? {
-            (at, Settlement::User(answer)) => Some((*at, escalation, answer)),
+            (at, Settlement::User(answer)) => Some((*at, &**escalation, answer)),
             (_, Settlement::Lapsed) => None,
         });
         let mut decisions: Vec<_> = decided.collect();

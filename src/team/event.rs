@@ -82,6 +82,14 @@ pub enum Fact {
     Session {
         id: String,
     },
+    /// A terminal began to show the run, or left it.
+    Attached {
+        attached: bool,
+    },
+    /// The team was paused because its terminal went away, or that pause was lifted.
+    HungUp {
+        paused: bool,
+    },
     /// Something went wrong on crew's side. `text` is `None` once it is mended.
     Problem {
         about: String,

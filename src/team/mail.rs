@@ -43,6 +43,7 @@ pub struct Letter {
 #[derive(Debug, Clone, PartialEq)]
 pub struct UserMessage {
     pub id: MessageId,
+    pub at: Time,
     pub to: AgentId,
     pub text: String,
     pub delivery: Delivery,
@@ -123,7 +124,8 @@ impl Mail {
 
     pub(super) fn tell(&mut self, at: Time, id: &MessageId, to: &AgentId, text: &str) {
         let delivery = self.deliveries.get(id).cloned().unwrap_or_default();
-        self.from_user.insert(id.clone(), UserMessage { id: id.clone(), to: to.clone(), text: text.into(), delivery });
+        self.from_user
+            .insert(id.clone(), UserMessage { id: id.clone(), at, to: to.clone(), text: text.into(), delivery });
         self.put_up(&Posting { at, slot: Slot::User(id.clone()) });
         let is_echo =
             |posting: &&Posting| matches!(&posting.slot, Slot::Agent(letter, _) if self.carries_user_message(letter));
@@ -168,6 +170,16 @@ impl Mail {
     /// The messages that someone wrote, without protocol frames.
     pub fn conversation(&self) -> &[Posting] {
         &self.conversation
+    }
+
+    pub fn sent_by_user(&self, id: &MessageId) -> Option<&UserMessage> {
+        self.from_user.get(id)
+    }
+
+    /// When the user last wrote a message that is still on its way.
+    pub fn last_queued(&self) -> Option<Time> {
+        let queued = self.from_user.values().filter(|message| message.delivery == Delivery::Queued);
+        queued.map(|message| message.at).max()
     }
 
     pub fn frames(&self) -> usize {

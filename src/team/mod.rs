@@ -1,8 +1,10 @@
 //! The model: all that is known of a run. No I/O and no clock.
 //!
-//! [`Team::apply`] takes events in any order and any number of times, and ends in the same state. [`Team::settle`]
+//! [`Team::apply`] takes events in any order and any number of times, and ends in the same state. [`Team::derive`]
 //! then works out what follows from them. That is why three overlapping sources, a resumed run and a replay need
 //! no code of their own.
+//!
+//! A clone shares its large parts with the original, so a viewer can draw from one while the run goes on.
 
 mod activity;
 mod agent;
@@ -16,6 +18,7 @@ mod latest;
 mod mail;
 mod queue;
 mod roster;
+mod shared;
 mod spend;
 mod tasks;
 #[cfg(test)]
@@ -25,6 +28,7 @@ mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, Kind, Profile, State};
@@ -41,6 +45,7 @@ pub use usage::{Limit, LimitWindow, Totals, Usage};
 
 use evidence::Sources;
 use latest::Latest;
+use shared::Shared;
 use usage::Response;
 
 /// Entries of each agent's activity that stay in memory. Checkers keep more: their commands are evidence.
@@ -56,28 +61,31 @@ enum Boundary {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Team {
-    pub tasks: Tasks,
-    pub mail: Mail,
-    pub usage: Usage,
-    pub escalations: Escalations,
-    pub changes: Changes,
-    agents: HashMap<AgentId, Agent>,
+    pub tasks: Shared<Tasks>,
+    pub mail: Shared<Mail>,
+    pub usage: Shared<Usage>,
+    pub escalations: Shared<Escalations>,
+    pub changes: Shared<Changes>,
+    agents: HashMap<AgentId, Shared<Agent>>,
     launches: BTreeMap<Time, Boundary>,
     project: Latest<PathBuf>,
     sessions: BTreeSet<(Time, String)>,
     problems: BTreeMap<String, Latest<Option<String>>>,
     all_paused: Latest<bool>,
-    rulings: BTreeMap<(Time, CallId, Rule), Ruling>,
+    /// Whether the team is paused because its terminal went away. It is apart from the user's own pauses.
+    hung_up: Latest<bool>,
+    attached: Latest<bool>,
+    rulings: Shared<BTreeMap<(Time, CallId, Rule), Ruling>>,
     /// The first thing that the user asked for.
     opening: Option<(Time, String)>,
-    sources: Sources,
+    sources: Shared<Sources>,
     latest: Time,
 
-    // Derived by `settle`.
+    // Set by `derive`.
     roster: Vec<AgentId>,
-    queue: Vec<Escalation>,
+    queue: Vec<Arc<Escalation>>,
     totals: Totals,
-    evidence: Evidence,
+    evidence: Shared<Evidence>,
     outdated: Outdated,
 }
 
@@ -102,7 +110,7 @@ impl FromIterator<Event> for Team {
     fn from_iter<I: IntoIterator<Item = Event>>(events: I) -> Self {
         let mut team = Self::default();
         events.into_iter().for_each(|event| team.apply(&event));
-        team.settle();
+        team.derive();
         team
     }
 }
@@ -125,7 +133,11 @@ impl Team {
                 self.enrol(at, &AgentId::lead());
             }
             Fact::Ended => self.mark(at, Boundary::End),
-            Fact::Session { id } => drop(self.sessions.insert((at, id.clone()))),
+            Fact::Session { id } => {
+                self.sessions.insert((at, id.clone()));
+            }
+            Fact::Attached { attached } => self.attached.set(at, *attached),
+            Fact::HungUp { paused } => self.hung_up.set(at, *paused),
             Fact::Problem { about, text } => self.problems.entry(about.clone()).or_default().set(at, text.clone()),
 
             Fact::Profile { agent, profile } => self.enrol(at, agent).describe(at, profile.clone()),
@@ -175,7 +187,7 @@ impl Team {
                 let (id, agent, call, ask) = (id.clone(), agent.clone(), call.clone(), ask.clone());
                 self.escalations.ask(Escalation { id, at, agent, call, ask });
             }
-            Fact::Settled { id, settlement } => self.escalations.settle(at, id, settlement),
+            Fact::Settled { id, settlement } => self.escalations.close(at, id, settlement),
             Fact::Dialog { open } => self.escalations.dialog.set(at, *open),
             Fact::Paused { agent: Some(agent), paused } => self.enrol(at, agent).paused.set(at, *paused),
             Fact::Paused { agent: None, paused } => self.all_paused.set(at, *paused),
@@ -213,7 +225,7 @@ impl Team {
 
     fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
         self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived);
-        let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at));
+        let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at).into());
         agent.arrived = agent.arrived.min(at);
         agent
     }
@@ -228,31 +240,36 @@ impl Team {
     }
 
     /// Brings everything that is derived up to date. Call it after a batch of events, before reading.
-    pub fn settle(&mut self) {
+    pub fn derive(&mut self) {
         let outdated = std::mem::take(&mut self.outdated);
         if outdated.order {
             self.order_and_name();
         }
         if outdated.states {
-            self.settle_queue();
-            self.settle_states();
+            self.derive_queue();
+            self.derive_states();
         }
         if outdated.totals {
             self.usage.forget_old_responses();
             self.totals = self.usage.totals();
         }
         if outdated.evidence || outdated.order {
-            self.evidence = self.weigh_evidence();
+            self.evidence = self.weigh_evidence().into();
         }
     }
 
     /// The lead, then the others in order of arrival under their parents.
     pub fn agents(&self) -> impl DoubleEndedIterator<Item = &Agent> + Clone {
-        self.roster.iter().filter_map(|id| self.agents.get(id))
+        self.roster.iter().filter_map(|id| self.agent(id))
     }
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
-        self.agents.get(id)
+        self.agents.get(id).map(|agent| &**agent)
+    }
+
+    /// Every agent in no order, even before `derive`.
+    fn everyone(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.values().map(|agent| &**agent)
     }
 
     /// The roster's name for an agent, given its id or its address in mail.
@@ -264,11 +281,11 @@ impl Team {
     pub fn addressed(&self, address: &str) -> Option<&Agent> {
         let named =
             || self.agents().filter(|agent| agent.given_name() == Some(address)).max_by_key(|agent| agent.arrived);
-        self.agents.get(&address.into()).or_else(named)
+        self.agent(&address.into()).or_else(named)
     }
 
     /// What waits for the user, oldest first.
-    pub fn queue(&self) -> &[Escalation] {
+    pub fn queue(&self) -> &[Arc<Escalation>] {
         &self.queue
     }
 
@@ -342,18 +359,56 @@ impl Team {
         self.agents.values().any(|agent| agent.state.is_busy() && agent.turns.current().is_some())
     }
 
+    /// Whether anyone has had a turn in this launch.
+    pub fn has_worked(&self) -> bool {
+        self.agents().any(|agent| self.has_worked_in_launch(agent))
+    }
+
+    /// The agents of this launch whose last turn ended in an error.
+    pub fn failed_agents(&self) -> impl Iterator<Item = &Agent> {
+        self.agents().filter(|agent| agent.state == State::Failed && self.has_worked_in_launch(agent))
+    }
+
+    pub fn has_worked_in_launch(&self, agent: &Agent) -> bool {
+        agent.turns.last_step().is_some_and(|step| Some(step) >= self.launched())
+    }
+
     /// Whether its next tool call is to be held.
     pub fn is_paused(&self, agent: &Agent) -> bool {
         self.paused_since(agent).is_some()
     }
 
-    /// The later of its own and the team's setting counts.
+    /// The later of its own and the team's setting counts. A hang-up pauses it too, unless it was resumed since.
     pub fn paused_since(&self, agent: &Agent) -> Option<Time> {
-        let (at, paused) = agent.paused.timed().max(self.all_paused.timed())?;
-        (*paused && Some(at) >= self.launched() && self.is_live()).then_some(at)
+        let chosen = agent.paused.timed().max(self.all_paused.timed());
+        let by_hang_up = self.hung_up_at().filter(|hung_up| chosen.is_none_or(|(at, _)| at <= *hung_up));
+        self.on_since(chosen).or(by_hang_up)
     }
 
     pub fn all_are_paused(&self) -> bool {
-        self.all_paused.timed().is_some_and(|(at, paused)| *paused && Some(at) >= self.launched() && self.is_live())
+        self.on_since(self.all_paused.timed()).is_some() || self.hung_up_at().is_some()
+    }
+
+    /// When the terminal went away, if the team is still paused because of that.
+    pub fn hung_up_at(&self) -> Option<Time> {
+        self.on_since(self.hung_up.timed())
+    }
+
+    /// Whether a terminal shows the run.
+    pub fn is_attached(&self) -> bool {
+        // Runs that could not be detached don't say so.
+        self.is_live() && (self.attached.get().is_none() || self.on_since(self.attached.timed()).is_some())
+    }
+
+    /// Whether ending the run now would lose a turn, a teammate or an open escalation.
+    pub fn has_something_to_lose(&self) -> bool {
+        let has_teammate = self.agents().any(|agent| agent.kind == Kind::Teammate && agent.can_be_stopped());
+        self.is_busy() || has_teammate || !self.queue.is_empty()
+    }
+
+    /// When a switch was turned on, if it is on. A switch lasts no longer than its launch.
+    fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
+        let (at, is_on) = switch?;
+        (*is_on && Some(at) >= self.launched() && self.is_live()).then_some(at)
     }
 }

@@ -1,13 +1,15 @@
 //! Works out which escalations still wait for the user.
 
+use std::sync::Arc;
+
 use super::{AgentId, Answer, Ask, CallId, Escalation, Settlement, Team, Time};
 
 impl Team {
-    pub(super) fn settle_queue(&mut self) {
+    pub(super) fn derive_queue(&mut self) {
         let unsettled = self.escalations.all().filter(|(_, settled)| settled.is_none());
-        let mut queue: Vec<Escalation> =
+        let mut queue: Vec<Arc<Escalation>> =
             unsettled.map(|(escalation, _)| escalation).filter(|asked| self.still_waits(asked)).cloned().collect();
-        queue.extend(self.unexplained_dialog(&queue));
+        queue.extend(self.unexplained_dialog(&queue).map(Arc::new));
         queue.sort_by(|one, other| (one.at, &one.id).cmp(&(other.at, &other.id)));
         self.queue = queue;
     }
@@ -31,7 +33,7 @@ impl Team {
     }
 
     /// A dialog in the pane that no hook told of: a split-pane teammate's, or one that was handed over.
-    fn unexplained_dialog(&self, queue: &[Escalation]) -> Option<Escalation> {
+    fn unexplained_dialog(&self, queue: &[Arc<Escalation>]) -> Option<Escalation> {
         let (opened, dialog) = self.escalations.dialog.timed()?;
         let dialog = (*dialog)?;
         let explains = |asked: &Escalation| asked.agent.is_lead() && !matches!(asked.ask, Ask::Rule { .. });
@@ -40,7 +42,7 @@ impl Team {
             explains(asked)
                 && matches!(settled, Some((at, Settlement::User(answer))) if *at >= opened && *answer != Answer::HandOver)
         });
-        if closing || queue.iter().any(explains) || self.launches.range(opened..).next().is_some() {
+        if closing || queue.iter().any(|asked| explains(asked)) || self.launches.range(opened..).next().is_some() {
             return None;
         }
         let (agent, call, summary) = self.likely_asker(queue, |at| at <= opened);
@@ -53,7 +55,7 @@ impl Team {
     /// It is whoever was handed over, or else the last to begin a call that could need permission.
     pub fn likely_asker(
         &self,
-        queue: &[Escalation],
+        queue: &[Arc<Escalation>],
         began_in_time: impl Fn(Time) -> bool,
     ) -> (AgentId, Option<CallId>, String) {
         let handed_over = |id: &CallId| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Agent, AgentId, Kind, State, Team, Time, Turn};
 
 impl Team {
-    pub(super) fn settle_states(&mut self) {
+    pub(super) fn derive_states(&mut self) {
         let mut asking: HashMap<AgentId, Time> = HashMap::new();
         for escalation in &self.queue {
             asking.entry(escalation.agent.clone()).or_insert(escalation.at);
@@ -20,10 +20,14 @@ impl Team {
             if state.is_busy() && !id.is_lead() {
                 *busy_children.entry(self.parent_of(agent)).or_default() += 1;
             }
-            if let Some(agent) = self.agents.get_mut(id) {
-                (agent.state, agent.since, agent.waits_for) = (state, since, waits_for);
-                let asked = agent.stopping.timed().filter(|(at, stopping)| **stopping && Some(*at) >= launched);
-                agent.stop_asked = asked.map(|(at, _)| at);
+            let stopping = agent.stopping.timed().filter(|(at, stopping)| **stopping && Some(*at) >= launched);
+            let derived = (state, since, waits_for, stopping.map(|(at, _)| at));
+            // Writing would copy an agent that a viewer shares.
+            if let Some(agent) = self.agents.get_mut(id)
+                && derived != (agent.state, agent.since, agent.waits_for, agent.stop_asked)
+            {
+                let agent: &mut Agent = agent;
+                (agent.state, agent.since, agent.waits_for, agent.stop_asked) = derived;
             }
         }
     }
@@ -33,7 +37,7 @@ impl Team {
     }
 
     pub(super) fn order_and_name(&mut self) {
-        let mut by_arrival: Vec<&Agent> = self.agents.values().collect();
+        let mut by_arrival: Vec<&Agent> = self.everyone().collect();
         by_arrival.sort_by_key(|agent| (!agent.id.is_lead(), agent.arrived, &agent.id));
 
         let mut uses: HashMap<&str, usize> = HashMap::new();
@@ -59,9 +63,11 @@ impl Team {
         }
 
         self.roster.clear();
-        for (id, depth, name) in rows {
-            if let Some(agent) = self.agents.get_mut(&id) {
-                (agent.depth, (agent.arrival, agent.name)) = (depth, name);
+        for (id, depth, (arrival, name)) in rows {
+            if let Some(agent) = self.agents.get_mut(&id)
+                && (agent.depth, agent.arrival, &agent.name) != (depth, arrival, &name)
+            {
+                (agent.depth, agent.arrival, agent.name) = (depth, arrival, name);
             }
             self.roster.push(id);
         }

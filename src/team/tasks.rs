@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Time;
+use super::shared::Shared;
 use crate::workflow::brief;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -96,7 +97,7 @@ type Id = (usize, String);
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Tasks {
-    histories: BTreeMap<Id, History>,
+    histories: BTreeMap<Id, Shared<History>>,
     /// Each frame asks for the task of every agent that it shows.
     index: BTreeSet<(Key, Id)>,
 }
@@ -117,7 +118,7 @@ struct History {
 impl Tasks {
     pub(super) fn change(&mut self, at: Time, id: &str, change: TaskChange) {
         let ordered: Id = (id.len(), id.to_owned());
-        let history = self.histories.entry(ordered.clone()).or_default();
+        let history: &mut History = self.histories.entry(ordered.clone()).or_default();
         // A hook and a transcript each report a call, at different times. The earlier is nearer the truth.
         let twin = history.changes.iter().find(|(_, known)| known.call().is_some() && known.call() == change.call());
         let entry = match twin.cloned() {

@@ -179,7 +179,7 @@ fn a_response_counts_once_although_newer_ones_crowd_it_out_while_it_is_being_rea
     let mut team: Team = others.collect();
     for (at, id, tokens) in [(1, "first", 1), (2, "first", 7), (3, "second", 10), (1, "first", 1)] {
         team.apply(&responded("ann", id, output(tokens)).at(second(at)));
-        team.settle();
+        team.derive();
     }
     assert_eq!(team.spend_of(&"ann".into()), output(17));
 }

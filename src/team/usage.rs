@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
 use super::{AgentId, Spend, Time, Usd};
+use crate::text::{count, one_line};
 
 /// Responses are remembered so that a repeat is not counted again. Repeats come far sooner than this.
 pub(super) const RESPONSES_KEPT: usize = 50_000;
@@ -43,6 +44,14 @@ pub struct Totals {
     pub unpriced: BTreeSet<String>,
     pub by_agent: HashMap<AgentId, Spend>,
     pub by_model: ByModel,
+}
+
+impl Totals {
+    pub fn in_words(&self) -> String {
+        let unpriced: String = self.unpriced.iter().map(|model| format!(", {} unpriced", one_line(model))).collect();
+        let (bound, spend) = (if self.lower_bound { "at least " } else { "" }, self.spend);
+        format!("{bound}{} tokens, {} estimated at API prices{unpriced}", count(spend.tokens.total()), spend.cost)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -5,8 +5,12 @@ pub mod input;
 mod modes;
 mod painter;
 mod traits;
+mod tty;
+mod window;
 
-pub use display::{Display, Signal};
+pub use display::{Display, FromTerminal};
 pub use modes::InputModes;
 pub use painter::Cursor;
 pub use traits::{Traits, through_tmux};
+pub use tty::{RawMode, Tty, is_in_background};
+pub use window::Window;

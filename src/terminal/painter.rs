@@ -8,6 +8,7 @@ use crossterm::terminal::{BeginSynchronizedUpdate, Clear, ClearType, EndSynchron
 use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Position, Rect};
+use ratatui::style::Color;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Cursor {
@@ -18,6 +19,8 @@ pub struct Cursor {
 
 #[derive(Debug, Default)]
 pub(super) struct Painter {
+    /// Whether true colours are drawn as the nearest of the 256.
+    pub reduces_colors: bool,
     /// `None` when the terminal's contents are not known.
     shown: Option<Buffer>,
     spare: Buffer,
@@ -39,6 +42,9 @@ impl Painter {
         next.resize(area);
         next.reset();
         let cursor = draw(&mut next);
+        if self.reduces_colors {
+            reduce_colors(&mut next);
+        }
 
         let known = self.shown.take().filter(|shown| shown.area == area);
         let is_fresh = known.is_none();
@@ -60,6 +66,9 @@ impl Painter {
         let exchange = |row: &Rect| {
             let mut next = Buffer::empty(row.intersection(shown.area));
             draw(&mut next);
+            if self.reduces_colors {
+                reduce_colors(&mut next);
+            }
             let cells = next.area.positions().zip(&next.content);
             let content = cells.map(|(at, cell)| std::mem::replace(&mut shown[at], cell.clone())).collect();
             (Buffer { area: next.area, content }, next)
@@ -99,6 +108,14 @@ impl Painter {
             queue!(bytes, style)?;
         }
         if visible { queue!(bytes, Show) } else { Ok(()) }
+    }
+}
+
+fn reduce_colors(buffer: &mut Buffer) {
+    for color in buffer.content.iter_mut().flat_map(|cell| [&mut cell.fg, &mut cell.bg]) {
+        if let Color::Rgb(red, green, blue) = *color {
+            *color = Color::Indexed(anstyle_lossy::rgb_to_xterm(anstyle::RgbColor(red, green, blue)).0);
+        }
     }
 }
 

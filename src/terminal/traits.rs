@@ -22,14 +22,19 @@ pub struct Traits {
 }
 
 impl Traits {
+    /// For a lead that starts with no terminal. It understands the keys of any that is attached later.
+    pub fn of_no_terminal() -> Self {
+        Self { kitty_keyboard: true, ..Self::default() }
+    }
+
     /// Every terminal answers the last of these, so that answer marks the end of all that it will say.
-    pub(super) fn questions() -> String {
+    pub(super) fn questions(in_multiplexer: bool) -> String {
         let mut questions = String::from("\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b]12;?\x1b\\");
         for index in 0..16 {
             let _ = write!(questions, "\x1b]4;{index};?\x1b\\");
         }
         // tmux and screen would take the question about pictures for a new title.
-        if std::env::var_os("TMUX").or(std::env::var_os("STY")).is_none() {
+        if !in_multiplexer {
             questions.push_str("\x1b_Gi=31,s=1,v=1,a=q,t=d,f=24;AAAA\x1b\\");
         }
         questions + "\x1b[?u\x1b[>0q\x1b[16t\x1b[c"
@@ -37,7 +42,9 @@ impl Traits {
 
     pub(super) fn learn(&mut self, report: Report) {
         match report {
-            Report::Color(index, color) => drop(self.colors.insert(index, color)),
+            Report::Color(index, color) => {
+                self.colors.insert(index, color);
+            }
             Report::Version(version) => self.version = Some(version),
             Report::CellSize(size) => self.cell_pixels = Some(size).filter(|size| size.width > 0 && size.height > 0),
             Report::KittyKeyboard => self.kitty_keyboard = true,

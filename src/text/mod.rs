@@ -1,7 +1,11 @@
 //! Text for people: made safe to show, cut to size, and numbers as they are read.
 
+mod digest;
 mod figures;
+mod pieces;
 mod safe;
 
+pub use digest::digest;
 pub use figures::{changed_lines, count, elapsed, plural};
+pub use pieces::pieces;
 pub use safe::{clip, clip_words, one_line, visible};

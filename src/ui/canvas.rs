@@ -25,6 +25,8 @@ pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     pub cursor: Option<Cursor>,
     pub measured: Measured,
+    /// How many lines above the lead's live screen the pane is.
+    pub scrolled_back: usize,
     /// What crew has drawn, as against the lead.
     own_areas: Vec<Rect>,
 }
@@ -39,7 +41,15 @@ pub struct Feed<'a> {
 
 impl<'a> Canvas<'a> {
     pub fn new(app: &'a App, buffer: &'a mut Buffer) -> Self {
-        Self { app, theme: &app.theme, buffer, cursor: None, measured: Measured::default(), own_areas: Vec::new() }
+        Self {
+            app,
+            theme: &app.theme,
+            buffer,
+            cursor: None,
+            measured: Measured::default(),
+            scrolled_back: 0,
+            own_areas: Vec::new(),
+        }
     }
 
     pub fn finish(self) -> Drawn {

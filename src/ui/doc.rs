@@ -1,5 +1,7 @@
 //! Lays text out in lines of a given width.
 
+use std::ops::Range;
+
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
@@ -101,6 +103,13 @@ impl<'a> Doc<'a> {
             };
             self.item(Span::styled(format!("{margin}{sign}"), style), [Span::styled(&line[sign.len()..], style)]);
         }
+    }
+
+    /// One of a long diff's [`crate::text::pieces`]. The rest of a line that was cut keeps that line's sign.
+    pub fn diff_piece(&mut self, patch: &str, piece: Range<usize>) {
+        let begun = patch[..piece.start].rsplit('\n').next().unwrap_or_default();
+        let sign = begun.get(..1).unwrap_or_default();
+        self.diff("", &format!("{sign}{}", &patch[piece]));
     }
 
     /// Writes something, and keeps only its first lines if it is longer than `most`.

@@ -40,10 +40,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
             Some(format!("Press {} again to stop {}", key(Action::Stop), app.team.name_of(agent.as_str())))
         }
         (Some(_), _) => Some(format!("Press {} again to stop everyone", key(Action::StopAll))),
-        (_, Some(Overlay::ConfirmQuit)) => Some(format!(
-            "Agents are still working. Quit and end them? {} quits, any other key stays",
-            key(Action::Allow)
-        )),
+        (_, Some(Overlay::ConfirmQuit)) => {
+            let detach = app.keymap.key_for(Action::Detach).map(|key| format!("{key} detaches, ")).unwrap_or_default();
+            Some(format!(
+                "Agents are still working. Quit and end them? {} quits, {detach}Esc stays",
+                key(Action::Allow)
+            ))
+        }
         _ => None,
     };
     match (&app.typing, question, &app.notice) {

@@ -12,6 +12,7 @@ type Hint = (Action, &'static str);
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let app = canvas.app;
     let (hints, last) = match &app.overlay {
+        Some(Overlay::Welcome) => return,
         Some(Overlay::Prompt(prompt)) => (
             answers(prompt)
                 .chain((app.team.queue().len() > 1).then_some((Action::NextPanel, "next")))
@@ -37,7 +38,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let way_out = (app.context() == Context::Dashboard).then_some(way_out(app));
     let kept: Vec<_> = way_out.into_iter().chain([last]).filter_map(|hint| spans(app, hint).map(Vec::from)).collect();
     let right = Line::from(kept.join(&Span::raw("  ")));
-    let mut left = Line::from_iter(status(app));
+    let mut left = Line::from_iter(status(app, canvas.scrolled_back));
     for hint in hints.into_iter().filter_map(|hint| spans(app, hint)) {
         if left.width() + hint.iter().map(Span::width).sum::<usize>() + right.width() + 2 < usize::from(area.width) {
             left.extend(hint.into_iter().chain([Span::raw("  ")]));
@@ -62,15 +63,19 @@ fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
 }
 
 /// What the user might not expect about the screen as it is.
-fn status(app: &App) -> Option<Span<'static>> {
-    let scrolled =
-        app.pane.as_ref().map(|pane| pane.scrolled_back()).filter(|lines| *lines > 0 && app.view == View::Lead);
-    let text = match scrolled {
-        Some(lines) => format!("↑ {lines} lines back"),
-        None if !app.filter.is_empty() => format!("Filter: {}", app.filter),
-        None if app.is_in_pane() => app.limitation?.into(),
-        None if matches!(app.mode, Mode::Replay(playback) if playback.has_ended()) => "The recording has ended".into(),
-        None => return None,
+fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
+    let text = match app.mode {
+        _ if scrolled_back > 0 => format!("↑ {scrolled_back} lines back"),
+        _ if !app.filter.is_empty() => format!("Filter: {}", app.filter),
+        _ if app.team.hung_up_at().is_some() => {
+            format!(
+                "Paused since the terminal closed; {} in the dashboard goes on",
+                app.keymap.key_for(Action::PauseAll)?
+            )
+        }
+        _ if app.is_in_pane() => app.limitation?.into(),
+        Mode::Replay(playback) if playback.has_ended() => "The recording has ended".into(),
+        _ => return None,
     };
     Some(Span::styled(text + "  ", app.theme.attention))
 }
@@ -100,7 +105,9 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
             .then_some((Action::Frames, if app.shows_frames { "fold frames" } else { "show frames" })),
     );
     hints.extend((!app.problems().is_empty()).then_some((Action::Problems, "problems")));
-    hints.extend((app.mode == Mode::Host).then_some((Action::Quit, "quit")));
+    if app.mode == Mode::Host {
+        hints.extend([(Action::Quit, "quit"), (Action::Detach, "detach")]);
+    }
     hints.push((Action::Filter, "filter"));
     hints
 }

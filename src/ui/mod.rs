@@ -12,9 +12,11 @@ mod labels;
 mod markdown;
 mod prompt;
 mod reader;
+mod request;
 mod sidebar;
 mod strip;
 mod views;
+mod welcome;
 
 use canvas::Canvas;
 use ratatui::buffer::Buffer;
@@ -24,6 +26,7 @@ use ratatui::widgets::Widget;
 
 use crate::app::{App, Context, Measured, Overlay, View};
 use crate::fault::contain;
+use crate::pane::Emulator;
 use crate::terminal::Cursor;
 
 #[derive(Debug)]
@@ -32,13 +35,15 @@ pub struct Drawn {
     pub measured: Measured,
 }
 
-pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
+/// `pane` is the lead's screen, where crew hosts the lead.
+pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
     let (layout, in_pane) = (app.layout(), app.is_in_pane());
-    let pane = app.pane.as_ref().filter(|_| app.view == View::Lead);
+    let pane = pane.filter(|_| app.view == View::Lead);
     if let Some(pane) = pane {
         pane.render(layout.pane, buffer);
     }
     let mut canvas = Canvas::new(app, buffer);
+    canvas.scrolled_back = pane.map_or(0, Emulator::scrolled_back);
     canvas.cursor = pane.filter(|_| in_pane).and_then(|pane| pane.cursor(layout.pane));
 
     if !(in_pane && app.zoomed) {
@@ -48,7 +53,8 @@ pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
             take_bottom(&mut main, 1);
             take_bottom(&mut side, 1);
         }
-        if !in_pane {
+        let is_welcome = matches!(app.overlay, Some(Overlay::Welcome));
+        if !in_pane && !is_welcome {
             part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
         }
         if pane.is_none() {
@@ -58,12 +64,13 @@ pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
             None => part(&mut canvas, side, sidebar::draw),
             Some(strip) => part(&mut canvas, strip, strip::draw),
         }
-        if layout.strip.is_some() && pane.is_some() && app.context() == Context::Dashboard {
+        if layout.strip.is_some() && pane.is_some() && app.context() == Context::Dashboard && !is_welcome {
             part(&mut canvas, side.intersection(main), sidebar::draw);
         }
         match &app.overlay {
             Some(Overlay::Reader(reader)) => part(&mut canvas, main, |canvas, area| reader::draw(canvas, area, reader)),
             Some(Overlay::Prompt(prompt)) => part(&mut canvas, main, |canvas, area| prompt::draw(canvas, area, prompt)),
+            Some(Overlay::Welcome) => part(&mut canvas, main, welcome::draw),
             Some(Overlay::ConfirmQuit) | None => {}
         }
     }

@@ -1,13 +1,12 @@
-//! One escalation: who asks, for which task, for how long, and exactly what.
+//! The box of one escalation: who asks and for how long, the request, and the ways to answer it.
 
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, Feed};
 use super::doc::Doc;
-use super::{hints, labels, take_bottom};
-use crate::app::{App, Prompt, Stage};
-use crate::team::{Ask, Form};
+use super::{hints, labels, request, take_bottom};
+use crate::app::{Prompt, Stage};
 
 const WIDEST: u16 = 104;
 
@@ -16,19 +15,25 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     // What lies behind is dimmed, so that it can't be read as part of the request.
     canvas.buffer.set_style(area, theme.muted.not_bold());
     let width = area.width.saturating_sub(4).min(WIDEST);
-    let mut body = Doc::new(theme, width.saturating_sub(4));
-    request(app, prompt, &mut body);
+    let lay_out = |write: &dyn Fn(&mut Doc)| {
+        let mut doc = Doc::new(theme, width.saturating_sub(4));
+        write(&mut doc);
+        doc.lines
+    };
     let options = prompt.options();
-    let choices = (0..options.len()).map(|index| {
-        let mut choice = Doc::new(theme, width.saturating_sub(4));
-        option(prompt, &options, index, &mut choice);
-        choice.lines
-    });
-    let mut items: Vec<Vec<Line>> = [body.lines].into_iter().chain(choices).collect();
-    let height = (items.iter().map(Vec::len).sum::<usize>() + 2).min(area.height.into()) as u16;
+    let mut choices: Vec<Vec<Line>> =
+        (0..options.len()).map(|index| lay_out(&|doc| option(prompt, &options, index, doc))).collect();
+    let height_of_choices: usize = choices.iter().map(Vec::len).sum();
+    let mut height = height_of_choices + 2;
+    for part in 0..prompt.parts() {
+        if height < usize::from(area.height) {
+            height += lay_out(&|doc| request::write(app, prompt, part, doc)).len();
+        }
+    }
+    let height = height.min(area.height.into()) as u16;
     // Options that would crowd out the request scroll along with it.
-    let are_few = items[1..].iter().map(Vec::len).sum::<usize>() <= usize::from(area.height) / 2;
-    let pinned = if are_few { items.split_off(1).concat() } else { Vec::new() };
+    let are_few = height_of_choices <= usize::from(area.height) / 2;
+    let pinned = if are_few { std::mem::take(&mut choices).concat() } else { Vec::new() };
     let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 3, width, height);
 
     let queue = app.team.queue();
@@ -50,8 +55,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     for (row, line) in take_bottom(&mut inside, pinned.len() as u16).rows().zip(pinned) {
         canvas.line(row, line);
     }
-    let item = |index: usize, doc: &mut Doc| doc.lines.clone_from(&items[index]);
-    canvas.scrolling(inside, prompt.scroll, &Feed { count: items.len(), follows: false, item: &item });
+    let item = |index: usize, doc: &mut Doc| match index.checked_sub(prompt.parts()) {
+        Some(choice) => doc.lines.clone_from(&choices[choice]),
+        None => request::write(app, prompt, index, doc),
+    };
+    let count = prompt.parts() + choices.len();
+    canvas.scrolling(inside, prompt.scroll, &Feed { count, follows: false, item: &item });
     let keys = if prompt.is_ready(app.now) {
         hints::for_answering(app, prompt)
     } else {
@@ -62,70 +71,6 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     if app.typing.is_none() {
         canvas.clear(edge);
         canvas.line(edge, keys);
-    }
-}
-
-fn request(app: &App, prompt: &Prompt, doc: &mut Doc) {
-    let (theme, escalation) = (doc.theme, &prompt.escalation);
-    let (name, agent) = (app.team.name_of(escalation.agent.as_str()), app.team.agent(&escalation.agent));
-    if let Some(purpose) = agent.and_then(|agent| labels::purpose(app, agent)) {
-        doc.row([Span::styled(format!("For: {}", crate::text::one_line(purpose)), theme.muted)]);
-        doc.gap();
-    }
-    match &escalation.ask {
-        Ask::Permission { call, detail, .. } => {
-            doc.styled(
-                &if detail.form == Form::Command {
-                    format!("{name} asks to run")
-                } else {
-                    format!("{name} {}", crate::text::one_line(&call.as_request()))
-                },
-                theme.title,
-            );
-            doc.gap();
-            match detail.form {
-                Form::Command => doc.item(Span::styled("$ ", theme.muted), [Span::styled(&detail.text, theme.code)]),
-                Form::Diff => doc.diff("", &detail.text),
-                Form::Fields => doc.text(&detail.text),
-                Form::Clipped => {
-                    doc.styled(
-                        "This is too large to show whole, so crew won't approve it. Deny it, or hand it over.",
-                        theme.attention,
-                    );
-                    doc.gap();
-                    doc.text(&detail.text);
-                }
-            }
-            if !detail.note.is_empty() {
-                doc.gap();
-                doc.styled(&detail.note, theme.muted);
-            }
-        }
-        Ask::Question(questions) => {
-            if questions.len() > 1 {
-                doc.styled(
-                    &format!("Question {} of {}", (prompt.replies.len() + 1).min(questions.len()), questions.len()),
-                    theme.muted,
-                );
-            }
-            doc.styled(prompt.question().map_or("", |question| &question.text), theme.title);
-        }
-        Ask::Plan { markdown } => {
-            doc.styled(&format!("{name} asks you to approve this plan"), theme.title);
-            doc.gap();
-            doc.markdown(markdown);
-        }
-        Ask::Rule { rule, summary, detail, .. } => {
-            doc.styled(&format!("{name} {summary}"), theme.title);
-            doc.styled(&format!("Rule: {}", rule.name()), theme.muted);
-            doc.gap();
-            doc.text(detail);
-        }
-        Ask::InPane { summary, .. } => {
-            doc.styled(&format!("{name} {summary}"), theme.title);
-            doc.gap();
-            doc.text("Only Claude Code's own dialog can answer this one, and that has the exact request.");
-        }
     }
 }
 

@@ -238,7 +238,7 @@ fn every_sprint_that_is_named_counts_in_any_order() {
 
 #[test]
 fn a_hand_back_is_a_verdict_and_its_repeats_are_not() {
-    let (mut hooks, report) = (crew::claude::hooks::Decoder::default(), fail("T1", "true"));
+    let (hooks, report) = (crew::claude::hooks::Decoder::default(), fail("T1", "true"));
     let payloads = [
         json!({ "hook_event_name": "SubagentStart" }),
         json!({ "hook_event_name": "PreToolUse", "tool_name": "SubagentHandback", "tool_use_id": "1", "tool_input": { "message": report } }),

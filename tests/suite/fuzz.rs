@@ -10,12 +10,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crew::app::{App, Keymap, Mode};
-use crew::claude::follower::{Follower, Lead, Order, Process};
+use crew::claude::follower::{Follower, Instruction, LeadProcess, LeadSession};
 use crew::claude::transcript::{self, Extent};
 use crew::claude::{Aliases, Home, Prices, bridge, hooks};
 use crew::files::{Line, files_below};
 use crew::journal::Run;
-use crew::link::server::Ticket;
+use crew::link::listener::Ticket;
 use crew::supervisor::{Step, Supervisor};
 use crew::team::{Event, Fact, Team, Time};
 use crew::terminal::input::Parser;
@@ -65,7 +65,7 @@ fn show(events: Vec<Event>, mutator: &mut Mutator) {
         Parser::default().feed(keys.as_bytes()).into_iter().for_each(|input| drop(app.input(input)));
         app.refresh();
         let mut buffer = Buffer::empty(size.into());
-        app.take_measurements(crew::ui::draw(&app, &mut buffer).measured);
+        app.take_measurements(crew::ui::draw(&app, None, &mut buffer).measured);
         app.next_deadline();
         let screen: String = buffer.content.iter().map(|cell| cell.symbol()).collect();
         assert!(!screen.contains(BUG) && !screen.contains(char::is_control), "{screen:?}");
@@ -81,13 +81,13 @@ fn transcribed(file: &str, extent: Extent, rows: &[Vec<u8>]) -> Vec<Event> {
 
 /// Runs the hooks past the supervisor and its rules, as the loop does.
 fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
-    let (mut decoder, mut team, mut events) = (hooks::Decoder::default(), Team::from_iter([launch()]), Vec::new());
+    let (decoder, mut team, mut events) = (hooks::Decoder::default(), Team::from_iter([launch()]), Vec::new());
     let mut supervisor = Supervisor::new("fuzz", Default::default(), true, None);
     for (payload, nth) in payloads.iter().filter_map(|payload| serde_json::from_slice(payload).ok()).zip(0..) {
         let at = now() - chrono::TimeDelta::seconds(50 - nth);
         let mut learn = |team: &mut Team, news: Vec<Event>| {
             news.iter().for_each(|event| team.apply(event));
-            team.settle();
+            team.derive();
             events.extend(news);
         };
         let heard = decoder.decode(at, 1, &payload);
@@ -106,7 +106,7 @@ fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
 fn bridged(lines: &[Vec<u8>]) -> Vec<Event> {
     let mut decoder = bridge::Decoder::new(Aliases::default(), Prices::default(), "fuzz");
     let heard = lines.iter().filter_map(|line| decoder.decode(&String::from_utf8_lossy(line)));
-    heard.flat_map(|heard| if let bridge::Heard::Events(events) = heard { events } else { Vec::new() }).collect()
+    heard.flat_map(|heard| if let bridge::BridgeNews::Events(events) = heard { events } else { Vec::new() }).collect()
 }
 
 /// The workflows' files and QA's replies, each with its path in a project.
@@ -200,9 +200,12 @@ fn session_team_and_task_files() {
             fs::write(path, mutator.row(content)).unwrap();
         }
         let (home, mut events) = (Home::at(folder.path()), Vec::new());
-        let (follower, orders) = Follower::new(home, Process::Exactly(1), Aliases::default(), Prices::default());
-        orders.send(Order::Follow(Lead { session: "s1".into(), transcript: folder.path().join("s1.jsonl") }));
-        orders.send(Order::Finish);
+        let (follower, orders) = Follower::new(home, LeadProcess::Exactly(1), Aliases::default(), Prices::default());
+        orders.send(Instruction::Follow(LeadSession {
+            session: "s1".into(),
+            transcript: folder.path().join("s1.jsonl"),
+        }));
+        orders.send(Instruction::Finish);
         follower.run(|found| {
             events.extend(found.events);
             true

@@ -4,6 +4,7 @@
 
 mod command_line;
 mod control;
+mod detaching;
 mod escalations;
 mod evidence;
 mod faults;
@@ -12,6 +13,7 @@ mod manual;
 mod pane;
 mod recording;
 mod runs;
+mod scripting;
 mod stage;
 mod story;
 mod usage;

@@ -93,7 +93,7 @@ pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
 
 fn draw(app: &mut App) -> Buffer {
     let mut screen = Buffer::empty(app.size.into());
-    let drawn = crew::ui::draw(app, &mut screen);
+    let drawn = crew::ui::draw(app, None, &mut screen);
     app.take_measurements(drawn.measured);
     screen
 }
@@ -174,7 +174,7 @@ fn rate_limits_from_the_bridge_show_with_how_far_they_moved() {
             .map(|(kind, used)| serde_json::json!({ "kind": kind, "percentUsed": used }));
         let at = app.team.latest().timestamp_millis() + later;
         let figures = serde_json::json!({ "kind": "figures", "at": at, "epoch": "0", "session": "s", "limits": limits, "agents": [] });
-        let Some(crew::claude::bridge::Heard::Events(events)) = bridge.decode(&figures.to_string()) else {
+        let Some(crew::claude::bridge::BridgeNews::Events(events)) = bridge.decode(&figures.to_string()) else {
             panic!("unread")
         };
         events.iter().for_each(|event| app.team.apply(event));
@@ -214,7 +214,7 @@ fn ascii_and_no_color_leave_none_behind() {
 fn asked(ask: Ask) -> App {
     let mut app = app(Moment::Empty, "default", (80, 24));
     app.team.apply(&Fact::Asked { id: "1".into(), agent: AgentId::lead(), call: None, ask }.at(app.now));
-    app.team.settle();
+    app.team.derive();
     app
 }
 

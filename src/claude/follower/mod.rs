@@ -11,21 +11,21 @@ use chrono::Utc;
 use rustix::process::Pid;
 pub use small_files::running_sessions;
 
-pub use super::team_files::Session;
+pub use super::team_files::SessionFile;
 use super::{Aliases, Home, Prices, team_files};
-use crate::files::{Depth, Orders, Watch, entries};
+use crate::files::{Depth, Remote, Watch, entries};
 use crate::team::{AgentId, Event, Fact, Time};
 use transcripts::Transcript;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Lead {
+pub struct LeadSession {
     pub session: String,
     pub transcript: PathBuf,
 }
 
 #[derive(Debug)]
-pub enum Order {
-    Follow(Lead),
+pub enum Instruction {
+    Follow(LeadSession),
     /// This transcript is to be followed if it turns out to be a teammate's.
     Consider(PathBuf),
     /// Read what is left, and stop.
@@ -45,7 +45,7 @@ pub struct Found {
 
 /// Which entry in `sessions/` is the lead's.
 #[derive(Debug, Clone, Copy)]
-pub enum Process {
+pub enum LeadProcess {
     /// Whichever runs on the terminal whose session `leader` leads. Ids repeat, so an older file is someone else's.
     OnTerminalOf {
         leader: Pid,
@@ -57,10 +57,10 @@ pub enum Process {
 
 pub struct Follower {
     home: Home,
-    process: Process,
+    process: LeadProcess,
     aliases: Aliases,
     prices: Prices,
-    watch: Watch<Order>,
+    watch: Watch<Instruction>,
     session: Option<String>,
     sessions: HashSet<String>,
     teams: BTreeMap<String, BTreeSet<String>>,
@@ -85,8 +85,8 @@ fn has_ending(path: &Path, ending: &str) -> bool {
 }
 
 impl Follower {
-    pub fn new(home: Home, process: Process, aliases: Aliases, prices: Prices) -> (Self, Orders<Order>) {
-        let (mut watch, orders) = Watch::new();
+    pub fn new(home: Home, process: LeadProcess, aliases: Aliases, prices: Prices) -> (Self, Remote<Instruction>) {
+        let (mut watch, instructions) = Watch::new();
         watch.want(&home.sessions(), Depth::Files);
         watch.want(&home.teams(), Depth::Tree);
         let mut follower = Self {
@@ -113,7 +113,7 @@ impl Follower {
         if let Ok(shared) = std::env::var("CLAUDE_CODE_TASK_LIST_ID") {
             follower.follow_tasks(&shared);
         }
-        (follower, orders)
+        (follower, instructions)
     }
 
     /// Reports what it finds until it is told to finish, or nobody listens.
@@ -124,11 +124,11 @@ impl Follower {
             if finishing && wakeup.paths.is_empty() && !self.is_behind() {
                 return;
             }
-            for order in wakeup.orders {
-                match order {
-                    Order::Follow(lead) => self.follow(lead),
-                    Order::Consider(path) => self.consider(&path),
-                    Order::Finish => (finishing, wakeup.rescan) = (true, true),
+            for instruction in wakeup.instructions {
+                match instruction {
+                    Instruction::Follow(lead) => self.follow(lead),
+                    Instruction::Consider(path) => self.consider(&path),
+                    Instruction::Finish => (finishing, wakeup.rescan) = (true, true),
                 }
             }
             if wakeup.rescan {
@@ -157,7 +157,7 @@ impl Follower {
         !(self.behind.is_empty() && self.round.is_empty())
     }
 
-    fn follow(&mut self, Lead { session, transcript }: Lead) {
+    fn follow(&mut self, LeadSession { session, transcript }: LeadSession) {
         if self.session.as_ref() != Some(&session) {
             self.session = Some(session.clone());
             self.found.events.push(Fact::Session { id: session.clone() }.at(Utc::now()));

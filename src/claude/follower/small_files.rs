@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use chrono::{TimeDelta, Utc};
 use rustix::process::{Pid, test_kill_process};
 
-use super::{Follower, Lead, Process, has_ending};
+use super::{Follower, LeadProcess, LeadSession, has_ending};
 use crate::claude::Home;
 use crate::claude::json::well_formed;
-use crate::claude::team_files::{self, Session, TeamConfig};
+use crate::claude::team_files::{self, SessionFile, TeamConfig};
 use crate::fault::contain;
 use crate::files::{entries, read_text, written};
 use crate::processes::is_in_session_of;
@@ -21,10 +21,10 @@ const SMALL_FILE: usize = 32 << 20;
 const COARSEST_FILE_CLOCK: TimeDelta = TimeDelta::seconds(2);
 
 /// The interactive Claude Codes that are running.
-pub fn running_sessions(home: &Home) -> Vec<Session> {
-    let read = |path: PathBuf| serde_json::from_str::<Session>(&read_text(&path, SMALL_FILE).ok()?.0).ok();
+pub fn running_sessions(home: &Home) -> Vec<SessionFile> {
+    let read = |path: PathBuf| serde_json::from_str::<SessionFile>(&read_text(&path, SMALL_FILE).ok()?.0).ok();
     let is_alive =
-        |session: &Session| Pid::from_raw(session.pid.max(0)).is_some_and(|pid| test_kill_process(pid).is_ok());
+        |session: &SessionFile| Pid::from_raw(session.pid.max(0)).is_some_and(|pid| test_kill_process(pid).is_ok());
     entries(&home.sessions())
         .into_iter()
         .filter(|path| has_ending(path, ".json"))
@@ -49,24 +49,24 @@ impl Follower {
             return;
         };
         let is_lead = match self.process {
-            Process::OnTerminalOf { leader, since } => {
+            LeadProcess::OnTerminalOf { leader, since } => {
                 is_in_session_of(pid, leader) && written(path).is_some_and(|at| at + COARSEST_FILE_CLOCK >= since)
             }
-            Process::Exactly(lead) => pid == lead,
-            Process::Unknown => false,
+            LeadProcess::Exactly(lead) => pid == lead,
+            LeadProcess::Unknown => false,
         };
         if !is_lead {
             return;
         }
-        self.process = Process::Exactly(pid);
+        self.process = LeadProcess::Exactly(pid);
         self.found.lead_left |= !path.exists();
         let mut current = None;
-        self.read_small(path, |text, _| Ok(current.insert(serde_json::from_str::<Session>(text)?).events()));
-        if let Some(Session { session_id: session, cwd, .. }) = current {
+        self.read_small(path, |text, _| Ok(current.insert(serde_json::from_str::<SessionFile>(text)?).events()));
+        if let Some(SessionFile { session_id: session, cwd, .. }) = current {
             let transcript = self.home.transcripts(&cwd).join(format!("{session}.jsonl"));
             // A hook knows better where the transcript is, and hears of a new session sooner.
             if !self.sessions.contains(&session) || transcript.exists() && !self.transcripts.contains_key(&transcript) {
-                self.follow(Lead { session, transcript });
+                self.follow(LeadSession { session, transcript });
             }
         }
     }
@@ -131,7 +131,7 @@ mod tests {
     fn a_panic_while_parsing_is_a_problem_with_that_file_alone() {
         let folder = tempfile::tempdir().unwrap();
         let (home, file) = (Home::at(folder.path()), folder.path().join("1.json"));
-        let (mut follower, _orders) = Follower::new(home, Process::Unknown, Aliases::default(), Prices::default());
+        let (mut follower, _orders) = Follower::new(home, LeadProcess::Unknown, Aliases::default(), Prices::default());
         std::fs::write(&file, r#"{"subject":"Mend it"}"#).unwrap();
         follower.read_small(&file, |_, _| panic!("no subject"));
         follower.read_task(&file);

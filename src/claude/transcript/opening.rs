@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::row::Row;
-use crate::claude::client::Version;
+use crate::claude::installation::Version;
 use crate::files::{Line, Tail};
 use crate::team::Time;
 

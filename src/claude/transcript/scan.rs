@@ -43,7 +43,7 @@ pub fn scan(paths: &[PathBuf], prices: &Prices, mut progress: impl FnMut(usize, 
         anyhow::Ok(())
     })?;
     scan.skipped.sort();
-    scan.team.settle();
+    scan.team.derive();
     Ok(scan)
 }
 

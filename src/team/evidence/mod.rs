@@ -23,6 +23,7 @@ pub(super) use sources::Sources;
 pub use verdict::{CheckRun, Judgement, Verdict};
 
 use super::{Task, Team, Time};
+use crate::text::one_line;
 use crate::workflow::board;
 use crate::workflow::brief::Brief;
 use crate::workflow::config::TeamConfig;
@@ -146,6 +147,19 @@ impl Request {
 }
 
 impl Team {
+    /// Where each subject of the latest request stands.
+    pub fn verdicts_in_brief(&self) -> Option<String> {
+        let request = self.evidence.current().filter(|request| !request.verdicts.is_empty())?;
+        let stands = request.subjects().into_iter().map(|subject| {
+            let outcome = request.latest(subject).map_or("unchecked".into(), |verdict| {
+                let flags: String = verdict.flags().iter().map(|(word, _)| format!(" ({word})")).collect();
+                verdict.outcome().word().to_uppercase() + &flags
+            });
+            format!("{} {outcome}", one_line(subject))
+        });
+        Some(stands.collect::<Vec<_>>().join(", "))
+    }
+
     pub(super) fn weigh_evidence(&self) -> Evidence {
         let mut evidence = requests::divide(self);
         trust::judge(self, &mut evidence);

@@ -149,10 +149,10 @@ fn every_interleaving_ends_in_the_same_team() {
         for (report, settles) in arriving {
             team.apply(&report.event());
             if settles {
-                team.settle();
+                team.derive();
             }
         }
-        team.settle();
+        team.derive();
         let expected: Team = happened.into_iter().map(Report::event).collect();
         prop_assert!(team == expected);
         Ok(())

@@ -16,10 +16,12 @@ const NOBODY: &str = "someone else";
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let rows = app.change_rows();
-    let name_width =
-        widest(rows.iter().map(|row| row.agent.map_or(NOBODY, |agent| &agent.name)), usize::from(area.width) / 4);
+    let (selected, reach) = (app.row_in(rows.len()).unwrap_or(0), usize::from(area.height));
+    let near = rows.iter().take(selected + reach).skip(selected.saturating_sub(reach));
+    let names = near.map(|row| row.agent.as_ref().map_or(NOBODY, |id| app.team.name_of(id.as_str())));
+    let name_width = widest(names, usize::from(area.width) / 4);
     let selected = canvas.list(&mut area, View::Changes, rows.len(), |canvas, line, index| {
-        let row = &rows[index];
+        let Some(row) = &app.changed_file(&rows[index]) else { return };
         let name = row.agent.map_or(Span::styled(NOBODY, theme.muted), |agent| labels::name(app, agent));
         let left = vec![
             Span::styled(column(&labels::brief_name(&name, name_width).content, name_width + 2), name.style.not_bold()),
@@ -32,7 +34,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         ));
         canvas.split(line, left, Vec::from(right));
     });
-    let Some(row) = selected.map(|index| &rows[index]) else {
+    let Some(row) = selected.and_then(|index| app.changed_file(&rows[index])) else {
         return canvas
             .empty(area, "Nothing has changed yet. Each file that an agent changes appears here, with its diff.");
     };

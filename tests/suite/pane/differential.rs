@@ -4,7 +4,7 @@ use std::path::Path;
 
 use alacritty_terminal::term::TermMode;
 use crew::app::Layout;
-use crew::claude::client::{Client, Version};
+use crew::claude::installation::{Installation, Version};
 use crew::plugin::Plugin;
 use ratatui::layout::Rect;
 use serde_json::json;
@@ -72,9 +72,11 @@ impl Side {
         stage.environment.extend(variables.map(|name| (name, "1".into())));
         let (folder, client) = (stage.home.join("plugin"), stage.bin().join("claude"));
         let plugin = Plugin {
+            own_program: "true".as_ref(),
+            run: "",
             program: Path::new(CREW),
             socket: &stage.home.join("nobody-listens"),
-            hook_events: &Client { path: client.clone(), version: Some(Version::FIRST_WITH_MODS) }.hook_events(),
+            hook_events: &Installation { path: client.clone(), version: Some(Version::FIRST_WITH_MODS) }.hook_events(),
             bridge: true,
             workflows: Some(Default::default()),
         };

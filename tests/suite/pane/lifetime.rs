@@ -51,7 +51,9 @@ fn quitting_and_signals_end_the_lead_politely_and_leave_nothing() {
         assert!(has_run_folder(&stage));
         match signal {
             Some(signal) => crew.signal(signal),
-            None => drop(crew.press(TOGGLE).press("q")),
+            None => {
+                crew.press(TOGGLE).press("q");
+            }
         }
         assert_eq!(crew.exit_code(), Some(code));
         assert!(stage.has("ended") && !has_run_folder(&stage));

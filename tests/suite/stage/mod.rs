@@ -14,11 +14,14 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
+use crew::journal::Store;
 use model::Model;
+use rustix::process::Pid;
 use serde_json::{Value, json};
 use terminal::{Kind, Terminal};
 
@@ -204,13 +207,43 @@ impl Stage {
         self.command(CREW).args(arguments).output().unwrap()
     }
 
+    /// Runs one that must succeed, and returns what it printed.
+    #[track_caller]
+    pub fn crew_says(&self, arguments: &[&str]) -> String {
+        let output = self.crew(arguments);
+        assert!(output.status.success(), "{arguments:?}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).trim_end().into()
+    }
+
+    /// Runs one that must fail with these words.
+    #[track_caller]
+    pub fn crew_refuses(&self, arguments: &[&str], words: &str) {
+        let output = self.crew(arguments);
+        let is_refused = output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(words);
+        assert!(is_refused, "{arguments:?}: {output:?}");
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(&self.home.join(".local/state/crew"))
+    }
+
+    /// The process that hosts the newest live run.
+    #[track_caller]
+    pub fn server(&self) -> Pid {
+        let run = wait_for("a live run", || self.store().hosted().pop());
+        let socket = UnixStream::connect(run.control().read_link().unwrap()).unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let _inside = runtime.enter();
+        Pid::from_raw(crew::control::Wire::from_std(socket).unwrap().peer().unwrap()).unwrap()
+    }
+
     pub fn status(&self) -> Value {
         serde_json::from_slice(&self.crew(&["status", "--json"]).stdout).unwrap_or_default()
     }
 
     /// The newest run's.
     pub fn journal(&self) -> String {
-        let runs = crew::journal::Store::new(&self.home.join(".local/state/crew")).runs();
+        let runs = self.store().runs();
         runs.last().map(|run| String::from_utf8_lossy(&fs::read(&run.journal).unwrap()).into()).unwrap_or_default()
     }
 
@@ -251,6 +284,15 @@ impl Stage {
         let status = self.until(name, |status| !agent(status, name).is_null());
         let position = status["agents"].as_array().unwrap().iter().position(|agent| agent["name"] == name).unwrap();
         terminal.press(terminal::HOME).press("j".repeat(position));
+    }
+}
+
+impl Drop for Stage {
+    /// A run can outlive its terminal.
+    fn drop(&mut self) {
+        if !self.store().hosted().is_empty() {
+            let _ = self.command(CREW).current_dir("/").args(["ctl", "end", "--all"]).output();
+        }
     }
 }
 

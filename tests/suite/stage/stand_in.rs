@@ -35,6 +35,13 @@ impl Stage {
         (terminal, StandIn::attach(self))
     }
 
+    /// The same with no terminal. Returns the run's id too.
+    pub fn start_stand_in_detached(&self) -> (String, StandIn<'_>) {
+        self.install("claude", SHELL);
+        let _ = fs::remove_file(self.home.join("plugin"));
+        (self.crew_says(&["--detach"]), StandIn::attach(self))
+    }
+
     /// The transcript of the stand-in's session.
     pub fn transcript(&self) -> PathBuf {
         self.home.join(format!(".claude/projects/shop/{SESSION}.jsonl"))

@@ -15,6 +15,7 @@ use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, Term, TermMode};
 use alacritty_terminal::vte::ansi::{Color, Processor, Rgb};
 use ratatui::layout::Rect;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::termios::{Winsize, tcsetwinsize};
 
@@ -63,7 +64,8 @@ pub struct Screen {
 }
 
 pub struct Terminal {
-    pub pty: File,
+    /// The threads that read and type hold it only while they do, so that it can be closed.
+    pub pty: Arc<File>,
     child: Child,
     keyboard: mpsc::Sender<Vec<u8>>,
     screen: Arc<Mutex<Screen>>,
@@ -80,11 +82,11 @@ impl Terminal {
             .env_clear()
             .envs(variables);
         let child = on_pty.current_dir(command.get_current_dir().unwrap()).spawn(slave).unwrap();
-        let pty = File::from(OwnedFd::from(pty));
+        let pty = Arc::new(File::from(OwnedFd::from(pty)));
 
         let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
-        let mut input = pty.try_clone().unwrap();
-        thread::spawn(move || typed.iter().try_for_each(|bytes| input.write_all(&bytes)));
+        let input = Arc::downgrade(&pty);
+        thread::spawn(move || typed.iter().try_for_each(|bytes| input.upgrade()?.write_all(&bytes).ok()));
 
         let config = Config { kitty_keyboard: kind.kitty_keyboard, ..Config::default() };
         let term = Term::new(
@@ -93,10 +95,15 @@ impl Terminal {
             Answerer(keyboard.clone(), kind.background),
         );
         let screen = Arc::new(Mutex::new(Screen { term, raw: Vec::new(), is_closed: false }));
-        let (mut output, shared) = (pty.try_clone().unwrap(), screen.clone());
+        let (output, shared) = (Arc::downgrade(&pty), screen.clone());
         thread::spawn(move || {
             let (mut parser, mut bytes) = (<Processor>::new(), vec![0; 65_536]);
-            while let Ok(length @ 1..) = output.read(&mut bytes) {
+            while let Some(mut output) = output.upgrade() {
+                let moment = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+                if poll(&mut [PollFd::new(&output, PollFlags::IN)], Some(&moment)) != Ok(1) {
+                    continue;
+                }
+                let Ok(length @ 1..) = output.read(&mut bytes) else { break };
                 let screen = &mut *shared.lock().unwrap();
                 screen.raw.extend(&bytes[..length]);
                 parser.advance(&mut screen.term, &bytes[..length]);
@@ -242,6 +249,11 @@ impl Terminal {
         tcsetwinsize(&self.pty, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
     }
 
+    /// As when its window is closed, or its connection drops.
+    pub fn close(&mut self) {
+        self.pty = Arc::new(File::open("/dev/null").unwrap());
+    }
+
     pub fn pid(&self) -> Pid {
         Pid::from_child(&self.child)
     }
@@ -275,6 +287,7 @@ impl Drop for Terminal {
         }
         if let Ok(None) = self.child.try_wait() {
             // Asked first, so that the lead has stopped writing by the time its home is removed.
+            let _ = kill_process(self.pid(), Signal::TERM);
             let _ = kill_process(self.pid(), Signal::HUP);
             super::poll(|| self.child.try_wait().unwrap());
             let _ = self.child.kill();

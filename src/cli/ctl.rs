@@ -1,0 +1,179 @@
+//! `crew ctl`: drives a live run from a script.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::arguments::Ctl;
+use super::output::{json_line, print, warn};
+use crate::control::{Connection, Overview, Response, Verb};
+use crate::event_loop::block_on;
+use crate::files::{Depth, Line, Tail, Watch};
+use crate::journal::Run;
+use crate::scene::Progress;
+use crate::server::EXIT_PROBLEM;
+use crate::setup::Setup;
+use crate::team::{Agent, Answer};
+use crate::text::{plural, visible};
+
+// The exit codes of `wait`.
+const NEEDS_A_PERSON: u8 = 3;
+const FAILED: u8 = 4;
+const TIMED_OUT: u8 = 124;
+
+pub fn run(setup: &Setup, ctl: Ctl, named: Option<&str>) -> Result<u8> {
+    let run = || chosen(setup, named);
+    block_on(async {
+        match ctl {
+            Ctl::Send { agent, text } => order(&run()?, Verb::Send { agent, text: text.join(" ") }).await,
+            Ctl::Stop { agent, .. } => order(&run()?, Verb::Stop { agent }).await,
+            Ctl::Pause { agent } => order(&run()?, Verb::Pause { agent }).await,
+            Ctl::Resume { agent } => order(&run()?, Verb::Resume { agent }).await,
+            Ctl::Allow { id } => answer(&run()?, &id, Answer::Allow).await,
+            Ctl::Deny { id, reason } => answer(&run()?, &id, Answer::Deny { reason: reason.join(" ") }).await,
+            Ctl::Events => events(run()?).await,
+            Ctl::Wait { timeout: None } => wait(&run()?).await,
+            Ctl::Wait { timeout: Some(limit) } => wait_at_most(&run()?, limit).await,
+            Ctl::End { all: false } => end(vec![run()?]).await,
+            Ctl::End { all: true } if named.is_some() => bail!("--all ends every run, so it takes no --run"),
+            Ctl::End { all: true } => end(setup.store().hosted()).await,
+        }
+    })
+}
+
+/// A script must not reach one of several runs by chance.
+fn chosen(setup: &Setup, named: Option<&str>) -> Result<Run> {
+    if let Some(run) = setup.chosen_run(named) {
+        return run;
+    }
+    match &setup.store().hosted_in(&setup.project)[..] {
+        [] => setup.run(None),
+        [run] => Ok(run.clone()),
+        several => {
+            let ids: Vec<&str> = several.iter().map(|run| run.id.as_str()).collect();
+            bail!("this project has {} live runs; choose one with --run: {}", ids.len(), ids.join(", "))
+        }
+    }
+}
+
+async fn order(run: &Run, verb: Verb) -> Result<u8> {
+    if let Response::Done { text } = Connection::to(run).await?.call(verb, None).await? {
+        print(&visible(&text))?;
+    }
+    Ok(0)
+}
+
+async fn answer(run: &Run, id: &str, answer: Answer) -> Result<u8> {
+    let shown = Connection::to(run).await?.call(Verb::Show { id: id.into() }, None).await?;
+    let Response::Escalation(shown) = shown else { bail!("the run did not show {id}") };
+    order(run, Verb::Answer { digest: shown.ask.digest(), id: shown.id, answer }).await
+}
+
+async fn end(runs: Vec<Run>) -> Result<u8> {
+    let end = async |run: Run| {
+        let ended = async { Connection::to(&run).await?.end_run().await };
+        ended.await.with_context(|| format!("can't end {}", run.id))
+    };
+    let ending: Vec<_> = runs.iter().map(|run| tokio::spawn(end(run.clone()))).collect();
+    let mut ended = 0;
+    for outcome in ending {
+        match outcome.await? {
+            Ok(()) => ended += 1,
+            Err(error) => warn(&format!("{error:#}")),
+        }
+    }
+    print(&format!("Ended {}.", plural(ended, "run")))?;
+    Ok((ended < runs.len()).into())
+}
+
+/// Follows the journal, so a reader that is slow or stuck loses nothing and costs the run nothing.
+async fn events(run: Run) -> Result<u8> {
+    run.header()?;
+    let (mut watch, remote) = Watch::new();
+    watch.want(run.folder(), Depth::Changes);
+    watch.attach_now();
+    let ending = run.clone();
+    std::thread::spawn(move || {
+        ending.wait_for_end();
+        remote.send(());
+    });
+    let (mut tail, mut has_ended, mut printed) = (Tail::default(), false, Ok(()));
+    loop {
+        let mut print_event = |line: Line| {
+            if let (Line::Whole(line), Ok(())) = (line, &printed)
+                && line.starts_with(br#"{"at":"#)
+            {
+                printed = print(&json_line(&String::from_utf8_lossy(line)));
+            }
+        };
+        // A run that is not kept takes its journal with it.
+        let _ = tail.read(&run.journal, u64::MAX, &mut print_event);
+        if has_ended || printed.is_err() {
+            return printed.map(|()| 0);
+        }
+        has_ended = !watch.next(true).instructions.is_empty();
+    }
+}
+
+async fn wait_at_most(run: &Run, limit: Duration) -> Result<u8> {
+    // However short the limit, the run has time to say where it stands.
+    match tokio::time::timeout(limit.max(Duration::from_millis(200)), wait(run)).await {
+        Ok(outcome) => outcome,
+        Err(_) => print("timed out").map(|()| TIMED_OUT),
+    }
+}
+
+async fn wait(run: &Run) -> Result<u8> {
+    match Connection::to(run).await {
+        Ok(mut connection) => {
+            connection.tell(Verb::Follow, None).await?;
+            while let Some(response) = connection.next().await {
+                if let Response::Overview(overview) = response
+                    && let Some((code, words)) = outcome(&overview)
+                {
+                    return print(&visible(&words)).map(|()| code);
+                }
+            }
+            run.wait_for_end();
+        }
+        Err(error) if run.is_live() => return Err(error),
+        Err(_) => {}
+    }
+    let (code, words) = outcome_at_end(run)?;
+    print(&visible(&words)).map(|()| code)
+}
+
+fn outcome(overview: &Overview) -> Option<(u8, String)> {
+    let lines = |lines: &mut dyn Iterator<Item = String>| lines.collect::<Vec<_>>().join("\n");
+    match overview.progress {
+        Progress::NotStarted | Progress::Working => None,
+        Progress::Finished => Some((0, "finished".into())),
+        Progress::Failed => {
+            Some((FAILED, lines(&mut overview.failed.iter().map(|(name, error)| format!("failed: {name}: {error}")))))
+        }
+        Progress::NeedsYou => {
+            let asked =
+                overview.queue.iter().map(|open| format!("needs you: {} {} {}", open.id, open.agent, open.summary));
+            let paused = overview.paused.iter().map(|name| format!("needs you: {name} is paused"));
+            Some((NEEDS_A_PERSON, lines(&mut asked.chain(paused))))
+        }
+    }
+}
+
+fn outcome_at_end(run: &Run) -> Result<(u8, String)> {
+    if !run.journal.exists() {
+        return Ok((FAILED, "failed: the run ended before the team had finished".into()));
+    }
+    let team = run.team()?;
+    let was_cut_off = |agent: &Agent| team.has_worked_in_launch(agent) && agent.is_in_turn();
+    let failure = if let Some((_, text)) = team.problems().find(|(about, _)| *about == EXIT_PROBLEM) {
+        format!("{EXIT_PROBLEM}: {text}")
+    } else if let Some(agent) = team.failed_agents().next() {
+        format!("{}: {}", agent.name, agent.error().unwrap_or_default())
+    } else if !team.has_worked() || team.agents().any(was_cut_off) {
+        "the run ended before the team had finished".into()
+    } else {
+        return Ok((0, "finished".into()));
+    };
+    Ok((FAILED, format!("failed: {failure}")))
+}

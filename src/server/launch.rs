@@ -1,0 +1,122 @@
+//! Starts Claude Code with crew's plugin, and the session around it.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixListener;
+
+use anyhow::{Context, Result};
+use chrono::Utc;
+use ratatui::layout::Size;
+
+use crate::claude::arguments::Arguments;
+use crate::claude::installation::{INSIDE_CREW, Installation, OWN_RUN, Version};
+use crate::claude::launch::{Launch, Settings, Teams};
+use crate::files::read_text;
+use crate::link::{Folder, listen};
+use crate::pane::{Emulator, Pane, Process};
+use crate::plugin::Plugin;
+use crate::session::{self, Handle, Hosting, Journal};
+use crate::setup::Setup;
+use crate::supervisor::{Budget, Reach};
+use crate::terminal::Window;
+use crate::workflow::config;
+
+/// The pane's size until a terminal is attached.
+const DETACHED_SIZE: Size = Size::new(120, 40);
+
+/// What the command line asks of a new run.
+pub struct Start {
+    pub setup: Setup,
+    pub claude: Installation,
+    pub arguments: Arguments,
+    pub teams: Teams,
+    pub budget: Option<Budget>,
+    /// The options to give again when resuming.
+    pub resume_options: Vec<String>,
+}
+
+pub(super) struct Launched {
+    pub setup: Setup,
+    pub session: Handle,
+    pub pane: Pane,
+    pub folder: Folder,
+    pub control: UnixListener,
+    pub resume_options: Vec<String>,
+}
+
+/// `room` is the pane's size and that of its cells in pixels, or `None` for a run that starts detached.
+pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result<Launched> {
+    let Start { setup, claude, arguments, teams, budget, resume_options } = start;
+    crate::fault::log_panics_to(setup.folders.state.join("crew.log"));
+    let crew = std::env::current_exe().context("can't find crew's own program")?;
+    let folder = Folder::create()?;
+    folder.keep_program(&crew);
+    let (listener, control) = (listen(&folder.socket())?, listen(&folder.control())?);
+
+    let launched = Utc::now();
+    let journal = Journal::create(&setup, setup.store(), launched).and_then(|journal| {
+        symlink(folder.control(), journal.run.control())?;
+        Ok(journal)
+    });
+    let journal = match journal {
+        Err(error) if room.is_none() => return Err(error.context("a detached run could never be found again")),
+        journal => journal,
+    };
+    let run_id = journal.as_ref().map_or("", |journal| &journal.run.id);
+
+    let settings = Settings::read(&setup.home, &setup.project, &arguments);
+    let expected = Reach {
+        hooks: settings.hooks_turned_off(&arguments).is_none(),
+        bridge: setup.config.bridge && claude.is_at_least(Version::FIRST_WITH_MODS),
+        mailboxes: None,
+    };
+    let team_config =
+        read_text(&setup.project.join(".team/config.md"), 1 << 20).ok().and_then(|(text, _)| config::read(&text).ok());
+    let plugin = Plugin {
+        own_program: &folder.program(),
+        program: &crew,
+        socket: &folder.socket(),
+        run: run_id,
+        hook_events: &claude.hook_events(),
+        bridge: expected.bridge,
+        workflows: setup.config.workflows.then(|| team_config.unwrap_or_default()),
+    };
+    plugin.write(&folder.plugin())?;
+
+    let plan = Launch::plan(&claude, &arguments, &settings, teams, &folder.plugin(), |name| std::env::var(name).ok());
+    let mut environment = lead_environment(&folder, run_id, room.is_some())?;
+    environment.extend(plan.environment.iter().map(|(name, value)| (*name, value.into())));
+    let (size, cell_pixels) = room.unwrap_or((DETACHED_SIZE, None));
+    let emulator = Emulator::new(size, setup.config.scrollback.into());
+    let process = Process::start(&crew, &claude.path, &plan.arguments, &environment, emulator.size())?;
+    process.resize(emulator.size(), cell_pixels.unwrap_or_default());
+
+    let hosting = Hosting {
+        launched,
+        journal,
+        listener,
+        leader: process.session(),
+        claude_session: plan.session,
+        teams_are_on: plan.teams_are_on,
+        expected,
+        budget,
+        scratch: folder.scratch(),
+    };
+    let session = session::host(setup.clone(), hosting)?;
+    Ok(Launched { setup, session, pane: Pane::new(process, emulator), folder, control, resume_options })
+}
+
+/// What makes the lead's environment that of a run, which can outlast the terminal that it came from.
+fn lead_environment(folder: &Folder, run_id: &str, has_terminal: bool) -> Result<Vec<(&'static str, OsString)>> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths([folder.bin()].into_iter().chain(std::env::split_paths(&path))).unwrap_or(path);
+    let mut environment = vec![(INSIDE_CREW, "1".into()), (OWN_RUN, run_id.into()), ("PATH", path)];
+    if let Some(agent) = Window::here(None).ssh_agent {
+        folder.point_ssh_agent_at(&agent)?;
+        environment.push(("SSH_AUTH_SOCK", folder.ssh_agent().into()));
+    }
+    if !has_terminal && std::env::var_os("TERM").is_none_or(|name| name.is_empty() || name == "dumb") {
+        environment.push(("TERM", "xterm-256color".into()));
+    }
+    Ok(environment)
+}

@@ -1,0 +1,116 @@
+//! Feeds the team's model and its journal, and carries out what the supervisor makes of that.
+
+use chrono::Utc;
+use serde_json::json;
+
+use super::{Alert, Kind, Notice, Session, Update};
+use crate::claude::mailbox;
+use crate::fault::contain;
+use crate::processes::run_unseen;
+use crate::supervisor::Step;
+use crate::team::{Event, Fact};
+
+/// One step can lead to another for a few rounds. The limit keeps a bug in that from freezing every hook.
+const MOST_ROUNDS: usize = 64;
+
+impl Session {
+    /// Takes in what has just been learned, and follows up on it.
+    pub(super) fn take(&mut self, events: Vec<Event>) {
+        for event in &events {
+            self.follow_up(event);
+        }
+        self.apply(events);
+    }
+
+    pub(super) fn apply(&mut self, events: Vec<Event>) {
+        let faults: Vec<String> = events.iter().filter_map(|event| contain(|| self.team.apply(event)).err()).collect();
+        self.record.write(events);
+        if let Some(fault) = faults.into_iter().next() {
+            self.problem("Reading an event", Some(fault));
+        }
+    }
+
+    pub(super) fn note(&mut self, fact: Fact) {
+        self.take(vec![fact.at(Utc::now())]);
+    }
+
+    pub(super) fn problem(&mut self, about: &str, text: Option<String>) {
+        if self.team.problems().find(|(known, _)| *known == about).map(|(_, text)| text) != text.as_deref() {
+            self.note(Fact::Problem { about: about.into(), text });
+        }
+    }
+
+    /// With nobody looking, it goes unheard.
+    pub(super) fn notify(&self, notice: Notice) {
+        let _ = self.notices.send(notice);
+    }
+
+    pub(super) fn derive(&mut self) {
+        if let Err(fault) = contain(|| self.team.derive()) {
+            self.problem("Working out the team's state", Some(fault));
+        }
+    }
+
+    /// Acts on all that has changed, until there is no more to do.
+    pub(super) fn act(&mut self) {
+        self.derive();
+        if matches!(self.kind, Kind::Replayed(_)) || !self.team.is_live() {
+            self.lookout.due = None;
+            return;
+        }
+        self.supervise();
+        if self.catching_up {
+            self.lookout.due = None;
+            return;
+        }
+        for alert in self.lookout.look(&self.team, Utc::now()) {
+            self.alert(alert);
+        }
+    }
+
+    fn supervise(&mut self) {
+        for _ in 0..MOST_ROUNDS {
+            let steps = match contain(|| self.supervisor.review(&self.team)) {
+                Ok(steps) if steps.is_empty() => return,
+                Ok(steps) => steps,
+                Err(fault) => return self.problem("Supervising", Some(fault)),
+            };
+            for step in steps {
+                self.step(step);
+            }
+            self.derive();
+        }
+        self.problem("Supervising", Some("a bug in crew: one step keeps leading to another".into()));
+    }
+
+    fn step(&mut self, step: Step) {
+        match (step, &self.kind) {
+            (Step::Record(fact), _) => self.note(fact),
+            (Step::Notice(text), _) => self.notify(Notice::Text(text)),
+            (Step::Reply(ticket, reply), Kind::Hosted(hosted)) => hosted.reply(ticket, reply),
+            (Step::Command(line), Kind::Hosted(hosted)) => hosted.command(line),
+            (Step::Reply(..) | Step::Command(_), _) => {}
+            (Step::Post { id, team, member, text }, _) => {
+                let inbox = self.setup.home.inbox(&team, &member);
+                self.updates.elsewhere(move || {
+                    let error = mailbox::post(&inbox, &text).err().map(|error| format!("{error:#}"));
+                    Some(Update::Posted { id, error })
+                });
+            }
+        }
+    }
+
+    fn alert(&self, alert: Alert) {
+        let command = self.setup.config.notify.command.clone();
+        if !command.is_empty() {
+            let mut event = json!(alert);
+            event["run"] = json!(self.record.run.as_ref().map(|run| &run.id));
+            event["project"] = json!(self.setup.project.to_string_lossy());
+            // Agents' words go to its input, and are never part of the command.
+            self.updates.elsewhere(move || {
+                run_unseen("sh", &["-c".as_ref(), command.as_ref()], &format!("{event}\n")).err().map(Update::Notice)
+            });
+        }
+        self.notify(Notice::Alert(alert));
+    }
+}

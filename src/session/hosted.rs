@@ -1,0 +1,263 @@
+//! A session around a Claude Code that crew started. What its hooks and its bridge report goes to the model, and what
+//! they ask goes to the supervisor.
+
+use std::collections::HashMap;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::process::Pid;
+use serde_json::Value;
+use tokio::sync::mpsc::{self, UnboundedSender};
+
+use super::record::{Journal, Record};
+use super::sources::Sources;
+use super::{Beginning, Handle, Kind, Session, Update, launch_id, start};
+use crate::claude::Aliases;
+use crate::claude::bridge::{self, BridgeNews};
+use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
+use crate::claude::hooks::{self, Heard, Moment};
+use crate::link::Reply;
+use crate::link::listener::{Incoming, Interpreter, Ticket, serve};
+use crate::processes::{is_in_session_of, parent_of};
+use crate::project::documents::{self, Documents};
+use crate::project::tree;
+use crate::rules::Intent;
+use crate::setup::Setup;
+use crate::supervisor::{Budget, Reach, Supervisor};
+use crate::team::{Fact, Time};
+
+/// How long after the lead's first response a layer that has not shown itself is taken to be off.
+const LAYERS_SHOW_WITHIN: Duration = Duration::from_secs(2);
+
+/// A Claude Code that has just been started.
+pub struct Hosting {
+    pub launched: Time,
+    pub journal: Result<Journal>,
+    pub listener: UnixListener,
+    /// The process that leads the lead's terminal.
+    pub leader: Pid,
+    /// Claude Code's session, where crew had to choose it.
+    pub claude_session: Option<String>,
+    pub teams_are_on: bool,
+    /// The layers that should work with this Claude Code.
+    pub expected: Reach,
+    pub budget: Option<Budget>,
+    /// Where screenshots go if there is no journal.
+    pub scratch: PathBuf,
+}
+
+pub(super) struct Hosted {
+    pub sources: Sources,
+    pub limitation: Option<&'static str>,
+    /// Taken when the session's thread begins to listen.
+    unopened: Option<(UnixListener, Arc<HookReader>, mpsc::Sender<Incoming>)>,
+    incoming: mpsc::Receiver<Incoming>,
+    hooks: HashMap<Ticket, UnboundedSender<Reply>>,
+    /// Hooks that wait for a look at the working tree.
+    deferred: HashMap<Ticket, (Time, Moment)>,
+    has_heard_hook: bool,
+    bridge: Option<(Ticket, UnboundedSender<String>)>,
+    bridge_decoder: bridge::Decoder,
+    layers: Layers,
+}
+
+/// Whether it is known yet if hooks and the bridge work here.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Layers {
+    Untried,
+    JudgedAt(Instant),
+    Judged,
+}
+
+struct HookReader {
+    decoder: hooks::Decoder,
+    documents: Documents,
+    leader: Pid,
+}
+
+impl Interpreter for HookReader {
+    fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard {
+        let mut heard = self.decoder.decode(at, process, payload);
+        // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
+        if let Some(Moment::Listening { edited: Some(path), .. }) = &heard.moment
+            && self.documents.includes(path)
+        {
+            heard.events.extend(documents::read(path));
+        }
+        heard
+    }
+
+    fn is_leads_child(&self, process: i32) -> bool {
+        parent_of(process).is_some_and(|parent| is_in_session_of(parent, self.leader))
+    }
+}
+
+pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
+    let Hosting { launched, leader, expected, .. } = hosting;
+    start(setup, move |setup, updates| {
+        let (launch, aliases) = (launch_id(), Aliases::default());
+        let mut facts = vec![Fact::Launched { project: setup.project.clone(), teams: hosting.teams_are_on }];
+        for (nth, fault) in setup.faults.iter().enumerate() {
+            facts.push(Fact::Problem { about: format!("Settings {}", nth + 1), text: Some(fault.clone()) });
+        }
+        let record = Record::start(setup, hosting.journal, launched, updates, &mut facts);
+
+        let pictures = record.run.as_ref().map_or(hosting.scratch, |run| run.pictures());
+        let lead = LeadProcess::OnTerminalOf { leader, since: launched };
+        let sources = Sources::start(setup, updates, lead, aliases.clone(), Some(pictures));
+        if let Some(session) = hosting.claude_session {
+            let transcript = setup.home.transcripts(&setup.project).join(format!("{session}.jsonl"));
+            sources.claude.send(Instruction::Follow(LeadSession { session, transcript }));
+        }
+
+        let reader = HookReader { decoder: hooks::Decoder::new(aliases.clone()), documents: setup.documents(), leader };
+        let (to_session, incoming) = mpsc::channel(64);
+        let hosted = Hosted {
+            sources,
+            limitation: expected.limitation(),
+            unopened: Some((hosting.listener, Arc::new(reader), to_session)),
+            incoming,
+            hooks: HashMap::new(),
+            deferred: HashMap::new(),
+            has_heard_hook: false,
+            bridge: None,
+            bridge_decoder: bridge::Decoder::new(aliases, setup.prices.clone(), &launch),
+            layers: Layers::Untried,
+        };
+        let config = &setup.config;
+        let mut supervisor = Supervisor::new(&launch, config.rules.clone(), config.workflows, hosting.budget);
+        // An order can come before the first hook does.
+        supervisor.reach.hooks = expected.hooks;
+        let events = facts.into_iter().map(|fact| fact.at(launched)).collect();
+        Beginning { kind: Kind::Hosted(Box::new(hosted)), supervisor, record, events }
+    })
+}
+
+impl Hosted {
+    pub fn listen(&mut self) -> Result<()> {
+        if let Some((listener, reader, to_session)) = self.unopened.take() {
+            tokio::spawn(serve(tokio::net::UnixListener::from_std(listener)?, reader, to_session));
+        }
+        Ok(())
+    }
+
+    pub async fn incoming(&mut self) -> Incoming {
+        match self.incoming.recv().await {
+            Some(incoming) => incoming,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        if let Layers::JudgedAt(at) = self.layers { Some(at) } else { None }
+    }
+
+    /// Once the model has answered, every layer that works has had its chance to show itself.
+    pub fn model_answered(&mut self) {
+        if self.layers == Layers::Untried {
+            self.layers = Layers::JudgedAt(Instant::now() + LAYERS_SHOW_WITHIN);
+        }
+    }
+
+    pub fn reply(&self, ticket: Ticket, reply: Reply) {
+        if let Some(hook) = self.hooks.get(&ticket) {
+            let _ = hook.send(reply);
+        }
+    }
+
+    pub fn command(&self, line: String) {
+        if let Some((_, bridge)) = &self.bridge {
+            let _ = bridge.send(line);
+        }
+    }
+
+    fn is_bridge(&self, ticket: Ticket) -> bool {
+        self.bridge.as_ref().is_some_and(|(bridge, _)| *bridge == ticket)
+    }
+}
+
+impl Session {
+    pub(super) fn incoming(&mut self, incoming: Incoming) {
+        let Kind::Hosted(hosted) = &mut self.kind else { return };
+        match incoming {
+            Incoming::Hook { ticket, at, heard, replies } => {
+                hosted.hooks.insert(ticket, replies);
+                hosted.has_heard_hook = true;
+                self.hook(ticket, at, *heard);
+            }
+            Incoming::HookEnded { ticket, answered } => {
+                hosted.hooks.remove(&ticket);
+                hosted.deferred.remove(&ticket);
+                self.supervisor.hook_ended(ticket, answered);
+            }
+            Incoming::Bridge { ticket, commands } if hosted.bridge.is_none() => {
+                (hosted.bridge, hosted.limitation) = (Some((ticket, commands)), None);
+                self.supervisor.reach.bridge = true;
+                self.problem("The bridge", None);
+            }
+            Incoming::BridgeSaid { ticket, line } if hosted.is_bridge(ticket) => {
+                match hosted.bridge_decoder.decode(&line) {
+                    Some(BridgeNews::Events(events)) => self.take(events),
+                    Some(BridgeNews::Done { id, error }) => self.supervisor.errand_done(&self.team, id, error),
+                    None => {}
+                }
+            }
+            Incoming::BridgeEnded { ticket } if hosted.is_bridge(ticket) => {
+                hosted.bridge = None;
+                // It also ends a moment before the lead does, which is nothing to report.
+                hosted.layers = Layers::JudgedAt(Instant::now() + LAYERS_SHOW_WITHIN / 4);
+                self.supervisor.bridge_lost();
+            }
+            Incoming::Bridge { .. } | Incoming::BridgeSaid { .. } | Incoming::BridgeEnded { .. } => {}
+        }
+    }
+
+    fn hook(&mut self, ticket: Ticket, at: Time, heard: Heard) {
+        self.take(heard.events);
+        self.derive();
+        let Kind::Hosted(hosted) = &mut self.kind else { return };
+        if let Some(lead) = heard.lead {
+            hosted.sources.claude.send(Instruction::Follow(lead));
+        }
+        if let Some(transcript) = heard.other_transcript {
+            hosted.sources.claude.send(Instruction::Consider(transcript));
+        }
+        let has_verdicts = self.team.evidence().verdicts().next().is_some();
+        match (heard.moment, &hosted.sources.trees) {
+            // Whether a pass is still fresh must be known as of now.
+            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(trees)) if has_verdicts => {
+                let (surveying, surveyed) = std::sync::mpsc::channel();
+                trees.send(tree::Chore::Survey(surveying));
+                hosted.deferred.insert(ticket, (at, moment));
+                hosted.reply(ticket, Reply::Hold);
+                self.updates.elsewhere(move || surveyed.recv().is_err().then_some(Update::Surveyed(ticket)));
+            }
+            (moment, _) => self.supervisor.hook(&self.team, ticket, at, moment),
+        }
+    }
+
+    pub(super) fn surveyed(&mut self, ticket: Ticket) {
+        if let Kind::Hosted(hosted) = &mut self.kind
+            && let Some((at, moment)) = hosted.deferred.remove(&ticket)
+        {
+            self.supervisor.hook(&self.team, ticket, at, Some(moment));
+        }
+    }
+
+    pub(super) fn judge_layers(&mut self) {
+        let Kind::Hosted(hosted) = &mut self.kind else { return };
+        if hosted.deadline().is_none_or(|deadline| Instant::now() < deadline) {
+            return;
+        }
+        hosted.layers = Layers::Judged;
+        self.supervisor.reach.hooks = hosted.has_heard_hook;
+        let limitation = self.supervisor.reach.limitation();
+        let was_expected = std::mem::replace(&mut hosted.limitation, limitation).is_some();
+        if let Some(limitation) = limitation.filter(|_| !was_expected && self.finishing.is_none()) {
+            self.problem("The bridge", Some(format!("{limitation}. `crew check` says how to mend it.")));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Keeps the journal of a live run, and brings back the run that it resumes.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use chrono::{TimeDelta, Utc};
+use tokio::sync::oneshot;
+
+use super::{Update, Updates};
+use crate::journal::{Run, Store, Writer};
+use crate::project::tree::changes_since;
+use crate::setup::Setup;
+use crate::team::{Activity, AgentId, Event, Fact, Team, Time};
+
+const BATCH: usize = 1_000;
+const JOURNAL: &str = "The journal";
+
+/// A new run, and its journal open for writing.
+#[derive(Debug)]
+pub struct Journal {
+    pub run: Run,
+    file: File,
+}
+
+impl Journal {
+    /// It also removes the runs in `store` that the settings say not to keep.
+    pub fn create(setup: &Setup, store: Store, launched: Time) -> Result<Self> {
+        let settings = &setup.config.runs;
+        let created = store.create(&setup.project, launched, settings.keep);
+        let longest_kept = (settings.max_age_days > 0).then(|| TimeDelta::days(settings.max_age_days.into()));
+        thread::spawn(move || store.tidy(longest_kept));
+        created.map(|(run, file)| Self { run, file })
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    pub run: Option<Run>,
+    writer: Option<Writer>,
+    is_temporary: bool,
+    launched: Time,
+    sessions: HashSet<String>,
+    /// A resumed session's past comes twice: from its journal and from its transcripts.
+    past: HashSet<u64>,
+    hasher: RandomState,
+}
+
+impl Record {
+    /// For a run that is only read.
+    pub fn of(run: Run) -> Self {
+        Self { run: Some(run), ..Self::default() }
+    }
+
+    pub fn write(&mut self, mut events: Vec<Event>) {
+        let Some(writer) = &self.writer else { return };
+        events.retain(|event| {
+            event.at >= self.launched || self.past.insert(self.hasher.hash_one(serde_json::to_vec(event).ok()))
+        });
+        writer.write(events);
+    }
+
+    pub fn close(&mut self) {
+        self.writer = None;
+        // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
+        if let Some(run) = self.run.take_if(|_| self.is_temporary) {
+            let _ = std::fs::remove_dir_all(run.folder());
+        }
+    }
+
+    /// Without a journal the team still works, so a failure is only a problem among `facts`.
+    pub(super) fn start(
+        setup: &Setup,
+        journal: Result<Journal>,
+        launched: Time,
+        updates: &Updates,
+        facts: &mut Vec<Fact>,
+    ) -> Self {
+        let Journal { run, file } = match journal {
+            Ok(journal) => journal,
+            Err(error) => {
+                let text = Some(format!("{error:#}. The team goes on, but this run is not being kept."));
+                facts.push(Fact::Problem { about: JOURNAL.into(), text });
+                return Self { launched, ..Self::default() };
+            }
+        };
+        let updates = updates.clone();
+        let writer = Writer::start(file, move |error| {
+            let text =
+                error.map(|error| format!("can't be written: {error}. The team goes on, and crew keeps trying."));
+            updates.send(Update::Events(vec![Fact::Problem { about: JOURNAL.into(), text }.at(Utc::now())]));
+        });
+        let is_temporary = !setup.config.runs.keep;
+        Self { run: Some(run), writer: Some(writer), is_temporary, launched, ..Self::default() }
+    }
+
+    pub fn read_history(&self, agent: AgentId, history: oneshot::Sender<Result<Activity>>) {
+        let Some(run) = self.run.clone() else {
+            let _ = history.send(Err(anyhow!("this run has no journal, so only its latest entries are here")));
+            return;
+        };
+        let caught_up = self.writer.as_ref().map(Writer::caught_up);
+        thread::spawn(move || {
+            if let Some(caught_up) = caught_up {
+                let _ = caught_up.recv();
+            }
+            let mut whole = Activity::default();
+            let read = run.read(|event| {
+                if event.fact.actor() == Some(&agent) {
+                    whole.record(event.at, &event.fact);
+                }
+            });
+            let _ = history.send(read.map(|()| whole));
+        });
+    }
+
+    /// If an earlier run worked in this session, its record becomes part of this one's.
+    pub(super) fn enter_session(&mut self, session: &str, store: Store, updates: &Updates) {
+        if !self.sessions.insert(session.into()) {
+            return;
+        }
+        let (own, launched, session, updates) = (self.run.clone(), self.launched, session.to_owned(), updates.clone());
+        thread::spawn(move || {
+            if let Some(own) = &own {
+                own.mark_session(&session);
+            }
+            let Some(earlier) = store.with_session(&session, own.as_ref()) else { return };
+            let (mut batch, mut trees) = (Vec::new(), Team::default());
+            let send = |batch: Vec<Event>| updates.send(Update::Earlier(batch));
+            let read = earlier.read(|event| {
+                if matches!(event.fact, Fact::Baseline { .. } | Fact::Changed { .. }) {
+                    trees.apply(&event);
+                }
+                // Whatever another crew did while this one ran is no part of this one's past.
+                batch.extend((event.at < launched).then_some(event));
+                if batch.len() == BATCH {
+                    send(std::mem::take(&mut batch));
+                }
+            });
+            // Code that changed while crew was away makes a pass stale too.
+            batch.extend(trees.changes.trees().flat_map(|(root, baseline)| changes_since(root, baseline)).flatten());
+            batch.extend(read.err().map(|error| {
+                Fact::Problem { about: "Resuming".into(), text: Some(format!("{error:#}")) }.at(Utc::now())
+            }));
+            send(batch);
+        });
+    }
+}

@@ -1,0 +1,18 @@
+//! A short name for a piece of content.
+
+use std::fmt::Write;
+
+use sha1::{Digest, Sha1};
+
+/// Forty hex digits that change whenever the parts do.
+pub fn digest(parts: &[&[u8]]) -> String {
+    let mut hasher = Sha1::new();
+    for part in parts {
+        hasher.update(part);
+    }
+    let mut hex = String::with_capacity(40);
+    for byte in hasher.finalize() {
+        let _ = write!(hex, "{byte:02x}");
+    }
+    hex
+}

@@ -1,0 +1,30 @@
+//! What a user is told on coming back to a run.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Span;
+
+use super::canvas::Canvas;
+use super::doc::Doc;
+use super::labels;
+use crate::app::Action;
+
+const WIDEST: u16 = 76;
+
+pub fn draw(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let width = area.width.saturating_sub(4).min(WIDEST);
+    let mut doc = Doc::new(theme, width.saturating_sub(4));
+    if let Some(hung_up) = app.team.hung_up_at() {
+        let key = |action| Span::styled(app.keymap.key_for(action).unwrap_or_default(), theme.accent);
+        doc.text(&format!("The terminal closed at {}, so every agent is paused.", labels::time_of_day(app, hung_up)));
+        doc.gap();
+        doc.item("", [key(Action::Open), Span::raw(" go on   "), key(Action::Back), Span::raw(" stay paused")]);
+    }
+    let height = (doc.lines.len() as u16 + 2).min(area.height);
+    let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 2, width, height);
+    canvas.clear(place.outer(Margin::new(1, 0)).intersection(area));
+    let inside = canvas.frame(place, theme.accent, Span::styled("While you were away", theme.title), "");
+    for (row, line) in inside.rows().zip(doc.lines) {
+        canvas.line(row, line);
+    }
+}

@@ -1,0 +1,134 @@
+//! Carries out what the app has decided, and what the session has to say.
+
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use super::pace::News;
+use super::{Fetched, Viewer, Wish};
+use crate::app::Effect;
+use crate::fault::contain;
+use crate::journal::Run;
+use crate::pane::{Output, Pane};
+use crate::processes::run_unseen;
+use crate::project::picture;
+use crate::session::Notice;
+use crate::supervisor::Receipt;
+use crate::terminal::input::Input;
+
+/// Opens a file in the system's viewer, and waits for that. An error is a line for the user.
+pub fn open_outside(path: &Path) -> Result<(), String> {
+    run_unseen(if cfg!(target_os = "macos") { "open" } else { "xdg-open" }, &[path.as_os_str()], "")
+}
+
+impl Viewer {
+    pub(super) async fn perform_all(&mut self, effects: Vec<Effect>, mut pane: Option<&mut Pane>) {
+        for effect in effects {
+            self.perform(effect, pane.as_deref_mut()).await;
+        }
+    }
+
+    async fn perform(&mut self, effect: Effect, pane: Option<&mut Pane>) {
+        match (effect, pane) {
+            (Effect::ToLead(report @ Input::ColorScheme { .. }), _) => self.color_scheme = Some(report),
+            (Effect::ToLead(input), Some(pane)) => {
+                // Typing ends a look at the scrollback.
+                if pane.emulator.is_browsed() {
+                    self.hear(News::Input);
+                }
+                pane.send(input);
+            }
+            (Effect::PaneMouse(mouse), Some(pane)) => {
+                if let Some(output) = pane.mouse(mouse) {
+                    self.pass_on(output);
+                }
+                if !pane.emulator.wants_mouse() {
+                    self.hear(News::Input);
+                }
+            }
+            (Effect::ScrollPane(lines), Some(pane)) => pane.emulator.scroll(lines),
+            (Effect::ToLead(_) | Effect::PaneMouse(_) | Effect::ScrollPane(_), None) => {}
+            (Effect::Order(order), _) => {
+                match self.session.order(order).await {
+                    Ok(Receipt::Done | Receipt::Sent(_)) => {}
+                    Ok(Receipt::Delayed(text)) => self.app.notify(text),
+                    Err(refusal) => self.app.notify(format!("Not done: {refusal}")),
+                }
+                self.is_outdated = true;
+            }
+            (Effect::LoadHistory(agent), _) => {
+                let (session, fetches) = (self.session.clone(), self.fetches.clone());
+                tokio::spawn(async move {
+                    if let Some(history) = session.history(agent.clone()).await {
+                        let _ = fetches.send(Fetched::History(agent, history));
+                    }
+                });
+            }
+            (Effect::OpenOutside(copy), _) => self.wishes.push_back(Wish::Open(picture_file(&self.session.run, &copy))),
+            (Effect::Steer(steering), _) => self.session.steer(steering),
+            (Effect::Detach, _) => self.wishes.push_back(Wish::Detach),
+            (Effect::Quit, _) => self.wishes.push_back(Wish::Quit),
+        }
+    }
+
+    pub(super) fn pass_on(&mut self, output: Output) {
+        match output {
+            Output::ToTerminal(bytes) => self.display.send(&bytes),
+            Output::Copy(text) => self.display.copy(&text),
+            Output::ToLead(_) | Output::Title(_) => {}
+        }
+    }
+
+    pub(super) async fn notice(&mut self, notice: Notice) {
+        self.app.now = chrono::Utc::now();
+        match notice {
+            Notice::Text(text) => self.app.notify(text),
+            Notice::Alert(alert) => {
+                if self.notify.bell {
+                    self.display.send(b"\x07");
+                }
+                if self.notify.desktop {
+                    self.display.send(self.display.traits.notification(&alert.summary).as_bytes());
+                }
+            }
+            Notice::ReachedVerdict => {
+                self.is_outdated = true;
+                self.catch_up().await;
+                self.app.show_newest_verdict();
+            }
+        }
+        self.hear(News::Team);
+    }
+
+    pub(super) fn take_fetched(&mut self, fetched: Fetched) {
+        match fetched {
+            Fetched::History(agent, Ok(whole)) => self.app.history_loaded(&agent, whole),
+            Fetched::History(_, Err(error)) => self.app.notify(format!("Older entries are missing: {error:#}")),
+            Fetched::Picture(key, picture) => {
+                self.app.pictures.insert(key, picture);
+            }
+        }
+        self.hear(News::Team);
+    }
+
+    /// Prepares the pictures that the last frame had a place for, and forgets the others.
+    pub(super) fn fetch_pictures(&mut self) {
+        let wanted = self.app.measured().pictures.clone();
+        self.app.pictures.retain(|key, _| wanted.contains(key));
+        for key in wanted.iter().filter(|key| !self.pictures_asked.contains(key)).cloned() {
+            let (run, terminal, fetches) =
+                (self.session.run.clone(), self.display.traits.clone(), self.fetches.clone());
+            thread::spawn(move || {
+                let prepare = || picture::prepare(&picture::read(&picture_file(&run, &key.0))?, key.1, &terminal);
+                let prepared = contain(|| prepare().map_err(|error| format!("{error:#}"))).flatten();
+                let _ = fetches.send(Fetched::Picture(key, prepared));
+            });
+        }
+        self.pictures_asked = wanted;
+    }
+}
+
+/// A run's folder may have been moved or copied since the picture was kept in it.
+fn picture_file(run: &Option<Run>, copy: &Path) -> PathBuf {
+    let beside_journal = run.as_ref().zip(copy.file_name()).map(|(run, name)| run.pictures().join(name));
+    beside_journal.filter(|path| path.exists()).unwrap_or_else(|| copy.into())
+}
