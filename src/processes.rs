@@ -50,6 +50,18 @@ pub fn descends_from(process: i32, leader: Pid) -> bool {
     lineage(process).any(|ancestor| is_in_session_of(ancestor, leader))
 }
 
+/// A process's arguments, with a space between each two.
+#[cfg(target_os = "linux")]
+pub fn command_line(process: i32) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{process}/cmdline")).ok()?).replace('\0', " "))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn command_line(process: i32) -> Option<String> {
+    let listed = Command::new("ps").args(["-ww", "-o", "args=", "-p", &process.to_string()]).output().ok()?;
+    Some(String::from_utf8_lossy(&listed.stdout).into())
+}
+
 #[cfg(target_os = "linux")]
 pub fn parent_of(process: i32) -> Option<i32> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;

@@ -4,14 +4,12 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crew::claude::installation::{Installation, Version};
-use crew::plugin::Plugin;
 use serde_json::{Value, json};
 
 use crate::figures::{figure, in_turns, milliseconds, target};
 use crate::lead::{self, marker};
 use crate::stage::rows::{append, command_hook, lines, response, with};
-use crate::stage::script::{calls, on, read, says, teammate};
+use crate::stage::script::{bash, calls, on, read, says, teammate};
 use crate::stage::{CREW, Stage, clients};
 use crate::tty::Tty;
 
@@ -23,7 +21,7 @@ pub fn one_hook() {
         let call = calls.next().unwrap().to_string();
         stage.write_home("payload", &command_hook("PreToolUse", "ann", &call, "cargo test").to_string());
         let mut command = stage.command(&programs[peer]);
-        command.arg("hook").arg(&claude.socket).env("CLAUDE_PID", "1").stdout(Stdio::null());
+        command.arg("hook").arg(claude.way_in()).env("CLAUDE_PID", "1").stdout(Stdio::null());
         command.stdin(File::open(stage.home.join("payload")).unwrap());
         crew.read_for(Duration::from_millis(2));
         milliseconds(|| assert!(command.status().unwrap().success()))
@@ -52,22 +50,14 @@ pub fn claude_in_crew(stage: &Stage) -> Command {
     crew
 }
 
-fn claude_with_empty_hooks(stage: &Stage) -> Command {
-    let (folder, mut claude) = (stage.home.join("empty-hooks"), plain_claude(stage));
-    let hook_events = &Installation { path: "claude".into(), version: Some(Version::FIRST_WITH_MODS) }.hook_events();
-    let program = &clients::on_path("true");
-    let plugin =
-        Plugin { own_program: program, program, socket: &folder, run: "", hook_events, bridge: false, workflows: None };
-    plugin.write(&folder).unwrap();
-    claude.arg("--plugin-dir").arg(folder);
-    claude
-}
-
 /// From sending the prompt until the model has had the result of every call.
-fn time_team_run(command: fn(&Stage) -> Command) -> f64 {
+fn time_team_run(command: fn(&Stage) -> Command, call: fn(&str) -> Value) -> f64 {
     let stage = Stage::new(json!({ "lead": [on("start", TEAMMATES.map(teammate))] }));
-    (0..CALLS_EACH).for_each(|nth| stage.write(format!("{nth}.txt"), "a line\n"));
-    let steps: Value = (0..CALLS_EACH).map(|nth| calls([read(&format!("{nth}.txt"))])).chain([says("Done.")]).collect();
+    for nth in 0..CALLS_EACH {
+        stage.write(format!("{nth}.txt"), "a line\n");
+    }
+    stage.commit();
+    let steps: Value = (0..CALLS_EACH).map(|nth| calls([call(&format!("{nth}.txt"))])).chain([says("Done.")]).collect();
     TEAMMATES.iter().for_each(|name| stage.script(json!({ *name: steps })));
 
     let (mut terminal, moment) = (Tty::start(&command(&stage)), Duration::from_millis(10));
@@ -86,13 +76,13 @@ fn time_team_run(command: fn(&Stage) -> Command) -> f64 {
 }
 
 pub fn team_run() {
-    let peers = [plain_claude, claude_with_empty_hooks, claude_in_crew];
-    let [plain, empty, crew] = in_turns(5, |peer| time_team_run(peers[peer])).map(|samples| samples.median());
-    for (peer, time) in [("plain claude", plain), ("true on the same hooks", empty), ("crew", crew)] {
-        figure(&format!("200 tool calls, median: {peer}"), time, "ms");
+    let peers = [plain_claude, claude_in_crew];
+    for (tool, call) in [("Read", read as fn(&str) -> Value), ("Bash", |file| bash(&format!("cat {file}")))] {
+        let [plain, crew] = in_turns(5, |peer| time_team_run(peers[peer], call)).map(|samples| samples.median());
+        figure(&format!("200 calls of {tool}, median: plain claude"), plain, "ms");
+        figure(&format!("200 calls of {tool}, median: crew"), crew, "ms");
+        target("crew against plain claude", crew / plain, "times", 1.3);
     }
-    figure("crew against plain claude", crew / plain, "times");
-    target("crew against true on the same hooks", crew / empty, "times", 1.1);
 }
 
 pub fn to_the_screen() {

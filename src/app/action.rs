@@ -68,7 +68,7 @@ actions! {
         ViewChanges "view_changes" ["6"] in Dashboard | Reader: "Changes";
         ViewUsage "view_usage" ["7"] in Dashboard | Reader: "Usage";
         Escalations "escalations" ["e"] in Dashboard | Reader: "Escalations";
-        Problems "problems" ["!"] in Dashboard | Reader: "Problems, and what rules have said";
+        Problems "problems" ["!"] in Dashboard | Reader: "Problems, your decisions, and what rules have said";
         Help "help" ["?"] in Dashboard | Reader: "This help";
         Zoom "zoom" ["z"] in Dashboard: "Give the pane the whole window, or take it back";
         Frames "frames" ["f"] in Dashboard: "Show or fold protocol frames in the mail";
@@ -90,7 +90,7 @@ actions! {
         NextMatch "next_match" ["n"] in Reader: "Next match, going back in time";
         PreviousMatch "previous_match" ["N"] in Reader: "Previous match";
         Open "open" ["enter"] in Dashboard | Escalation: "Open, or choose";
-        Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; leaves an escalation for later";
+        Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; from an escalation, to the dashboard";
     }
     "Replay" {
         Play "play" ["space"] in Dashboard | Reader: "Pause or go on";

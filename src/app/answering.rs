@@ -2,13 +2,13 @@
 //!
 //! The prompt is deaf to answers for a moment after it appears, and after each key that means nothing to it, so
 //! a sentence typed in the wrong place keeps it deaf to the end. A sentence can also begin with a key that
-//! answers, so an answer takes effect only once the next moment has passed without a letter.
+//! answers, so an answer takes effect only once the next moment has passed without another character.
 
 use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::prompt::{DEAF_FOR, Pending};
+use super::prompt::{COMMIT_AFTER, DEAF_FOR, Pending};
 use super::{Action, App, Effect, Focus, Mode, Overlay, Prompt, Purpose, Stage};
 use crate::supervisor::Order;
 use crate::team::{Answer, Ask, Choice};
@@ -74,10 +74,13 @@ impl App {
         let now = self.now;
         let Some(prompt) = self.prompt() else { return };
         let typed = if let KeyCode::Char(character) = key.code { Some(character) } else { None };
-        if let Some(pending) = &prompt.pending {
+        if let Some(pending) = &mut prompt.pending {
+            // A key that bounces, or "yyyy-mm": only what follows can tell.
+            if typed.is_some() && key == pending.key {
+                return pending.due = now + COMMIT_AFTER;
+            }
             let takes_back = action == Some(Action::Back) || matches!(key.code, KeyCode::Backspace | KeyCode::Delete);
-            let types_on = typed.is_some_and(|character| !character.is_ascii_digit()) && key != pending.key;
-            return if takes_back || types_on { self.deafen() } else { self.commit() };
+            return if takes_back || typed.is_some() { self.deafen() } else { self.commit() };
         }
         let (is_deaf, options) = (prompt.is_deaf(now), prompt.options().len());
         let digit = typed
@@ -86,8 +89,8 @@ impl App {
             .filter(|digit| *digit < options);
         let ticks = typed == Some(' ') && prompt.question().is_some_and(|question| question.multiple);
         match action {
-            Some(Action::Back) if prompt.stage == Stage::Remembering => prompt.stage = Stage::Deciding,
-            Some(Action::Back) => self.leave_prompt(),
+            Some(Action::Back) if prompt.stage != Stage::Deciding => prompt.stage = Stage::Deciding,
+            Some(Action::Back) => (self.overlay, self.focus) = (None, Focus::Roster),
             Some(Action::NextPanel) => {
                 let (id, came_from) = (prompt.escalation.id.clone(), prompt.came_from);
                 let position = self.team.queue().iter().position(|open| open.id == id);
@@ -103,9 +106,10 @@ impl App {
             }
             Some(action) if self.scroll_by(action) => {}
             _ => {
-                if let Some(prompt) = self.prompt().filter(|prompt| {
-                    prompt.stage == Stage::Remembering && !prompt.takes(action.unwrap_or(Action::Help))
-                }) {
+                if let Some(prompt) = self
+                    .prompt()
+                    .filter(|prompt| prompt.stage != Stage::Deciding && !prompt.takes(action.unwrap_or(Action::Help)))
+                {
                     prompt.stage = Stage::Deciding;
                 }
                 return self.deafen();
@@ -117,11 +121,6 @@ impl App {
         }
     }
 
-    fn leave_prompt(&mut self) {
-        self.focus = self.prompt().map(|prompt| prompt.came_from).unwrap_or(self.focus);
-        self.overlay = None;
-    }
-
     fn decide(&mut self, action: Action, key: KeyEvent) {
         let (now, mode) = (self.now, self.mode);
         let Some(prompt) = self.prompt() else { return };
@@ -131,6 +130,13 @@ impl App {
                 if mode != Mode::Host {
                     self.notify("Answer it where Claude Code is running");
                 }
+            }
+            (_, Stage::Accepting) => {
+                prompt.propose(Answer::Choose { choice: Choice::Accept, text: String::new() }, key, now);
+            }
+            (Action::Allow | Action::Remember, _) if !prompt.is_seen() => {
+                self.notify("Not allowed yet: some of it has not been on the screen");
+                self.deafen();
             }
             (Action::Open, _) if !prompt.ticked.is_empty() && prompt.option + 1 < prompt.options().len() => {
                 self.pick_reply(String::new(), key)
@@ -168,6 +174,10 @@ impl App {
             (Ask::Rule { rule, .. }, _) => match rule.options()[option] {
                 Choice::Guide => self.start_typing(Purpose::Choice(Choice::Guide), ""),
                 Choice::Raise => self.start_typing(Purpose::Choice(Choice::Raise), &raised.unwrap_or_default()),
+                Choice::Accept => {
+                    prompt.stage = Stage::Accepting;
+                    self.deafen();
+                }
                 choice => prompt.propose(Answer::Choose { choice, text: String::new() }, key, now),
             },
             _ => prompt.propose(Answer::Remember(option), key, now),

@@ -1,5 +1,6 @@
 //! What drawing finds out and the app needs. It is returned, so that drawing itself changes nothing.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use chrono::TimeDelta;
@@ -51,6 +52,8 @@ pub struct Measured {
     pub targets: Vec<(Rect, Target)>,
     /// Where the text that scrolls has come to rest, and how many of its lines fit.
     pub scrolled: Option<(Anchor, u16)>,
+    /// The items and lines of that text that can be read, up to the first that can't.
+    pub in_view: Option<Range<(usize, usize)>>,
     /// The youngest clock on the screen, which is the next to change.
     pub youngest_clock: Option<TimeDelta>,
     /// The pictures that have a place on the screen, and how large it is.

@@ -257,7 +257,7 @@ impl App {
             *self.scroll_mut() = anchor.into();
         }
         if let Some(Overlay::Prompt(prompt)) = &mut self.overlay {
-            prompt.was_drawn(self.now);
+            prompt.was_drawn(self.now, self.size.width, measured.in_view.clone());
         }
         self.measured = measured;
     }

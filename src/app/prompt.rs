@@ -8,11 +8,11 @@ use chrono::TimeDelta;
 use crossterm::event::KeyEvent;
 
 use super::{Action, Anchor, Focus, Scroll};
-use crate::team::{Answer, Ask, Escalation, Question, Time};
+use crate::team::{Answer, Ask, Escalation, Form, Question, Time};
 use crate::text::pieces;
 
 pub(super) const DEAF_FOR: TimeDelta = TimeDelta::milliseconds(500);
-const COMMIT_AFTER: TimeDelta = TimeDelta::milliseconds(300);
+pub(super) const COMMIT_AFTER: TimeDelta = TimeDelta::milliseconds(300);
 /// In bytes. Markdown is cut less often, because a cut can end a list or a block of code.
 const PIECE: usize = 4 * 1024;
 const MARKDOWN_PIECE: usize = 16 * 1024;
@@ -29,6 +29,8 @@ pub struct Prompt {
     pub ticked: BTreeSet<usize>,
     /// The answers to the questions before this one.
     pub replies: Vec<String>,
+    /// Every part and line before this one has been on the screen, in a window of this width.
+    seen: ((usize, usize), u16),
     /// `None` until it has been drawn.
     deaf_until: Option<Time>,
     pub(super) pending: Option<Pending>,
@@ -47,6 +49,8 @@ pub enum Stage {
     Deciding,
     /// Showing what "allow and remember" would add.
     Remembering,
+    /// Asking whether the user really means to accept work that has failed.
+    Accepting,
 }
 
 impl Prompt {
@@ -60,15 +64,38 @@ impl Prompt {
             option: 0,
             ticked: BTreeSet::new(),
             replies: Vec::new(),
+            seen: Default::default(),
             deaf_until: None,
             pending: None,
             came_from,
         }
     }
 
-    /// A heading, the pieces, and a note.
+    /// A heading, and the pieces.
     pub fn parts(&self) -> usize {
-        self.pieces.len() + 2
+        self.pieces.len() + 1
+    }
+
+    /// The parts and lines that must still come into view before it can be allowed, if `in_view` is shown now.
+    pub fn unseen(&self, width: u16, in_view: Option<Range<(usize, usize)>>) -> Option<Range<(usize, usize)>> {
+        // The heading has the flags. A diff or a plan can be judged without reading all of it.
+        let end = match self.escalation.ask.call_detail().map(|detail| detail.form) {
+            Some(Form::Command | Form::Fields) => (self.parts(), 0),
+            _ => (1, 0),
+        };
+        let seen = self.seen_with(width, in_view);
+        (seen < end).then_some(seen..end)
+    }
+
+    fn seen_with(&self, width: u16, in_view: Option<Range<(usize, usize)>>) -> (usize, usize) {
+        // At another width, a part has other lines.
+        let ((part, line), seen_at) = self.seen;
+        let seen = (part, if seen_at == width { line } else { 0 });
+        in_view.filter(|in_view| in_view.start <= seen).map_or(seen, |in_view| in_view.end.max(seen))
+    }
+
+    pub(super) fn is_seen(&self) -> bool {
+        self.unseen(self.seen.1, None).is_none()
     }
 
     pub(super) fn deafen(&mut self, now: Time) {
@@ -84,8 +111,9 @@ impl Prompt {
         !self.is_deaf(now) && self.pending.is_none()
     }
 
-    pub(super) fn was_drawn(&mut self, now: Time) {
+    pub(super) fn was_drawn(&mut self, now: Time, width: u16, in_view: Option<Range<(usize, usize)>>) {
         self.deaf_until.get_or_insert(now + DEAF_FOR);
+        self.seen = (self.seen_with(width, in_view), width);
     }
 
     pub(super) fn deadline(&self, now: Time) -> Option<Time> {
@@ -127,6 +155,7 @@ impl Prompt {
             (Ask::Permission { grants, .. }, _) if self.stage == Stage::Remembering => {
                 grants.iter().map(|grant| (grant.as_str(), "")).collect()
             }
+            _ if self.stage == Stage::Accepting => Vec::new(),
             (Ask::Rule { rule, .. }, _) => rule.options().iter().map(|choice| (choice.label(), "")).collect(),
             _ => Vec::new(),
         }
@@ -136,6 +165,7 @@ impl Prompt {
     pub fn takes(&self, action: Action) -> bool {
         let fits = |answer: Answer| self.escalation.ask.check(&answer).is_ok();
         match action {
+            _ if self.stage == Stage::Accepting => action == Action::Allow,
             Action::Open => matches!(self.escalation.ask, Ask::InPane { .. }) || !self.options().is_empty(),
             Action::Allow => fits(Answer::Allow),
             Action::Deny => fits(Answer::Deny { reason: String::new() }),

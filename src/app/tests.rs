@@ -10,7 +10,7 @@ fn asking(forms: &[Form]) -> App {
         let call = ToolCall { tool: "Bash".into(), subject: "rm -r build".into() };
         let ask = Ask::Permission {
             call,
-            detail: Detail { form: *form, note: String::new(), text: String::new() },
+            detail: Detail::new(*form, String::new(), String::new()),
             grants: vec!["all".into()],
         };
         Fact::Asked { id: nth.to_string().into(), agent: "dev".into(), call: None, ask }
@@ -28,7 +28,7 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
     for input in Parser::default().feed(keys.as_bytes()) {
         let mut effects = app.input(input);
         for wait in [0, pace] {
-            app.take_measurements(Measured::default());
+            app.take_measurements(all_of_it());
             app.now += TimeDelta::milliseconds(wait);
             effects.extend(app.refresh());
             for effect in effects.drain(..) {
@@ -36,13 +36,17 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
                     app.team.apply(&Fact::Settled { id, settlement: Settlement::User(answer) }.at(app.now));
                     app.team.derive();
                     app.refresh();
-                    app.take_measurements(Measured::default());
+                    app.take_measurements(all_of_it());
                 }
                 all.push(effect);
             }
         }
     }
     all
+}
+
+fn all_of_it() -> Measured {
+    Measured { in_view: Some((0, 0)..(usize::MAX, 0)), ..Measured::default() }
 }
 
 fn answers(effects: Vec<Effect>) -> Vec<(String, Answer)> {
@@ -64,6 +68,8 @@ fn no_sentence_approves_wherever_it_is_typed() {
         "hold on\r",
         "y\x7f",
         "1y2y\r",
+        "yyyy-mm\r",
+        "y2k bug\r",
     ] {
         for (opening, pace) in [("", 80), (TOGGLE, 80), (TOGGLE, 250), ("\x1c\x1c", 80)] {
             let mut app = asking(&[Form::Command; 2]);
@@ -84,7 +90,8 @@ fn a_request_is_deaf_when_it_appears_and_when_it_replaces_another() {
     let mut app = asking(&[Form::Command; 2]);
     assert_eq!(answers(type_at(&mut app, 400, "\x1cy")), []);
     app.now += TimeDelta::seconds(1);
-    assert_eq!(answers(type_at(&mut app, 30, &"y".repeat(100))), [("1".into(), Answer::Allow)]);
+    assert_eq!(answers(type_at(&mut app, 30, &"y".repeat(100))), []);
+    assert_eq!(answers(type_at(&mut app, 400, "y")), [("1".into(), Answer::Allow)]);
     app.now += TimeDelta::seconds(1);
     assert_eq!(answers(type_at(&mut app, 1_000, "y")), [("2".into(), Answer::Allow)]);
 }

@@ -6,10 +6,13 @@ use std::hash::{BuildHasher, RandomState};
 use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 
+use super::calls::OUTPUT_BYTES;
 use super::json::well_formed;
 use super::prices::model_id;
+use super::transcript::report_flagged;
 use super::{Aliases, Prices};
 use crate::team::{AgentId, Delivery, Event, Fact, LimitWindow, Profile, Time, Tokens, Turn, Usd, user_marks};
+use crate::text::clip;
 
 /// All that the bridge will do. There is no general call, because a mod's calls skip permission checks.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -36,6 +39,9 @@ enum Report {
     Began { at: i64, agent: Option<String>, text: String },
     Ended { at: i64, agent: Option<String>, reason: String },
     Figures(Figures),
+    Flagged { at: i64, call: String, reason: String },
+    Warned { at: i64, agent: String, warning: String },
+    Prompted,
     Done { id: u64, error: Option<String> },
 }
 
@@ -88,6 +94,8 @@ struct ModelUsage {
 #[derive(Debug, PartialEq)]
 pub enum BridgeNews {
     Events(Vec<Event>),
+    /// A person has written to the lead.
+    UserPrompted,
     /// The command with this id was carried out, or failed.
     Done {
         id: u64,
@@ -130,6 +138,11 @@ impl Decoder {
         let whose = |raw: Option<String>| raw.map_or_else(AgentId::lead, |raw| self.aliases.resolve(&raw));
         let (at, facts) = match serde_json::from_str(&well_formed(line)).ok()? {
             Report::Done { id, error } => return Some(BridgeNews::Done { id, error }),
+            Report::Prompted => return Some(BridgeNews::UserPrompted),
+            Report::Flagged { at, call, reason } => {
+                (at, vec![Fact::Flagged { call: call.into(), reason: clip(&reason, OUTPUT_BYTES) }])
+            }
+            Report::Warned { at, agent, warning } => (at, vec![report_flagged(whose(Some(agent)), &warning)]),
             Report::Began { at, agent, text } => {
                 let arrived = user_marks(&text).map(|(id, _)| Fact::Delivery { id, delivery: Delivery::Delivered });
                 (at, arrived.chain([Fact::Turn { agent: whose(agent), turn: Turn::Began }]).collect())

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::prices::model_id;
 use super::{Aliases, address, field};
+use crate::files::real_path;
 use crate::team::{
     AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Profile, Sighting, TaskChange, TaskFields, Time,
     ToolCall, Turn,
@@ -116,6 +117,11 @@ impl Use {
             );
         }
         events.push(Fact::Called { agent: self.agent.clone(), id: self.id.clone(), call }.at(self.began));
+        // In auto mode this is what takes the place of a subagent's last words.
+        if let ("SubagentHandback", Some(text)) = (self.tool.as_str(), message_text(&self.input)) {
+            let (id, text) = (format!("{}/report", self.id), clip(text.trim(), TEXT_BYTES));
+            events.push(Fact::Said { agent: self.agent.clone(), id, text }.at(self.began));
+        }
         if matches!(self.tool.as_str(), "SendMessage" | "SubagentHandback") {
             events.extend(
                 message_text(&self.input).and_then(|text| report(&self.agent, text)).map(|fact| fact.at(self.began)),
@@ -148,7 +154,7 @@ impl Use {
             }
             tool => events.extend(edited_file(tool, &self.input).map(|path| {
                 let patch = clip(&patch(&self.input, ending.result), TEXT_BYTES);
-                Fact::Edited { agent: self.agent.clone(), call: self.id.clone(), path: path.into(), patch }
+                Fact::Edited { agent: self.agent.clone(), call: self.id.clone(), path: real_path(path), patch }
                     .at(ending.at)
             })),
         }
@@ -163,10 +169,11 @@ impl Use {
                 [field(result, "stdout"), field(result, "stderr")].into_iter().flatten().collect::<Vec<_>>().join("\n")
             }
             "Agent" | "Task" if result["status"] != "completed" => String::new(),
-            "SendMessage" | "TaskUpdate" if result["success"] == false => {
+            "SendMessage" | "TaskUpdate" | "SubagentHandback" if result["success"] == false => {
                 field(result, "message").or(field(result, "error")).unwrap_or_default().into()
             }
-            "SendMessage" | "TaskCreate" | "TaskUpdate" | "EnterPlanMode" | "ExitPlanMode" | "Skill" => String::new(),
+            "SendMessage" | "TaskCreate" | "TaskUpdate" | "EnterPlanMode" | "ExitPlanMode" | "Skill"
+            | "SubagentHandback" => String::new(),
             "AskUserQuestion" => result["answers"]
                 .as_object()
                 .into_iter()
@@ -261,7 +268,9 @@ pub(super) fn task_fields(task: &Value, blocks: &str, blocked_by: &str) -> TaskF
 
 fn status(tool: &str, ending: &Ending) -> CallStatus {
     let result = ending.result;
-    if ending.failed {
+    if ending.failed && ending.text.starts_with("Permission for this action was denied by the Claude Code auto mode") {
+        CallStatus::Refused
+    } else if ending.failed {
         let code = ending.text.strip_prefix("Exit code ").and_then(|rest| rest.lines().next()?.trim().parse().ok());
         code.map_or(CallStatus::Failed, CallStatus::Exit)
     } else if result["success"] == false || result["interrupted"] == true {

@@ -24,6 +24,11 @@ impl Home {
         self.0.join("settings.json")
     }
 
+    /// Where agents are meant to write plans and what they are to remember.
+    pub fn notes(&self) -> [PathBuf; 3] {
+        ["plans", "projects", "agent-memory"].map(|name| self.0.join(name))
+    }
+
     pub fn sessions(&self) -> PathBuf {
         self.0.join("sessions")
     }

@@ -1,7 +1,7 @@
 //! Reads hook payloads, and writes what a hook can answer.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
@@ -10,11 +10,15 @@ use super::aliases::{is_housekeeping, lasts_for_life};
 use super::calls::{self, Ending, OUTPUT_BYTES, Use, edited_file, is_from_bridge};
 use super::follower::LeadSession;
 pub use super::permission::PermissionRequest;
+use super::places::{is_scratch, locate};
 use super::prices::model_id;
-use super::{Aliases, address, field};
-use crate::rules::Intent;
-use crate::team::{AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Profile, Time, Turn};
+use super::transcript::{flagged_reports, is_wrapped, new_request};
+use super::{Aliases, address, field, permission};
+use crate::files::real_path;
+use crate::rules::{Intent, Target};
+use crate::team::{AgentId, CallId, CallResult, CallStatus, Detail, Event, Fact, Kind, Profile, Time, Turn};
 use crate::text::clip;
+use crate::workflow::shell::written_files;
 
 /// Calls that never report an ending are forgotten once this many are open.
 const OPEN_CALLS_KEPT: usize = 512;
@@ -36,18 +40,22 @@ pub enum Moment {
         agent: AgentId,
         call: CallId,
         intent: Intent,
+        /// What it would do, if it writes files, for a rule to show.
+        preview: Option<Box<Detail>>,
     },
     /// A prompt is about to reach the model, and text can be added to it.
     Prompted {
         agent: AgentId,
         starts_team: bool,
+        /// When it came, unless it is plainly Claude Code's own.
+        may_be_typed: Option<Time>,
     },
     /// A call has returned, and text can be added to its result.
     Listening {
         agent: AgentId,
         event: &'static str,
         call: CallId,
-        edited: Option<PathBuf>,
+        edited: Vec<PathBuf>,
     },
     /// Its turn is about to end, and can be made to go on.
     Finishing {
@@ -175,8 +183,10 @@ impl Decoder {
             "UserPromptSubmit" => {
                 turn(Turn::Began);
                 let prompt = field(payload, "prompt").filter(|prompt| !prompt.starts_with("<task-notification>"))?;
-                events.extend(super::transcript::new_request(prompt).map(|fact| fact.at(at)));
-                return Some(Moment::Prompted { agent, starts_team: prompt.starts_with("/crew:team") });
+                events.extend(new_request(prompt).map(|fact| fact.at(at)));
+                events.extend(flagged_reports(prompt, &self.aliases).into_iter().map(|fact| fact.at(at)));
+                let may_be_typed = (!is_wrapped(prompt)).then_some(at);
+                return Some(Moment::Prompted { agent, starts_team: prompt.starts_with("/crew:team"), may_be_typed });
             }
             "Stop" | "SubagentStop" => {
                 let background = payload["background_tasks"].as_array().into_iter().flatten();
@@ -211,7 +221,9 @@ impl Decoder {
     fn before_call(&self, at: Time, agent: AgentId, payload: &Value, events: &mut Vec<Event>) -> Option<Moment> {
         let call = tool_use(at, agent, payload).filter(|call| !is_from_bridge(call.id.as_str()))?;
         call.begin(field(payload, "cwd"), &self.aliases, events);
-        let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent: intent(&call) };
+        let intent = intent(&call, payload);
+        let preview = (!intent.files().is_empty()).then(|| Box::new(permission::detail(payload)));
+        let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent, preview };
         let open_calls = &mut self.known().open_calls;
         if open_calls.len() == OPEN_CALLS_KEPT {
             open_calls.pop_front();
@@ -236,7 +248,7 @@ impl Decoder {
         let (error, result) = (payload["error"].as_str(), &payload["tool_response"]);
         let text = error.or(result.as_str()).unwrap_or_default();
         call.end(&Ending { at, failed: error.is_some(), text, result }, &self.aliases, events);
-        let edited = edited_file(&call.tool, &call.input).filter(|_| error.is_none()).map(Into::into);
+        let edited = intent(&call, payload).files().into_iter().map(Into::into).collect();
         (!is_from_bridge(call.id.as_str())).then_some(Moment::Listening {
             agent: call.agent,
             event,
@@ -266,10 +278,32 @@ fn tool_use(began: Time, agent: AgentId, payload: &Value) -> Option<Use> {
     Some(Use { agent, id, began, tool, input: payload["tool_input"].clone() })
 }
 
-fn intent(Use { tool, input, .. }: &Use) -> Intent {
+pub fn is_before_call(payload: &Value) -> bool {
+    payload["hook_event_name"] == "PreToolUse" && !field(payload, "tool_use_id").is_some_and(is_from_bridge)
+}
+
+/// Whether a hook can be that agent's, going by its payload alone.
+pub fn may_be_from(payload: &Value, agent: &AgentId) -> bool {
+    match (field(payload, "agent_id"), agent.as_str().strip_prefix('@')) {
+        // A teammate in a pane of its own looks like a lead.
+        (None, name) => agent.is_lead() || name.is_some(),
+        (Some(_), Some(name)) => payload["agent_type"] == name,
+        (Some(raw), None) => raw == agent.as_str(),
+    }
+}
+
+fn intent(Use { tool, input, .. }: &Use, payload: &Value) -> Intent {
+    let folder = Path::new(field(payload, "cwd").unwrap_or_default());
+    let target = |path: &Path| {
+        let path = real_path(&locate(path, folder));
+        Target { is_scratch: is_scratch(&path, &std::env::current_dir().unwrap_or_default()), path }
+    };
     let text = |names: &[&str]| names.iter().filter_map(|name| field(input, name)).collect::<Vec<_>>().join("\n");
     match tool.as_str() {
-        "Bash" => Intent::Run(text(&["command"])),
+        "Bash" => {
+            let command = text(&["command"]);
+            Intent::Run { writes: written_files(&command).iter().map(|path| target(path)).collect(), command }
+        }
         "TaskUpdate" if input["status"] == "completed" => Intent::Complete(text(&["taskId"])),
         "Agent" => Intent::Start { role: text(&["subagent_type"]), about: text(&["description", "prompt"]) },
         "SubagentHandback" => Intent::Message { to: "lead".into(), text: text(&["message"]) },
@@ -277,7 +311,7 @@ fn intent(Use { tool, input, .. }: &Use) -> Intent {
             to: address(calls::recipient(input).unwrap_or_default()),
             text: text(&["message", "content"]),
         },
-        _ => edited_file(tool, input).map_or(Intent::Other, |path| Intent::Edit(path.into())),
+        _ => edited_file(tool, input).map_or(Intent::Other, |path| Intent::Edit(target(path))),
     }
 }
 

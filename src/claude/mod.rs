@@ -12,6 +12,7 @@ pub mod json;
 pub mod launch;
 pub mod mailbox;
 mod permission;
+pub mod places;
 mod prices;
 pub mod screen;
 mod team_files;

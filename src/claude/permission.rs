@@ -31,7 +31,7 @@ impl PermissionRequest {
             ("ExitPlanMode", Some(plan)) if plan.len() <= SHOWN_BYTES => Ask::Plan { markdown: plan.into() },
             _ => {
                 let call = describe(tool, input, field(payload, "cwd"));
-                Ask::Permission { call, detail: detail(tool, input, payload[super::json::CLIPPED] == true), grants }
+                Ask::Permission { call, detail: detail(payload), grants }
             }
         };
         Self { ask, input: input.clone(), suggestions }
@@ -78,7 +78,9 @@ fn questions(input: &Value) -> Vec<Question> {
     input["questions"].as_array().into_iter().flatten().map(read).collect()
 }
 
-fn detail(tool: &str, input: &Value, clipped: bool) -> Detail {
+/// What a hook's call would do, for the user to read.
+pub(super) fn detail(payload: &Value) -> Detail {
+    let (tool, input) = (field(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
     let (form, text, shown): (Form, String, &[&str]) = match (tool, field(input, "command"), edited_file(tool, input)) {
         ("Bash", Some(command), _) => (Form::Command, command.into(), &["command"]),
         ("Edit" | "Write", _, Some(path)) => {
@@ -87,11 +89,13 @@ fn detail(tool: &str, input: &Value, clipped: bool) -> Detail {
         _ => (Form::Fields, fields(input, &[]).join("\n"), &[]),
     };
     // Every other field is shown too: one of them may be what turns the sandbox off.
-    let note = if form == Form::Fields { String::new() } else { clip(&fields(input, shown).join("\n"), TEXT_BYTES) };
-    if clipped || text.len() > SHOWN_BYTES {
-        return Detail { form: Form::Clipped, note, text: clip(&text, TEXT_BYTES) };
-    }
-    Detail { form, note, text }
+    let note = if form == Form::Fields { String::new() } else { fields(input, shown).join("\n") };
+    let detail = if payload[super::json::CLIPPED] == true || text.len() > SHOWN_BYTES || note.len() > TEXT_BYTES {
+        Detail::new(Form::Clipped, clip(&note, TEXT_BYTES), clip(&text, TEXT_BYTES))
+    } else {
+        Detail::new(form, note, text)
+    };
+    Detail { folder: field(payload, "cwd").map(Into::into), ..detail }
 }
 
 fn fields(input: &Value, leaving_out: &[&str]) -> Vec<String> {

@@ -1,7 +1,6 @@
 //! `crew check`: which layers work here, and how to mend the rest. It starts no conversation.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 use chrono::Utc;
@@ -11,7 +10,8 @@ use crate::claude::arguments::Arguments;
 use crate::claude::installation::{Installation, Version};
 use crate::claude::launch::{Launch, Settings, Teams};
 use crate::files::{Depth, Watch, entries};
-use crate::link::Folder;
+use crate::link::{Door, Folder};
+use crate::project::git::Git;
 use crate::setup::Setup;
 use crate::text::visible;
 
@@ -65,7 +65,7 @@ fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Finding)> 
         )),
         None => Limited(format!("{path} doesn't say its version, so crew assumes an old one")),
     };
-    let socket = Folder::create().and_then(|folder| Ok(std::os::unix::net::UnixListener::bind(folder.socket())?));
+    let socket = Folder::create(&setup.folders.cache).and_then(|folder| Door::open(&folder.socket()));
     let hooks = match (&hooks_off, socket) {
         (_, Err(error)) => Broken(format!("can't open a socket: {error:#}")),
         (Some(cause), _) => {
@@ -105,12 +105,12 @@ fn watches(setup: &Setup) -> Finding {
 }
 
 fn git(setup: &Setup) -> Finding {
-    match Command::new("git").args(["rev-parse", "--show-toplevel"]).current_dir(&setup.project).output() {
-        Ok(answer) if answer.status.success() => Works("a pass goes stale when the working tree changes".into()),
-        Ok(_) => Limited(
-            "this is no git working tree, so only agents' own edits make a pass stale; `git init` makes one".into(),
-        ),
-        Err(_) => Limited("git is not installed, so only agents' own edits make a pass stale".into()),
+    if Git::containing(&setup.project).is_some() {
+        Works("changes can be reviewed and undone, and a pass goes stale when the working tree changes".into())
+    } else if Git::is_installed() {
+        Limited("this is no git working tree, so only agents' own edits make a pass stale; `git init` makes one".into())
+    } else {
+        Limited("git is not installed, so only agents' own edits make a pass stale".into())
     }
 }
 
@@ -131,8 +131,7 @@ fn logout() -> Finding {
 
 fn journal(setup: &Setup) -> Finding {
     let store = setup.store();
-    let tried =
-        store.create(&setup.project, Utc::now(), false).map(|(run, _file)| run).and_then(|run| store.remove(&run));
+    let tried = store.create(&setup.project, Utc::now(), false).map(|file| file.run).and_then(|run| store.remove(&run));
     match tried {
         Err(error) => Limited(format!("{error:#}, so runs are not kept; set XDG_STATE_HOME to a writable folder")),
         Ok(()) if setup.config.runs.keep => Works(format!("runs are kept in {}", setup.folders.state.display())),

@@ -10,7 +10,7 @@ use crate::journal::Run;
 use crate::project::documents::{Documents, read_in_order};
 use crate::project::tree::changes_since;
 use crate::setup::Setup;
-use crate::team::{Event, Evidence, Fact, Request, Team};
+use crate::team::{Event, Evidence, Fact, INCOMPLETE, Request, Team};
 use crate::workflow::layout;
 
 pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Result<u8> {
@@ -30,7 +30,12 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Resu
     }
     // Whatever was named one by one is meant to count, even where it is of several sprints.
     let all_count = paths.len() > 1 || paths.iter().any(|path| path.is_file());
-    let shortfalls = if check { shortfalls(team.evidence(), all_count) } else { Vec::new() };
+    let mut shortfalls = if check { shortfalls(team.evidence(), all_count) } else { Vec::new() };
+    match team.has_lost_events() {
+        true if check => shortfalls.push(INCOMPLETE.into()),
+        true => warn(INCOMPLETE),
+        false => {}
+    }
     shortfalls.iter().for_each(|shortfall| warn(&format!("not proved: {shortfall}")));
     Ok((!shortfalls.is_empty()).into())
 }

@@ -46,13 +46,17 @@ pub fn main() -> ExitCode {
 }
 
 fn run(arguments: Vec<OsString>) -> Result<u8> {
-    // First, and with no parser built: a hook runs twice for every tool call.
+    // First, and with no parser built: a hook runs before every tool call.
     match &arguments[..] {
         [word, socket @ ..] if word == "hook" && socket.len() <= 1 => {
             let output = socket.first().and_then(|socket| link::relay::hook(Path::new(socket), io::stdin().lock()));
             return output.map_or(Ok(0), |output| output::print(&output).map(|()| 0));
         }
         [word, socket] if word == "internal-bridge" => return Ok(link::relay::bridge(Path::new(socket)).map(|()| 0)?),
+        [word, socket] if word == "internal-hooks" => {
+            link::relay::hooks(Path::new(socket));
+            return Ok(0);
+        }
         [word, program, rest @ ..] if word == "internal-job" => return pane::job::run(program, rest),
         [word, rest @ ..] if word == "internal-server" => return launch::serve(rest.to_vec()),
         _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::output::{print, sections};
 use super::{evidence, usage};
 use crate::setup::Setup;
-use crate::team::{Answer, Ask, CheckRun, Choice, Request, Team, Verdict};
+use crate::team::{CheckRun, INCOMPLETE, Request, Team, Verdict};
 use crate::text::{changed_lines, visible};
 use crate::workflow::consensus::{Consensus, Ruling, Vote};
 
@@ -43,6 +43,7 @@ fn report(team: &Team) -> String {
     let costs = table(["Agent", "Input", "Output", "Cache write", "Cache read", "Cost"], agents);
     let evidence = sections(requests.iter().map(|request| evidence(team, request, requests.len() > 1)));
     sections([
+        if team.has_lost_events() { format!("**Warning:** {INCOMPLETE}.") } else { String::new() },
         titled(
             "Request",
             asked.map(|asked| asked.lines().map(|line| format!("> {}\n", text(line))).collect()).unwrap_or_default(),
@@ -113,22 +114,7 @@ fn consensus(consensus: &Consensus) -> String {
 
 fn decisions(team: &Team) -> String {
     let decided = team.escalations.decisions().into_iter().map(|(at, asked, answer)| {
-        let word = match (answer, &asked.ask) {
-            (Answer::Remember(grant), Ask::Permission { grants, .. }) => {
-                format!("allowed, and remembered: {}", grants.get(*grant).map_or("", |grant| grant))
-            }
-            (Answer::Allow | Answer::Remember(_), _) => "allowed".into(),
-            (Answer::Deny { reason }, _) => format!("denied {reason}"),
-            (Answer::Reply(answers), Ask::Question(questions)) if questions.len() > 1 => {
-                let pairs =
-                    questions.iter().zip(answers).map(|(question, answer)| format!("{} {answer}", question.text));
-                format!("answered: {}", pairs.collect::<Vec<_>>().join("; "))
-            }
-            (Answer::Reply(answers), _) => format!("answered {}", answers.join("; ")),
-            (Answer::Choose { choice: Choice::Raise, text }, _) => format!("raise the budget to {text}"),
-            (Answer::Choose { choice, text }, _) => format!("{} {text}", choice.label().to_lowercase()),
-            (Answer::HandOver, _) => "left to Claude Code's dialog".into(),
-        };
+        let word = answer.in_words(&asked.ask);
         (at, [text(&format!("{} {}", team.name_of(asked.agent.as_str()), asked.ask.summary())), text(&word)])
     });
     let ruled = team.rulings().map(|(at, ruling)| {

@@ -24,6 +24,8 @@ pub struct Signals {
 impl Signals {
     /// From here on, a signal waits for the loop instead of ending crew with the terminal still raw.
     pub fn catch() -> io::Result<Self> {
+        // A write past the limit on a file's size then fails, as on a full disk.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self {
             resized: signal(SignalKind::window_change())?,
             child: signal(SignalKind::child())?,

@@ -5,7 +5,8 @@ mod watch;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 pub use tail::{LONGEST_LINE, Line, Tail};
@@ -25,12 +26,18 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>
     let file = File::open(path)?;
     let mut bytes = Vec::new();
     (&file).take(limit as u64).read_to_end(&mut bytes)?;
-    Ok((encoding_rs::UTF_8.decode(&bytes).0.into_owned(), file.metadata()?.modified()?.into()))
+    Ok((encoding_rs::UTF_8.decode(&bytes).0.into_owned(), written_at(&file.metadata()?)))
+}
+
+/// A file can be given any modification time, but not one that its change time bears out.
+pub fn written_at(file: &fs::Metadata) -> DateTime<Utc> {
+    let time = |seconds, nanoseconds| DateTime::from_timestamp(seconds, nanoseconds as u32).unwrap_or_default();
+    time(file.mtime(), file.mtime_nsec()).min(time(file.ctime(), file.ctime_nsec()))
 }
 
 /// When a file was last written.
 pub fn written(path: &Path) -> Option<DateTime<Utc>> {
-    Some(path.metadata().ok()?.modified().ok()?.into())
+    Some(written_at(&path.metadata().ok()?))
 }
 
 /// Everything in a folder, in order. A folder that can't be read is empty.
@@ -45,6 +52,22 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
 pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     let descend = |path: PathBuf| if is_real_folder(&path) { files_below(&path) } else { vec![path] };
     entries(folder).into_iter().flat_map(descend).collect()
+}
+
+/// Where a path leads, through links and `..`, even if its end doesn't exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+        if let Ok(target) = real.read_link() {
+            real = real.canonicalize().unwrap_or_else(|_| real.with_file_name("").join(target));
+        }
+    }
+    real
 }
 
 pub fn is_real_folder(path: &Path) -> bool {

@@ -32,6 +32,12 @@ enum Signal<Instruction> {
 /// Gives instructions to the thread that owns a [`Watch`].
 pub struct Remote<Instruction>(Sender<Signal<Instruction>>);
 
+impl<Instruction> Clone for Remote<Instruction> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<Instruction> Remote<Instruction> {
     pub fn send(&self, instruction: Instruction) {
         let _ = self.0.send(Signal::Instruction(instruction));
@@ -68,10 +74,19 @@ pub struct Watch<Instruction> {
 
 impl<Instruction: Send + 'static> Watch<Instruction> {
     pub fn new() -> (Self, Remote<Instruction>) {
+        // With all kinds of event, reading a file would be one more change to read it for.
+        Self::of_kinds(EventKindMask::CORE)
+    }
+
+    /// One that wakes when a file comes, goes or moves, and not when it is written.
+    pub fn of_names() -> (Self, Remote<Instruction>) {
+        Self::of_kinds(EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME)
+    }
+
+    fn of_kinds(kinds: EventKindMask) -> (Self, Remote<Instruction>) {
         let (sender, signals) = mpsc::channel();
         let instructions = Remote(sender.clone());
-        // Without the mask, reading a file would be one more change to read it for.
-        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let config = Config::default().with_event_kinds(kinds);
         let watcher = RecommendedWatcher::new(move |event| drop(sender.send(Signal::Disk(event))), config);
         (
             Self {

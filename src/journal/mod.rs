@@ -1,14 +1,16 @@
 //! The record of a run: a header, then every event, one JSON object a line.
 
+mod file;
 mod store;
 mod writer;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+pub use file::JournalFile;
 use serde::{Deserialize, Serialize};
 pub use store::{Run, Store, projects_of};
-pub use writer::Writer;
+pub use writer::{Health, Writer};
 
 use crate::files::{Line, Tail};
 use crate::team::{Event, Time};

@@ -8,12 +8,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use chrono::{TimeDelta, Utc};
 
-use super::{FORMAT, Header};
+use super::{FORMAT, Header, JournalFile};
 use crate::files::{entries, written};
 use crate::team::{Event, Fact, Team, Time};
 use crate::text::plural;
 
 const JOURNAL: &str = "journal.jsonl";
+// One empty file has the first name, or the second while events are missing. A full disk still allows a renaming.
+const COMPLETE: &str = "complete";
+const INCOMPLETE: &str = "incomplete";
 
 #[derive(Debug, Clone)]
 pub struct Store(PathBuf);
@@ -35,19 +38,16 @@ impl Store {
     }
 
     /// Begins a run. It counts as live for as long as the file stays open.
-    pub fn create(&self, project: &Path, started: Time, keep: bool) -> Result<(Run, File)> {
+    pub fn create(&self, project: &Path, started: Time, keep: bool) -> Result<JournalFile> {
         let id = format!("{}-{}", started.format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..4]);
         let run = Run { journal: self.0.join(&id).join(JOURNAL), id };
         let header = Header { format: FORMAT, project: project.to_string_lossy().as_ref().into(), started, keep };
         let begin = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(run.folder())?;
-            let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&run.journal)?;
-            file.lock()?;
+            let mut file = JournalFile::create(run)?;
             file.write_all(format!("{}\n", serde_json::to_string(&header)?).as_bytes())?;
             anyhow::Ok(file)
         };
-        let file = begin().with_context(|| format!("can't write to {}", self.0.display()))?;
-        Ok((run, file))
+        begin().with_context(|| format!("can't write to {}", self.0.display()))
     }
 
     /// Oldest first.
@@ -152,6 +152,25 @@ impl Run {
         self.journal.parent().unwrap_or(&self.journal)
     }
 
+    /// Makes the folder, and a locked file in it for the journal.
+    pub(super) fn begin(&self, journal: &Path) -> std::io::Result<File> {
+        DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+        let file = OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(journal)?;
+        file.lock()?;
+        File::create(self.folder().join(COMPLETE))?;
+        Ok(file)
+    }
+
+    pub fn mark_complete(&self, is_complete: bool) {
+        let (from, to) = if is_complete { (INCOMPLETE, COMPLETE) } else { (COMPLETE, INCOMPLETE) };
+        let _ = fs::rename(self.folder().join(from), self.folder().join(to));
+    }
+
+    /// A copy of the note of who is held.
+    pub fn holds(&self) -> PathBuf {
+        self.folder().join("holds")
+    }
+
     pub fn pictures(&self) -> PathBuf {
         self.folder().join("pictures")
     }
@@ -206,6 +225,9 @@ impl Run {
         if skipped > 0 {
             let text = Some(format!("skipped {} that this crew can't read", plural(skipped, "line")));
             each(Fact::Problem { about: self.journal.display().to_string(), text }.at(latest));
+        }
+        if skipped > 0 || (self.journal.ends_with(JOURNAL) && self.folder().join(INCOMPLETE).exists()) {
+            each(Fact::EventsLost.at(latest));
         }
         if !is_live && ended < launched {
             each(Fact::Ended.at(latest + TimeDelta::milliseconds(1)));

@@ -12,7 +12,17 @@ const LARGEST_BACKLOG: usize = 32 << 20;
 #[derive(Debug)]
 pub struct Writer {
     events: Option<Sender<Batch>>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<bool>>,
+}
+
+#[derive(Debug)]
+pub enum Health {
+    /// All that the disk refused has been written after all.
+    Whole,
+    /// Events wait in memory.
+    Behind(io::Error),
+    /// Writing works again, but some events had to be dropped.
+    Gapped,
 }
 
 #[derive(Debug, Default)]
@@ -23,8 +33,8 @@ struct Batch {
 }
 
 impl Writer {
-    /// `report` hears when writing starts to fail, and gets `None` when it works again.
-    pub fn start(file: impl Write + Send + 'static, report: impl Fn(Option<io::Error>) + Send + 'static) -> Self {
+    /// `report` hears when writing starts to fail, and when it works again.
+    pub fn start(file: impl Write + Send + 'static, report: impl Fn(Health) + Send + 'static) -> Self {
         let (events, queue) = mpsc::channel();
         Self { events: Some(events), thread: Some(thread::spawn(move || append(file, &queue, report))) }
     }
@@ -43,18 +53,22 @@ impl Writer {
         }
         told
     }
-}
 
-impl Drop for Writer {
-    /// Waits until all is written.
-    fn drop(&mut self) {
+    /// Waits until all that can be is written, and says whether that was everything.
+    pub fn close(&mut self) -> bool {
         self.events = None;
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.thread.take().is_none_or(|thread| thread.join().unwrap_or(false))
     }
 }
 
-fn append(mut file: impl Write, queue: &Receiver<Batch>, report: impl Fn(Option<io::Error>)) {
-    let (mut backlog, mut failing) = (Vec::new(), false);
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+fn append(mut file: impl Write, queue: &Receiver<Batch>, report: impl Fn(Health)) -> bool {
+    let (mut backlog, mut failing, mut has_dropped) = (Vec::new(), false, false);
     while let Ok(first) = queue.recv() {
         let (events, waiting): (Vec<_>, Vec<_>) =
             [first].into_iter().chain(queue.try_iter().take(16)).map(|batch| (batch.events, batch.written)).unzip();
@@ -62,8 +76,9 @@ fn append(mut file: impl Write, queue: &Receiver<Batch>, report: impl Fn(Option<
             if let Fact::Asked { ask, .. } = &mut event.fact {
                 *ask = ask.abridged();
             }
-            if let Some(line) = serde_json::to_vec(&event).ok().filter(|_| !failing || backlog.len() < LARGEST_BACKLOG)
-            {
+            if failing && backlog.len() >= LARGEST_BACKLOG {
+                has_dropped = true;
+            } else if let Ok(line) = serde_json::to_vec(&event) {
                 backlog.extend(line);
                 backlog.push(b'\n');
             }
@@ -73,9 +88,10 @@ fn append(mut file: impl Write, queue: &Receiver<Batch>, report: impl Fn(Option<
             let _ = written.send(());
         }
         if std::mem::replace(&mut failing, error.is_some()) != failing {
-            report(error);
+            report(error.map_or(if has_dropped { Health::Gapped } else { Health::Whole }, Health::Behind));
         }
     }
+    !failing && !has_dropped
 }
 
 /// Unlike `write_all`, this remembers how far it came, so a line is never torn by a retry.
@@ -119,13 +135,12 @@ mod tests {
     #[test]
     fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
         let (disk, (reports, reported)) = (Arc::new(Mutex::new((Vec::new(), 10))), mpsc::channel());
-        let writer =
-            Writer::start(Disk(disk.clone()), move |error| reports.send(error.map(|error| error.kind())).unwrap());
+        let writer = Writer::start(Disk(disk.clone()), move |health| reports.send(health).unwrap());
         writer.write(vec![Fact::Ended.at(Time::default())]);
-        assert_eq!(reported.recv().unwrap(), Some(io::ErrorKind::StorageFull));
+        assert!(matches!(reported.recv().unwrap(), Health::Behind(_)));
         disk.lock().unwrap().1 = 1_000;
         writer.write(vec![Fact::Ended.at(Time::default())]);
-        assert_eq!(reported.recv().unwrap(), None);
+        assert!(matches!(reported.recv().unwrap(), Health::Whole));
         assert_eq!(
             disk.lock().unwrap().0,
             "{\"at\":\"1970-01-01T00:00:00Z\",\"fact\":\"ended\"}\n".repeat(2).into_bytes()

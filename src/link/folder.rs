@@ -1,50 +1,66 @@
-//! The private folder that holds one launch's sockets, its plugin and its own copy of crew.
+//! Where one launch keeps its sockets, its own copy of crew and its plugin.
 
-use std::fs::{self, File, Permissions};
-use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::os::unix::net::UnixListener;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Seek};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
-use crate::files::entries;
+use super::private::PrivateFolder;
 
-const PREFIX: &str = "crew-run-";
 /// A socket's whole path must fit in about a hundred bytes.
 const LONGEST_BASE: usize = 70;
 
-/// Removed when dropped. If crew is killed first, the next launch removes it.
+/// Removed when dropped.
 #[derive(Debug)]
 pub struct Folder {
-    folder: TempDir,
-    _lock: File,
+    folder: PrivateFolder,
+    /// Claude Code runs no hook of a plugin whose folder is missing, so that is kept from what cleans out `/tmp`.
+    for_plugin: Option<PrivateFolder>,
+    /// crew's program as it was at the launch, whatever has become of it on disk.
+    program: Option<File>,
 }
 
 impl Folder {
-    pub fn create() -> Result<Self> {
+    pub fn create(cache: &Path) -> Result<Self> {
         // The runtime folder comes last, because systemd removes it at logout and a run can outlive that.
         let bases =
             [Some(std::env::temp_dir()), Some("/tmp".into()), std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from)];
         let mut usable =
             bases.into_iter().flatten().filter(|base| base.is_absolute() && base.as_os_str().len() <= LONGEST_BASE);
-        usable
-            .find_map(|base| Self::create_in(&base).ok())
-            .context("can't make a temporary folder; set TMPDIR to a writable one")
+        let folder = usable.find_map(|base| PrivateFolder::create(&base, "crew-run-").ok());
+        let folder = folder.context("can't make a temporary folder; set TMPDIR to a writable one")?;
+        fs::create_dir(folder.path().join("bin"))?;
+        let for_plugin = fs::create_dir_all(cache).ok().and_then(|()| PrivateFolder::create(cache, "plugin-").ok());
+        Ok(Self { folder, for_plugin, program: None })
     }
 
-    fn create_in(base: &Path) -> Result<Self> {
-        let folder =
-            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(base)?;
-        // Locked before it has its name, so that no other launch can take it for abandoned.
-        let lock = tempfile::NamedTempFile::new_in(&folder)?;
-        lock.as_file().lock()?;
-        let lock = lock.persist(folder.path().join("lock"))?;
-        fs::create_dir(folder.path().join("bin"))?;
-        let base = base.to_owned();
-        std::thread::spawn(move || remove_abandoned(&base));
-        Ok(Self { folder, _lock: lock })
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        let has_program =
+            self.program.is_none() || self.program().exists() || self.program().with_extension("new").exists();
+        self.folder.is_whole() && has_program && self.socket().exists() && self.control().exists()
+    }
+
+    /// Makes it again, with its program. The sockets and the plugin are their owners' to put back.
+    pub fn mend(&mut self) -> Result<()> {
+        self.folder.mend()?;
+        if let Some(for_plugin) = &mut self.for_plugin {
+            for_plugin.mend()?;
+        }
+        fs::create_dir_all(self.bin())?;
+        if let Some(program) = self.program.as_ref().filter(|_| !self.program().exists()) {
+            self.copy_program(program)?;
+        }
+        Ok(())
+    }
+
+    pub fn holds(&self) -> PathBuf {
+        note_beside(&self.socket())
     }
 
     /// For hooks and the bridge.
@@ -58,7 +74,7 @@ impl Folder {
     }
 
     pub fn plugin(&self) -> PathBuf {
-        self.folder.path().join("plugin")
+        self.for_plugin.as_ref().unwrap_or(&self.folder).path().join("plugin")
     }
 
     /// Goes first on the agents' PATH.
@@ -80,39 +96,37 @@ impl Folder {
         self.folder.path().join("scratch")
     }
 
-    pub fn point_ssh_agent_at(&self, socket: &Path) -> io::Result<()> {
-        let link = self.ssh_agent().with_extension("new");
-        symlink(socket, &link)?;
-        fs::rename(link, self.ssh_agent())
-    }
-
     /// Keeps `program` as it is now, whatever replaces it on disk.
-    pub fn keep_program(&self, program: &Path) {
+    pub fn keep_program(&mut self, program: &Path) -> io::Result<()> {
+        let opened = File::open(program)?;
         if fs::hard_link(program, self.program()).is_err() {
-            // It is on another file system. Until the copy is whole, hooks run the original.
-            let (program, kept) = (program.to_owned(), self.program());
-            let unfinished = kept.with_extension("new");
-            std::thread::spawn(move || fs::copy(program, &unfinished).and_then(|_| fs::rename(unfinished, kept)));
+            self.copy_program(&opened)?;
         }
+        self.program = Some(opened);
+        Ok(())
+    }
+
+    /// Until the copy is whole, hooks run the installed program.
+    fn copy_program(&self, program: &File) -> io::Result<()> {
+        let (mut program, kept) = (program.try_clone()?, self.program());
+        let mut copy =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o700).open(kept.with_extension("new"))?;
+        std::thread::spawn(move || {
+            program.rewind()?;
+            io::copy(&mut program, &mut copy)?;
+            drop(copy);
+            fs::rename(kept.with_extension("new"), kept)
+        });
+        Ok(())
     }
 }
 
-/// Opens a socket that only the user can connect to.
-pub fn listen(path: &Path) -> Result<UnixListener> {
-    let listener = UnixListener::bind(path).with_context(|| format!("can't open the socket {}", path.display()))?;
-    fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
+/// Points a run's [`Folder::ssh_agent`] at `socket`.
+pub fn point_ssh_agent(link: &Path, socket: &Path) -> io::Result<()> {
+    symlink(socket, link.with_extension("new"))?;
+    fs::rename(link.with_extension("new"), link)
 }
 
-fn remove_abandoned(base: &Path) {
-    for folder in entries(base) {
-        let is_ours = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
-            && folder
-                .symlink_metadata()
-                .is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::getuid().as_raw());
-        if is_ours && File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            let _ = fs::remove_dir_all(folder);
-        }
-    }
+pub(super) fn note_beside(socket: &Path) -> PathBuf {
+    socket.with_file_name("holds")
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use chrono::Utc;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::UnixStream;
 use tokio::sync::mpsc::{Sender, UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use super::{LARGEST_PAYLOAD, Reply};
+use super::{Door, LARGEST_PAYLOAD, Reply};
 use crate::claude::hooks::Heard;
 use crate::claude::json;
 use crate::team::Time;
@@ -27,6 +27,7 @@ pub struct Ticket(pub u64);
 pub trait Interpreter: Send + Sync + 'static {
     /// `process` is the Claude Code that ran the hook.
     fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard;
+    fn is_in_run(&self, process: i32) -> bool;
     fn is_leads_child(&self, process: i32) -> bool;
 }
 
@@ -43,6 +44,8 @@ pub enum Incoming {
         ticket: Ticket,
         answered: bool,
     },
+    /// A hook came from a process outside the run, and was not listened to.
+    Stranger,
     /// A child of the lead asks to be the bridge. Dropping `commands` turns it away.
     Bridge {
         ticket: Ticket,
@@ -57,15 +60,9 @@ pub enum Incoming {
     },
 }
 
-pub async fn serve(listener: UnixListener, interpreter: Arc<dyn Interpreter>, incoming: Sender<Incoming>) {
+pub async fn serve(mut door: Door, interpreter: Arc<dyn Interpreter>, incoming: Sender<Incoming>) {
     for number in 0.. {
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                tokio::spawn(converse(Ticket(number), stream, interpreter.clone(), incoming.clone()));
-            }
-            // Out of file descriptors: those of stalled connections will come free.
-            Err(_) => sleep(Duration::from_millis(50)).await,
-        }
+        tokio::spawn(converse(Ticket(number), door.accept().await, interpreter.clone(), incoming.clone()));
     }
 }
 
@@ -99,8 +96,16 @@ async fn converse(
         Opening::Hook { process, length } => {
             let mut payload = Vec::new();
             timeout(SEND_WITHIN, (&mut stream).take(length as u64).read_to_end(&mut payload)).await.ok()?.ok()?;
-            let interpret = move || Some(Box::new(interpreter.hook(at, process, &json::payload(&payload)?)));
-            let heard = spawn_blocking(interpret).await.ok()??;
+            let interpret = move || {
+                let (payload, is_in_run) =
+                    (json::payload(&payload)?, peer.is_some_and(|peer| interpreter.is_in_run(peer)));
+                Some(is_in_run.then(|| Box::new(interpreter.hook(at, process, &payload))))
+            };
+            let Some(heard) = spawn_blocking(interpret).await.ok()?? else {
+                // A hook that gave up on a slow crew has exited, and so is in no run any more.
+                let is_waiting = timeout(Duration::ZERO, stream.read_u8()).await.is_err();
+                return if is_waiting { incoming.send(Incoming::Stranger).await.ok() } else { None };
+            };
             let (replies, to_send) = unbounded_channel();
             incoming.send(Incoming::Hook { ticket, at, heard, replies }).await.ok()?;
             let answered = answer(stream, to_send).await.is_some();

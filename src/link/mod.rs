@@ -5,13 +5,18 @@
 //!
 //! A run that has lost its own copy of crew runs the installed one's hooks, so this protocol only grows.
 
+mod door;
 mod folder;
+mod holds;
 pub mod listener;
+mod private;
 pub mod relay;
 
 use std::time::Duration;
 
-pub use folder::{Folder, listen};
+pub use door::{Door, Doorway};
+pub use folder::{Folder, point_ssh_agent};
+pub use holds::{Holds, SPARE_NOTE};
 
 /// How long Claude Code lets a hook run. A person may be away for that long.
 pub const HOOK_TIMEOUT: Duration = Duration::from_secs(86_400);

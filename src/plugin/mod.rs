@@ -3,7 +3,7 @@
 mod workflows;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
@@ -11,11 +11,12 @@ use serde_json::{Map, Value, json};
 pub use workflows::team_settings;
 
 use crate::claude::installation::OWN_RUN;
-use crate::link::HOOK_TIMEOUT;
+use crate::link::{HOOK_TIMEOUT, SPARE_NOTE};
 use crate::workflow::config::TeamConfig;
 
 const MANIFEST: &str = include_str!("files/.claude-plugin/plugin.json");
 const BRIDGE: &str = include_str!("files/hooks/bridge.js");
+const QUICK_TOOLS: [&str; 4] = ["Read", "Bash", "Grep", "Glob"];
 
 pub struct Plugin<'a> {
     /// The run's own copy of `crew`, which no upgrade replaces.
@@ -23,6 +24,8 @@ pub struct Plugin<'a> {
     /// The `crew` that hooks run while that copy is missing.
     pub program: &'a Path,
     pub socket: &'a Path,
+    /// The second copy of the note of who is held.
+    pub spare_note: &'a Path,
     /// The run's id.
     pub run: &'a str,
     pub hook_events: &'a [&'a str],
@@ -31,17 +34,27 @@ pub struct Plugin<'a> {
     pub workflows: Option<TeamConfig>,
 }
 
-impl Plugin<'_> {
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        for (name, text) in self.files()? {
-            let path = folder.join(name);
-            let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+/// A plugin as it is to be on disk.
+#[derive(Debug)]
+pub struct PluginFiles(Vec<(PathBuf, String)>);
+
+impl PluginFiles {
+    pub fn is_whole(&self) -> bool {
+        self.0.iter().all(|(path, _)| path.exists())
+    }
+
+    /// Writes those that are missing.
+    pub fn write(&self) -> Result<()> {
+        for (path, text) in self.0.iter().filter(|(path, _)| !path.exists()) {
+            let written = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, text));
             written.with_context(|| format!("can't write {}", path.display()))?;
         }
         Ok(())
     }
+}
 
-    fn files(&self) -> Result<Vec<(&'static str, String)>> {
+impl Plugin<'_> {
+    pub fn files(&self, folder: &Path) -> Result<PluginFiles> {
         let text =
             |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()));
         let (program, socket) = (text(self.program)?, text(self.socket)?);
@@ -49,7 +62,9 @@ impl Plugin<'_> {
         // The socket is named here and not in the environment, which a split-pane teammate doesn't inherit.
         let own = shlex::try_quote(&text(self.own_program)?)?.into_owned();
         let (installed, hook) = (shlex::try_quote(&program)?, shlex::try_join(["hook", &socket])?);
-        let command = format!("test -x {own} && exec {own} {hook}; exec {installed} {hook}");
+        let note = shlex::try_quote(&text(self.spare_note)?)?.into_owned();
+        let command =
+            format!("export {SPARE_NOTE}={note}; test -x {own} && exec {own} {hook}; exec {installed} {hook}");
         let handlers = |command: &str| json!([{ "hooks": [{ "type": "command", "command": command, "timeout": HOOK_TIMEOUT.as_secs() }] }]);
         let events: Map<String, Value> =
             self.hook_events.iter().map(|event| ((*event).into(), handlers(&command))).collect();
@@ -64,11 +79,13 @@ impl Plugin<'_> {
         let mut files = vec![(".claude-plugin/plugin.json", MANIFEST.to_owned())];
         if self.bridge {
             hooks["modules"] = json!(["./bridge.js"]);
-            let relay = json!([program, "internal-bridge", socket]).to_string();
-            files.push(("hooks/bridge.js", BRIDGE.replacen(r#"["crew"]"#, &relay, 1)));
+            // Starting a process takes longer than these tools do, so the mod reports their results.
+            hooks["hooks"]["PostToolUse"][0]["matcher"] = json!(format!("^(?!({})$)", QUICK_TOOLS.join("|")));
+            let link = json!({ "program": program, "socket": socket, "quickTools": QUICK_TOOLS });
+            files.push(("hooks/bridge.js", BRIDGE.replacen("/* crew fills this in */ {}", &link.to_string(), 1)));
         }
         files.push(("hooks/hooks.json", format!("{hooks:#}")));
         files.extend(self.workflows.iter().flat_map(workflows::files));
-        Ok(files)
+        Ok(PluginFiles(files.into_iter().map(|(name, text)| (folder.join(name), text)).collect()))
     }
 }

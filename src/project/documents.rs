@@ -9,7 +9,7 @@ use chrono::{TimeDelta, Utc};
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use super::picture;
-use crate::files::{Depth, Watch, entries, files_below, read_text};
+use crate::files::{Depth, Watch, entries, files_below, read_text, written_at};
 use crate::team::{Event, Fact, Time};
 use crate::workflow::layout::{self, Kind};
 use crate::workflow::report::MAX_BYTES;
@@ -96,8 +96,7 @@ impl Documents {
             let mut events: Vec<Event> =
                 wakeup.fault.map(|fault| problem(&self.project, Some(fault))).into_iter().collect();
             for path in wakeup.paths.into_iter().filter(|path| self.includes(path)) {
-                let version =
-                    fs::metadata(&path).ok().and_then(|file| Some((file.modified().ok()?.into(), file.len())));
+                let version = fs::metadata(&path).ok().map(|file| (written_at(&file), file.len()));
                 let before = known.insert(path.clone(), version).flatten();
                 match (layout::kind(&path), version) {
                     _ if before == version || path.is_dir() => {}

@@ -1,4 +1,4 @@
-//! The few questions that crew asks git. All are plumbing commands, which leave the index and refs alone.
+//! The few questions that crew asks git. They leave the index and refs alone, and run no program that a config names.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -19,8 +19,38 @@ impl Git {
         Some(Self { root: OsStr::from_bytes(root.strip_suffix(b"\n")?).into() })
     }
 
+    pub fn is_installed() -> bool {
+        Command::new("git").arg("--version").output().is_ok()
+    }
+
+    /// Each file that differs from the last commit, and whether it is tracked.
+    pub fn uncommitted(&self) -> Option<Vec<(PathBuf, bool)>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
+        let listed = self.run(&status, &[], Vec::new())?;
+        let entries = fields(&listed).filter_map(|entry| entry.split_at_checked("?? ".len()));
+        let present = entries.filter(|(state, _)| !state.contains(&b'D'));
+        Some(present.map(|(state, path)| (self.root.join(OsStr::from_bytes(path)), state != b"?? ")).collect())
+    }
+
+    /// Options that turn off each filter in the config. There are none for a name with `=` in it.
+    fn without_filters(&self) -> Option<Vec<String>> {
+        let names = self.run(&["config", "-z", "--name-only", "--list"], &[], Vec::new())?;
+        let mut options = Vec::new();
+        for name in fields(&names).filter(|name| name.starts_with(b"filter.")) {
+            let name = str::from_utf8(name).ok().filter(|name| !name.contains('='))?;
+            options.extend(["-c".into(), format!("{name}=")]);
+        }
+        Some(options)
+    }
+
     fn run(&self, arguments: &[&str], paths: &[PathBuf], input: Vec<u8>) -> Option<Vec<u8>> {
         let mut command = Command::new("git");
+        // A partial clone fetches what it lacks, by whatever command its config gives.
+        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        command.args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "--no-pager"]);
+        if matches!(arguments.first(), Some(&"status" | &"diff-index" | &"hash-object")) {
+            command.args(self.without_filters()?);
+        }
         command.arg("--no-optional-locks").args((!paths.is_empty()).then_some("--literal-pathspecs")).args(arguments);
         command.args((!paths.is_empty()).then_some("--")).args(paths).current_dir(&self.root);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;

@@ -3,15 +3,43 @@
 use std::path::Path;
 
 use super::{Attempt, Breach, Intent, has_crew_role};
-use crate::team::{Agent, Edit, Rule, Team};
-use crate::workflow::layout::is_litter;
+use crate::team::{Agent, Edit, Place, Rule, Team};
+use crate::workflow::brief::Brief;
+use crate::workflow::layout::{is_litter, kind, sets_rules};
 
 /// How many files beyond the plan a builder may change before the user is asked, and again after each yes.
 const UNPLANNED_FILES: usize = 5;
 
 pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
-    let (Intent::Edit(path), agent) = (attempt.intent, attempt.agent) else { return Vec::new() };
-    let shown = team.show_path(path);
+    let is_by_command = matches!(attempt.intent, Intent::Run { .. });
+    // A check may save its output and its screenshots.
+    let is_by_product = |path: &Path| {
+        let is_no_code = |place: Place| !place.is_code() || is_litter(&place.path);
+        is_by_command && !sets_rules(path) && team.place(path).is_some_and(is_no_code)
+    };
+    let files = attempt.intent.files().into_iter().filter(|path| !is_by_product(path));
+    files.flat_map(|path| of_file(team, attempt, path)).collect()
+}
+
+/// An agent, and those that started it, but for the lead. What binds one of them binds it.
+fn lineage<'a>(team: &'a Team, agent: &'a Agent) -> Vec<&'a Agent> {
+    // A subagent's first call can come before any word of who started it.
+    let starter = |child: &Agent| match child.parent() {
+        Some(parent) => team.agent(parent),
+        None => {
+            let is_starting =
+                |other: &&Agent| other.running_calls().any(|(at, _, call)| call.tool == "Agent" && at <= child.arrived);
+            let mut starters = team.agents().filter(is_starting);
+            starters.next().filter(|_| starters.next().is_none())
+        }
+    };
+    let lineage = std::iter::successors(Some(agent), |child| starter(child));
+    lineage.take_while(|agent| !agent.id.is_lead()).take(team.agents().count()).collect()
+}
+
+fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
+    let (agent, shown) = (attempt.agent, team.show_path(path));
+    let lineage = lineage(team, agent);
     let breach = |rule, scope: String, summary: String, detail: String, advice: &str| Breach {
         rule,
         scope: format!("{}/{scope}", agent.id),
@@ -19,9 +47,9 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
         summary,
         detail,
         advice: advice.into(),
-        concerns_crew: has_crew_role(agent),
+        concerns_crew: has_crew_role(agent) || lineage.iter().any(|above| has_crew_role(above)),
     };
-    if agent.is_checker() {
+    if lineage.iter().any(|above| above.is_checker()) {
         let advice = "You check this work, so you may not edit it. Put what should change in your report.";
         return vec![breach(
             Rule::CheckersDontEdit,
@@ -31,13 +59,28 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
             advice,
         )];
     }
-    let Some(place) = team.place(path).filter(|place| place.is_code()) else { return Vec::new() };
+    let place = team.place(path);
+    if sets_rules(path) && place.is_some() && !agent.id.is_lead() {
+        let summary = format!("wants to change {shown}, which says what agents may do");
+        let advice = "Only the lead changes briefs and the team's settings. Say in your report what they need.";
+        // A yes is for this one change.
+        let scope = format!("{shown}/{}", attempt.began.timestamp_micros());
+        return vec![breach(Rule::LeadOwnsBriefs, scope, summary, String::new(), advice)];
+    }
+    // A sprint's folder can be outside the project.
+    if place.as_ref().map_or(kind(path).is_some(), |place| !place.is_code()) {
+        return Vec::new();
+    }
     let mut breaches = Vec::new();
 
-    let brief = team.brief_of(agent).filter(|brief| !agent.id.is_lead() && !brief.files.is_empty());
-    if let Some(brief) = brief.filter(|brief| !brief.covers(&place.path)) {
+    let brief = lineage.iter().rev().filter_map(|above| team.brief_of(above)).find(|brief| !brief.files.is_empty());
+    let is_named = |brief: &Brief| match &place {
+        Some(place) => brief.covers(&place.path),
+        None => brief.files.iter().any(|entry| path.starts_with(entry)),
+    };
+    if let Some(brief) = brief.filter(|brief| !is_named(brief)) {
         let summary = format!("wants to edit {shown}, outside the brief for {}", brief.id);
-        let detail = format!("The brief's files:\n{}", brief.files.join("\n"));
+        let detail = format!("The brief's files: {}", brief.files.join(", "));
         let advice = "That file is outside your brief. Say in your report what it needs.";
         breaches.push(breach(Rule::KeepToBrief, shown.clone(), summary, detail, advice));
     }
@@ -52,7 +95,7 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
         breaches.push(breach(Rule::OneEditor, format!("{}/{shown}", first.id), summary, detail, &advice));
     }
 
-    let unplanned = unplanned_files(team, agent, &place.path);
+    let unplanned = unplanned_files(team, agent, place.as_ref().map_or(&shown, |place| &place.path));
     if unplanned.len() > UNPLANNED_FILES {
         let summary = format!("is changing {} files that the plan doesn't name", unplanned.len());
         let scope = ((unplanned.len() - 1) / UNPLANNED_FILES).to_string();

@@ -6,18 +6,21 @@ mod progress;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use progress::{is_work_on, subject_of_loop, working_on};
 use serde::Deserialize;
 
-use crate::team::{Agent, AgentId, Answer, Ask, Choice, Rule, Team, Time};
+use crate::team::{Agent, AgentId, Answer, Ask, Choice, Detail, Rule, Team, Time};
 
 /// What a tool call is about to do, as far as the rules care.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Intent {
-    Edit(PathBuf),
-    Run(String),
+    Edit(Target),
+    Run {
+        command: String,
+        writes: Vec<Target>,
+    },
     /// Marks the task with this id on the shared list as completed.
     Complete(String),
     Start {
@@ -29,6 +32,27 @@ pub enum Intent {
         text: String,
     },
     Other,
+}
+
+/// A file that a call would write.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Target {
+    /// With no link and no `..` in it.
+    pub path: PathBuf,
+    /// It is a temporary file, a device, or one of Claude Code's own.
+    pub is_scratch: bool,
+}
+
+impl Intent {
+    /// The files that it plainly writes, less scratch.
+    pub fn files(&self) -> Vec<&Path> {
+        let targets = match self {
+            Self::Edit(target) => std::slice::from_ref(target),
+            Self::Run { writes, .. } => writes,
+            _ => &[],
+        };
+        targets.iter().filter(|target| !target.is_scratch).map(|target| target.path.as_path()).collect()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -75,12 +99,16 @@ pub enum Finding {
 }
 
 impl Breach {
-    pub fn ask(&self) -> Ask {
+    /// `preview` is what the call that it holds would do.
+    pub fn ask(&self, preview: Option<&Detail>) -> Ask {
+        let is_about_files =
+            matches!(self.rule, Rule::KeepToBrief | Rule::LeadOwnsBriefs | Rule::OneEditor | Rule::BlastRadius);
         Ask::Rule {
             rule: self.rule,
             scope: self.scope.clone(),
             summary: self.summary.clone(),
             detail: self.detail.clone(),
+            preview: preview.filter(|_| is_about_files).cloned(),
         }
     }
 }

@@ -1,13 +1,14 @@
 //! The rules on when work counts as done, and when it has gone on for too long.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
 use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Judgement, Request, Rule, SPRINT, Team};
 use crate::text::{clip, one_line, plural};
 use crate::workflow::brief::task_id;
-use crate::workflow::consensus::Ruling;
+use crate::workflow::consensus::{Row, Ruling};
 use crate::workflow::report::Outcome;
+use crate::workflow::review::{Finding, Severity};
 
 const STRIKES: usize = 3;
 /// How much of each round's report the user is shown when a loop ends.
@@ -19,7 +20,7 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
     let loops = spent_loops(team).into_iter().filter(|(subject, _)| is_work_on(team, attempt, subject));
     let strikes = strikes(attempt.agent).into_iter().filter(|(command, breach)| {
         let undecided_then = decision(team, breach.rule, &breach.scope).is_none_or(|(at, _)| attempt.began <= at);
-        undecided_then || *attempt.intent == Intent::Run((*command).into())
+        undecided_then || matches!(attempt.intent, Intent::Run { command: again, .. } if again == command)
     });
     let unproved = unproved(team, attempt);
     loops.map(|(_, breach)| breach).chain(strikes.map(|(_, breach)| breach)).chain(unproved).collect()
@@ -119,14 +120,41 @@ fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
         && let Some(last) = consensus.rounds.last().filter(|last| last.number >= SPRINT_ROUNDS)
         && last.rows.iter().any(|row| row.computed() == Some(Ruling::Fix))
     {
-        let history = consensus.rounds.iter().map(|round| {
+        let history = consensus.rounds.iter().rev().map(|round| {
             let to_fix = round.rows.iter().filter(|row| row.computed() == Some(Ruling::Fix));
-            to_fix.fold(format!("Round {}", round.number), |text, row| format!("{text}\nFIX  {}", row.finding))
+            let heading = format!("Round {}{}", round.number, if round == last { ", still open" } else { "" });
+            to_fix.fold(heading, |text, row| match round == last {
+                true => format!("{text}\n{}", open_finding(request, row)),
+                false => format!("{text}\nFIX  {}", row.finding),
+            })
         });
         let summary = format!("still has findings to fix after round {} of the sprint", last.number);
         spent.push((SPRINT, breach(SPRINT, last.number as usize, summary, history.collect::<Vec<_>>().join("\n\n"))));
     }
     spent
+}
+
+/// A row of the table, with the place and the reasoning from the review that has it.
+fn open_finding(request: &Request, row: &Row) -> String {
+    let words = |text: &str| -> BTreeSet<String> {
+        text.split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| word.len() > 2)
+            .map(str::to_lowercase)
+            .collect()
+    };
+    let wanted = words(&row.finding);
+    // The lead often rewords a finding's title.
+    let shared = |finding: &Finding| words(&finding.title).intersection(&wanted).count();
+    let findings = request.sprint.iter().flat_map(|sprint| sprint.reviews.values()).flat_map(|review| &review.findings);
+    let found = findings.max_by_key(|finding| shared(finding));
+    let found = found.filter(|best| shared(best) > 0 && shared(best) * 2 >= wanted.len().min(words(&best.title).len()));
+    let severity = row.severity.or(found.map(|finding| finding.severity)).map_or("severity unknown", Severity::word);
+    let reasoning = match found {
+        Some(Finding { file: Some(place), issue, .. }) => format!("{place}: {issue}"),
+        Some(Finding { issue, .. }) => issue.clone(),
+        None => "No review has a finding of that name; the Evidence view has them all.".into(),
+    };
+    format!("FIX  {} ({severity})\n     {}", row.finding, clip(&reasoning, REPORT_BYTES))
 }
 
 /// How one command of a builder's has fared.

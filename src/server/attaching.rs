@@ -10,6 +10,7 @@ use crate::app::{App, Overlay};
 use crate::config::Hangup;
 use crate::control::{Call, Farewell, LARGEST_CALL, Response, Verb, Wire};
 use crate::event_loop::HUNG_UP;
+use crate::link::point_ssh_agent;
 use crate::scene::Mode;
 use crate::supervisor::Order;
 use crate::team::Fact;
@@ -93,7 +94,7 @@ impl Server {
         let text = "crew: this run was opened in another terminal, and goes on there.".into();
         self.part(Farewell { text, run_goes_on: true, ..Farewell::default() });
         if let Some(agent) = &window.ssh_agent {
-            let _ = self.folder.point_ssh_agent_at(agent);
+            let _ = point_ssh_agent(&self.ssh_agent, agent);
         }
         self.unattended.end(&self.session);
         self.session.note(Fact::Attached { attached: true });
@@ -152,6 +153,7 @@ impl Server {
             (FromClient::Vanished, _) if is_gone => self.hang_up().await,
             (FromClient::Vanished, _) => {
                 // No call is decided and nothing is recorded for a crew that the user has killed.
+                self.dismiss_keeper();
                 self.session.abandon();
                 self.quit(KILLED);
                 self.part(Farewell::default());

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::Pid;
-use tokio::net::UnixListener;
+
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use crate::config::{Folders, Source};
 use crate::control::{Call, LARGEST_CALL, Overview, Response, VERSION, Verb, Wire};
+use crate::link::Door;
 use crate::processes::descends_from;
 use crate::scene::Scene;
 use crate::session::Handle;
@@ -72,15 +73,9 @@ fn find<'a>(team: &'a Team, name: &str) -> Result<&'a Agent> {
 }
 
 impl Desk {
-    pub async fn serve(self, listener: UnixListener) {
+    pub async fn serve(self, mut door: Door) {
         loop {
-            match listener.accept().await {
-                Ok((stream, _)) => {
-                    tokio::spawn(self.clone().converse(Wire::new(stream)));
-                }
-                // Out of file descriptors: those of stalled clients will come free.
-                Err(_) => sleep(Duration::from_millis(50)).await,
-            }
+            tokio::spawn(self.clone().converse(Wire::new(door.accept().await)));
         }
     }
 

@@ -2,20 +2,21 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
-use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use chrono::Utc;
 use ratatui::layout::Size;
 
+use super::keeper::{Belongings, Duty, Keeper};
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{INSIDE_CREW, Installation, OWN_RUN, Version};
 use crate::claude::launch::{Launch, Settings, Teams};
-use crate::files::read_text;
-use crate::link::{Folder, listen};
+use crate::files::{Watch, read_text};
+use crate::link::{Door, Folder, Holds, point_ssh_agent};
 use crate::pane::{Emulator, Pane, Process};
 use crate::plugin::Plugin;
-use crate::session::{self, Handle, Hosting, Journal};
+use crate::session::{self, Handle, Hosting, begin_journal};
 use crate::setup::Setup;
 use crate::supervisor::{Budget, Reach};
 use crate::terminal::Window;
@@ -39,8 +40,9 @@ pub(super) struct Launched {
     pub setup: Setup,
     pub session: Handle,
     pub pane: Pane,
-    pub folder: Folder,
-    pub control: UnixListener,
+    pub keeper: Keeper,
+    pub ssh_agent: PathBuf,
+    pub control: Door,
     pub resume_options: Vec<String>,
 }
 
@@ -49,12 +51,13 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     let Start { setup, claude, arguments, teams, budget, resume_options } = start;
     crate::fault::log_panics_to(setup.folders.state.join("crew.log"));
     let crew = std::env::current_exe().context("can't find crew's own program")?;
-    let folder = Folder::create()?;
-    folder.keep_program(&crew);
-    let (listener, control) = (listen(&folder.socket())?, listen(&folder.control())?);
+    let mut folder = Folder::create(&setup.folders.cache)?;
+    // Without its own copy, a run's hooks use the installed program.
+    let _ = folder.keep_program(&crew);
+    let ((door, for_hooks), (control, for_control)) = (Door::open(&folder.socket())?, Door::open(&folder.control())?);
 
     let launched = Utc::now();
-    let journal = Journal::create(&setup, setup.store(), launched).and_then(|journal| {
+    let journal = begin_journal(&setup, setup.store(), launched).and_then(|journal| {
         symlink(folder.control(), journal.run.control())?;
         Ok(journal)
     });
@@ -76,34 +79,45 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         own_program: &folder.program(),
         program: &crew,
         socket: &folder.socket(),
+        spare_note: &Belongings::notes(&folder, journal.as_ref().ok())[1],
         run: run_id,
         hook_events: &claude.hook_events(),
         bridge: expected.bridge,
         workflows: setup.config.workflows.then(|| team_config.unwrap_or_default()),
-    };
-    plugin.write(&folder.plugin())?;
+    }
+    .files(&folder.plugin())?;
+    plugin.write()?;
 
     let plan = Launch::plan(&claude, &arguments, &settings, teams, &folder.plugin(), |name| std::env::var(name).ok());
     let mut environment = lead_environment(&folder, run_id, room.is_some())?;
     environment.extend(plan.environment.iter().map(|(name, value)| (*name, value.into())));
+    let (ssh_agent, scratch, plugin_folder) = (folder.ssh_agent(), folder.scratch(), folder.plugin());
+    let (doorways, holds) = ([for_hooks, for_control], Holds::default());
+    let belongings = Belongings { folder, doorways, plugin, journal: journal.as_ref().ok().cloned(), holds };
+    belongings.write_notes();
     let (size, cell_pixels) = room.unwrap_or((DETACHED_SIZE, None));
     let emulator = Emulator::new(size, setup.config.scrollback.into());
     let process = Process::start(&crew, &claude.path, &plan.arguments, &environment, emulator.size())?;
     process.resize(emulator.size(), cell_pixels.unwrap_or_default());
 
+    let (watch, remote) = Watch::of_names();
+    let to_keeper = remote.clone();
     let hosting = Hosting {
         launched,
         journal,
-        listener,
+        door,
+        plugin: plugin_folder,
+        note_holds: Box::new(move |holds| to_keeper.send(Duty::Note(holds))),
         leader: process.session(),
         claude_session: plan.session,
         teams_are_on: plan.teams_are_on,
         expected,
         budget,
-        scratch: folder.scratch(),
+        scratch,
     };
     let session = session::host(setup.clone(), hosting)?;
-    Ok(Launched { setup, session, pane: Pane::new(process, emulator), folder, control, resume_options })
+    let keeper = Keeper::start(belongings, (watch, remote), session.clone());
+    Ok(Launched { setup, session, pane: Pane::new(process, emulator), keeper, ssh_agent, control, resume_options })
 }
 
 /// What makes the lead's environment that of a run, which can outlast the terminal that it came from.
@@ -112,7 +126,7 @@ fn lead_environment(folder: &Folder, run_id: &str, has_terminal: bool) -> Result
     let path = std::env::join_paths([folder.bin()].into_iter().chain(std::env::split_paths(&path))).unwrap_or(path);
     let mut environment = vec![(INSIDE_CREW, "1".into()), (OWN_RUN, run_id.into()), ("PATH", path)];
     if let Some(agent) = Window::here(None).ssh_agent {
-        folder.point_ssh_agent_at(&agent)?;
+        point_ssh_agent(&folder.ssh_agent(), &agent)?;
         environment.push(("SSH_AUTH_SOCK", folder.ssh_agent().into()));
     }
     if !has_terminal && std::env::var_os("TERM").is_none_or(|name| name.is_empty() || name == "dumb") {

@@ -5,17 +5,20 @@
 mod attaching;
 mod calls;
 mod farewell;
+mod keeper;
 mod launch;
 mod lead;
 mod unattended;
 
 use std::io;
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use attaching::Attachment;
 use calls::{Desk, Summons};
+use keeper::Keeper;
 pub use launch::Start;
 use launch::{Launched, launch};
 use lead::Lead;
@@ -30,7 +33,7 @@ use crate::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on};
 use crate::link::Folder;
 use crate::session::Handle;
 use crate::setup::Setup;
-use crate::team::Fact;
+use crate::team::{Fact, INCOMPLETE};
 use crate::terminal::{Tty, Window};
 use crate::text::clip;
 
@@ -44,7 +47,10 @@ struct Server {
     setup: Setup,
     session: Handle,
     lead: Lead,
-    folder: Folder,
+    /// Until the run begins to end, the keeper has the folder.
+    keeper: Option<Keeper>,
+    folder: Option<Folder>,
+    ssh_agent: PathBuf,
     attachment: Option<Attachment>,
     /// Whether the last viewer gave the pane the whole window.
     zoomed: bool,
@@ -104,17 +110,19 @@ async fn begin(wire: &mut Wire, start: impl FnOnce() -> Result<Start>) -> Result
 }
 
 async fn run(launched: Launched, first: Summons, mut signals: Signals) -> Result<u8> {
-    let Launched { setup, session, pane, folder, control, resume_options } = launched;
+    let Launched { setup, session, pane, keeper, ssh_agent, control, resume_options } = launched;
     let (summon, mut summoned) = mpsc::unbounded_channel();
     let desk =
         Desk { session: session.clone(), leader: pane.process.session(), folders: setup.folders.clone(), summon };
-    tokio::spawn(desk.serve(tokio::net::UnixListener::from_std(control)?));
+    tokio::spawn(desk.serve(control));
     let mut server = Server {
         unattended: Unattended::new(&setup),
         setup,
         session,
         lead: Lead::new(pane),
-        folder,
+        keeper: Some(keeper),
+        folder: None,
+        ssh_agent,
         attachment: None,
         zoomed: false,
         parting: JoinSet::new(),
@@ -194,6 +202,13 @@ impl Server {
         }
     }
 
+    /// From here on, what is deleted stays deleted.
+    fn dismiss_keeper(&mut self) {
+        if let Some(keeper) = self.keeper.take() {
+            self.folder = keeper.leave();
+        }
+    }
+
     fn left_alone(&mut self) {
         self.session.note(Fact::Attached { attached: false });
         self.unattended.begin();
@@ -216,13 +231,15 @@ impl Server {
             let text = Some(format!("it exited with code {code}. Its last words:\n{}", clip(&last_screen, 2_048)));
             self.session.note(Fact::Problem { about: EXIT_PROBLEM.into(), text });
         }
+        self.dismiss_keeper();
         let team = self.session.finish().await.unwrap_or_default();
         let run = self.session.run.as_ref().filter(|_| self.setup.config.runs.keep);
         let mut lines = farewell::summary(&team, run, code, &last_screen, &resume_options);
         if self.attachment.is_some() {
             lines.extend(farewell::detached_runs(&self.setup, &self.session).await);
         }
-        let warnings = std::mem::take(&mut self.setup.faults);
+        let mut warnings = std::mem::take(&mut self.setup.faults);
+        warnings.extend(team.has_lost_events().then(|| INCOMPLETE.into()));
         self.part(Farewell { code, text: lines.join("\n"), warnings, run_goes_on: false });
         drop(self.folder);
         let _ = timeout(PART_WITHIN, self.parting.join_all()).await;

@@ -15,8 +15,11 @@ const MOST_ROUNDS: usize = 64;
 
 impl Session {
     /// Takes in what has just been learned, and follows up on it.
-    pub(super) fn take(&mut self, events: Vec<Event>) {
-        for event in &events {
+    pub(super) fn take(&mut self, mut events: Vec<Event>) {
+        let now = Utc::now();
+        for event in &mut events {
+            // A file can claim any time, and one in the future would outrank all that really happens until then.
+            event.at = event.at.min(now);
             self.follow_up(event);
         }
         self.apply(events);
@@ -59,6 +62,9 @@ impl Session {
             return;
         }
         self.supervise();
+        if let Kind::Hosted(hosted) = &mut self.kind {
+            hosted.note_holds(self.supervisor.holds(&self.team));
+        }
         if self.catching_up {
             self.lookout.due = None;
             return;

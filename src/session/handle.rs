@@ -22,6 +22,7 @@ pub(super) enum Visit {
     Order(Order, oneshot::Sender<Result<Receipt, Refusal>>),
     History(AgentId, oneshot::Sender<anyhow::Result<Activity>>),
     Note(Fact),
+    Entered,
     Steer(Steering),
     Finish(oneshot::Sender<Team>),
     Abandon,
@@ -87,6 +88,11 @@ impl Handle {
 
     pub fn note(&self, fact: Fact) {
         let _ = self.visits.send(Visit::Note(fact));
+    }
+
+    /// The user has pressed Enter in the lead's pane.
+    pub fn entered(&self) {
+        let _ = self.visits.send(Visit::Entered);
     }
 
     pub fn steer(&self, steering: Steering) {

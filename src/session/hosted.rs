@@ -2,27 +2,27 @@
 //! they ask goes to the supervisor.
 
 use std::collections::HashMap;
-use std::os::unix::net::UnixListener;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::Pid;
-use serde_json::Value;
+
 use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::record::{Journal, Record};
+use super::hook_reader::HookReader;
+use super::record::Record;
 use super::sources::Sources;
 use super::{Beginning, Handle, Kind, Session, Update, launch_id, start};
 use crate::claude::Aliases;
 use crate::claude::bridge::{self, BridgeNews};
 use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
 use crate::claude::hooks::{self, Heard, Moment};
-use crate::link::Reply;
-use crate::link::listener::{Incoming, Interpreter, Ticket, serve};
-use crate::processes::{is_in_session_of, parent_of};
-use crate::project::documents::{self, Documents};
+use crate::journal::JournalFile;
+use crate::link::listener::{Incoming, Ticket, serve};
+use crate::link::{Door, Holds, Reply};
 use crate::project::tree;
 use crate::rules::Intent;
 use crate::setup::Setup;
@@ -35,8 +35,11 @@ const LAYERS_SHOW_WITHIN: Duration = Duration::from_secs(2);
 /// A Claude Code that has just been started.
 pub struct Hosting {
     pub launched: Time,
-    pub journal: Result<Journal>,
-    pub listener: UnixListener,
+    pub journal: Result<JournalFile>,
+    pub door: Door,
+    pub plugin: PathBuf,
+    /// Called at each change in who is held. It must not block.
+    pub note_holds: Box<dyn Fn(Holds) + Send>,
     /// The process that leads the lead's terminal.
     pub leader: Pid,
     /// Claude Code's session, where crew had to choose it.
@@ -53,7 +56,7 @@ pub(super) struct Hosted {
     pub sources: Sources,
     pub limitation: Option<&'static str>,
     /// Taken when the session's thread begins to listen.
-    unopened: Option<(UnixListener, Arc<HookReader>, mpsc::Sender<Incoming>)>,
+    unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
     incoming: mpsc::Receiver<Incoming>,
     hooks: HashMap<Ticket, UnboundedSender<Reply>>,
     /// Hooks that wait for a look at the working tree.
@@ -62,6 +65,8 @@ pub(super) struct Hosted {
     bridge: Option<(Ticket, UnboundedSender<String>)>,
     bridge_decoder: bridge::Decoder,
     layers: Layers,
+    holds: Holds,
+    note_holds: Box<dyn Fn(Holds) + Send>,
 }
 
 /// Whether it is known yet if hooks and the bridge work here.
@@ -70,29 +75,6 @@ enum Layers {
     Untried,
     JudgedAt(Instant),
     Judged,
-}
-
-struct HookReader {
-    decoder: hooks::Decoder,
-    documents: Documents,
-    leader: Pid,
-}
-
-impl Interpreter for HookReader {
-    fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard {
-        let mut heard = self.decoder.decode(at, process, payload);
-        // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
-        if let Some(Moment::Listening { edited: Some(path), .. }) = &heard.moment
-            && self.documents.includes(path)
-        {
-            heard.events.extend(documents::read(path));
-        }
-        heard
-    }
-
-    fn is_leads_child(&self, process: i32) -> bool {
-        parent_of(process).is_some_and(|parent| is_in_session_of(parent, self.leader))
-    }
 }
 
 pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
@@ -113,12 +95,18 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             sources.claude.send(Instruction::Follow(LeadSession { session, transcript }));
         }
 
-        let reader = HookReader { decoder: hooks::Decoder::new(aliases.clone()), documents: setup.documents(), leader };
+        let reader = HookReader {
+            decoder: hooks::Decoder::new(aliases.clone()),
+            documents: setup.documents(),
+            project: setup.project.clone(),
+            plugin: hosting.plugin,
+            leader,
+        };
         let (to_session, incoming) = mpsc::channel(64);
         let hosted = Hosted {
             sources,
             limitation: expected.limitation(),
-            unopened: Some((hosting.listener, Arc::new(reader), to_session)),
+            unopened: Some((hosting.door, Arc::new(reader), to_session)),
             incoming,
             hooks: HashMap::new(),
             deferred: HashMap::new(),
@@ -126,22 +114,31 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             bridge: None,
             bridge_decoder: bridge::Decoder::new(aliases, setup.prices.clone(), &launch),
             layers: Layers::Untried,
+            holds: Holds::default(),
+            note_holds: hosting.note_holds,
         };
         let config = &setup.config;
         let mut supervisor = Supervisor::new(&launch, config.rules.clone(), config.workflows, hosting.budget);
         // An order can come before the first hook does.
         supervisor.reach.hooks = expected.hooks;
+        supervisor.expects_bridge = expected.bridge;
         let events = facts.into_iter().map(|fact| fact.at(launched)).collect();
         Beginning { kind: Kind::Hosted(Box::new(hosted)), supervisor, record, events }
     })
 }
 
 impl Hosted {
-    pub fn listen(&mut self) -> Result<()> {
-        if let Some((listener, reader, to_session)) = self.unopened.take() {
-            tokio::spawn(serve(tokio::net::UnixListener::from_std(listener)?, reader, to_session));
+    pub fn listen(&mut self) {
+        if let Some((door, reader, to_session)) = self.unopened.take() {
+            tokio::spawn(serve(door, reader, to_session));
         }
-        Ok(())
+    }
+
+    pub fn note_holds(&mut self, holds: Holds) {
+        if holds != self.holds {
+            (self.note_holds)(holds.clone());
+            self.holds = holds;
+        }
     }
 
     pub async fn incoming(&mut self) -> Incoming {
@@ -193,6 +190,9 @@ impl Session {
                 hosted.deferred.remove(&ticket);
                 self.supervisor.hook_ended(ticket, answered);
             }
+            Incoming::Stranger => {
+                self.problem("Hooks", Some("one came from a process outside this run, and was ignored".into()));
+            }
             Incoming::Bridge { ticket, commands } if hosted.bridge.is_none() => {
                 (hosted.bridge, hosted.limitation) = (Some((ticket, commands)), None);
                 self.supervisor.reach.bridge = true;
@@ -202,6 +202,7 @@ impl Session {
                 match hosted.bridge_decoder.decode(&line) {
                     Some(BridgeNews::Events(events)) => self.take(events),
                     Some(BridgeNews::Done { id, error }) => self.supervisor.errand_done(&self.team, id, error),
+                    Some(BridgeNews::UserPrompted) => self.supervisor.user_prompted(),
                     None => {}
                 }
             }

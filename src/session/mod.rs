@@ -6,6 +6,7 @@
 
 mod acting;
 mod handle;
+mod hook_reader;
 mod hosted;
 mod progress;
 mod record;
@@ -24,8 +25,8 @@ use hosted::Hosted;
 pub use hosted::{Hosting, host};
 pub use progress::Alert;
 use progress::Lookout;
-pub use record::Journal;
 use record::Record;
+pub use record::begin_journal;
 use replayed::Player;
 pub use replayed::{Recording, replay};
 use sources::Sources;
@@ -153,7 +154,9 @@ impl Session {
         changed: tokio::sync::watch::Sender<Change>,
     ) -> Result<()> {
         let alarm = Alarm::new()?;
-        self.kind.begin()?;
+        if let Kind::Hosted(hosted) = &mut self.kind {
+            hosted.listen();
+        }
         self.act();
         while !self.is_finished() {
             let (deadline, mut change) = (self.deadline(), Change::Live);
@@ -220,6 +223,7 @@ impl Session {
             }
             Visit::History(agent, history) => self.record.read_history(agent, history),
             Visit::Note(fact) => self.note(fact),
+            Visit::Entered => self.supervisor.user_pressed_enter(Utc::now()),
             Visit::Steer(steering) => self.steer(steering),
             Visit::Abandon => self.finishing = Some((oneshot::channel().0, Instant::now())),
             Visit::Finish(team) => {
@@ -280,7 +284,9 @@ impl Session {
             self.apply(vec![Fact::Ended.at(Utc::now().max(self.team.latest()))]);
         }
         self.derive();
-        self.record.close();
+        if !self.record.close() {
+            self.team.apply(&Fact::EventsLost.at(self.team.latest()));
+        }
         if let Some((team, _)) = self.finishing {
             let _ = team.send(self.team);
         }
@@ -288,14 +294,6 @@ impl Session {
 }
 
 impl Kind {
-    /// Starts the tasks that need the session's own thread.
-    fn begin(&mut self) -> Result<()> {
-        match self {
-            Self::Hosted(hosted) => hosted.listen(),
-            Self::Watched(_) | Self::Replayed(_) => Ok(()),
-        }
-    }
-
     /// The next word from a hook or the bridge. It is safe to cancel.
     async fn incoming(&mut self) -> Incoming {
         match self {

@@ -1,7 +1,7 @@
 //! Keeps the journal of a live run, and brings back the run that it resumes.
 
 use std::collections::HashSet;
-use std::fs::File;
+
 use std::hash::{BuildHasher, RandomState};
 use std::thread;
 
@@ -10,7 +10,7 @@ use chrono::{TimeDelta, Utc};
 use tokio::sync::oneshot;
 
 use super::{Update, Updates};
-use crate::journal::{Run, Store, Writer};
+use crate::journal::{Health, JournalFile, Run, Store, Writer};
 use crate::project::tree::changes_since;
 use crate::setup::Setup;
 use crate::team::{Activity, AgentId, Event, Fact, Team, Time};
@@ -18,22 +18,13 @@ use crate::team::{Activity, AgentId, Event, Fact, Team, Time};
 const BATCH: usize = 1_000;
 const JOURNAL: &str = "The journal";
 
-/// A new run, and its journal open for writing.
-#[derive(Debug)]
-pub struct Journal {
-    pub run: Run,
-    file: File,
-}
-
-impl Journal {
-    /// It also removes the runs in `store` that the settings say not to keep.
-    pub fn create(setup: &Setup, store: Store, launched: Time) -> Result<Self> {
-        let settings = &setup.config.runs;
-        let created = store.create(&setup.project, launched, settings.keep);
-        let longest_kept = (settings.max_age_days > 0).then(|| TimeDelta::days(settings.max_age_days.into()));
-        thread::spawn(move || store.tidy(longest_kept));
-        created.map(|(run, file)| Self { run, file })
-    }
+/// Begins a run in `store`, and removes those there that the settings say not to keep.
+pub fn begin_journal(setup: &Setup, store: Store, launched: Time) -> Result<JournalFile> {
+    let settings = &setup.config.runs;
+    let created = store.create(&setup.project, launched, settings.keep);
+    let longest_kept = (settings.max_age_days > 0).then(|| TimeDelta::days(settings.max_age_days.into()));
+    thread::spawn(move || store.tidy(longest_kept));
+    created
 }
 
 #[derive(Debug, Default)]
@@ -62,23 +53,25 @@ impl Record {
         writer.write(events);
     }
 
-    pub fn close(&mut self) {
-        self.writer = None;
+    /// Says whether every event was written.
+    pub fn close(&mut self) -> bool {
+        let is_complete = self.writer.take().is_none_or(|mut writer| writer.close());
         // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
         if let Some(run) = self.run.take_if(|_| self.is_temporary) {
             let _ = std::fs::remove_dir_all(run.folder());
         }
+        is_complete
     }
 
     /// Without a journal the team still works, so a failure is only a problem among `facts`.
     pub(super) fn start(
         setup: &Setup,
-        journal: Result<Journal>,
+        journal: Result<JournalFile>,
         launched: Time,
         updates: &Updates,
         facts: &mut Vec<Fact>,
     ) -> Self {
-        let Journal { run, file } = match journal {
+        let file = match journal {
             Ok(journal) => journal,
             Err(error) => {
                 let text = Some(format!("{error:#}. The team goes on, but this run is not being kept."));
@@ -86,11 +79,18 @@ impl Record {
                 return Self { launched, ..Self::default() };
             }
         };
-        let updates = updates.clone();
-        let writer = Writer::start(file, move |error| {
-            let text =
-                error.map(|error| format!("can't be written: {error}. The team goes on, and crew keeps trying."));
-            updates.send(Update::Events(vec![Fact::Problem { about: JOURNAL.into(), text }.at(Utc::now())]));
+        let (updates, run, marked) = (updates.clone(), file.run.clone(), file.run.clone());
+        let writer = Writer::start(file, move |health| {
+            marked.mark_complete(matches!(health, Health::Whole));
+            let problem = |text| Fact::Problem { about: JOURNAL.into(), text };
+            let facts = match health {
+                Health::Behind(error) => {
+                    vec![problem(Some(format!("can't be written: {error}. The team goes on, and crew keeps trying.")))]
+                }
+                Health::Whole => vec![problem(None)],
+                Health::Gapped => vec![problem(None), Fact::EventsLost],
+            };
+            updates.send(Update::Events(facts.into_iter().map(|fact| fact.at(Utc::now())).collect()));
         });
         let is_temporary = !setup.config.runs.keep;
         Self { run: Some(run), writer: Some(writer), is_temporary, launched, ..Self::default() }

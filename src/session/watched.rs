@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::record::{Journal, Record};
+use super::record::{Record, begin_journal};
 use super::sources::Sources;
 use super::{Beginning, Handle, Kind, launch_id, start};
 use crate::claude::Aliases;
@@ -31,7 +31,7 @@ pub fn watch(setup: Setup, Watched { lead, process, started, ended }: Watched, s
         let (store, now) = (setup.store(), Utc::now());
         let is_kept = ended.is_none() && store.with_session(&lead.session, None).is_none_or(|run| !run.is_live());
         // An agent's older history is read back from a journal, so there is one even for a run that is not kept.
-        let journal = Journal::create(setup, if is_kept { store } else { Store::new(scratch) }, now);
+        let journal = begin_journal(setup, if is_kept { store } else { Store::new(scratch) }, now);
         let mut facts = vec![Fact::Launched { project: setup.project.clone(), teams: false }];
         let record = Record::start(setup, journal, now, updates, &mut facts);
         let mut events: Vec<Event> = facts.into_iter().map(|fact| fact.at(started)).collect();

@@ -69,7 +69,7 @@ impl Supervisor {
         let Budget { spent, limit, .. } = budget;
         let is_open = team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { rule: Rule::Budget, .. }));
         // After a stop, the question comes again only when someone tries to go on.
-        let tries_again = !self.calls.is_empty() && !self.everyone_stopped;
+        let tries_again = self.calls.values().any(|call| !self.stops.covers(&call.agent));
         if spent >= limit && !is_open && (budget.stage < Stage::Asked || tries_again) {
             budget.stage = Stage::Asked;
             let summary = format!("and its team have spent {spent}, and the budget is {limit}");
@@ -85,7 +85,7 @@ impl Supervisor {
             self.escalate(
                 AgentId::lead(),
                 None,
-                Ask::Rule { rule: Rule::Budget, scope: limit.to_string(), summary, detail },
+                Ask::Rule { rule: Rule::Budget, scope: limit.to_string(), summary, detail, preview: None },
             );
         } else if budget.is_nearly_spent() && budget.stage == Stage::Within {
             budget.stage = Stage::Warned;

@@ -1,18 +1,20 @@
 //! The gate before every tool call: stop, pause, budget and rules, in that order.
 
 use super::{Step, Supervisor};
-use crate::claude::hooks::{halt, refuse};
-use crate::link::Reply;
+use crate::claude::hooks::{halt, refuse, tell};
+use crate::fault::contain;
 use crate::link::listener::Ticket;
+use crate::link::{Holds, Reply};
 use crate::rules::{Attempt, Breach, Finding, Intent, is_work_on};
-use crate::team::{Agent, AgentId, Ask, CallId, Fact, Team, Time, Turn};
+use crate::team::{Agent, AgentId, Ask, CallId, Detail, Fact, Team, Time, Turn};
 
 #[derive(Debug)]
 pub(super) struct WaitingCall {
-    agent: AgentId,
+    pub agent: AgentId,
     id: CallId,
     arrived: Time,
     intent: Intent,
+    preview: Option<Box<Detail>>,
     held: bool,
 }
 
@@ -23,8 +25,8 @@ enum Decision {
 }
 
 impl WaitingCall {
-    pub fn new(agent: AgentId, id: CallId, arrived: Time, intent: Intent) -> Self {
-        Self { agent, id, arrived, intent, held: false }
+    pub fn new(agent: AgentId, id: CallId, arrived: Time, intent: Intent, preview: Option<Box<Detail>>) -> Self {
+        Self { agent, id, arrived, intent, preview, held: false }
     }
 
     fn attempt<'a>(&'a self, agent: &'a Agent) -> Attempt<'a> {
@@ -33,23 +35,62 @@ impl WaitingCall {
 }
 
 impl Supervisor {
+    /// Whose calls must not run, even if crew can't be reached.
+    pub fn holds(&self, team: &Team) -> Holds {
+        if team.all_are_paused() || self.is_over_budget() || self.stops.cover_everyone() {
+            return Holds::Everyone;
+        }
+        let is_held = |agent: &&Agent| team.is_paused(agent) || agent.is_stopping() || self.stops.covers(&agent.id);
+        Holds::Only(team.agents().filter(is_held).map(|agent| agent.id.clone()).collect())
+    }
+
     pub(super) fn review_calls(&mut self, team: &Team) {
         for (ticket, mut call) in std::mem::take(&mut self.calls) {
-            let output =
-                match team.agent(&call.agent).map_or(Decision::Run, |agent| self.decide(team, ticket, agent, &call)) {
-                    Decision::Run => None,
-                    Decision::Answer(output) => Some(output),
-                    Decision::Hold => {
-                        if !std::mem::replace(&mut call.held, true) {
-                            self.steps.push(Step::Reply(ticket, Reply::Hold));
-                            self.record(Fact::Held { agent: call.agent.clone(), call: call.id.clone(), held: true });
-                        }
-                        self.calls.insert(ticket, call);
-                        continue;
+            // A bug that one call meets must neither lose the others nor free it.
+            let decide = || self.decide(team, ticket, team.agent(&call.agent)?, &call).into();
+            let decision = contain(decide).unwrap_or_else(|fault| {
+                self.rules_failed(team, fault);
+                None
+            });
+            let output = match decision.unwrap_or_else(|| self.decide_without_rules(team, &call)) {
+                Decision::Run => self.words_in_place_of_the_mod(ticket, &call.agent),
+                Decision::Answer(output) => Some(output),
+                Decision::Hold => {
+                    if !std::mem::replace(&mut call.held, true) {
+                        self.steps.push(Step::Reply(ticket, Reply::Hold));
+                        self.record(Fact::Held { agent: call.agent.clone(), call: call.id.clone(), held: true });
                     }
-                };
+                    self.calls.insert(ticket, call);
+                    continue;
+                }
+            };
             self.release(&call);
             self.steps.push(Step::Reply(ticket, Reply::Done(output)));
+        }
+    }
+
+    fn decide_without_rules(&self, team: &Team, call: &WaitingCall) -> Decision {
+        let is_held = match self.holds(team) {
+            Holds::Everyone => true,
+            Holds::Only(agents) => agents.contains(&call.agent),
+        };
+        let is_asked_about = call.held && team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { .. }));
+        if is_held || is_asked_about { Decision::Hold } else { Decision::Run }
+    }
+
+    fn rules_failed(&mut self, team: &Team, fault: String) {
+        const ABOUT: &str = "The rules";
+        if team.problems().all(|(about, _)| about != ABOUT) {
+            self.record(Fact::Problem { about: ABOUT.into(), text: Some(format!("could not be applied: {fault}")) });
+        }
+    }
+
+    /// If the mod is missing after all, nothing follows a quick tool's result, so messages go along with its call.
+    fn words_in_place_of_the_mod(&mut self, ticket: Ticket, agent: &AgentId) -> Option<serde_json::Value> {
+        if self.expects_bridge && !self.reach.bridge {
+            Some(tell("PreToolUse", &self.hand_to_hook(ticket, agent)?))
+        } else {
+            None
         }
     }
 
@@ -70,7 +111,7 @@ impl Supervisor {
         if agent.is_stopping() && self.reach.bridge {
             return Decision::Hold;
         }
-        if agent.is_stopping() || self.everyone_stopped {
+        if agent.is_stopping() || self.stops.covers(&agent.id) {
             self.record(Fact::Turn { agent: agent.id.clone(), turn: Turn::Stopped });
             return Decision::Answer(halt("The user stopped this agent."));
         }
@@ -92,7 +133,7 @@ impl Supervisor {
         for finding in &findings {
             match finding {
                 Finding::Escalate(breach) => {
-                    self.raise(team, breach, Some(&call.id));
+                    self.raise(team, breach, Some(call));
                     return Decision::Hold;
                 }
                 Finding::Warn(breach) | Finding::Refuse(breach) => self.warn(breach, &call.id),
@@ -102,7 +143,11 @@ impl Supervisor {
     }
 
     pub(super) fn raise_standing_breaches(&mut self, team: &Team) {
-        for finding in self.rules.standing(team) {
+        let findings = contain(|| self.rules.standing(team)).unwrap_or_else(|fault| {
+            self.rules_failed(team, fault);
+            Vec::new()
+        });
+        for finding in findings {
             match finding {
                 // Raised once: the calls that it holds raise it again if it has lapsed.
                 Finding::Escalate(breach) if self.mentioned.insert((breach.rule, breach.scope.clone())) => {
@@ -114,15 +159,16 @@ impl Supervisor {
         }
     }
 
-    fn raise(&mut self, team: &Team, breach: &Breach, call: Option<&CallId>) {
+    fn raise(&mut self, team: &Team, breach: &Breach, call: Option<&WaitingCall>) {
         let is_same =
             |ask: &Ask| matches!(ask, Ask::Rule { rule, scope, .. } if *rule == breach.rule && *scope == breach.scope);
         let just_raised =
             self.steps.iter().any(|step| matches!(step, Step::Record(Fact::Asked { ask, .. }) if is_same(ask)));
         if !just_raised && !team.queue().iter().any(|open| is_same(&open.ask)) {
             // A breach with options is about a task, and outlasts any one call.
-            let call = call.filter(|_| breach.rule.options().is_empty()).cloned();
-            self.escalate(breach.agent.clone(), call, breach.ask());
+            let call = call.filter(|_| breach.rule.options().is_empty());
+            let ask = breach.ask(call.and_then(|call| call.preview.as_deref()));
+            self.escalate(breach.agent.clone(), call.map(|call| call.id.clone()), ask);
         }
     }
 

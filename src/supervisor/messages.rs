@@ -56,7 +56,7 @@ impl Supervisor {
     }
 
     /// Gives a hook all that waits for its agent, as one text.
-    fn hand_to_hook(&mut self, ticket: Ticket, agent: &AgentId) -> Option<String> {
+    pub(super) fn hand_to_hook(&mut self, ticket: Ticket, agent: &AgentId) -> Option<String> {
         let letters: Vec<Letter> = self.outbox.waiting.extract_if(.., |letter| letter.to == *agent).collect();
         let texts: Vec<String> = letters.iter().map(|letter| as_from_user(&letter.id, &letter.text)).collect();
         (!letters.is_empty()).then(|| {

@@ -7,6 +7,7 @@ mod budget;
 mod gate;
 mod messages;
 mod orders;
+mod stops;
 #[cfg(test)]
 mod tests;
 
@@ -21,11 +22,12 @@ use crate::link::Reply;
 use crate::link::listener::Ticket;
 use crate::rules::Rules;
 use crate::team::{
-    Agent, AgentId, Ask, CallId, Dialog, Escalation, EscalationId, Fact, Kind, MessageId, Rule, Settlement, Team, Time,
-    Turn,
+    Agent, AgentId, Answer, Ask, CallId, Dialog, Escalation, EscalationId, Fact, Form, Kind, MessageId, Rule,
+    Settlement, Team, Time, Turn,
 };
 use gate::WaitingCall;
 use messages::Outbox;
+use stops::Stops;
 
 /// What the session is to do.
 #[derive(Debug, Clone, PartialEq)]
@@ -82,6 +84,8 @@ enum Errand {
 #[derive(Debug, Default)]
 pub struct Supervisor {
     pub reach: Reach,
+    /// Whether the mod was to report the results of quick tools, in place of a hook.
+    pub expects_bridge: bool,
     pub budget: Option<Budget>,
     rules: Rules,
     /// Whether crew's own workflows are loaded.
@@ -94,8 +98,7 @@ pub struct Supervisor {
     requests: BTreeMap<Ticket, (EscalationId, Box<PermissionRequest>)>,
     errands: HashMap<u64, Errand>,
     outbox: Outbox,
-    /// Hearing that its agents were stopped gives the lead a turn, in which it must not start them again.
-    everyone_stopped: bool,
+    stops: Stops,
     /// The breaches that were already warned of or explained.
     mentioned: HashSet<(Rule, String)>,
 }
@@ -109,9 +112,12 @@ impl Supervisor {
     pub fn hook(&mut self, team: &Team, ticket: Ticket, at: Time, moment: Option<Moment>) {
         self.reach.hooks = true;
         let output = match moment {
-            Some(Moment::BeforeCall { agent, call, intent }) => {
-                self.calls.insert(ticket, WaitingCall::new(agent, call, at, intent));
+            Some(Moment::BeforeCall { agent, call, intent, preview }) => {
+                self.calls.insert(ticket, WaitingCall::new(agent, call, at, intent, preview));
                 return;
+            }
+            Some(Moment::Permission { call, request, .. }) if was_just_allowed(team, call.as_ref(), &request.ask) => {
+                request.reply(&Answer::Allow)
             }
             Some(Moment::Permission { agent, call, request }) => {
                 let id = self.escalate(agent, call, request.ask.clone());
@@ -119,8 +125,10 @@ impl Supervisor {
                 return self.steps.push(Step::Reply(ticket, Reply::Wait));
             }
             Some(Moment::Listening { agent, event, call, .. }) => self.speak(team, ticket, &agent, event, &call),
-            Some(Moment::Prompted { agent, starts_team }) => {
-                self.everyone_stopped = false;
+            Some(Moment::Prompted { agent, starts_team, may_be_typed }) => {
+                if let Some(at) = may_be_typed.filter(|_| agent.is_lead() && !self.reach.bridge) {
+                    self.stops.prompted(at);
+                }
                 self.preface(team, ticket, &agent, starts_team)
             }
             Some(Moment::Finishing { agent }) => self.keep_going(team, ticket, &agent),
@@ -131,6 +139,15 @@ impl Supervisor {
             None => None,
         };
         self.steps.push(Step::Reply(ticket, Reply::Done(output)));
+    }
+
+    /// The bridge has seen a person write to the lead.
+    pub fn user_prompted(&mut self) {
+        self.stops.user_wrote_to(&AgentId::lead());
+    }
+
+    pub fn user_pressed_enter(&mut self, at: Time) {
+        self.stops.user_pressed_enter(at);
     }
 
     pub fn hook_ended(&mut self, ticket: Ticket, answered: bool) {
@@ -223,6 +240,19 @@ impl Supervisor {
     fn notice(&mut self, text: impl Into<String>) {
         self.steps.push(Step::Notice(text.into()));
     }
+}
+
+/// Whether the user has seen this very call, whole, in a rule's question, and allowed it.
+fn was_just_allowed(team: &Team, call: Option<&CallId>, ask: &Ask) -> bool {
+    let Some(wanted) = ask.abridged().call_detail().cloned().filter(|detail| detail.form != Form::Clipped) else {
+        return false;
+    };
+    // Auto mode's refusal is news to them.
+    call.is_some_and(|call| team.flag_on(call).is_none())
+        && team.escalations.decisions().into_iter().any(|(_, asked, answer)| {
+            let is_same = matches!(&asked.ask, Ask::Rule { preview: Some(shown), .. } if *shown == wanted);
+            is_same && asked.call.as_ref() == call && *answer == Answer::Allow
+        })
 }
 
 /// How Claude Code knows an agent.

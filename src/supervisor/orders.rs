@@ -100,7 +100,7 @@ impl Supervisor {
         if text.len() > LONGEST_MESSAGE {
             return refuse(format!("the message is over {LONGEST_MESSAGE} bytes; put it in a file, and name the file"));
         }
-        self.everyone_stopped = false;
+        self.stops.user_wrote_to(&to.id);
         Ok(Receipt::Sent(self.queue_message(team, to.id.clone(), text)))
     }
 
@@ -162,7 +162,7 @@ impl Supervisor {
         if !self.reach.bridge && !self.reach.hooks {
             return refuse("crew can't stop agents without hooks; stop them in Claude Code");
         }
-        self.everyone_stopped = true;
+        self.stops.stop_everyone();
         self.withdraw_messages(&AgentId::lead());
         // Children first, so that no parent is left to start new ones.
         for agent in team.agents().rev().filter(|agent| agent.can_be_stopped()) {
@@ -184,6 +184,7 @@ impl Supervisor {
         self.record(Fact::Stopping { agent: agent.id.clone(), stopping: true });
         // Stopping the lead only ends its turn, often so that it hears a message sooner.
         if !agent.id.is_lead() {
+            self.stops.stop(&agent.id);
             self.withdraw_messages(&agent.id);
         }
         Ok(self.stop_receipt(&agent.name))

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde_json::Value;
 
 use super::*;
-use crate::rules::Intent;
+use crate::rules::{Intent, Target};
 use crate::team::{Answer, Choice, Delivery, Profile, Spend, ToolCall, Usd};
 
 /// Does for the supervisor what a session does, and keeps what it said.
@@ -91,7 +91,7 @@ impl Run {
         let (agent, id) = (AgentId::from(agent), CallId::from(format!("call{}", self.tickets)));
         let call = ToolCall { tool: "Bash".into(), subject: "make".into() };
         self.apply(Fact::Called { agent: agent.clone(), id: id.clone(), call });
-        self.hook(Moment::BeforeCall { agent, call: id, intent })
+        self.hook(Moment::BeforeCall { agent, call: id, intent, preview: None })
     }
 
     fn call(&mut self, agent: &str) -> Ticket {
@@ -201,7 +201,7 @@ fn a_message_refuses_the_held_call_and_the_next_is_held_again() {
 fn a_message_that_its_hook_never_took_goes_with_the_next() {
     let mut run = Run::new();
     let id = run.tell("dev", "mind the zone");
-    let listen = || Moment::Listening { agent: "dev".into(), event: "PostToolUse", call: "c".into(), edited: None };
+    let listen = || Moment::Listening { agent: "dev".into(), event: "PostToolUse", call: "c".into(), edited: vec![] };
     for (answered, delivery) in [(false, Delivery::Queued), (true, Delivery::Delivered)] {
         let hook = run.hook(listen());
         assert!(run.output(hook).contains("mind the zone"));
@@ -223,6 +223,47 @@ fn a_stop_holds_calls_until_the_bridge_has_done_it_and_outlasts_the_bridge() {
     run.supervisor.bridge_lost();
     run.act();
     assert_eq!(run.fate(call), Halted);
+}
+
+#[test]
+fn after_everyone_is_stopped_only_the_users_words_to_the_lead_free_it() {
+    for has_bridge in [true, false] {
+        let mut run = Run::new();
+        run.supervisor.reach.bridge = has_bridge;
+        let prompt = |run: &mut Run| {
+            run.turn("lead", Turn::Interrupted);
+            run.turn("lead", Turn::Began);
+            run.hook(Moment::Prompted { agent: AgentId::lead(), starts_team: false, may_be_typed: Some(run.now) });
+            run.fate_of_next_call("lead")
+        };
+        run.order(Order::StopEveryone).unwrap();
+        assert_eq!(prompt(&mut run), Halted);
+
+        run.turn("dev", Turn::Stopped);
+        run.tell("dev", "go on");
+        run.turn("dev", Turn::Began);
+        assert_eq!((run.fate_of_next_call("dev"), prompt(&mut run)), (Runs, Halted));
+
+        if has_bridge {
+            run.supervisor.user_prompted()
+        } else {
+            run.supervisor.user_pressed_enter(run.now)
+        }
+        assert_eq!(prompt(&mut run), Runs);
+    }
+}
+
+#[test]
+fn a_stopped_agent_that_another_wakes_stays_stopped() {
+    let mut run = Run::new();
+    run.order(Order::Stop("dev".into())).unwrap();
+    run.turn("dev", Turn::Stopped);
+    run.turn("dev", Turn::Began);
+    assert_eq!(run.supervisor.holds(&run.team), crate::link::Holds::Only(["dev".into()].into()));
+    assert_eq!(run.fate_of_next_call("dev"), Halted);
+    run.supervisor.user_prompted();
+    run.turn("dev", Turn::Began);
+    assert_eq!(run.fate_of_next_call("dev"), Runs);
 }
 
 #[test]
@@ -278,7 +319,7 @@ fn a_request_whose_agent_went_on_is_left_undecided() {
 #[test]
 fn a_rule_lets_a_call_run_only_on_a_yes() {
     let mut run = Run::new();
-    let outside = || Intent::Edit("/shop/b.py".into());
+    let outside = || Intent::Edit(Target { path: "/shop/b.py".into(), is_scratch: false });
     let first = run.attempt("dev", outside());
     assert!(run.answer(Answer::HandOver).is_err());
     // A journal can hold an answer that no order would get past.

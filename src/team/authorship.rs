@@ -123,6 +123,17 @@ impl Team {
         rows.collect()
     }
 
+    /// Whose uncommitted work a file holds.
+    pub fn owners_of(&self, path: &Path) -> Vec<String> {
+        let changes = self.changes.file(path).map(|history| self.changes_to(path, history)).unwrap_or_default();
+        let mut owners: Vec<String> =
+            changes.iter().filter_map(|change| Some(format!("{}'s", change.agent?.name))).collect();
+        if owners.is_empty() || owners.len() < changes.len() {
+            owners.push("yours".into());
+        }
+        owners
+    }
+
     fn edited_alongside(&self, agent: &Agent, edits: &[&Edit]) -> Option<&Agent> {
         let one_turn = |agent: &Agent, first: Time, second: Time| {
             agent

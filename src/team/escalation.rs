@@ -1,6 +1,7 @@
 //! What the user can be asked and can answer, and the record of both.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,9 @@ pub enum Ask {
         scope: String,
         summary: String,
         detail: String,
+        /// What the call that is held would do.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        preview: Option<Detail>,
     },
     /// Only Claude Code's own dialog can answer this one.
     InPane {
@@ -45,6 +49,28 @@ pub struct Detail {
     /// A line on why, or on how it would run.
     pub note: String,
     pub text: String,
+    /// Where it would run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+impl Detail {
+    pub fn new(form: Form, note: String, text: String) -> Self {
+        Self { form, note, text, folder: None, warnings: Vec::new() }
+    }
+}
+
+/// Harm that a command would plainly do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Warning {
+    /// The uncommitted work in these files.
+    Discards(Vec<PathBuf>),
+    DeletesOutside(Vec<PathBuf>),
+    ForcesPush,
+    RunsDownload,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +103,7 @@ pub enum Dialog {
 pub enum Rule {
     CheckersDontEdit,
     KeepToBrief,
+    LeadOwnsBriefs,
     OneEditor,
     DoneNeedsProof,
     FixLoopEnds,
@@ -91,6 +118,7 @@ impl Rule {
         match self {
             Self::CheckersDontEdit => "checkers_dont_edit",
             Self::KeepToBrief => "keep_to_brief",
+            Self::LeadOwnsBriefs => "lead_owns_briefs",
             Self::OneEditor => "one_editor",
             Self::DoneNeedsProof => "done_needs_proof",
             Self::FixLoopEnds => "fix_loop_ends",
@@ -179,13 +207,21 @@ impl Ask {
         })
     }
 
+    /// The call that a yes would let run.
+    pub fn call_detail(&self) -> Option<&Detail> {
+        match self {
+            Self::Permission { detail, .. } | Self::Rule { preview: Some(detail), .. } => Some(detail),
+            _ => None,
+        }
+    }
+
     /// The part of it that can be of any length.
     pub fn text(&self) -> &str {
-        match self {
-            Self::Permission { detail: Detail { text, .. }, .. }
-            | Self::Plan { markdown: text }
-            | Self::Rule { detail: text, .. } => text,
-            Self::Question(_) | Self::InPane { .. } => "",
+        match (self.call_detail(), self) {
+            (Some(Detail { text, .. }), _) | (_, Self::Plan { markdown: text } | Self::Rule { detail: text, .. }) => {
+                text
+            }
+            _ => "",
         }
     }
 
@@ -221,11 +257,35 @@ impl Ask {
         let mut ask = self.clone();
         match &mut ask {
             Self::Permission { detail: Detail { text, .. }, .. }
+            | Self::Rule { preview: Some(Detail { text, .. }), .. }
             | Self::Plan { markdown: text }
             | Self::Rule { detail: text, .. } => *text = clip(text, KEPT_BYTES),
             Self::Question(_) | Self::InPane { .. } => {}
         }
         ask
+    }
+}
+
+impl Answer {
+    /// What the user decided, in words that follow the request's summary.
+    pub fn in_words(&self, ask: &Ask) -> String {
+        let with = |word: &str, text: &str| if text.is_empty() { word.into() } else { format!("{word}: {text}") };
+        match (self, ask) {
+            (Self::Remember(grant), Ask::Permission { grants, .. }) => {
+                with("allowed, and remembered", grants.get(*grant).map_or("", |grant| grant))
+            }
+            (Self::Allow | Self::Remember(_), _) => "allowed".into(),
+            (Self::Deny { reason }, _) => with("denied", reason),
+            (Self::Reply(answers), Ask::Question(questions)) if questions.len() > 1 => {
+                let pairs =
+                    questions.iter().zip(answers).map(|(question, answer)| format!("{} {answer}", question.text));
+                with("answered", &pairs.collect::<Vec<_>>().join("; "))
+            }
+            (Self::Reply(answers), _) => format!("answered {}", answers.join("; ")),
+            (Self::Choose { choice: Choice::Raise, text }, _) => format!("raise the budget to {text}"),
+            (Self::Choose { choice, text }, _) => with(&choice.label().to_lowercase(), text),
+            (Self::HandOver, _) => "left to Claude Code's dialog".into(),
+        }
     }
 }
 

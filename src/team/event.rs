@@ -90,6 +90,8 @@ pub enum Fact {
     HungUp {
         paused: bool,
     },
+    /// Some events are missing from the record, and any of them may have been a verdict.
+    EventsLost,
     /// Something went wrong on crew's side. `text` is `None` once it is mended.
     Problem {
         about: String,
@@ -130,6 +132,16 @@ pub enum Fact {
         agent: AgentId,
         id: String,
         text: String,
+    },
+    /// Auto mode would not let this call run unasked.
+    Flagged {
+        call: CallId,
+        reason: String,
+    },
+    /// Auto mode warned the agent's parent against the report that it has just given.
+    ReportFlagged {
+        agent: AgentId,
+        reason: String,
     },
     /// The model's service failed and Claude Code is trying again.
     Retrying {

@@ -34,7 +34,9 @@ pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, Kind, Profile, State};
 pub use authorship::{ChangedFile, Place};
 pub use changes::{Baseline, Changes, Edit, FileChange};
-pub use escalation::{Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement};
+pub use escalation::{
+    Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement, Warning,
+};
 pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
 pub use evidence::{CheckRun, Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
@@ -51,6 +53,9 @@ use usage::Response;
 /// Entries of each agent's activity that stay in memory. Checkers keep more: their commands are evidence.
 const ENTRIES_KEPT: usize = 300;
 const CHECKER_ENTRIES_KEPT: usize = 3_000;
+
+/// What every reading of a run says if it [has lost events](Team::has_lost_events).
+pub const INCOMPLETE: &str = "this run's record is incomplete, so a later verdict or change may be missing from it";
 
 /// Ordered so that of two at the same instant, the ending counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +76,9 @@ pub struct Team {
     project: Latest<PathBuf>,
     sessions: BTreeSet<(Time, String)>,
     problems: BTreeMap<String, Latest<Option<String>>>,
+    has_lost_events: bool,
+    /// Why auto mode would not let each of these calls run.
+    flagged: Shared<BTreeMap<CallId, String>>,
     all_paused: Latest<bool>,
     /// Whether the team is paused because its terminal went away. It is apart from the user's own pauses.
     hung_up: Latest<bool>,
@@ -140,6 +148,12 @@ impl Team {
             Fact::HungUp { paused } => self.hung_up.set(at, *paused),
             Fact::Problem { about, text } => self.problems.entry(about.clone()).or_default().set(at, text.clone()),
 
+            Fact::EventsLost => self.has_lost_events = true,
+            Fact::Flagged { call, reason } => {
+                let known = self.flagged.entry(call.clone()).or_default();
+                *known = reason.max(known).clone();
+            }
+            Fact::ReportFlagged { agent, reason } => self.sources.flag(at, agent, reason),
             Fact::Profile { agent, profile } => self.enrol(at, agent).describe(at, profile.clone()),
             Fact::Turn { agent, turn } => self.enrol(at, agent).turns.mark(at, turn.clone()),
             Fact::Prompted { agent, text, .. } => {
@@ -308,10 +322,20 @@ impl Team {
     /// What is wrong on crew's side: about what, and the details.
     pub fn problems(&self) -> impl Iterator<Item = (&str, &str)> {
         let launched = self.launched();
-        self.problems.iter().filter_map(move |(about, problem)| {
+        let told = self.problems.iter().filter_map(move |(about, problem)| {
             let (at, text) = problem.timed()?;
             text.as_deref().filter(|_| Some(at) >= launched).map(|text| (about.as_str(), text))
-        })
+        });
+        told.chain(self.has_lost_events.then_some(("The record", INCOMPLETE)))
+    }
+
+    pub fn has_lost_events(&self) -> bool {
+        self.has_lost_events
+    }
+
+    /// Why auto mode refused a call, if it did.
+    pub fn flag_on(&self, call: &CallId) -> Option<&str> {
+        self.flagged.get(call).map(String::as_str)
     }
 
     pub fn project(&self) -> Option<&PathBuf> {

@@ -18,6 +18,8 @@ use crate::theme::Theme;
 
 /// Any wider, and the eye loses a row on the way to its last columns.
 const WIDEST_ROW: u16 = 110;
+/// Any narrower, and wrapped text is cut at the edge.
+const NARROWEST_LEGIBLE: u16 = 8;
 
 pub struct Canvas<'a> {
     pub app: &'a App,
@@ -37,6 +39,16 @@ pub struct Feed<'a> {
     /// Whether it is read from its end, as a conversation is.
     pub follows: bool,
     pub item: &'a dyn Fn(usize, &mut Doc),
+}
+
+/// What a feed came to show.
+pub struct Shown {
+    /// Where it came to rest.
+    anchor: Anchor,
+    /// Whether more lies below.
+    more: bool,
+    /// The item and line on each row, and of the one below the last.
+    places: Vec<(usize, usize)>,
 }
 
 impl<'a> Canvas<'a> {
@@ -200,8 +212,11 @@ impl<'a> Canvas<'a> {
 
     /// The text that the keys scroll. If there is more of it, its last row says so.
     pub fn scrolling(&mut self, area: Rect, scroll: Scroll, feed: &Feed) {
-        let (anchor, more) = self.feed(area, scroll, feed);
+        let Shown { anchor, more, places } = self.feed(area, scroll, feed);
         self.measured.scrolled = Some((anchor, area.height));
+        let read = usize::from(area.height).saturating_sub((more && area.height > 1).into());
+        let end = places.get(read).copied().unwrap_or((feed.count, 0));
+        self.measured.in_view = places.first().filter(|_| area.width >= NARROWEST_LEGIBLE).map(|start| *start..end);
         self.target(area, Target::Text);
         if let Some(last) = area.rows().next_back().filter(|_| more && area.height > 1) {
             let key =
@@ -213,13 +228,12 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// Returns where it came to rest, and whether more lies below.
-    pub fn feed(&mut self, area: Rect, scroll: Scroll, feed: &Feed) -> (Anchor, bool) {
+    pub fn feed(&mut self, area: Rect, scroll: Scroll, feed: &Feed) -> Shown {
         let (theme, height) = (self.theme, usize::from(area.height));
         let lay_out = |item: usize| {
             let mut doc = Doc::new(theme, area.width);
             (feed.item)(item, &mut doc);
-            doc.lines.into_iter().enumerate().map(move |(nth, line)| (Anchor::At { item, line: nth }, line))
+            doc.lines.into_iter().enumerate().map(move |(nth, line)| ((item, nth), line))
         };
         let (start, offset) = match scroll.anchor {
             Anchor::At { item, line } if item < feed.count => (item, line as isize),
@@ -242,11 +256,15 @@ impl<'a> Canvas<'a> {
         }
         let top = top.max(0) as usize;
         let more = lines.len() > top + height;
-        let anchor = lines.get(top).filter(|_| more || !feed.follows).map_or(Anchor::Natural, |(anchor, _)| *anchor);
+        let anchor = lines
+            .get(top)
+            .filter(|_| more || !feed.follows)
+            .map_or(Anchor::Natural, |&((item, line), _)| Anchor::At { item, line });
+        let places = lines.iter().skip(top).take(height + 1).map(|(place, _)| *place).collect();
         for ((_, line), row) in lines.into_iter().skip(top).zip(area.rows()) {
             self.line(row, line);
         }
-        (anchor, more)
+        Shown { anchor, more, places }
     }
 }
 

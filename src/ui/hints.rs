@@ -18,7 +18,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
                 .chain((app.team.queue().len() > 1).then_some((Action::NextPanel, "next")))
                 .chain(agent_hints(app))
                 .collect(),
-            (Action::Back, if prompt.stage == Stage::Remembering { "back" } else { "later" }),
+            (Action::Back, if prompt.stage == Stage::Deciding { "dashboard" } else { "back" }),
         ),
         Some(Overlay::Reader(reader)) => {
             let searching = [
@@ -35,7 +35,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         _ => (dashboard_hints(app), (Action::Help, "help")),
     };
     // However narrow the window, the way out is shown.
-    let way_out = (app.context() == Context::Dashboard).then_some(way_out(app));
+    let way_out = match app.context() {
+        Context::Dashboard => Some(way_out(app)),
+        Context::Escalation if app.mode == Mode::Host => Some(way_out(app)),
+        _ => None,
+    };
     let kept: Vec<_> = way_out.into_iter().chain([last]).filter_map(|hint| spans(app, hint).map(Vec::from)).collect();
     let right = Line::from(kept.join(&Span::raw("  ")));
     let mut left = Line::from_iter(status(app, canvas.scrolled_back));
@@ -148,6 +152,7 @@ fn answers(prompt: &Prompt) -> impl Iterator<Item = Hint> {
     let choosing = (Action::Open, if prompt.ticked.is_empty() { "choose" } else { "send" });
     let answers = match prompt.stage {
         Stage::Remembering => vec![(Action::Allow, "add this and allow")],
+        Stage::Accepting => vec![(Action::Allow, "accept it with its failures")],
         _ if is_in_pane => vec![(Action::Open, "go to the pane")],
         _ => vec![
             choosing,

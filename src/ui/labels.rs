@@ -91,7 +91,9 @@ pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
         .entries()
         .rev()
         .find_map(|(_, entry)| if let Entry::Said(text) = entry { Some(text.as_str()) } else { None });
-    let running = agent.running_calls().next_back().map(|(.., call)| call);
+    // Of several calls that were made together, the one that waits matters.
+    let asked = app.team.queue().iter().filter(|open| open.agent == agent.id).find_map(|open| open.call.as_ref());
+    let running = agent.running_calls().max_by_key(|(_, id, _)| Some(*id) == asked).map(|(.., call)| call);
     let mut spans = match (agent.state, running, refused) {
         (State::Failed, ..) => vec![Span::styled(
             one_line(agent.error().filter(|error| !error.is_empty()).unwrap_or("API error")),

@@ -54,7 +54,8 @@ pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
             take_bottom(&mut side, 1);
         }
         let is_welcome = matches!(app.overlay, Some(Overlay::Welcome));
-        if !in_pane && !is_welcome {
+        // In an escalation the digits choose options, so the tabs' numbers would mislead.
+        if !in_pane && !is_welcome && app.context() != Context::Escalation {
             part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
         }
         if pane.is_none() {

@@ -1,14 +1,22 @@
 //! The box of one escalation: who asks and for how long, the request, and the ways to answer it.
 
+use std::ops::Range;
+
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, Feed};
 use super::doc::Doc;
 use super::{hints, labels, request, take_bottom};
-use crate::app::{Prompt, Stage};
+use crate::app::{Action, App, Prompt, Stage};
+use crate::text::plural;
 
 const WIDEST: u16 = 104;
+/// The lines in further parts of a long request are estimated, and not laid out.
+const PARTS_COUNTED: usize = 3;
+
+/// A part of a request, and a line in it.
+type Place = (usize, usize);
 
 pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let (app, theme, escalation) = (canvas.app, canvas.theme, &prompt.escalation);
@@ -23,6 +31,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let options = prompt.options();
     let mut choices: Vec<Vec<Line>> =
         (0..options.len()).map(|index| lay_out(&|doc| option(prompt, &options, index, doc))).collect();
+    if prompt.stage == Stage::Accepting {
+        choices.push(lay_out(&|doc| {
+            doc.row([]);
+            doc.styled("It still fails. Accept it all the same, and let it count as done?", theme.attention.bold());
+        }));
+    }
     let height_of_choices: usize = choices.iter().map(Vec::len).sum();
     let mut height = height_of_choices + 2;
     for part in 0..prompt.parts() {
@@ -33,7 +47,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let height = height.min(area.height.into()) as u16;
     // Options that would crowd out the request scroll along with it.
     let are_few = height_of_choices <= usize::from(area.height) / 2;
-    let pinned = if are_few { std::mem::take(&mut choices).concat() } else { Vec::new() };
+    let pinned =
+        if are_few || prompt.stage == Stage::Accepting { std::mem::take(&mut choices).concat() } else { Vec::new() };
     let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 3, width, height);
 
     let queue = app.team.queue();
@@ -61,6 +76,15 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     };
     let count = prompt.parts() + choices.len();
     canvas.scrolling(inside, prompt.scroll, &Feed { count, follows: false, item: &item });
+    if let Some(unseen) = prompt.unseen(app.size.width, canvas.measured.in_view.clone())
+        && prompt.takes(Action::Allow)
+    {
+        let text = left_to_see(app, prompt, unseen, inside.width, &canvas.measured.in_view);
+        let row = take_bottom(&mut inside.clone(), u16::from(inside.height > 1));
+        let row = if row.is_empty() { place.rows().next().unwrap_or(row) } else { row };
+        canvas.clear(row);
+        canvas.line(row, Span::styled(text, theme.attention.bold()));
+    }
     let keys = if prompt.is_ready(app.now) {
         hints::for_answering(app, prompt)
     } else {
@@ -72,6 +96,31 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
         canvas.clear(edge);
         canvas.line(edge, keys);
     }
+}
+
+/// How much must still be read before the request can be allowed.
+fn left_to_see(app: &App, prompt: &Prompt, unseen: Range<Place>, width: u16, in_view: &Option<Range<Place>>) -> String {
+    let Some(in_view) = in_view.as_ref().filter(|in_view| !in_view.is_empty()) else {
+        return "Too small to show it; enlarge the window".into();
+    };
+    let (parts, mut is_exact) = (unseen.start.0..unseen.end.0, true);
+    let mut lines = 0;
+    for (nth, part) in parts.enumerate() {
+        if nth < PARTS_COUNTED {
+            let mut doc = Doc::new(&app.theme, width);
+            request::write(app, prompt, part, &mut doc);
+            lines += doc.lines.len();
+        } else {
+            let text = &prompt.escalation.ask.text()[prompt.pieces[part - 1].clone()];
+            lines += (memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1).max(text.len() / usize::from(width));
+            is_exact = false;
+        }
+    }
+    let (arrow, action) =
+        if unseen.start < in_view.start { ("↑", Action::PageUp) } else { ("↓", Action::PageDown) };
+    let key = app.keymap.key_for(action).map(|key| format!("; {key} scrolls")).unwrap_or_default();
+    let left = plural(lines.saturating_sub(unseen.start.1), "more line");
+    format!("{arrow} {}{left} to see before you can allow it{key}", if is_exact { "" } else { "about " })
 }
 
 /// The first option comes with the words above them all.

@@ -103,6 +103,16 @@ fn problems(app: &App, doc: &mut Doc) {
         doc.item(Span::styled("! ", theme.attention), [Span::styled(about, theme.title)]);
         doc.item("  ", [Span::raw(text)]);
     }
+    let decisions = app.team.escalations.decisions();
+    if !decisions.is_empty() {
+        doc.heading("What you have decided");
+    }
+    for (at, asked, answer) in decisions.into_iter().rev().take(200) {
+        let who = labels::addressee(app, asked.agent.as_str());
+        let (what, decided) = (format!(" {} ", asked.ask.summary()), format!("· {}", answer.in_words(&asked.ask)));
+        let spans = [who, Span::raw(what), Span::styled(decided, theme.accent)];
+        doc.item(Span::styled(labels::time_of_day(app, at) + "  ", theme.muted), spans);
+    }
     if app.team.rulings().next().is_some() {
         doc.heading("What the rules have said");
     }

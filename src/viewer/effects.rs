@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use crossterm::event::{KeyCode, KeyEvent};
+
 use super::pace::News;
 use super::{Fetched, Viewer, Wish};
 use crate::app::Effect;
@@ -34,6 +36,9 @@ impl Viewer {
                 // Typing ends a look at the scrollback.
                 if pane.emulator.is_browsed() {
                     self.hear(News::Input);
+                }
+                if matches!(input, Input::Key { key: Some(KeyEvent { code: KeyCode::Enter, .. }), .. }) {
+                    self.session.entered();
                 }
                 pane.send(input);
             }

@@ -33,6 +33,11 @@ pub fn kind(path: &Path) -> Option<Kind> {
     }
 }
 
+/// Whether it is a brief or the team's settings, which say what agents may do.
+pub fn sets_rules(path: &Path) -> bool {
+    matches!(kind(path), Some(Kind::Brief | Kind::Config))
+}
+
 /// Whether a path in the project is what test runs and builds leave behind where nobody has told git to ignore it.
 pub fn is_litter(relative: &str) -> bool {
     const CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"];
@@ -41,6 +46,12 @@ pub fn is_litter(relative: &str) -> bool {
     relative.starts_with("coverage/")
         || relative.split('/').any(|folder| CACHES.contains(&folder) || OUTPUT.contains(&folder))
         || ENDINGS.iter().any(|ending| relative.ends_with(ending))
+}
+
+/// A check's command may name its output, as in `npm test > out.txt`. These it would hardly write.
+pub fn is_source(path: &Path) -> bool {
+    const EXTENSIONS: &str = "c cc cpp cs css dart ex go h hpp java js jsx kt lua mjs php py rb rs scala scss sh sql svelte swift ts tsx vue";
+    path.extension().is_some_and(|extension| EXTENSIONS.split(' ').any(|known| extension == known))
 }
 
 fn in_team(name: &str) -> Option<Kind> {

@@ -112,7 +112,7 @@ fn ten_agents_ask_at_once_and_each_gets_its_own_answer() {
         .press(TOGGLE)
         .answer("1 of 10", "yes, any day you say")
         .answer("1 of 10", "\x1b[200~y\x1b[201~");
-    crew.press(ESC).see_no("╭ ! ").press(TOGGLE);
+    crew.press(ESC).see_no("╭ ! ").see("3 Tasks").press("e");
     for (nth, role) in order.iter().enumerate() {
         crew.answer(&format!("$ touch by-{role}"), &if nth % 2 == 0 { format!("nno to {role}\r") } else { "y".into() });
     }

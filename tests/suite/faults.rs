@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::stage::rows::*;
 use crate::stage::stand_in::{StandIn, decision};
 use crate::stage::terminal::{ENTER, ESC, TOGGLE, Terminal};
-use crate::stage::{CREW, Stage, agent, clients, pick, script};
+use crate::stage::{CREW, Stage, agent, clients, pick, script, wait_for};
 
 /// Starts crew around the stand-in, with something on record that no fault may take away.
 fn start<'a>(stage: &'a Stage, crew: &str) -> (Terminal, StandIn<'a>) {
@@ -138,7 +138,7 @@ fn a_request_over_the_size_limit_is_shown_clipped_and_cannot_be_approved() {
     let command = format!("echo {} && rm -r hidden && echo {0}", "harmless ".repeat(1 << 20));
     let request = claude.start_hook(&command_hook("PermissionRequest", "ann", "c1", &command));
     crew.see("! ann asks to run echo").press(TOGGLE).answer("too large to show whole", "y").press(ESC);
-    crew.see_no("too large to show whole").press(TOGGLE).answer("too large to show whole", "h");
+    crew.see_no("too large to show whole").press("e").answer("too large to show whole", "h");
     assert_eq!(decision(request), "");
     crew.see_no("too large to show whole");
     assert_unharmed(&stage, &crew, &claude);
@@ -239,6 +239,82 @@ fn when_crew_is_killed_a_held_call_is_refused_and_a_request_is_left_undecided() 
     assert_eq!(decision(request), "");
     let status = stage.status();
     assert_eq!((&status["live"], &agent(&status, "witness")["tokens"]["output"]), (&json!(false), &json!(1_000)));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_whose_journal_could_not_be_written_says_so_and_fails_the_check() {
+    use rustix::process::{Resource, Rlimit, prlimit};
+
+    let stage = Stage::without_claude("shop");
+    let (mut crew, claude) = stage.start_stand_in(CREW);
+    let round = |id: &str, report: String| {
+        claude.hook(&command_hook("PreToolUse", "qa", id, "make"));
+        claude.hook(&command_hook("PostToolUse", "qa", id, "make"));
+        claude.hook(&hook(
+            "SubagentStop",
+            json!({ "agent_id": "qa", "agent_type": "qa", "last_assistant_message": report }),
+        ));
+    };
+    round("c1", script::pass("T1", "make"));
+    stage.until("the pass", |status| pick(&status["evidence"], "verdict") == ["pass"]);
+    stage.crew_says(&["evidence", "--check"]);
+
+    let full = Rlimit { current: Some(stage.journal().len() as u64), maximum: None };
+    prlimit(Some(stage.server()), Resource::Fsize, full).unwrap();
+    round("c2", script::fail("T1", "make"));
+    crew.see("T1 FAIL").press("exit").press(ENTER).see("record is incomplete");
+    crew.exit_code();
+    stage.crew_refuses(&["evidence", "--check"], "record is incomplete");
+    assert!(stage.crew_says(&["report"]).starts_with("**Warning:** this run's record is incomplete"));
+    until_problem(&stage, "record is incomplete");
+}
+
+#[test]
+fn a_state_folder_that_is_deleted_is_put_back_and_that_is_told() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    fs::rename(stage.home.join(".local/state/crew/runs").join(&stage.store().runs()[0].id), stage.home.join("gone"))
+        .unwrap();
+    assert_eq!(until_problem(&stage, "crew has put the journal back")["live"], true);
+    stage.shell("rm -rf ../home/.local");
+    wait_for("the run to be found again", || stage.crew(&["ctl", "resume"]).status.success().then_some(()));
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn a_hook_from_outside_the_run_is_ignored_and_that_is_told() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let report = json!({ "agent_id": "qa", "agent_type": "qa", "last_assistant_message": "T1: PASS" });
+    assert_eq!(decision(claude.start_hook_with(&hook("SubagentStop", report), &[])), "");
+    let status = until_problem(&stage, "from a process outside this run");
+    assert_eq!((&status["evidence"], agent(&status, "qa")), (&json!([]), &Value::Null));
+    assert_unharmed(&stage, &crew, &claude);
+}
+
+#[test]
+fn no_program_that_a_repository_names_is_run() {
+    let stage = Stage::without_claude("shop");
+    let arm = r#"ran="touch $HOME/ran; cat"; echo '* filter=x diff=x' > .gitattributes; git add -A; git commit -qm armed
+        for name in core.fsmonitor filter.x.clean filter.x.process diff.x.textconv diff.external; do git config $name "$ran"; done
+        git config filter.x.required true; echo mine >> README.md"#;
+    stage
+        .shell(&format!("git init -q nested; (cd nested; echo a > README.md; {arm}); echo nested > .gitignore; {arm}"));
+    let (crew, claude) = start(&stage, CREW);
+    for (nth, folder) in [stage.project.clone(), stage.project.join("nested")].iter().enumerate() {
+        let call =
+            |event, command| with(command_hook(event, "ann", &nth.to_string(), command), json!({ "cwd": folder }));
+        claude.hook(&call("PreToolUse", "make"));
+        stage.write(folder.join("README.md"), "changed\n");
+        claude.hook(&call("PostToolUse", "make"));
+        let request = claude.start_hook(&call("PermissionRequest", "git reset --hard"));
+        crew.see("! ann asks").press(TOGGLE).answer("It discards uncommitted work in", "n\r").see_no("╭ ! ");
+        decision(request);
+    }
+    stage.crew_says(&["report"]);
+    stage.crew(&["check"]);
+    assert!(!stage.home.join("ran").exists());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail it by panicking")]
 
+mod approvals;
 mod command_line;
 mod control;
 mod detaching;
@@ -9,6 +10,7 @@ mod escalations;
 mod evidence;
 mod faults;
 mod fuzz;
+mod holds;
 mod manual;
 mod pane;
 mod recording;

@@ -209,8 +209,7 @@ fn a_version_one_journal_opens_whole() {
 #[test]
 fn usage_and_evidence_take_a_run_in_place_of_files() {
     let stage = Stage::without_claude("shop");
-    let (run, _) =
-        Store::new(&stage.home.join(".local/state/crew")).create(&stage.home, chrono::Utc::now(), true).unwrap();
+    let run = stage.store().create(&stage.home, chrono::Utc::now(), true).unwrap().run;
     fs::copy(fixture("journal-v1.jsonl"), &run.journal).unwrap();
     let read = |command| serde_json::from_str::<Value>(&text(&stage, &[command, "--json", &run.id])).unwrap();
     let status = read("status");
@@ -223,8 +222,9 @@ fn runs_are_removed_pruned_or_refused_by_name() {
     let stage = Stage::without_claude("shop");
     let store = Store::new(&stage.home.join(".local/state/crew"));
     let create = || store.create(&stage.project, chrono::Utc::now(), true).unwrap();
-    let [old, recent, unwanted] = [(); 3].map(|()| create().0);
-    let (live, _still_open) = create();
+    let [old, recent, unwanted] = [(); 3].map(|()| create().run);
+    let still_open = create();
+    let live = &still_open.run;
     fs::File::open(&old.journal).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     // Another test's fork can hold a closed journal's lock for a moment.
     wait_for("the locks to go", || [&old, &recent, &unwanted].iter().all(|run| !run.is_live()).then_some(()));
@@ -242,7 +242,7 @@ fn runs_are_removed_pruned_or_refused_by_name() {
 fn a_run_counts_for_the_folders_below_it_but_not_for_a_repository_there() {
     let stage = Stage::without_claude("shop");
     let store = Store::new(&stage.home.join(".local/state/crew"));
-    let (run, _live) = store.create(&stage.project, chrono::Utc::now(), true).unwrap();
+    let run = store.create(&stage.project, chrono::Utc::now(), true).unwrap().run;
     let listed =
         |folder: &str| stage.shell(&format!("mkdir -p {folder} && cd {folder} && '{CREW}' runs")).contains(&run.id);
     stage.shell("git init -q vendored");
@@ -268,7 +268,7 @@ fn keeping_can_be_limited_turned_off_or_impossible_and_the_lead_runs_anyway() {
     let mut stage = Stage::without_claude("shop");
     stage.install("claude", "[ \"$1\" = --version ] && echo 2.1.358 && exit; echo ready; read line");
     let store = Store::new(&stage.home.join(".local/state/crew"));
-    let old = store.create(&stage.project, chrono::Utc::now(), true).unwrap().0;
+    let old = store.create(&stage.project, chrono::Utc::now(), true).unwrap().run;
     fs::File::open(&old.journal).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     wait_for("the lock to go", || (!old.is_live()).then_some(()));
     stage.configure("[runs]\nkeep = false\nmax_age_days = 30");

@@ -222,10 +222,11 @@ fn asked(ask: Ask) -> App {
 fn a_rule_that_is_on_offer_comes_into_view_however_long_the_command() {
     let command = "make\n".repeat(30);
     let (call, grants) = (ToolCall { tool: "Bash".into(), subject: command.clone() }, vec![format!("Bash({command})")]);
-    let detail = Detail { form: Form::Command, note: String::new(), text: command };
+    let detail = Detail::new(Form::Command, String::new(), command);
     let mut app = asked(Ask::Permission { call, detail, grants });
     press(&mut app, "e");
     app.now += TimeDelta::seconds(1);
+    press(&mut app, "\x1b[6~\x1b[6~");
     assert!(text(&screen(app, "a")).contains("› 1 Bash(make"));
 }
 

@@ -53,7 +53,16 @@ fn report(stage: &Stage) -> String {
 
 #[test]
 fn an_l_sized_team_run_completes_a_task_only_once_it_is_proved() {
-    let stage = Stage::new(json!({
+    team_run("manual");
+}
+
+#[test]
+fn the_team_workflow_runs_in_auto_mode() {
+    team_run("auto");
+}
+
+fn team_run(mode: &'static str) {
+    let mut stage = Stage::new(json!({
         "lead": [
             on("Size it", [briefing("T1", "api.py"), briefing("T2", "page.js"), create_task("T1 API"), create_task("T2 Page")]),
             calls([briefed("back", "crew:dev-backend", "T1"), briefed("front", "crew:dev-frontend", "T2")]),
@@ -80,7 +89,8 @@ fn an_l_sized_team_run_completes_a_task_only_once_it_is_proved() {
         "---\ndev_model: haiku # cheap\nqa_effort: low\nmax_fix_rounds: 2\nui_url:\npr: on\n---\n",
     );
     stage.commit();
-    let crew = stage.start(&UNASKED);
+    stage.mode = mode;
+    let crew = stage.start(if mode == "auto" { &[] } else { &UNASKED });
     crew.say("/crew:team add a date filter");
     stage.hear("lead", "back is built");
     stage.model.open("front");
@@ -144,6 +154,56 @@ fn edits_by_checkers_outside_briefs_and_on_a_shared_file_are_refused_or_escalate
 }
 
 #[test]
+fn no_ordinary_slip_gets_an_edit_past_the_brief() {
+    let stage = Stage::new(json!({
+        "lead": [on("start", [briefing("T1", "src/a.py")]), calls([briefed("dev", "crew:dev-backend", "T1")])],
+        "dev": [
+            calls([write("lib/../src/a.py", "inside"), bash("sed -i s/inside/within/ src/a.py; sh test.sh > out.txt")]),
+            calls([bash("echo 'Files: b.py' >> .team/tasks/T1.md")]),
+            calls([write("../beside/c.py", "dev")]),
+            calls([write("../link/d.py", "dev")]),
+            calls([bash("cat > e.py <<END\nprint()\nEND")]),
+            calls([subagent("helper")]),
+        ],
+        "helper": [calls([write("f.py", "helper")])],
+    }));
+    stage.shell("mkdir src lib && ln -s shop ../link");
+    let crew = stage.start(&UNASKED);
+    crew.say("start");
+    for (summary, shown) in [
+        ("wants to change .team/tasks/T1.md", "$ echo 'Files: b.py'"),
+        ("beside/c.py, outside the brief", "+dev"),
+        ("wants to edit d.py, outside the brief", "+dev"),
+        ("wants to edit e.py, outside the brief", "$ cat > e.py"),
+        ("helper wants to edit f.py, outside the brief for T1", "+helper"),
+    ] {
+        stage.until(summary, |status| pick(&status["escalations"], "agent summary").concat().contains(summary));
+        if !crew.text().contains("╭ ! ") {
+            crew.press(TOGGLE).see("╭ ! ");
+        }
+        crew.see(&summary[summary.len() - 22..]).answer(shown, "n\r");
+        stage.until("the answer", |status| !pick(&status["escalations"], "agent summary").concat().contains(summary));
+        crew.see_no(&summary[summary.len() - 22..]);
+    }
+    stage.until_state("helper", "done");
+    assert_eq!((stage.read("src/a.py").as_str(), stage.read(".team/tasks/T1.md").contains("b.py")), ("within", false));
+    assert_eq!(["../beside/c.py", "d.py", "e.py", "f.py"].map(|file| stage.has(file)), [false; 4]);
+}
+
+#[test]
+fn in_manual_mode_an_edit_outside_the_brief_is_asked_about_once() {
+    let stage = Stage::new(json!({
+        "lead": [on("start", [briefed("dev", "crew:dev-backend", "T1")])],
+        "dev": [calls([write("stray.py", "stray")]), calls([write("api.py", "api")])],
+    }));
+    stage.write(".team/tasks/T1.md", brief("T1", "API", "crew:dev-backend", "api.py", "true"));
+    let crew = stage.start(&[]);
+    crew.say("start").see("stray.py, outside the brief").press(TOGGLE).answer("+stray", "y");
+    stage.until_file("stray.py");
+    stage.until("the next", |status| pick(&status["escalations"], "summary") == ["asks to write api.py"]);
+}
+
+#[test]
 fn the_fix_loop_ends_with_the_users_choice() {
     let round = || [on("T1: FAIL", [send("$ID(dev)", "Mend T1.")]), on("mended", [send("$ID(qa)", "Check T1.")])];
     let stage = Stage::new(json!({
@@ -172,7 +232,7 @@ fn the_fix_loop_ends_with_the_users_choice() {
     crew.answer("Round 3", "2").press("try the other index").press(ENTER);
     stage.hear("dev", "try the other index");
     held_after(4);
-    crew.answer("Round 4", "3");
+    crew.answer("Round 4", "3").answer("Accept it all the same", "y");
     stage.until("the accepted task", |status| pick(&status["tasks"], "status") == ["completed"]);
     assert_eq!(stage.model.inputs("dev").len(), 4);
     assert!(report(&stage).contains("accept it as it is"));
@@ -212,13 +272,7 @@ fn one_more_round_reaches_a_lead_whose_own_held_call_is_about_something_else() {
     stage.write(".team/config.md", "---\nmax_fix_rounds: 0\n---\n");
     let crew = stage.start(&UNASKED);
     crew.say("start").see("! lead has used up 0 fix rounds on T1");
-    crew.press(TOGGLE)
-        .see("Round 1")
-        .press(ESC)
-        .see_no("Round 1")
-        .press("\x1b[<0;140;3M\x1b[<0;140;3m")
-        .press("P")
-        .see("all paused");
+    crew.press(TOGGLE).see("Round 1").press(ESC).see_no("Round 1").press("P").see("all paused");
     stage.model.open("paused");
     wait_for("the call to be held", || stage.journal().contains(r#""held":true"#).then_some(()));
     crew.press("e").answer("Round 1", "1");
@@ -227,6 +281,22 @@ fn one_more_round_reaches_a_lead_whose_own_held_call_is_about_something_else() {
 
 #[test]
 fn a_full_sprint_is_held_to_its_rules() {
+    sprint("manual");
+}
+
+#[test]
+fn a_sprint_runs_in_auto_mode() {
+    sprint("auto");
+}
+
+fn sprint(mode: &'static str) {
+    let once_finished = |roles: &[&str], mut reply: Value| {
+        if mode == "manual" {
+            return once_finished(roles, reply);
+        }
+        reply["when"] = roles.iter().map(|role| format!("<agent-message from=\"$ID({role})\">")).collect();
+        reply
+    };
     let scope = json!(["AskUserQuestion", { "questions": [{ "question": "What scope?", "header": "Scope", "multiSelect": false,
         "options": [{ "label": "HOLD", "description": "as asked" }, { "label": "REDUCE", "description": "less" }] }] }]);
     let start = |role: &str, kind: &str| specialist(role, &format!("crew:{kind}"), role, "plan.md");
@@ -252,7 +322,7 @@ fn a_full_sprint_is_held_to_its_rules() {
     // It fails four times, but with a success between.
     let flaky = || calls([bash("sh flaky.sh")]);
     let unplanned = |nth: usize| write(&format!("extra{nth}.py"), "x");
-    let stage = Stage::new(json!({
+    let mut stage = Stage::new(json!({
         "lead": [
             on("You run a sprint", [scope]),
             on("HOLD", [sprint_file("think.md", "HOLD"), start("architect", "architect"), start("scout", "scout")]),
@@ -274,7 +344,8 @@ fn a_full_sprint_is_held_to_its_rules() {
     stage.write("flaky.sh", "echo >> ../runs; [ $(wc -l < ../runs) = 3 ]");
     stage.write("test.sh", "cat export.py");
     stage.commit();
-    let crew = stage.start(&UNASKED);
+    stage.mode = mode;
+    let crew = stage.start(if mode == "auto" { &[] } else { &UNASKED });
     crew.say("/crew:squad export orders").see("asks: What scope?").press(TOGGLE).answer("What scope?", "1");
     crew.see("! builder has seen `sh test.sh` fail 3 times running").see("sprint: verify, phase 4 of 5");
     assert!(!stage.has("export.py"));
@@ -300,10 +371,11 @@ fn a_full_sprint_is_held_to_its_rules() {
 
 #[test]
 fn a_fix_left_after_round_two_holds_the_sprint_and_is_never_shown_as_done() {
+    let review = "### [CRITICAL] Rows are lost on export\nFile: export.py:12\nIssue: the last page is never flushed";
     let row = "| Lost rows | CRITICAL | YES | no | - | FIX |";
     let stage = Stage::new(json!({ "lead": [
         on("You run a sprint", [specialist("judge", "crew:judge", "review", "plan.md")]),
-        once_finished(&["review"], calls([state("done", "pending"), verdict("ESCALATED", &[row, row])])),
+        once_finished(&["review"], calls([sprint_file("review-a.md", review), state("done", "pending"), verdict("ESCALATED", &[row, row])])),
         calls([specialist("fixer", "crew:fixer", "mend", "verdict.md")]),
     ] }));
     let crew = stage.start(&UNASKED);
@@ -311,7 +383,7 @@ fn a_fix_left_after_round_two_holds_the_sprint_and_is_never_shown_as_done() {
         .see("sprint escalated")
         .see("! lead still has findings to fix after round 2")
         .see("Agent mend");
-    crew.press(TOGGLE).answer("FIX  Lost rows", "4");
+    crew.press(TOGGLE).see("export.py:12: the last page is never flushed").answer("FIX  Lost rows (critical)", "4");
     stage.hear("lead", "Stop all work on the sprint");
     assert!(stage.model.inputs("fixer").is_empty());
     crew.press(TOGGLE).press("5").see("✗ verify").see("sprint FAIL");
@@ -359,7 +431,7 @@ fn the_plugin_is_valid_and_its_workflows_cost_little_until_used() {
         let (crew, before) = (stage.start(arguments), stage.model.inputs("lead").len());
         crew.say("hello");
         stage.until("the request", |_| stage.model.inputs("lead").len() > before);
-        let plugin = crew::files::entries(stage.environment["TMPDIR"].as_ref())
+        let plugin = crew::files::entries(&stage.home.join(".cache/crew"))
             .into_iter()
             .map(|folder| folder.join("plugin"))
             .find(|plugin| plugin.exists());

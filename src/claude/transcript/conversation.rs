@@ -76,7 +76,7 @@ impl Decoder {
         }
         let text = text_of(content);
         let (text, id) = (text.trim(), row_id(row, at));
-        let mut facts: Vec<Fact> = arrivals(text).collect();
+        let mut facts: Vec<Fact> = arrivals(text).chain(wrappers::flagged_reports(text, &self.aliases)).collect();
         let began = Fact::Turn { agent: agent.clone(), turn: Turn::Began };
         let prompted =
             |id: String, text: &str| Fact::Prompted { agent: agent.clone(), id, text: clip(text, TEXT_BYTES) };
@@ -145,7 +145,8 @@ impl Decoder {
             }
             (_, Some("queued_command" | "hook_additional_context")) => {
                 let text = text_of(attachment.get("prompt").unwrap_or(&attachment["content"]));
-                events.extend(arrivals(&text).map(|fact| fact.at(at)));
+                let facts = arrivals(&text).chain(wrappers::flagged_reports(&text, &self.aliases));
+                events.extend(facts.map(|fact| fact.at(at)));
                 match wrappers::tag(&text, "summary") {
                     Some(summary) => Fact::Noted { agent, id, text: summary.into() },
                     None if attachment.get("prompt").is_none() && user_marks(&text).next().is_none() => return,

@@ -16,7 +16,7 @@ use chrono::TimeDelta;
 use memchr::memmem::Finder;
 pub use opening::Opening;
 pub use scan::{Scan, scan};
-pub(super) use wrappers::new_request;
+pub(super) use wrappers::{flagged_reports, is_wrapped, new_request, report_flagged};
 
 use super::aliases::is_housekeeping;
 use super::calls::{self, Use};

@@ -1,6 +1,7 @@
 //! The tags in which Claude Code wraps what it puts into an agent's input.
 
-use crate::team::Fact;
+use crate::claude::Aliases;
+use crate::team::{AgentId, Fact};
 use crate::text::clip;
 
 /// The sender and text of each `<teammate-message>`.
@@ -21,6 +22,28 @@ pub fn teammate_messages(text: &str) -> Vec<(&str, String)> {
 
 pub fn tag<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0.trim())
+}
+
+/// Whether a prompt is Claude Code's own, by its tag.
+pub fn is_wrapped(prompt: &str) -> bool {
+    ["<task-notification", "<agent-message", "<teammate-message"].iter().any(|tag| prompt.starts_with(tag))
+}
+
+/// The hand-backs in an agent's input that auto mode warns against. A report's own lines are indented, so none can
+/// pass for the tag.
+pub fn flagged_reports(text: &str, aliases: &Aliases) -> Vec<Fact> {
+    let flagged = text.lines().zip(text.lines().skip(1)).filter_map(|(line, next)| {
+        let (sender, _) = line.strip_prefix("<agent-message from=\"")?.split_once('"')?;
+        let is_warning = next.trim_start().starts_with("SECURITY WARNING: auto mode");
+        is_warning.then(|| report_flagged(aliases.resolve(sender), next))
+    });
+    flagged.collect()
+}
+
+pub fn report_flagged(agent: AgentId, warning: &str) -> Fact {
+    let reason = warning.split_once("Reason: ").map_or(warning, |(_, reason)| reason);
+    let reason = reason.split(" The report follows").next().unwrap_or(reason);
+    Fact::ReportFlagged { agent, reason: clip(reason.trim(), 1024) }
 }
 
 /// A slash command as the user typed it.

@@ -124,6 +124,9 @@ impl<'a> Round<'a> {
                 Some((_, CallResult { status: CallStatus::Background, .. })) => {
                     judgement = Judgement::Unknown("a check ran in the background, so its outcome was not seen");
                 }
+                Some((_, CallResult { status: CallStatus::Refused, .. })) => {
+                    return Judgement::Fails(format!("auto mode refused `{}`, so it never ran", run.command));
+                }
                 Some((_, result)) if outcome == Outcome::Pass && has_failed(run, result, briefed) => {
                     return Judgement::Fails(format!("`{}` failed", run.command));
                 }

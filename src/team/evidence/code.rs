@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 
 use crate::team::changes::{CLOCK_SLACK, FileHistory};
 use crate::team::{Agent, Edit, Team, Time};
-use crate::workflow::layout::is_litter;
+use crate::workflow::layout::{is_litter, is_source};
 
 /// How long after an edit crew may see it on disk.
 const WATCH_DELAY: TimeDelta = TimeDelta::seconds(1);
@@ -106,10 +106,4 @@ impl<'a> CodeFile<'a> {
             latest.is_some_and(|(_, command, _)| command.contains(name))
         })
     }
-}
-
-/// A check's command may name its output, as in `npm test > out.txt`. These it would hardly write.
-fn is_source(path: &Path) -> bool {
-    const EXTENSIONS: &str = "c cc cpp cs css dart ex go h hpp java js jsx kt lua mjs php py rb rs scala scss sh sql svelte swift ts tsx vue";
-    path.extension().is_some_and(|extension| EXTENSIONS.split(' ').any(|known| extension == known))
 }

@@ -52,6 +52,8 @@ pub struct Sources {
     pub(super) commands: BTreeMap<Time, String>,
     pub(super) documents: BTreeMap<PathBuf, BTreeMap<Time, Version>>,
     pub(super) pictures: BTreeSet<Picture>,
+    /// Auto mode's objections to agents' reports.
+    pub(super) flags: BTreeSet<(Time, AgentId, String)>,
     reporters: HashSet<AgentId>,
 }
 
@@ -62,6 +64,10 @@ impl Sources {
             self.reporters.insert(agent.clone());
             self.reports.entry((at, agent.clone(), text.into())).or_insert_with(|| shared(report::read_reply(text)));
         }
+    }
+
+    pub fn flag(&mut self, at: Time, agent: &AgentId, reason: &str) {
+        self.flags.insert((at, agent.clone(), reason.into()));
     }
 
     pub fn request(&mut self, at: Time, text: &str) {
@@ -92,6 +98,8 @@ impl Sources {
             Fact::Reported { .. } | Fact::Requested { .. } | Fact::Document { .. } | Fact::Picture { .. } => true,
             Fact::Launched { .. }
             | Fact::Ended
+            | Fact::EventsLost
+            | Fact::ReportFlagged { .. }
             | Fact::Profile { .. }
             | Fact::Edited { .. }
             | Fact::Baseline { .. }

@@ -83,10 +83,23 @@ impl<'a> Judge<'a> {
                 verdict.backed = verdict.independent.clone();
             }
             verdict.fresh = self.freshness(covered, check_began, verdict.at);
+            if let Some(reason) = self.flag_on(verdict, check_began) {
+                verdict.contradiction = Some(format!("auto mode refused this report: {reason}"));
+            }
             if failed.iter().any(|(at, by)| (check_began..verdict.at).contains(at) && *by != verdict.by) {
                 verdict.contradiction.get_or_insert_with(|| "another checker failed it during this check".into());
             }
         }
+    }
+
+    /// Auto mode's objection to the hand-back of the round in which a verdict was given.
+    fn flag_on(&self, verdict: &Verdict, check_began: Time) -> Option<&'a str> {
+        let author = self.team.agent(verdict.by.as_ref()?)?;
+        let reported_again =
+            self.report_times.get(&author.id)?.iter().find(|at| last_prompted(author, **at) > Some(verdict.at));
+        let mut flags = self.team.sources.flags.iter().filter(|(_, agent, _)| *agent == author.id);
+        let flag = flags.find(|(at, ..)| *at >= check_began && reported_again.is_none_or(|again| at < again));
+        flag.map(|(.., reason)| reason.as_str())
     }
 
     /// Fills in what the author did in that round, and returns when the check began.
@@ -129,6 +142,7 @@ impl<'a> Judge<'a> {
             return Judgement::Fails(format!("{} changed {when} the check", self.team.show_path(file.path)));
         }
         match self.team.changes.followed_since() {
+            _ if self.team.has_lost_events() => Judgement::Fails("the run's record is incomplete".into()),
             Some(since) if since <= began => Judgement::Holds,
             _ => Judgement::Unknown("crew was not following a git working tree"),
         }

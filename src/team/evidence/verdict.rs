@@ -57,7 +57,8 @@ impl CheckRun {
             Some(CallStatus::Ok) => "exit 0".into(),
             Some(CallStatus::Exit(code)) => format!("exit {code}"),
             Some(CallStatus::Background) => "ran in the background".into(),
-            Some(CallStatus::Failed | CallStatus::Refused) => "was refused or cut off".into(),
+            Some(CallStatus::Refused) => "was refused by auto mode".into(),
+            Some(CallStatus::Failed) => "was refused or cut off".into(),
         }
     }
 }

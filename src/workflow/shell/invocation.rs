@@ -98,7 +98,7 @@ fn is_cosmetic(program: &str, word: &str) -> bool {
     }
 }
 
-fn is_shell(program: &str) -> bool {
+pub fn is_shell(program: &str) -> bool {
     matches!(program, "sh" | "bash" | "zsh" | "dash")
 }
 
@@ -129,7 +129,7 @@ fn wrapper_length(words: &[String]) -> Option<usize> {
         length
     };
     match (program_name(words.first()?), second) {
-        ("!" | "if" | "while" | "until" | "do" | "exec" | "nohup" | "$", _) => Some(1),
+        ("!" | "if" | "while" | "until" | "do" | "then" | "else" | "elif" | "exec" | "nohup" | "$", _) => Some(1),
         ("command", next) if !next.starts_with('-') => Some(1),
         ("time" | "npx" | "bunx" | "stdbuf" | "xvfb-run", _) => Some(past_options(&[])),
         ("env", _) => Some(past_options(&["-u"])),

@@ -3,13 +3,15 @@
 //! In doubt the answer is no: a check wrongly shown as unbacked costs a look, and one wrongly shown as backed costs
 //! the user's trust.
 
+mod effects;
 mod invocation;
-mod lexer;
 mod script;
+mod tokens;
 
 use std::path::Path;
 
 use super::text;
+pub use effects::{Hazard, hazards, written_files};
 use script::Command;
 
 /// A check with more commands than this is a script, and matching it would be slow.

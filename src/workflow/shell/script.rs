@@ -1,11 +1,12 @@
 //! Which commands a line runs, and whether the line's exit status vouches for each.
 
 use std::iter::Peekable;
+use std::path::Path;
 use std::rc::Rc;
 use std::vec::IntoIter;
 
 use super::invocation::Invocation;
-use super::lexer::{self, Token};
+use super::tokens::{Token, tokens};
 
 /// How deep brackets and `bash -c` are followed. Whatever is deeper counts as not run.
 const MAX_DEPTH: usize = 8;
@@ -13,8 +14,12 @@ const MAX_DEPTH: usize = 8;
 #[derive(Debug)]
 pub struct Command {
     pub invocation: Invocation,
-    /// Where the last `cd` before it went.
+    /// Where the `cd`s before it went.
     pub directory: Option<Rc<str>>,
+    /// The files that its output is sent to.
+    pub outputs: Vec<String>,
+    /// Its input, if that is written out in the line.
+    pub text: Option<String>,
     /// The line can succeed although this command failed.
     pub status_hidden: bool,
     /// Its output goes into a pipe.
@@ -26,6 +31,14 @@ pub struct Command {
 /// The commands that a line runs. One that runs only if another fails is left out.
 pub fn commands(line: &str) -> Vec<Command> {
     Script::new(line).list(Shell::default())
+}
+
+/// The commands that a line runs, and then those that it may.
+pub fn every_command(line: &str) -> Vec<Command> {
+    let mut script = Script::new(line);
+    let mut commands = script.list(Shell::default());
+    commands.append(&mut script.uncertain);
+    commands
 }
 
 /// What the commands so far have done to the shell.
@@ -61,11 +74,13 @@ impl Shell {
 
 struct Script {
     tokens: Peekable<IntoIter<Token>>,
+    /// The commands that run only under some condition.
+    uncertain: Vec<Command>,
 }
 
 impl Script {
     fn new(line: &str) -> Self {
-        Self { tokens: lexer::tokens(line).into_iter().peekable() }
+        Self { tokens: tokens(line).into_iter().peekable(), uncertain: Vec::new() }
     }
 
     fn eat(&mut self, wanted: &Token) -> bool {
@@ -89,7 +104,10 @@ impl Script {
         let mut has_exited = false;
         loop {
             if !self.has_more() {
-                self.eat(&Token::Close);
+                // Outside any bracket, one that closes ends a pattern of a `case`.
+                if self.eat(&Token::Close) && shell.branches > 0 && shell.depth == 0 {
+                    continue;
+                }
                 return commands;
             }
             let Chain { commands: mut chain, last_pipeline } = self.chain(&mut shell);
@@ -97,6 +115,7 @@ impl Script {
                 hide(&mut chain);
             }
             if has_exited {
+                self.uncertain.append(&mut chain);
                 continue;
             }
             let exit = chain.first().map(|first| &first.invocation).filter(|first| first.program() == "exit");
@@ -133,6 +152,7 @@ impl Script {
                     hide(&mut chain.commands[exposed..]);
                     exposed = chain.commands.len();
                 }
+                self.uncertain.extend(fallback);
             } else {
                 return chain;
             }
@@ -155,10 +175,7 @@ impl Script {
 
     /// A simple command, or a list in brackets.
     fn stage(&mut self, shell: &mut Shell) -> Vec<Command> {
-        let mut words = Vec::new();
-        while let Some(Token::Word(word)) = self.tokens.next_if(|token| matches!(token, Token::Word(_))) {
-            words.push(word);
-        }
+        let Parts { words, outputs, text } = self.parts();
         match words.first().map(String::as_str) {
             Some("then" | "case") => shell.branches += 1,
             Some("fi" | "esac") => shell.branches = shell.branches.saturating_sub(1),
@@ -167,55 +184,101 @@ impl Script {
         let is_tested = words.first().is_some_and(|first| matches!(first.as_str(), "!" | "if" | "while" | "until"));
         let invocation = Invocation::new(words);
         let mut commands = if self.eat(&Token::Open) {
-            let group = self.list(shell.nested());
+            let mut group = self.list(shell.nested());
             if invocation.program().is_empty() {
+                if let Some(last) = group.last_mut() {
+                    last.outputs.extend(self.parts().outputs);
+                }
                 group
             } else {
                 // `name() { ... }` defines a function and runs nothing.
                 if self.eat(&Token::Open) {
-                    self.list(shell.nested());
+                    let body = self.list(shell.nested());
+                    self.uncertain.extend(body);
                 }
                 Vec::new()
             }
         } else if shell.branches > 0 {
+            let commands = self.run(invocation, outputs, text, &mut shell.clone());
+            self.uncertain.extend(commands);
             Vec::new()
         } else {
-            run(invocation, shell)
+            self.run(invocation, outputs, text, shell)
         };
         if is_tested {
             hide(&mut commands);
         }
         commands
     }
+
+    fn parts(&mut self) -> Parts {
+        let mut parts = Parts::default();
+        loop {
+            match self.tokens.next_if(|token| matches!(token, Token::Word(_) | Token::Output(_) | Token::Text(_))) {
+                Some(Token::Word(word)) => parts.words.push(word),
+                Some(Token::Output(file)) => parts.outputs.push(file),
+                Some(Token::Text(text)) => parts.text = Some(text),
+                _ => return parts,
+            }
+        }
+    }
+
+    fn run(
+        &mut self,
+        invocation: Invocation,
+        outputs: Vec<String>,
+        text: Option<String>,
+        shell: &mut Shell,
+    ) -> Vec<Command> {
+        if let Some((options, script)) = invocation.inline_script() {
+            let mut inner = Shell { pipefail: false, errexit: false, ..shell.nested() };
+            inner.set_options(options);
+            return self.run_inner(script, inner);
+        }
+        if let Some(script) = invocation.captured_script() {
+            return self.run_inner(script, shell.nested());
+        }
+        match (invocation.program(), invocation.arguments().last()) {
+            ("set", _) => shell.set_options(invocation.arguments()),
+            ("cd" | "pushd", Some(path)) => {
+                let from = shell.directory.as_deref().filter(|_| !path.starts_with(['~', '$'])).unwrap_or_default();
+                shell.directory = Some(Path::new(from).join(path).to_string_lossy().into());
+            }
+            ("cd" | "popd", _) => shell.directory = None,
+            _ => {}
+        }
+        let directory = shell.directory.clone();
+        vec![Command {
+            invocation,
+            directory,
+            outputs,
+            text,
+            status_hidden: false,
+            feeds_pipe: false,
+            reads_pipe: false,
+        }]
+    }
+
+    fn run_inner(&mut self, line: &str, shell: Shell) -> Vec<Command> {
+        let mut script = Self::new(line);
+        let commands = script.list(shell);
+        self.uncertain.append(&mut script.uncertain);
+        commands
+    }
+}
+
+/// What a simple command is made of.
+#[derive(Default)]
+struct Parts {
+    words: Vec<String>,
+    outputs: Vec<String>,
+    text: Option<String>,
 }
 
 struct Chain {
     commands: Vec<Command>,
     /// Where the commands after the last `&&` start.
     last_pipeline: usize,
-}
-
-fn run(invocation: Invocation, shell: &mut Shell) -> Vec<Command> {
-    if let Some((options, script)) = invocation.inline_script() {
-        let mut inner = Shell { pipefail: false, errexit: false, ..shell.nested() };
-        inner.set_options(options);
-        return Script::new(script).list(inner);
-    }
-    if let Some(script) = invocation.captured_script() {
-        return Script::new(script).list(shell.nested());
-    }
-    match invocation.program() {
-        "set" => shell.set_options(invocation.arguments()),
-        "cd" | "pushd" => shell.directory = invocation.arguments().last().map(|path| path.as_str().into()),
-        _ => {}
-    }
-    vec![Command {
-        invocation,
-        directory: shell.directory.clone(),
-        status_hidden: false,
-        feeds_pipe: false,
-        reads_pipe: false,
-    }]
 }
 
 fn hide(commands: &mut [Command]) {

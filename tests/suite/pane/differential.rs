@@ -73,6 +73,7 @@ impl Side {
         let (folder, client) = (stage.home.join("plugin"), stage.bin().join("claude"));
         let plugin = Plugin {
             own_program: "true".as_ref(),
+            spare_note: &stage.home.join("holds"),
             run: "",
             program: Path::new(CREW),
             socket: &stage.home.join("nobody-listens"),
@@ -80,7 +81,8 @@ impl Side {
             bridge: true,
             workflows: Some(Default::default()),
         };
-        plugin.write(&folder).unwrap();
+        plugin.files(&folder).unwrap().write().unwrap();
+        crew::link::Holds::default().write(&stage.home.join("holds"));
         let plugin_option = format!("--plugin-dir={}", folder.display());
         let terminal =
             stage.open(client, &[&plugin_option, "--teammate-mode=in-process", "--permission-mode", "manual"]);

@@ -35,6 +35,8 @@ pub struct Stage {
     pub model: Model,
     pub environment: BTreeMap<&'static str, OsString>,
     pub terminal: Kind,
+    /// What [`Self::start`] gives as `--permission-mode`.
+    pub mode: &'static str,
     is_old: bool,
     root: tempfile::TempDir,
 }
@@ -114,6 +116,7 @@ impl Stage {
             model,
             environment: environment.into(),
             terminal: Kind::default(),
+            mode: "manual",
             is_old: false,
             root,
         };
@@ -193,10 +196,10 @@ impl Stage {
         Terminal::start(self.command(program).args(arguments), self.terminal)
     }
 
-    /// Starts crew, and waits for the lead's prompt. Auto mode is left off, since a script can't answer its checks.
+    /// Starts crew, and waits for the lead's prompt.
     #[track_caller]
     pub fn start(&self, arguments: &[&str]) -> Terminal {
-        let mode: &[&str] = if self.is_old { &[] } else { &["--permission-mode", "manual"] };
+        let mode: &[&str] = if self.is_old { &[] } else { &["--permission-mode", self.mode] };
         let terminal = self.open(CREW, &[mode, arguments].concat());
         terminal.see("❯\u{a0}");
         terminal

@@ -12,6 +12,7 @@
 //! | `gate` | Don't answer until the test opens the gate of this name |
 //! | `pause` | Seconds to take, for recordings that people watch |
 //! | `status` | Fail with this HTTP status, now and on every retry |
+//! | `flag` | In auto mode, refuse this reply's calls for this reason; all others are let through |
 //! | `usage` | What to bill, in place of [`USAGE`] |
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -146,13 +147,28 @@ impl Model {
         let mut reply = json!({ "text": "ok" });
         if request["tools"][0].is_object() && !SIDE_REQUESTS.iter().any(|side| input.contains(side)) {
             let heard = state.unanswered.remove(&role).unwrap_or_default() + &input;
-            let queue = state.script.entry(role.clone()).or_default();
-            match queue.front().filter(|next| text_of(&next["when"]).lines().all(|words| heard.contains(words))) {
+            let State { script, placeholders, .. } = &mut *state;
+            let queue = script.entry(role.clone()).or_default();
+            match queue
+                .front()
+                .filter(|next| filled(placeholders, text_of(&next["when"])).lines().all(|words| heard.contains(words)))
+            {
                 Some(next) => {
                     reply = next.clone();
                     queue.pop_front_if(|next| next["status"].is_null());
                 }
-                None => drop(state.unanswered.insert(role.clone(), heard)),
+                None => {
+                    state.unanswered.insert(role.clone(), heard);
+                }
+            }
+            // In auto mode a subagent ends by handing its report back.
+            let mut offered = request["tools"].as_array().into_iter().flatten();
+            if offered.any(|tool| tool["name"] == "SubagentHandback")
+                && reply["text"].is_string()
+                && reply["tools"].is_null()
+            {
+                reply["tools"] =
+                    json!([["SubagentHandback", { "message": reply.as_object_mut().unwrap().remove("text") }]]);
             }
             state.requests.push((role.clone(), input));
             state.bodies.insert(role, request.clone());
@@ -166,8 +182,7 @@ impl Model {
         for (nth, tool) in reply["tools"].as_array().into_iter().flatten().enumerate() {
             state.spawns.extend(role_in(&text_of(&tool[1])).map(|role| (call_id(number, nth), role)));
         }
-        let filled = state.placeholders.iter().fold(reply.to_string(), |text, (name, value)| text.replace(name, value));
-        (number, serde_json::from_str(&filled).unwrap())
+        (number, serde_json::from_str(&filled(&state.placeholders, reply.to_string())).unwrap())
     }
 
     fn answer(&self, request: &Value) -> (u64, &'static str, String) {
@@ -194,7 +209,17 @@ impl Model {
             return (200, "application/json", message.to_string());
         }
 
-        let ending = json!({ "type": "message_delta", "delta": { "stop_reason": message["stop_reason"].take() }, "usage": { "output_tokens": output } });
+        let mut ending = json!({ "type": "message_delta", "delta": { "stop_reason": message["stop_reason"].take() }, "usage": { "output_tokens": output } });
+        if !request["safeguards"].is_null() {
+            let ruling = match &reply["flag"] {
+                Value::Null => json!({ "type": "evaluated", "outcome": "not_flagged" }),
+                reason => json!({ "type": "evaluated", "outcome": "flagged", "explanation": reason }),
+            };
+            let rulings: HashMap<String, &Value> =
+                (0..tools.len()).map(|nth| (call_id(number, nth), &ruling)).collect();
+            let status = json!({ "type": "available", "tool_uses": rulings });
+            ending["delta"]["safeguard_results"] = json!([{ "type": "dangerous_tool_use", "status": status }]);
+        }
         (message["content"], message["usage"]["output_tokens"]) = (json!([]), json!(1));
         let mut events = vec![json!({ "type": "message_start", "message": message })];
         for (index, mut block) in blocks.into_iter().enumerate() {
@@ -220,6 +245,10 @@ impl Model {
                 .collect(),
         )
     }
+}
+
+fn filled(placeholders: &HashMap<String, String>, text: String) -> String {
+    placeholders.iter().fold(text, |text, (name, value)| text.replace(name, value))
 }
 
 fn call_id(request: u64, nth: usize) -> String {

@@ -3,14 +3,15 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
 use super::rows::{SESSION, hook};
 use super::terminal::Terminal;
-use super::{PATIENCE, Stage, wait_for};
+use super::{PATIENCE, Stage, clients, wait_for};
 
 /// Tells where its plugin is, and then runs each line that is typed.
 const SHELL: &str = r#"[ "$1" = --version ] && exec echo 2.1.358
@@ -24,6 +25,18 @@ pub struct StandIn<'a> {
     /// The command line that crew registered for its hooks.
     command: String,
     pub socket: PathBuf,
+    /// The arguments by which crew knows a teammate in a pane of its own.
+    as_teammate: [String; 3],
+    /// Started when it is first needed, and ends when its input closes.
+    way_in: OnceLock<(Child, PathBuf)>,
+}
+
+impl Drop for StandIn<'_> {
+    fn drop(&mut self) {
+        if let Some((mut way_in, _)) = self.way_in.take() {
+            let _ = way_in.wait();
+        }
+    }
 }
 
 impl Stage {
@@ -59,20 +72,34 @@ impl Stage {
 impl<'a> StandIn<'a> {
     /// Begins the session, once a lead has written its plugin's path to `plugin` in the home folder.
     pub fn attach(stage: &'a Stage) -> Self {
-        let hooks: Value = wait_for("the lead to name its plugin", || {
+        let (plugin, hooks): (String, Value) = wait_for("the lead to name its plugin", || {
             let plugin = fs::read_to_string(stage.home.join("plugin")).ok()?;
-            serde_json::from_slice(&fs::read(format!("{plugin}/hooks/hooks.json")).ok()?).ok()
+            let hooks = serde_json::from_slice(&fs::read(format!("{plugin}/hooks/hooks.json")).ok()?).ok()?;
+            Some((plugin, hooks))
         });
         let command = hooks["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap().to_owned();
-        let stand_in = Self { stage, socket: shlex::split(&command).unwrap().pop().unwrap().into(), command };
+        let socket = shlex::split(&command).unwrap().pop().unwrap().into();
+        let as_teammate = ["--agent-id".into(), "--plugin-dir".into(), plugin];
+        let stand_in = Self { stage, socket, command, as_teammate, way_in: OnceLock::new() };
         stand_in.hook(&hook("SessionStart", json!({ "transcript_path": stage.transcript() })));
         stand_in
     }
 
     /// Starts a hook as Claude Code does.
     pub fn start_hook(&self, payload: &Value) -> Child {
+        self.start_hook_with(payload, &self.as_teammate)
+    }
+
+    /// `arguments` are those of the hook's parent.
+    pub fn start_hook_with(&self, payload: &Value, arguments: &[String]) -> Child {
         let mut shell = self.stage.command("sh");
-        shell.args(["-c", &self.command]).env("CLAUDE_PID", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
+        shell
+            .args(["-c", r#"sh -c "$HOOK"; exit"#])
+            .args(arguments)
+            .env("HOOK", &self.command)
+            .env("CLAUDE_PID", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut hook = shell.spawn().unwrap();
         hook.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
         hook
@@ -84,9 +111,22 @@ impl<'a> StandIn<'a> {
     }
 
     pub fn connect(&self) -> UnixStream {
-        let stream = UnixStream::connect(&self.socket).unwrap();
+        let stream = UnixStream::connect(self.way_in()).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream
+    }
+
+    /// A socket that leads to crew's from inside the run.
+    pub fn way_in(&self) -> &Path {
+        &self.way_in.get_or_init(|| self.open_way_in()).1
+    }
+
+    fn open_way_in(&self) -> (Child, PathBuf) {
+        let (path, mut node) = (self.socket.with_file_name("way-in"), self.stage.command(clients::on_path("node")));
+        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/stage/way_in.js")).args([&path, &self.socket]);
+        let mut way_in = node.args(&self.as_teammate).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        way_in.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        (way_in, path)
     }
 
     /// Hands crew a hook's payload without `crew hook`, which would hide it if crew did not answer.

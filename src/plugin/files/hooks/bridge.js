@@ -4,8 +4,17 @@
 /** @typedef {import('claude-code').EngineInterface} Engine */
 /** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt', agent?: string, text?: string}} Command */
 
-/** @type {string[]} The command that joins its standard streams to crew's socket. */
-const RELAY = ["crew"];
+/** @type {{program: string, socket: string, quickTools: string[]}} */
+const LINK = /* crew fills this in */ {};
+/** @type {number} The most that can be sent to a child at once is 4 MiB, and a character takes up to three bytes. */
+const LONGEST_LINE = 1_300_000;
+
+/** @type {import('claude-code').Child | undefined} The process that does the work of `crew hook` for the mod. */
+let hookRelay;
+/** @type {Map<number, (output: string) => void>} */
+const waitingHooks = new Map();
+/** @type {number} */
+let hooksSent = 0;
 
 /** @type {import('claude-code').Child | undefined} */
 let pipe;
@@ -70,18 +79,51 @@ async function answer($, command) {
   await reportFigures($);
 }
 
-/** @param {Engine} $ @returns {Promise<void>} */
-async function serve($) {
-  const { token } = await $.process.open({ argv: RELAY });
-  pipe = token;
-  await reportFigures($);
+/** @param {Engine} $ @param {import('claude-code').Child} token @param {(line: string) => void} take */
+async function readLines($, token, take) {
   let unfinished = "";
   for (let piece = await $.process.read({ token }); !piece.exit; piece = await $.process.read({ token })) {
     if (piece.stream !== "stdout") continue;
     const lines = (unfinished + piece.text).split("\n");
     unfinished = lines.pop();
-    // Not awaited: a prompt waits for as long as the lead is busy, and a stop must not wait behind it.
-    for (const line of lines) answer($, JSON.parse(line)).catch(() => {});
+    lines.forEach(take);
+  }
+}
+
+/** @param {Engine} $ @returns {Promise<void>} */
+async function serve($) {
+  const { token } = await $.process.open({ argv: [LINK.program, "internal-bridge", LINK.socket] });
+  pipe = token;
+  await reportFigures($);
+  // Not awaited: a prompt waits for as long as the lead is busy, and a stop must not wait behind it.
+  await readLines($, token, (line) => answer($, JSON.parse(line)).catch(() => {}));
+}
+
+/** @param {Engine} $ @returns {Promise<void>} */
+async function relayHooks($) {
+  const argv = [LINK.program, "internal-hooks", LINK.socket];
+  const { token } = await $.process.open({ argv, env: await $.process.hookEnv() });
+  hookRelay = token;
+  await readLines($, token, (line) => {
+    const space = line.indexOf(" ");
+    waitingHooks.get(Number(line.slice(0, space)))?.(line.slice(space + 1));
+  });
+}
+
+/** @param {Engine} $ @param {object} payload @returns {Promise<string>} What `crew hook` prints for it. */
+async function hook($, payload) {
+  const text = JSON.stringify(payload);
+  if (!hookRelay || text.length > LONGEST_LINE) {
+    const init = { stdin: text, env: await $.process.hookEnv() };
+    return (await $.process.run([LINK.program, "hook", LINK.socket], init)).stdout.trim();
+  }
+  const id = hooksSent++;
+  try {
+    const output = new Promise((resolve) => waitingHooks.set(id, resolve));
+    await $.process.send({ token: hookRelay, text: `${id} ${text}\n` });
+    return await output;
+  } finally {
+    waitingHooks.delete(id);
   }
 }
 
@@ -89,8 +131,38 @@ async function serve($) {
 export function register(on) {
   on("session.start", async ($, event, next) => {
     serve($).catch(() => {}).finally(() => (pipe = undefined));
+    relayHooks($).catch(() => {}).finally(() => {
+      hookRelay = undefined;
+      waitingHooks.forEach((resolve) => resolve(""));
+    });
     return next(event);
   });
+
+  on("classic.PostToolUse", async ($, event, next) => {
+    if (!LINK.quickTools.includes(event.tool_name)) return next(event);
+    const [output, result] = await Promise.all([hook($, event).catch(() => ""), next(event)]);
+    const words = output && JSON.parse(output).hookSpecificOutput?.additionalContext;
+    return words ? { ...result, additionalContext: [...(result.additionalContext ?? []), words] } : result;
+  });
+
+  on("tool.judge", async ($, event, next) => {
+    const ruling = await next(event);
+    if (ruling.decision !== "allow") await report($, { kind: "flagged", call: event.tool_use_id, reason: ruling.reason ?? "" });
+    return ruling;
+  });
+
+  on("agent.report", async ($, event, next) => {
+    const delivered = await next(event);
+    if (delivered.review === "flagged") await report($, { kind: "warned", agent: event.agentId, warning: delivered.warning ?? "" });
+    return delivered;
+  });
+
+  on("prompt.submit", async ($, event, next) => {
+    // The second is Remote Control.
+    if (["composer", "bridge"].includes(event.origin.kind)) await report($, { kind: "prompted" });
+    return next(event);
+  });
+
   on("turn.start", async ($, event, next) => {
     if (!event.agentId) leadTurn = event.turnId;
     if (endedSession && (!event.agentId || (await $.session.id()) !== endedSession)) endedSession = undefined;

@@ -1,0 +1,123 @@
+//! Looks after a run's folders: it keeps the note of who is held there, and puts back whatever is deleted.
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::files::{Depth, Remote, Watch};
+use crate::journal::JournalFile;
+use crate::link::{Doorway, Folder, Holds};
+use crate::plugin::PluginFiles;
+use crate::session::Handle;
+use crate::team::Fact;
+
+/// Whatever is deleting is given this long to finish, or it would fail on a folder that fills again.
+const DELETING_ENDS_WITHIN: Duration = Duration::from_millis(40);
+
+pub(super) enum Duty {
+    Note(Holds),
+    Leave,
+}
+
+/// All that a run has on disk.
+pub(super) struct Belongings {
+    pub folder: Folder,
+    pub doorways: [Doorway; 2],
+    pub plugin: PluginFiles,
+    pub journal: Option<JournalFile>,
+    pub holds: Holds,
+}
+
+pub(super) struct Keeper {
+    remote: Remote<Duty>,
+    thread: JoinHandle<Folder>,
+}
+
+impl Keeper {
+    pub fn start(belongings: Belongings, (watch, remote): (Watch<Duty>, Remote<Duty>), session: Handle) -> Self {
+        Self { remote, thread: thread::spawn(move || belongings.keep(watch, &session)) }
+    }
+
+    /// The folder is removed when the result is dropped.
+    pub fn leave(self) -> Option<Folder> {
+        self.remote.send(Duty::Leave);
+        self.thread.join().ok()
+    }
+}
+
+impl Belongings {
+    pub fn notes(folder: &Folder, journal: Option<&JournalFile>) -> [PathBuf; 2] {
+        [folder.holds(), journal.map_or_else(|| folder.holds(), |journal| journal.run.holds())]
+    }
+
+    pub fn write_notes(&self) {
+        for note in Self::notes(&self.folder, self.journal.as_ref()) {
+            self.holds.write(&note);
+        }
+    }
+
+    fn keep(mut self, mut watch: Watch<Duty>, session: &Handle) -> Folder {
+        let of_run = self.journal.as_ref().map(|journal| journal.run.folder().to_owned());
+        for folder in [self.folder.path().into(), self.folder.bin(), self.folder.plugin()].into_iter().chain(of_run) {
+            watch.want(&folder, Depth::Changes);
+        }
+        loop {
+            watch.attach_now();
+            if !self.is_whole() {
+                // Without the plugin's folder no hook runs, so then a hold can't wait.
+                if self.folder.plugin().exists() || self.holds == Holds::default() {
+                    thread::sleep(DELETING_ENDS_WITHIN);
+                }
+                let text = match self.mend() {
+                    Ok(false) => "they were deleted, and crew has put them back".into(),
+                    Ok(true) => {
+                        "its folder was deleted. crew has put the journal back, but what else was there is lost".into()
+                    }
+                    Err(error) => {
+                        format!("they were deleted, and can't be put back: {error:#}. A held agent stays held")
+                    }
+                };
+                session.note(Fact::Problem { about: "The run's files".into(), text: Some(text) });
+                watch.attach_now();
+            }
+            for duty in watch.next(true).instructions {
+                match duty {
+                    Duty::Note(holds) => {
+                        self.holds = holds;
+                        self.write_notes();
+                    }
+                    Duty::Leave => return self.folder,
+                }
+            }
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        let has_journal =
+            self.journal.as_ref().is_none_or(|journal| journal.is_whole() && journal.run.control().is_symlink());
+        has_journal && self.folder.is_whole() && self.plugin.is_whole()
+    }
+
+    /// Says whether the journal had gone.
+    fn mend(&mut self) -> Result<bool> {
+        self.folder.mend()?;
+        self.write_notes();
+        for doorway in &self.doorways {
+            doorway.mend()?;
+        }
+        self.plugin.write()?;
+        let Some(journal) = &self.journal else { return Ok(false) };
+        let had_gone = !journal.is_whole();
+        if had_gone {
+            journal.restore()?;
+            self.write_notes();
+        }
+        if !journal.run.control().is_symlink() {
+            symlink(self.folder.control(), journal.run.control())?;
+        }
+        Ok(had_gone)
+    }
+}
