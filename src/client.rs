@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use tokio::task::JoinSet;
 use crate::control::{Connection, Farewell, Response, Verb, Wire};
 use crate::event_loop::{Alarm, HUNG_UP, Signalled, Signals};
 use crate::pane::job::suspend_self;
-use crate::terminal::{RawMode, Tty, Window, is_in_background};
+use crate::terminal::{RawMode, Tty, Window, edit, is_in_background};
 use crate::viewer::open_outside;
 
 /// A shell sends no signal when it brings a running job to the foreground.
@@ -72,6 +73,7 @@ impl Client {
                     }
                     Some(Response::Error { text }) => bail!(text),
                     Some(Response::Suspend) => self.suspend().await,
+                    Some(Response::Edit { path, line }) => self.edit(&path, line, signals).await,
                     Some(Response::OpenFile { path }) => {
                         self.opening.spawn_blocking(move || open_outside(&path));
                     }
@@ -114,6 +116,24 @@ impl Client {
         suspend_self();
         self.tell(Verb::Continued).await;
         self.return_if_in_foreground().await;
+    }
+
+    async fn edit(&mut self, path: &Path, line: u32, signals: &mut Signals) {
+        self.raw = None;
+        let mut editing = std::pin::pin!(edit(path, line));
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut editing => break outcome,
+                // Ctrl+C and Ctrl+\ are the editor's.
+                signalled = signals.next() => if !matches!(signalled, Signalled::AskedToEnd(130 | 131)) {
+                    self.signalled(signalled).await;
+                },
+            }
+        };
+        self.return_if_in_foreground().await;
+        if let Err(text) = outcome {
+            self.tell(Verb::Failed { text }).await;
+        }
     }
 
     async fn return_if_in_foreground(&mut self) {

@@ -33,6 +33,9 @@ pub struct Theme {
     pub attention: Style,
     pub banner: Style,
     pub code: Style,
+    /// The lines of a diff, beneath their syntax colours.
+    pub added: Style,
+    pub removed: Style,
     pub agents: Vec<Color>,
     /// Draw crew's own symbols and lines in ASCII.
     pub ascii: bool,
@@ -63,6 +66,8 @@ enum Role {
     Attention,
     Banner,
     Code,
+    Added,
+    Removed,
 }
 
 #[derive(Debug, Deserialize)]
@@ -173,6 +178,8 @@ impl Theme {
             Role::Attention => &mut self.attention,
             Role::Banner => &mut self.banner,
             Role::Code => &mut self.code,
+            Role::Added => &mut self.added,
+            Role::Removed => &mut self.removed,
         }
     }
 }

@@ -43,7 +43,7 @@ pub fn while_viewing() {
     }
     claude.hook(&command_hook("PostToolUse", "ann", "unpack", "tar xf data.tar"));
     crew.press(format!("{TOGGLE}6"));
-    crew.await_text(|text| text.contains(&format!("of {FILES}")), pause);
+    crew.await_text(|text| text.contains(&format!("{FILES} files")), pause);
     let moving = while_holding("J", &mut crew, &claude);
     target("the same, moving through 15,000 changed files", moving.percentile(99), "ms", 10.0);
 

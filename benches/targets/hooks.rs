@@ -1,7 +1,6 @@
 //! What crew's hooks cost the agents, and how soon what they do is on the screen.
 
-use std::fs::File;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -14,17 +13,21 @@ use crate::stage::{CREW, Stage, clients};
 use crate::tty::Tty;
 
 pub fn one_hook() {
+    const AT_ONCE: u32 = 50;
+    let read_hook = |call: &str| with(command_hook("PreToolUse", "ann", call, ""), json!({ "tool_name": "Read" }));
     let stage = lead::stage();
     let (mut crew, claude) = lead::start(&stage);
     let (programs, mut calls) = ([clients::on_path("true"), CREW.into()], 0..);
-    let [nothing, hook] = in_turns(500, |peer| {
-        let call = calls.next().unwrap().to_string();
-        stage.write_home("payload", &command_hook("PreToolUse", "ann", &call, "cargo test").to_string());
-        let mut command = stage.command(&programs[peer]);
-        command.arg("hook").arg(claude.way_in()).env("CLAUDE_PID", "1").stdout(Stdio::null());
-        command.stdin(File::open(stage.home.join("payload")).unwrap());
-        crew.read_for(Duration::from_millis(2));
-        milliseconds(|| assert!(command.status().unwrap().success()))
+    let [nothing, hook] = in_turns(20, |peer| {
+        for nth in 0..AT_ONCE {
+            let call = calls.next().unwrap().to_string();
+            stage.write_home(&format!("calls/{nth}"), &read_hook(&call).to_string());
+        }
+        let mut shell =
+            claude.shell_in_run(r#"for call in "$HOME"/calls/*; do "$PROGRAM" hook "$SOCKET" < "$call"; done"#);
+        shell.env("PROGRAM", &programs[peer]).env("SOCKET", &claude.socket);
+        crew.read_for(Duration::from_millis(20));
+        milliseconds(|| assert!(shell.status().unwrap().success())) / f64::from(AT_ONCE)
     });
     stage.until_state("ann", "working");
     figure("start to exit, median: true", nothing.median(), "ms");

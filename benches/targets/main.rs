@@ -13,6 +13,7 @@ mod launch;
 mod lead;
 mod pane;
 mod process;
+mod review;
 mod scale;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/suite/stage/mod.rs"]
@@ -22,7 +23,7 @@ mod usage;
 
 use std::process::ExitCode;
 
-const ROWS: [(&str, fn()); 14] = [
+const ROWS: &[(&str, fn())] = &[
     ("echo", pane::echo),
     ("busy", pane::echo_while_busy),
     ("flood", pane::flood),
@@ -34,6 +35,8 @@ const ROWS: [(&str, fn()); 14] = [
     ("idle", launch::idle),
     ("open", detached::open),
     ("detached", detached::idle),
+    ("snapshot", review::snapshots),
+    ("diff", review::long_diff),
     ("usage", usage::scan),
     ("scale", scale::large_team),
     ("soak", scale::soak),
@@ -45,13 +48,15 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let names = ROWS.map(|(name, _)| name);
+    let names = ROWS.iter().map(|(name, _)| *name).collect::<Vec<_>>();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("there is no row {unknown}; the rows are {}", names.join(", "));
         return ExitCode::FAILURE;
     }
     let mut code = ExitCode::SUCCESS;
-    for (name, row) in ROWS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|row| row == name)) {
+    for (name, row) in
+        ROWS.iter().copied().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|row| row == name))
+    {
         println!("\n{name}");
         // A stage takes its thread off the network, and a later row may have a package to install.
         if std::thread::spawn(row).join().is_err() {

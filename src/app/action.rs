@@ -72,9 +72,23 @@ actions! {
         Help "help" ["?"] in Dashboard | Reader: "This help";
         Zoom "zoom" ["z"] in Dashboard: "Give the pane the whole window, or take it back";
         Frames "frames" ["f"] in Dashboard: "Show or fold protocol frames in the mail";
-        OpenOutside "open_outside" ["o"] in Dashboard: "Open the screenshot in the system's viewer";
+        OpenOutside "open_outside" ["o"] in Dashboard: "Open the screenshot in the system's viewer, or the line in $EDITOR";
         Detach "detach" ["d"] in Dashboard | Reader: "Detach, and let the team work on", gives_way;
         Quit "quit" ["q", "ctrl-c"] in Dashboard | Reader: "Quit; asks first if work is running";
+    }
+    "Changes" {
+        NextScope "next_scope" ["s"] in Dashboard: "Everyone's changes, those since your review, an agent's or a task's", gives_way;
+        NextHunk "next_hunk" ["]"] in Dashboard: "Next hunk, or next file", gives_way;
+        PreviousHunk "previous_hunk" ["["] in Dashboard: "Previous hunk", gives_way;
+        NextInDiff "next_in_diff" ["n"] in Dashboard: "Next match in the diff", gives_way;
+        PreviousInDiff "previous_in_diff" ["N"] in Dashboard: "Previous match in the diff", gives_way;
+        SideBySide "side_by_side" ["t"] in Dashboard: "Side by side, or in one column", gives_way;
+        SelectLines "select_lines" ["V"] in Dashboard: "Begin a range of lines", gives_way;
+        Comment "comment" ["c"] in Dashboard: "Comment on the line or range", gives_way;
+        CommentOnFile "comment_on_file" ["C"] in Dashboard: "Comment on the file", gives_way;
+        SendComments "send_comments" ["S"] in Dashboard: "Send each comment to its code's author", gives_way;
+        MarkReviewed "mark_reviewed" ["r"] in Dashboard: "Mark the file as reviewed, or unmark it", gives_way;
+        Undo "undo" ["u"] in Dashboard: "Take back a hunk, a file, a turn, an agent's work or an undo", gives_way;
     }
     "Moving" {
         Down "down" ["j", "down"] in Dashboard | Reader | Escalation: "Down";
@@ -86,7 +100,7 @@ actions! {
         NextItem "next_item" ["J"] in Dashboard: "Down the view's list, whatever has the focus";
         PreviousItem "previous_item" ["K"] in Dashboard: "Up the view's list";
         NextPanel "next_panel" ["tab"] in Dashboard | Escalation: "Next panel, or next escalation";
-        Filter "filter" ["/"] in Dashboard | Reader: "Filter the list, or search the history";
+        Filter "filter" ["/"] in Dashboard | Reader: "Filter the list, or search the history or the diff";
         NextMatch "next_match" ["n"] in Reader: "Next match, going back in time";
         PreviousMatch "previous_match" ["N"] in Reader: "Previous match";
         Open "open" ["enter"] in Dashboard | Escalation: "Open, or choose";

@@ -49,6 +49,9 @@ impl App {
         if let (Some(steering), Mode::Replay(_)) = (steering(action), self.mode) {
             return self.effects.push(Effect::Steer(steering));
         }
+        if self.view == View::Changes && self.overlay.is_none() && self.review_action(action) {
+            return;
+        }
         match action {
             Action::Play | Action::Faster | Action::Slower | Action::NextVerdict | Action::NextEscalation => {}
             Action::Down | Action::Up | Action::Top | Action::Bottom => self.step(self.focus, action),
@@ -92,6 +95,11 @@ impl App {
 
     /// The actions on agents.
     pub(super) fn direct(&mut self, action: Action, armed: Option<Order>) {
+        // With a diff open, a message is for its author, unless another agent was chosen in the roster.
+        let is_about_diff = self.overlay.is_none() && (self.focus != Focus::Roster || self.selected.is_lead());
+        if let Some(author) = self.author_at_cursor().filter(|_| action == Action::Message && is_about_diff) {
+            self.selected = author;
+        }
         if let Some(obstacle) = self.obstacle(action) {
             return self.notify(obstacle);
         }
@@ -149,7 +157,7 @@ impl App {
         }
     }
 
-    fn step(&mut self, panel: Focus, action: Action) {
+    pub(super) fn step(&mut self, panel: Focus, action: Action) {
         let moved = |from: usize, count: usize| match action {
             Action::Down => (from + 1).min(count.saturating_sub(1)),
             Action::Up => from.saturating_sub(1),

@@ -65,6 +65,7 @@ impl App {
             _ if action == Some(Action::Toggle) => self.toggle(),
             _ if self.typing.is_some() => self.type_key(key),
             Some(Overlay::Prompt(_)) => self.prompt_key(key, action, armed),
+            Some(Overlay::Undo(_)) => self.undo_key(key, action),
             Some(Overlay::ConfirmQuit) => {
                 let confirms =
                     action == Some(Action::Quit) || self.keymap.action(Context::Escalation, key) == Some(Action::Allow);

@@ -9,12 +9,13 @@ mod layout;
 mod measure;
 mod prompt;
 mod reader;
+mod review;
 mod rows;
 #[cfg(test)]
 mod tests;
 mod typing;
+mod undoing;
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -28,13 +29,16 @@ pub use prompt::{Prompt, Stage};
 use ratatui::layout::Size;
 use ratatui_image::protocol::Protocol;
 pub use reader::{Page, Reader};
+pub use review::Review;
 pub use rows::{EvidenceRow, TaskRow};
 pub use typing::{Purpose, Typing};
+pub use undoing::Undoing;
 
+use crate::review::{Plan, Undo};
 pub use crate::scene::Mode;
 use crate::scene::{Playback, Scene, Steering};
 use crate::supervisor::{Budget, Order, Reach};
-use crate::team::{Agent, AgentId, Team, Time};
+use crate::team::{Agent, AgentId, Fact, Team, Time};
 use crate::terminal::input::{Input, Mouse};
 use crate::theme::Theme;
 
@@ -73,6 +77,7 @@ pub enum Focus {
 pub enum Overlay {
     Reader(Reader),
     Prompt(Box<Prompt>),
+    Undo(Undoing),
     ConfirmQuit,
     /// Greets a user who comes back to the run.
     Welcome,
@@ -88,6 +93,14 @@ pub enum Effect {
     /// Fetch the part of an agent's history that is no longer in memory.
     LoadHistory(AgentId),
     OpenOutside(PathBuf),
+    /// Open this line of a file in the user's editor.
+    Edit(PathBuf, u32),
+    /// Record a comment, or that a file was reviewed.
+    Remark(Fact),
+    SendComments,
+    /// Work out what an undo would do.
+    Plan(Undo),
+    CarryOut(Box<Plan>),
     Steer(Steering),
     Detach,
     Quit,
@@ -116,6 +129,7 @@ pub struct App {
     pub row: usize,
     pub scroll: Scroll,
     pub filter: String,
+    pub review: Review,
     pub shows_frames: bool,
     pub zoomed: bool,
     pub overlay: Option<Overlay>,
@@ -125,8 +139,7 @@ pub struct App {
     pub notice: Option<(Time, String)>,
 
     measured: Measured,
-    /// Listed once for each state of the team, and not for each key or frame.
-    change_rows: OnceCell<Vec<rows::ChangeRow>>,
+
     /// The key that just closed the last escalation. A bounce of it must not reach the lead.
     closing_key: Option<(Time, KeyEvent)>,
     /// Whether the button that is down went down in the pane.
@@ -163,7 +176,7 @@ impl App {
             armed: None,
             notice: None,
             measured: Measured::default(),
-            change_rows: OnceCell::new(),
+            review: Review::default(),
             closing_key: None,
             dragging_in_pane: false,
             effects: Vec::new(),
@@ -173,7 +186,7 @@ impl App {
     /// Takes the session as it now stands. Follow it with [`Self::refresh`].
     pub fn see(&mut self, Scene { team, mode, reach, limitation, budget, catching_up, .. }: Scene) {
         (self.team, self.mode, self.reach) = (team, mode, reach);
-        self.change_rows.take();
+
         (self.limitation, self.budget, self.catching_up) = (limitation, budget, catching_up);
     }
 
@@ -193,7 +206,7 @@ impl App {
     pub fn context(&self) -> Context {
         match (&self.overlay, self.focus) {
             (Some(Overlay::Prompt(_)), _) => Context::Escalation,
-            (Some(Overlay::Reader(_)), _) => Context::Reader,
+            (Some(Overlay::Reader(_) | Overlay::Undo(_)), _) => Context::Reader,
             (None, Focus::Pane) => Context::Pane,
             _ => Context::Dashboard,
         }
@@ -253,7 +266,8 @@ impl App {
     }
 
     pub fn take_measurements(&mut self, measured: Measured) {
-        if let Some((anchor, _)) = measured.scrolled {
+        let is_menu = matches!(self.overlay, Some(Overlay::Undo(Undoing::Choosing(_))));
+        if let Some((anchor, _)) = measured.scrolled.filter(|_| !is_menu) {
             *self.scroll_mut() = anchor.into();
         }
         if let Some(Overlay::Prompt(prompt)) = &mut self.overlay {
@@ -274,7 +288,13 @@ impl App {
             let step = if age < TimeDelta::minutes(1) { TimeDelta::seconds(1) } else { TimeDelta::seconds(30) };
             Some(self.now.duration_trunc(step).ok()? + step)
         });
-        let prompt = if let Some(Overlay::Prompt(prompt)) = &self.overlay { prompt.deadline(self.now) } else { None };
+        let prompt = match &self.overlay {
+            Some(Overlay::Prompt(prompt)) => prompt.deadline(self.now),
+            Some(Overlay::Undo(Undoing::Previewing { deaf_until, .. })) => {
+                Some(*deaf_until).filter(|until| self.now < *until)
+            }
+            _ => None,
+        };
         [tick, prompt, self.notice.as_ref().map(|(until, _)| *until)].into_iter().flatten().min()
     }
 
@@ -282,6 +302,7 @@ impl App {
         match &mut self.overlay {
             Some(Overlay::Reader(reader)) => &mut reader.scroll,
             Some(Overlay::Prompt(prompt)) => &mut prompt.scroll,
+            Some(Overlay::Undo(Undoing::Previewing { scroll, .. })) => scroll,
             _ => &mut self.scroll,
         }
     }

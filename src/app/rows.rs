@@ -1,10 +1,9 @@
 //! The rows of each list, after the filter. Keys and drawing both count by these.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 
 use super::{App, View};
-use crate::team::{Agent, AgentId, ChangedFile, Message, Posting, Request, SPRINT, Task, Verdict};
+use crate::team::{Agent, Message, Posting, Request, SPRINT, Task, Verdict};
 use crate::workflow::brief::Brief;
 
 /// A task on the shared list, a brief on disk, or both joined.
@@ -23,12 +22,6 @@ pub struct EvidenceRow<'a> {
     pub verdict: Option<&'a Verdict>,
 }
 
-#[derive(Debug, Clone)]
-pub struct ChangeRow {
-    pub agent: Option<AgentId>,
-    pub path: PathBuf,
-}
-
 impl<'a> TaskRow<'a> {
     pub fn title(&self) -> String {
         let from_brief = || self.brief.map(|brief| format!("{} {}", brief.id, brief.title));
@@ -42,7 +35,7 @@ impl<'a> TaskRow<'a> {
 
 impl App {
     /// Whether a row of `view` with these words passes the filter.
-    fn passes(&self, view: View, words: impl FnOnce() -> String) -> bool {
+    pub(super) fn passes(&self, view: View, words: impl FnOnce() -> String) -> bool {
         self.filter.is_empty() || self.view != view || words().to_lowercase().contains(&self.filter.to_lowercase())
     }
 
@@ -87,22 +80,6 @@ impl App {
             self.passes(View::Evidence, || format!("{} {}", row.subject, row.verdict.map(told).unwrap_or_default()))
         });
         rows
-    }
-
-    pub fn change_rows(&self) -> Cow<'_, [ChangeRow]> {
-        let row = |file: ChangedFile| ChangeRow { agent: file.agent.map(|by| by.id.clone()), path: file.path.into() };
-        let rows = self.change_rows.get_or_init(|| self.team.changed_files().into_iter().map(row).collect());
-        if self.filter.is_empty() {
-            return rows.into();
-        }
-        let name = |row: &ChangeRow| row.agent.as_ref().map_or("", |id| self.team.name_of(id.as_str())).to_owned();
-        let passes = |row: &&ChangeRow| self.passes(View::Changes, || format!("{} {}", row.path.display(), name(row)));
-        rows.iter().filter(passes).cloned().collect()
-    }
-
-    pub fn changed_file<'a>(&'a self, row: &'a ChangeRow) -> Option<ChangedFile<'a>> {
-        let changes = self.team.changes_to(&row.path, self.team.changes.file(&row.path)?);
-        changes.into_iter().find(|file| file.agent.map(|by| &by.id) == row.agent.as_ref())
     }
 
     pub fn mail_rows(&self) -> Cow<'_, [Posting]> {

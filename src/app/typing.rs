@@ -1,11 +1,11 @@
 //! The line that the user types into: a message, a reason, a filter.
 
-use crossterm::event::{Event, KeyCode, KeyEvent};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::backend::crossterm::EventHandler;
 
 use super::{App, Effect, Focus};
 use crate::supervisor::{Budget, LONGEST_MESSAGE, Order};
-use crate::team::{AgentId, Answer, Choice, Kind};
+use crate::team::{AgentId, Answer, Choice, Comment, Kind};
 
 pub struct Typing {
     pub purpose: Purpose,
@@ -18,6 +18,12 @@ pub enum Purpose {
     MessageAll,
     Filter,
     Search,
+    SearchDiff,
+    /// With all but its text.
+    Comment {
+        id: String,
+        comment: Box<Comment>,
+    },
     // The rest belong to the escalation that is open.
     Denial,
     OwnAnswer,
@@ -33,7 +39,10 @@ impl App {
         let Some(mut typing) = self.typing.take() else { return };
         match key.code {
             KeyCode::Enter if key.modifiers.is_empty() => return self.submit(typing, key),
-            KeyCode::Enter => {
+            // Without the kitty protocol, a terminal has no Shift+Enter.
+            KeyCode::Enter | KeyCode::Char('j')
+                if key.code == KeyCode::Enter || key.modifiers == KeyModifiers::CONTROL =>
+            {
                 typing.input.handle(tui_input::InputRequest::InsertChar('\n'));
             }
             KeyCode::Esc => {
@@ -80,7 +89,12 @@ impl App {
             Purpose::Filter if self.row_count().is_some() => self.focus = Focus::List,
             Purpose::Filter => {}
             Purpose::Denial => self.answer(Answer::Deny { reason: text }, key),
+            Purpose::Comment { id, comment } => self.finish_comment(id, Comment { text, ..*comment }),
             _ if text.is_empty() => self.deafen(),
+            Purpose::SearchDiff => {
+                self.review.search = text;
+                self.find_in_diff(true);
+            }
             Purpose::Search => self.search(&text),
             Purpose::Message(to) => {
                 self.effects.push(Effect::Order(Order::Message { to, text }));

@@ -311,6 +311,7 @@ fn intent(Use { tool, input, .. }: &Use, payload: &Value) -> Intent {
             to: address(calls::recipient(input).unwrap_or_default()),
             text: text(&["message", "content"]),
         },
+        _ if tool.starts_with("mcp__") || tool == "PowerShell" => Intent::Unknown,
         _ => edited_file(tool, input).map_or(Intent::Other, |path| Intent::Edit(target(path))),
     }
 }
@@ -320,6 +321,12 @@ pub fn refuse(reason: &str) -> Value {
     json!({ "hookSpecificOutput": {
         "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
     } })
+}
+
+/// Whether a hook's output lets its call run. `None` if that is left to Claude Code's own dialog.
+pub fn lets_run(output: Option<&Value>, was_asked: bool) -> Option<bool> {
+    let Some(output) = output.map(|output| &output["hookSpecificOutput"]) else { return (!was_asked).then_some(true) };
+    Some(output["permissionDecision"] != "deny" && output["decision"]["behavior"] != "deny")
 }
 
 /// Refuses a call and ends the agent's turn.

@@ -114,6 +114,32 @@ pub(super) enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Print the run's net change, or one agent's, as a patch that `git apply` takes
+    Diff {
+        /// Its name in the roster [default: everyone]
+        agent: Option<String>,
+        /// A run's id or part of it [default: this project's live run, else its latest]
+        #[arg(long)]
+        run: Option<String>,
+    },
+    /// Take back one agent's changes, and leave everyone else's
+    Undo {
+        /// Its name in the roster
+        #[arg(required_unless_present = "redo")]
+        agent: Option<String>,
+        /// Only these files and folders
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Take back the last undo
+        #[arg(long, conflicts_with = "agent")]
+        redo: bool,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// A run's id or part of it [default: this project's live run, else its latest]
+        #[arg(long)]
+        run: Option<String>,
+    },
     /// Say what works here, and how to mend the rest
     Check,
     /// Print completions for a shell

@@ -52,14 +52,9 @@ fn shortfalls(evidence: &Evidence, all_count: bool) -> Vec<String> {
 /// The run, with whatever has happened to its code since crew last looked.
 pub fn as_of_now(run: &Run) -> Result<Team> {
     let mut team = run.team()?;
-    let mut later = Vec::new();
-    for (root, baseline) in team.changes.trees().filter(|(root, _)| root.exists()) {
-        later.extend(
-            changes_since(root, baseline)
-                .with_context(|| format!("git can't tell what has changed in {}", root.display()))?,
-        );
+    for event in changes_since(&team) {
+        team.apply(&event);
     }
-    later.iter().for_each(|event| team.apply(event));
     team.derive();
     Ok(team)
 }

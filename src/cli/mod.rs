@@ -12,6 +12,7 @@ mod replay;
 mod report;
 mod runs;
 mod status;
+mod undo;
 mod usage;
 mod watch;
 
@@ -78,6 +79,10 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         Command::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
         Command::Usage { paths, json } => usage::run(&setup()?, paths, json),
         Command::Evidence { paths, json, check } => evidence::run(&setup()?, &paths, json, check),
+        Command::Diff { agent, run } => undo::diff(&setup()?, agent.as_deref(), run.as_deref()),
+        Command::Undo { agent, paths, run, dry_run, .. } => {
+            undo::undo(&setup()?, agent.as_deref(), &paths, run.as_deref(), dry_run)
+        }
         Command::Check => check::run(&setup()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,19 +4,21 @@ use anyhow::Result;
 
 use super::output::{print, sections};
 use super::{evidence, usage};
+use crate::project::objects::Shelf;
+use crate::review::{Lister, Listing, Mark, Scope};
 use crate::setup::Setup;
-use crate::team::{CheckRun, INCOMPLETE, Request, Team, Verdict};
-use crate::text::{changed_lines, visible};
+use crate::team::{Cause, CheckRun, INCOMPLETE, Request, Team, Verdict};
+use crate::text::visible;
 use crate::workflow::consensus::{Consensus, Ruling, Vote};
 
 pub fn run(setup: &Setup, named: Option<&str>) -> Result<u8> {
     let run = setup.run(named)?;
-    // A journal from another machine has no working tree here to compare with.
-    let team = evidence::as_of_now(&run).or_else(|_| run.team())?;
-    print(&report(&team)).map(|()| 0)
+    let team = evidence::as_of_now(&run)?;
+    let changes = Lister::default().list(&team, &Shelf::of(&run), &Scope::Everyone);
+    print(&report(&team, &changes)).map(|()| 0)
 }
 
-fn report(team: &Team) -> String {
+fn report(team: &Team, changes: &Listing) -> String {
     let requests = &team.evidence().requests;
     let asked = requests.first().and_then(|request| request.text.as_deref()).or(team.opening_request());
     let tasks = team.tasks.iter().map(|task| {
@@ -31,13 +33,18 @@ fn report(team: &Team) -> String {
             task.status.word().into(),
         ]
     });
-    let files = team.changed_files().into_iter().map(|file| {
-        let (added, removed) = changed_lines(file.patches.iter().copied());
-        let shared = file.shared_with.map(|other| format!("also edited by {}", other.name));
-        let remarks: Vec<String> =
-            shared.into_iter().chain(file.outside_brief.then(|| "outside the brief".into())).collect();
-        let by = file.agent.map_or("someone else", |agent| &agent.name);
-        [text(&team.show_path(file.path)), text(by), format!("+{added} -{removed}"), text(&remarks.join(", "))]
+    let mut files: Vec<_> =
+        changes.files.iter().flat_map(|file| file.authors.iter().map(move |author| (file, author))).collect();
+    let place_in_roster = |cause: &Cause| team.agents().position(|agent| *cause == Cause::Agent(agent.id.clone()));
+    files.sort_by_cached_key(|(_, (cause, ..))| place_in_roster(cause).unwrap_or(usize::MAX));
+    let files = files.into_iter().map(|(file, (cause, added, removed))| {
+        let remarks: Vec<&str> = file.marks.iter().map(Mark::words).collect();
+        [
+            text(&team.show_path(&file.path)),
+            text(&team.cause_in_words(cause)),
+            format!("+{added} -{removed}"),
+            text(&remarks.join(", ")),
+        ]
     });
     let agents = team.agents().map(|agent| usage::spend_row(text(&agent.name), team.spend_of(&agent.id)));
     let costs = table(["Agent", "Input", "Output", "Cache write", "Cache read", "Cost"], agents);

@@ -57,11 +57,18 @@ impl Connection {
 
     /// A refusal is an error, and so is a server that doesn't answer.
     pub async fn call(&mut self, verb: Verb, tty: Option<&Tty>) -> Result<Response> {
-        let exchange = async {
-            self.tell(verb, tty).await?;
-            self.next().await.context("the run ended before it answered")
-        };
-        match timeout(PATIENCE, exchange).await.map_err(|_| anyhow!(Unanswered))?? {
+        timeout(PATIENCE, self.exchange(verb, tty)).await.map_err(|_| anyhow!(Unanswered))?
+    }
+
+    /// The same for work that can take any time, once the server has shown that it answers.
+    pub async fn call_patiently(&mut self, verb: Verb) -> Result<Response> {
+        self.call(Verb::Knock, None).await?;
+        self.exchange(verb, None).await
+    }
+
+    async fn exchange(&mut self, verb: Verb, tty: Option<&Tty>) -> Result<Response> {
+        self.tell(verb, tty).await?;
+        match self.next().await.context("the run ended before it answered")? {
             Response::Error { text } => bail!(text),
             response => Ok(response),
         }

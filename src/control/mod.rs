@@ -14,6 +14,7 @@ pub use overview::{Overview, Waiting};
 use serde::{Deserialize, Serialize};
 pub use wire::{LARGEST_CALL, Wire};
 
+use crate::review::Undo;
 use crate::team::{Answer, Escalation, EscalationId};
 use crate::terminal::Window;
 
@@ -60,6 +61,11 @@ pub enum Verb {
         digest: String,
         answer: Answer,
     },
+    /// `digest` is that of the plan that the caller was shown.
+    Undo {
+        undo: Undo,
+        digest: String,
+    },
     /// The connection closes when the run has ended.
     End,
     /// Does nothing, but is refused wherever an order would be.
@@ -104,6 +110,11 @@ pub enum Response {
     Suspend,
     OpenFile {
         path: PathBuf,
+    },
+    /// The server has left the terminal to the user's editor, until [`Verb::Returned`].
+    Edit {
+        path: PathBuf,
+        line: u32,
     },
     /// The server has left the terminal for good.
     Closed(Farewell),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
 
 use notify::event::ModifyKind;
 use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
@@ -12,6 +13,7 @@ use super::{entries, is_real_folder};
 /// inotify needs a watch for each folder. macOS covers a tree with one, and starts over for each that is added.
 const REACH: RecursiveMode =
     if cfg!(target_os = "macos") { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+const MARK_SEEN_WITHIN: Duration = Duration::from_secs(1);
 const TOO_LARGE_TO_WATCH: [&str; 3] = [".git", "node_modules", "target"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,12 +127,49 @@ impl<Instruction: Send + 'static> Watch<Instruction> {
         self.awaited.extend(self.wanted.keys().cloned());
     }
 
+    /// Stops waiting for folders that have gone.
+    pub fn forget_what_is_missing(&mut self) {
+        for folder in std::mem::take(&mut self.awaited) {
+            self.wanted.remove(&folder);
+        }
+    }
+
+    /// All that was written before this call. A file made in `marks` shows when the kernel has told of that much.
+    pub fn until_now(&mut self, marks: &Path) -> Wakeup<Instruction> {
+        let (mark, deadline) = (marks.join(uuid::Uuid::new_v4().to_string()), Instant::now() + MARK_SEEN_WITHIN);
+        let mut all = self.next(false);
+        if !self.wants(marks) || !self.watched.contains(marks) {
+            let _ = std::fs::create_dir_all(marks);
+            self.want(marks, Depth::Changes);
+            self.attach_now();
+        }
+        let is_marked = std::fs::write(&mark, "").and_then(|()| std::fs::remove_file(&mark)).is_ok();
+        while is_marked && !all.paths.contains(&mark) && !all.rescan && all.fault.is_none() && Instant::now() < deadline
+        {
+            let Wakeup { instructions, paths, rescan, fault } = self.next_until(Some(deadline));
+            all.instructions.extend(instructions);
+            all.paths.extend(paths);
+            (all.rescan, all.fault) = (rescan, fault);
+        }
+        all.rescan |= !all.paths.contains(&mark);
+        all
+    }
+
     /// Everything that has happened. If nothing has and `may_sleep`, it waits until something does.
     pub fn next(&mut self, may_sleep: bool) -> Wakeup<Instruction> {
+        self.next_until((!may_sleep).then(Instant::now))
+    }
+
+    /// The same, but it waits no longer than until `deadline`, if there is one.
+    pub fn next_until(&mut self, deadline: Option<Instant>) -> Wakeup<Instruction> {
         let mut wakeup = std::mem::take(&mut self.early);
         self.attach(&mut wakeup);
         let is_quiet = wakeup.paths.is_empty() && wakeup.fault.is_none();
-        let first = if may_sleep && is_quiet { self.signals.recv().ok() } else { None };
+        let first = match deadline {
+            _ if !is_quiet => None,
+            Some(deadline) => self.signals.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok(),
+            None => self.signals.recv().ok(),
+        };
         let signals: Vec<_> = first.into_iter().chain(self.signals.try_iter().take(4_096)).collect();
         for signal in signals {
             match signal {

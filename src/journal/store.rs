@@ -166,6 +166,40 @@ impl Run {
         let _ = fs::rename(self.folder().join(from), self.folder().join(to));
     }
 
+    /// False for a journal that was copied somewhere, where the files beside it are not its own.
+    pub fn has_own_folder(&self) -> bool {
+        self.journal.ends_with(JOURNAL)
+    }
+
+    /// The content of the files that the team changed.
+    pub fn objects(&self) -> PathBuf {
+        self.folder().join("objects")
+    }
+
+    /// What the last undo set out to do.
+    pub fn undo_intent(&self) -> PathBuf {
+        self.folder().join("undo.json")
+    }
+
+    /// A link to where a live run has its copies of the user's uncommitted files.
+    pub fn standby(&self) -> PathBuf {
+        self.folder().join("standby")
+    }
+
+    /// Adds to the journal of a run that has ended.
+    pub fn append(&self, events: &[Event]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let mut file = OpenOptions::new().read(true).append(true).open(&self.journal)?;
+        // A last line that was torn would run into the first of these.
+        let whole = memchr::memrchr(b'\n', &fs::read(&self.journal)?).map_or(0, |end| end + 1);
+        file.set_len(whole as u64)?;
+        let lines: Result<String, _> =
+            events.iter().map(|event| serde_json::to_string(event).map(|line| line + "\n")).collect();
+        Ok(file.write_all(lines?.as_bytes())?)
+    }
+
     /// A copy of the note of who is held.
     pub fn holds(&self) -> PathBuf {
         self.folder().join("holds")
@@ -213,7 +247,17 @@ impl Run {
     /// Hands out every event. A run that was cut off gets the ending that it could not write.
     pub fn read(&self, mut each: impl FnMut(Event)) -> Result<()> {
         let (is_live, mut latest, mut launched, mut ended) = (self.is_live(), Time::default(), None, None);
-        let skipped = super::read(&self.journal, |event| {
+        let mut skipped = 0;
+        for journal in self.earlier_journals() {
+            // Whatever another crew did while this one ran is no part of this one's past.
+            let started = self.header()?.started;
+            skipped += super::read(&journal, |event| {
+                if event.at < started {
+                    each(event);
+                }
+            })?;
+        }
+        skipped += super::read(&self.journal, |event| {
             match event.fact {
                 Fact::Launched { .. } => launched = launched.max(Some(event.at)),
                 Fact::Ended => ended = ended.max(Some(event.at)),
@@ -226,7 +270,7 @@ impl Run {
             let text = Some(format!("skipped {} that this crew can't read", plural(skipped, "line")));
             each(Fact::Problem { about: self.journal.display().to_string(), text }.at(latest));
         }
-        if skipped > 0 || (self.journal.ends_with(JOURNAL) && self.folder().join(INCOMPLETE).exists()) {
+        if skipped > 0 || (self.has_own_folder() && self.folder().join(INCOMPLETE).exists()) {
             each(Fact::EventsLost.at(latest));
         }
         if !is_live && ended < launched {

@@ -93,7 +93,7 @@ impl Folder {
 
     /// For what must not outlive the launch.
     pub fn scratch(&self) -> PathBuf {
-        self.folder.path().join("scratch")
+        self.for_plugin.as_ref().unwrap_or(&self.folder).path().join("scratch")
     }
 
     /// Keeps `program` as it is now, whatever replaces it on disk.

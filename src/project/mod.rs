@@ -1,7 +1,15 @@
-//! Follows the user's project: its workflow files, and the content of its working tree. It only ever reads.
+//! Follows the user's project: its workflow files, and the content of its working tree. Only `restore` writes to it.
 
 pub mod documents;
 pub mod git;
+pub mod objects;
 pub mod picture;
+mod reflog;
+pub mod restore;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+pub mod tracker;
 pub mod tree;
 pub mod warnings;
+pub mod writers;

@@ -1,202 +1,304 @@
-//! Notices when the content of a file in a git working tree changes, whoever changes it.
+//! What each file in a git working tree holds, submodules and nested repositories included, and what has changed.
 //!
-//! Only files that differ from the starting commit are remembered, and only those that the kernel says were
-//! written are looked at again, so the cost does not grow with the repository.
+//! crew reads the files itself, as they are on disk. git only says what is committed and what is ignored.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
+use anyhow::{Result, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::git::Git;
-use crate::files::{Depth, Remote, Watch, entries, is_real_folder, read_text};
-use crate::team::{Baseline, Event, Fact, FileChange};
-use crate::text::clip;
+use super::objects::{self, Standby};
+use crate::team::{Baseline, Cause, Event, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
+use crate::text::blob_digest;
+use crate::workflow::layout::is_litter;
 
-/// A tree with more uncommitted files than this is no project's, and reading them all would take too long.
-const MOST_UNCOMMITTED: usize = 20_000;
-/// Larger files are told apart by size and time, not by content.
-const LARGEST_HASHED: u64 = 32 << 20;
-/// With more paths than this, asking about the whole tree is quicker.
-const MOST_PATHS: usize = 200;
-const LONGEST_REST: Duration = Duration::from_millis(250);
-const MOST_PATCHES: usize = 20;
-const PATCH_BYTES: usize = 16 * 1024;
+/// A tree with more files than this is not followed.
+const MOST_FILES: usize = 300_000;
 
-pub enum Chore {
-    /// Follow the working tree that this folder is in.
-    Follow(PathBuf),
-    /// Look at everything now, and then drop this.
-    Survey(Sender<()>),
+#[derive(Debug)]
+pub struct Tree {
+    pub root: PathBuf,
+    /// The commit of each repository, by its folder. The tree's own has an empty path.
+    commits: BTreeMap<PathBuf, String>,
+    files: BTreeMap<PathBuf, Known>,
+    /// Whether the first survey is over, in which each repository that is met starts from its commit.
+    has_begun: bool,
+    ignored: HashSet<PathBuf>,
 }
 
-struct Tree {
-    git: Git,
-    commit: String,
-    digests: BTreeMap<PathBuf, Option<String>>,
+#[derive(Debug)]
+struct Known {
+    /// `None` for a file that has gone, or that only the index has.
+    version: Option<Version>,
+    stamp: Option<Stamp>,
+    tracked: bool,
 }
 
-pub struct Follower {
-    watch: Watch<Chore>,
-    trees: Vec<Tree>,
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: Time,
 }
 
-/// What has changed in a tree since crew last saw it.
-pub fn changes_since(root: &Path, Baseline { commit, digests, .. }: Baseline) -> Option<Vec<Event>> {
-    Tree { git: Git { root: root.into() }, commit, digests }.survey(&[], true)
+/// A file that differs from what it last held.
+#[derive(Debug)]
+pub struct Difference {
+    pub path: PathBuf,
+    /// Its change time, which copying and moving don't bring along as they can the time of writing.
+    pub at: Time,
+    pub change: FileChange,
+    /// All that it held is still at its start.
+    pub is_append: bool,
 }
 
-impl Follower {
-    pub fn new() -> (Self, Remote<Chore>) {
-        let (watch, instructions) = Watch::new();
-        (Self { watch, trees: Vec::new() }, instructions)
+/// What a survey does besides finding differences.
+pub trait Surveyor {
+    /// Called before a folder is listed.
+    fn enter(&mut self, _folder: &Path) {}
+
+    /// Whether to leave a file that has not shrunk unread.
+    fn skips(&self, _file: &Path, _changed: Time) -> bool {
+        false
     }
 
-    pub fn run(mut self, report: impl Fn(Vec<Event>) -> bool) {
-        loop {
-            let wakeup = self.watch.next(true);
-            let (started, mut events, mut waiting) = (Instant::now(), Vec::new(), Vec::new());
-            for instruction in wakeup.instructions {
-                match instruction {
-                    Chore::Follow(folder) => events.extend(self.follow(&folder)),
-                    Chore::Survey(done) => waiting.push(done),
-                }
-            }
-            events.extend(wakeup.fault.map(|fault| problem("Watching the project", fault)));
-            for tree in &mut self.trees {
-                let written = wakeup.paths.iter().filter_map(|path| path.strip_prefix(&tree.git.root).ok());
-                let mut paths: Vec<PathBuf> = written.filter(|path| is_content(path)).map(Into::into).collect();
-                paths.iter().for_each(|path| tree.watch_below(path, &mut self.watch));
-                if wakeup.rescan || !waiting.is_empty() || paths.len() > MOST_PATHS {
-                    paths.clear();
-                } else if paths.is_empty() {
-                    continue;
-                }
-                // A file can vanish while git reads it.
-                events.extend(tree.survey(&paths, true).or_else(|| tree.survey(&paths, true)).into_iter().flatten());
-            }
-            if !events.is_empty() && !report(events) {
-                return;
-            }
-            drop(waiting);
-            // Resting as long as it worked keeps a storm of writes to half of one core.
-            std::thread::sleep(started.elapsed().min(LONGEST_REST));
-        }
-    }
-
-    fn follow(&mut self, folder: &Path) -> Option<Event> {
-        let git = Git::containing(folder).filter(|git| self.trees.iter().all(|tree| tree.git.root != git.root))?;
-        let mut tree = Tree { commit: git.head()?, git, digests: BTreeMap::new() };
-        if tree.git.list(&["--others"], &[])?.len() > MOST_UNCOMMITTED {
-            let root = tree.git.root.display();
-            return Some(problem(
-                "Freshness",
-                format!("{root} has over {MOST_UNCOMMITTED} untracked files, so crew does not follow it"),
-            ));
-        }
-        let tracked = tree.git.list(&["--cached"], &[])?;
-        let folders: BTreeSet<&Path> =
-            tracked.iter().flat_map(|file| file.ancestors().skip(1)).chain([Path::new("")]).collect();
-        folders
-            .iter()
-            .for_each(|folder| self.watch.want(tree.git.root.join(folder).components().as_path(), Depth::Changes));
-        tree.git
-            .list(&["--others", "--directory"], &[])?
-            .iter()
-            .for_each(|path| tree.watch_below(path, &mut self.watch));
-        self.watch.attach_now();
-
-        tree.survey(&[], false)?;
-        let digests = tree
-            .digests
-            .iter()
-            .filter(|(path, _)| path.to_str().is_some())
-            .map(|(path, digest)| (path.clone(), digest.clone()));
-        let baseline =
-            Fact::Baseline { root: tree.git.root.clone(), commit: tree.commit.clone(), digests: digests.collect() };
-        self.trees.push(tree);
-        // Dated now, since a change while it was being taken may have gone into it unseen.
-        Some(baseline.at(Utc::now()))
+    fn standby(&mut self) -> Option<&mut Standby> {
+        None
     }
 }
 
-fn problem(about: &str, text: String) -> Event {
-    Fact::Problem { about: about.into(), text: Some(text) }.at(Utc::now())
+struct OnlyLooking;
+impl Surveyor for OnlyLooking {}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Self {
+        let changed = DateTime::from_timestamp(file.ctime(), file.ctime_nsec() as u32).unwrap_or_default();
+        Self { inode: file.ino(), size: file.len(), changed }
+    }
 }
 
-/// Workflow folders are left out here too, so that `.team/auth.json` is never opened.
-fn is_content(path: &Path) -> bool {
+/// Workflow folders are left out too, so that `.team/auth.json` is never opened.
+pub fn is_content(path: &Path) -> bool {
     !path.iter().any(|part| part == ".git" || part == ".team" || part == ".squad")
         && !path.starts_with(".claude/worktrees")
 }
 
+/// What has happened to a run's trees since crew last looked. A tree that is gone has nothing to say.
+pub fn changes_since(team: &Team) -> Vec<Event> {
+    let mut events = Vec::new();
+    for (root, since, baseline) in team.changes.trees().filter(|(root, ..)| root.exists()) {
+        let differences =
+            Tree::as_recorded(root, &baseline).and_then(|mut tree| tree.survey(&[PathBuf::new()], &mut OnlyLooking));
+        let fault = differences.as_ref().err().map(|error| format!("{error:#}"));
+        if fault.is_some() || team.changes.faults().any(|(blind, _)| blind == root) {
+            events.push(Fact::LostSight { root: root.into(), fault }.at(Utc::now()));
+        }
+        for Difference { path, at, mut change, .. } in differences.unwrap_or_default() {
+            let history = team.changes.file(&root.join(&path));
+            let last_seen = history.and_then(|history| history.on_disk.keys().next_back().copied()).unwrap_or(since);
+            // Journals from before snapshots have digests of filtered content, and no modes.
+            let digests = [&change.before, &change.after].map(|version| version.as_ref().map(Version::digest));
+            let is_misread = baseline.nested.is_none() && (at <= last_seen || digests[0] == digests[1]);
+            if !is_misread && history.and_then(FileHistory::omission) != Some(Omission::Log) {
+                change.cause = baseline.nested.is_some().then_some(Cause::Outside);
+                let (root, path) = (root.into(), path.to_string_lossy().as_ref().into());
+                events.push(Fact::Changed { root, path, change }.at(at.max(last_seen + TimeDelta::microseconds(1))));
+            }
+        }
+    }
+    events
+}
+
 impl Tree {
-    fn watch_below(&self, path: &Path, watch: &mut Watch<Chore>) {
-        let folder: PathBuf = self.git.root.join(path).components().collect();
-        let is_own = || is_real_folder(&folder) && is_content(path) && !folder.join(".git").exists();
-        if is_own() && !watch.wants(&folder) && !self.git.is_ignored(path) {
-            watch.want(&folder, Depth::Changes);
-            watch.attach_now();
-            entries(&folder)
-                .iter()
-                .filter_map(|entry| entry.file_name())
-                .for_each(|name| self.watch_below(&path.join(name), watch));
+    fn empty(root: &Path) -> Self {
+        Self {
+            root: root.into(),
+            commits: BTreeMap::new(),
+            files: BTreeMap::new(),
+            has_begun: false,
+            ignored: HashSet::new(),
         }
     }
 
-    /// The changes below `paths`, or anywhere if there are none.
-    fn survey(&mut self, paths: &[PathBuf], with_patches: bool) -> Option<Vec<Event>> {
-        let mut suspects = self.git.suspects(&self.commit, paths)?;
-        let is_below = |file: &&PathBuf| paths.is_empty() || paths.iter().any(|path| file.starts_with(path));
-        for (file, digest) in self.digests.iter().filter(|(file, _)| is_below(file)) {
-            // git no longer suspects it, so it is either gone for good or back as it was committed.
-            suspects
-                .entry(file.clone())
-                .or_insert_with(|| digest.clone().filter(|_| self.git.root.join(file).exists()));
+    /// Reads every file. Only those that differ from their commit go to the standby.
+    pub fn begin(root: &Path, surveyor: &mut dyn Surveyor) -> Result<(Self, Baseline)> {
+        let mut tree = Self::empty(root);
+        let differences = tree.survey(&[PathBuf::new()], surveyor)?;
+        tree.has_begun = true;
+        let digests =
+            differences.into_iter().map(|found| (found.path.to_string_lossy().as_ref().into(), found.change.after));
+        let mut nested = tree.commits.clone();
+        let commit = nested.remove(Path::new("")).unwrap_or_default();
+        Ok((tree, Baseline { commit, digests: digests.collect(), nested: Some(nested) }))
+    }
+
+    fn as_recorded(root: &Path, baseline: &Baseline) -> Result<Self> {
+        let mut tree = Self { has_begun: baseline.nested.is_some(), ..Self::empty(root) };
+        tree.expect_commit(Path::new(""), baseline.commit.clone())?;
+        for (folder, commit) in
+            baseline.nested.iter().flatten().filter(|(folder, _)| root.join(folder).join(".git").exists())
+        {
+            tree.expect_commit(folder, commit.clone())?;
         }
-        suspects.retain(|file, _| is_content(file) && !is_real_folder(&self.git.root.join(file)));
+        for (path, version) in baseline.digests.iter().filter(|(path, _)| !path.to_string_lossy().contains('\u{fffd}'))
+        {
+            tree.files.entry(path.clone()).or_insert(Known { version: None, stamp: None, tracked: false }).version =
+                version.clone();
+        }
+        Ok(tree)
+    }
 
-        let found: Vec<Option<Metadata>> =
-            suspects.keys().map(|file| self.git.root.join(file).symlink_metadata().ok()).collect();
-        let is_hashed = |found: &Metadata| found.is_file() && found.len() <= LARGEST_HASHED;
-        let hashed = suspects.keys().zip(&found).filter(|(_, found)| found.as_ref().is_some_and(is_hashed));
-        let hashed: Vec<&Path> = hashed.map(|(file, _)| file.as_path()).collect();
-        let mut digests = if hashed.is_empty() { Vec::new() } else { self.git.digests(&hashed)? }.into_iter();
+    fn expect_commit(&mut self, folder: &Path, commit: String) -> Result<()> {
+        let git = Git { root: self.root.join(folder) };
+        let committed = git.files_of(&commit)?.into_iter().map(|(path, version)| (path, Some(version)));
+        for (path, version) in git.tracked()?.into_iter().map(|path| (path, None)).chain(committed) {
+            if is_content(&folder.join(&path)) {
+                self.files.insert(folder.join(path), Known { version, stamp: None, tracked: true });
+            }
+        }
+        self.commits.insert(folder.into(), commit);
+        Ok(())
+    }
 
-        let mut events = Vec::new();
-        for ((file, committed), found) in suspects.into_iter().zip(found) {
-            let after = found.as_ref().and_then(|found| match self.git.root.join(&file).read_link() {
-                _ if is_hashed(found) => digests.next(),
-                Ok(target) => self.git.link_digest(&target),
-                Err(_) => Some(format!("{} bytes at {}", found.len(), found.mtime())),
-            });
-            let before = self.digests.get(&file).unwrap_or(&committed).clone();
-            if before == after {
+    /// The folder of each repository.
+    pub fn repositories(&self) -> impl Iterator<Item = &Path> {
+        self.commits.keys().map(PathBuf::as_path)
+    }
+
+    /// The folder of the repository that a file is in.
+    pub fn repository_of<'a>(&self, path: &'a Path) -> &'a Path {
+        path.ancestors().skip(1).find(|folder| self.commits.contains_key(*folder)).unwrap_or(Path::new(""))
+    }
+
+    pub fn ignores(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.ignored.contains(above))
+    }
+
+    /// Call this when a `.gitignore` has changed.
+    pub fn forget_what_is_ignored(&mut self) {
+        self.ignored.clear();
+    }
+
+    fn known_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Known)> {
+        self.files.range(path.to_owned()..).take_while(move |(file, _)| file.starts_with(path))
+    }
+
+    /// The differences at and below `paths`. After an error, nothing counts as seen.
+    pub fn survey(&mut self, paths: &[PathBuf], surveyor: &mut dyn Surveyor) -> Result<Vec<Difference>> {
+        let mut tops: Vec<PathBuf> = paths.iter().filter(|path| is_content(path)).cloned().collect();
+        tops.sort();
+        tops.dedup_by(|next, top| next.starts_with(top));
+        let present = self.walk(tops.clone(), surveyor)?;
+        let known = tops.iter().flat_map(|top| self.known_below(top));
+        let gone = known.filter(|(path, known)| known.version.is_some() && !present.contains_key(*path));
+        let gone: Vec<PathBuf> = gone.map(|(path, _)| path.clone()).collect();
+        let named: HashSet<&PathBuf> = paths.iter().collect();
+
+        let mut differences = Vec::new();
+        for (path, file) in
+            gone.into_iter().map(|path| (path, None)).chain(present.into_iter().map(|(path, file)| (path, Some(file))))
+        {
+            let (stamp, absolute) = (file.as_ref().map(Stamp::of), self.root.join(&path));
+            let is_named = named.contains(&path);
+            let known = self.files.entry(path.clone()).or_insert(Known { version: None, stamp: None, tracked: false });
+            let grown_from = known.stamp.zip(stamp).filter(|(old, new)| old.inode == new.inode && old.size <= new.size);
+            // Two writes can fall in one tick of the file clock, so a file that is named is read whatever its stamp.
+            let is_unchanged = stamp.is_some() && stamp == known.stamp && !is_named;
+            if is_unchanged || grown_from.is_some_and(|(_, new)| surveyor.skips(&absolute, new.changed)) {
                 continue;
             }
-            self.digests.insert(file.clone(), after.clone());
-            let shows_patch =
-                with_patches && events.len() < MOST_PATCHES && found.as_ref().is_none_or(Metadata::is_file);
-            let patch = if shows_patch { self.patch(&file, committed.is_some()) } else { String::new() };
-            // The change time, because copying and moving can bring an old modification time along.
-            let at = found.and_then(|found| DateTime::from_timestamp(found.ctime(), found.ctime_nsec() as u32));
-            let change = FileChange { before, after, tracked: committed.is_some(), patch };
-            let path = file.to_string_lossy().as_ref().into();
-            events.push(Fact::Changed { root: self.git.root.clone(), path, change }.at(at.unwrap_or_else(Utc::now)));
+            let (after, bytes) = file.map(|file| objects::read(&absolute, &file)).unzip();
+            known.stamp = stamp;
+            if after == known.version {
+                continue;
+            }
+            let (before, bytes) = (std::mem::replace(&mut known.version, after.clone()), bytes.flatten());
+            if let (Some(standby), Some(after), Some(bytes)) = (surveyor.standby(), &after, &bytes) {
+                standby.add(after, bytes);
+            }
+            let is_append = grown_from.is_some_and(|(old, new)| {
+                let start = bytes.as_ref().and_then(|bytes| bytes.get(..old.size as usize)).map(blob_digest);
+                old.size < new.size
+                    && start.is_none_or(|start| Some(&*start) == before.as_ref().and_then(Version::digest))
+            });
+            let change = FileChange { before, after, tracked: known.tracked, ..FileChange::default() };
+            differences.push(Difference {
+                path,
+                at: stamp.map_or_else(Utc::now, |stamp| stamp.changed),
+                change,
+                is_append,
+            });
         }
-        Some(events)
+        Ok(differences)
     }
 
-    fn patch(&self, file: &Path, is_committed: bool) -> String {
-        let added = || {
-            let (text, _) =
-                read_text(&self.git.root.join(file), 1 << 20).ok().filter(|(text, _)| !text.contains('\0'))?;
-            Some(text.lines().map(|line| format!("+{line}\n")).collect())
-        };
-        clip(&if is_committed { self.git.patch(&self.commit, file) } else { added() }.unwrap_or_default(), PATCH_BYTES)
+    /// The files that are there. It goes a level at a time, so that git is asked once for each level.
+    fn walk(&mut self, mut level: Vec<PathBuf>, surveyor: &mut dyn Surveyor) -> Result<BTreeMap<PathBuf, Metadata>> {
+        let mut present = BTreeMap::new();
+        while !level.is_empty() {
+            let found =
+                level.into_iter().filter_map(|path| Some((self.root.join(&path).symlink_metadata().ok()?, path)));
+            let mut found: Vec<(Metadata, PathBuf)> = found.collect();
+            let is_known =
+                |tree: &Self, path: &Path| path.as_os_str().is_empty() || tree.known_below(path).next().is_some();
+            found.retain(|(_, path)| {
+                is_known(self, path) || !(self.ignores(path) || is_litter(&path.to_string_lossy()))
+            });
+            let unknown: Vec<&Path> =
+                found.iter().map(|(_, path)| path.as_path()).filter(|path| !is_known(self, path)).collect();
+            let ignored = self.ask_what_is_ignored(&unknown)?;
+            found.retain(|(_, path)| !ignored.contains(path));
+            self.ignored.extend(ignored);
+
+            level = Vec::new();
+            for (file, path) in found {
+                if file.is_dir() {
+                    self.enter(&path, surveyor)?;
+                    let names = self.root.join(&path).read_dir().into_iter().flatten().flatten();
+                    level.extend(names.map(|entry| path.join(entry.file_name())).filter(|path| is_content(path)));
+                } else if file.is_file() || file.is_symlink() {
+                    present.insert(path, file);
+                }
+            }
+            ensure!(
+                present.len() + level.len() <= MOST_FILES,
+                "it has over {MOST_FILES} files that git doesn't ignore"
+            );
+        }
+        Ok(present)
+    }
+
+    fn enter(&mut self, folder: &Path, surveyor: &mut dyn Surveyor) -> Result<()> {
+        let absolute: PathBuf = self.root.join(folder).components().collect();
+        surveyor.enter(&absolute);
+        let is_repository =
+            || absolute.join(".git").exists() && Git::containing(&absolute).is_some_and(|git| git.root == absolute);
+        if !self.commits.contains_key(folder) && is_repository() {
+            let commit = Git { root: absolute }.head();
+            // A repository that appears during the run is new with all its files.
+            if self.has_begun {
+                self.commits.insert(folder.into(), commit);
+            } else {
+                self.expect_commit(folder, commit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ask_what_is_ignored(&mut self, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
+        let root = &self.root;
+        self.commits.retain(|folder, _| folder.as_os_str().is_empty() || root.join(folder).join(".git").exists());
+        let mut ignored = HashSet::new();
+        for folder in paths.iter().map(|path| self.repository_of(path)).collect::<BTreeSet<_>>() {
+            let own = paths.iter().filter(|path| self.repository_of(path) == folder);
+            let own: Vec<&Path> = own.filter_map(|path| path.strip_prefix(folder).ok()).collect();
+            ignored
+                .extend(Git { root: self.root.join(folder) }.ignored(&own)?.into_iter().map(|path| folder.join(path)));
+        }
+        Ok(ignored)
     }
 }

@@ -134,7 +134,7 @@ fn unplanned_files(team: &Team, agent: &Agent, next: &str) -> Vec<String> {
     if is_planned(next) {
         return Vec::new();
     }
-    let changed = team.changed_files().into_iter().filter(|file| file.agent.is_some_and(|by| by.id == agent.id));
-    let places = changed.filter_map(|file| team.place(file.path)).map(|place| place.path);
+    let changed = team.changes.files().filter(|(_, history)| team.has_changed(&agent.id, history));
+    let places = changed.filter_map(|(path, _)| team.place(path)).filter(Place::is_code).map(|place| place.path);
     places.filter(|file| file != next && !is_planned(file) && !is_litter(file)).chain([next.to_owned()]).collect()
 }

@@ -31,6 +31,8 @@ pub enum Intent {
         to: String,
         text: String,
     },
+    /// A tool of an MCP server's, which may do anything.
+    Unknown,
     Other,
 }
 

@@ -63,7 +63,7 @@ fn a_plans_globs_and_absolute_paths_are_planned_and_litter_is_no_change() {
     assert_eq!(rules_against_editing(&at_the_limit, "builder", "app/b.py"), [Rule::BlastRadius]);
 
     let [called, returned] = builder_runs("1", "pytest", CallStatus::Ok);
-    let change = FileChange { before: None, after: Some("new".into()), tracked: false, patch: String::new() };
+    let change = FileChange { before: None, after: Some("new".into()), ..FileChange::default() };
     let cache = Fact::Changed { root: "/shop".into(), path: "__pycache__/a.pyc".into(), change };
     let littered = team(&[&plan, &start("builder", "lead"), &five[1..], &[called, cache, returned]]);
     assert_eq!(rules_against_editing(&littered, "builder", "app/b.py"), []);

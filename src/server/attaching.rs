@@ -121,9 +121,16 @@ impl Server {
 
     /// The lead has stopped itself, so the client is to stop too, and give the shell its terminal.
     pub(super) async fn suspend(&mut self) {
-        let Some(mut attachment) = self.attachment.take() else { return self.lead.pane.process.resume() };
+        if self.attachment.is_none() {
+            self.lead.pane.process.resume();
+        }
+        self.lend(Response::Suspend).await;
+    }
+
+    async fn lend(&mut self, purpose: Response) {
+        let Some(mut attachment) = self.attachment.take() else { return };
         attachment.screen = Screen::Lent(Box::new(attachment.screen.close().await));
-        tell(&mut attachment.wire, Response::Suspend).await;
+        tell(&mut attachment.wire, purpose).await;
         self.attachment = Some(attachment);
     }
 
@@ -170,6 +177,7 @@ impl Server {
                 Wish::Quit => self.quit(0),
                 Wish::Detach => self.detach(),
                 Wish::Open(path) => tell(&mut attachment.wire, Response::OpenFile { path }).await,
+                Wish::Edit(path, line) => self.lend(Response::Edit { path, line }).await,
                 Wish::HangUp => self.hang_up().await,
             }
         }

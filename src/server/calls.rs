@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use rustix::process::Pid;
 
 use tokio::sync::mpsc::UnboundedSender;
@@ -64,12 +64,8 @@ fn parse(line: &[u8]) -> Result<Call> {
     Ok(call)
 }
 
-/// By the name in the roster, or else by the name or id that Claude Code knows.
 fn find<'a>(team: &'a Team, name: &str) -> Result<&'a Agent> {
-    team.agents().find(|agent| agent.name == name).or_else(|| team.addressed(name)).with_context(|| {
-        let names: Vec<&str> = team.agents().map(|agent| agent.name.as_str()).collect();
-        format!("there is no agent {}; this run has {}", one_line(name), one_line(&names.join(", ")))
-    })
+    team.called(name).map_err(Error::msg)
 }
 
 impl Desk {
@@ -176,6 +172,14 @@ impl Desk {
                 }
                 let text = format!("{} {id}.", if denies { "Denied" } else { "Allowed" });
                 (Order::Answer { id, digest, answer }, text)
+            }
+            Verb::Undo { undo, digest } => {
+                let plan = self.session.plan(undo).await.map_err(Error::msg)?;
+                ensure!(
+                    plan.digest() == digest,
+                    "nothing was changed, because the team is changing these files; try again"
+                );
+                return self.session.carry_out(plan).await.map(|()| done("")).map_err(Error::msg);
             }
             Verb::Open { .. } => bail!("`open` needs a terminal's descriptors"),
             _ => bail!("that verb is only for an attached terminal"),

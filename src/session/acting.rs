@@ -26,8 +26,12 @@ impl Session {
     }
 
     pub(super) fn apply(&mut self, events: Vec<Event>) {
-        let faults: Vec<String> = events.iter().filter_map(|event| contain(|| self.team.apply(event)).err()).collect();
+        self.apply_unrecorded(&events);
         self.record.write(events);
+    }
+
+    pub(super) fn apply_unrecorded(&mut self, events: &[Event]) {
+        let faults: Vec<String> = events.iter().filter_map(|event| contain(|| self.team.apply(event)).err()).collect();
         if let Some(fault) = faults.into_iter().next() {
             self.problem("Reading an event", Some(fault));
         }
@@ -64,6 +68,7 @@ impl Session {
         self.supervise();
         if let Kind::Hosted(hosted) = &mut self.kind {
             hosted.note_holds(self.supervisor.holds(&self.team));
+            hosted.review_calls(&self.team);
         }
         if self.catching_up {
             self.lookout.due = None;
@@ -90,7 +95,7 @@ impl Session {
     }
 
     fn step(&mut self, step: Step) {
-        match (step, &self.kind) {
+        match (step, &mut self.kind) {
             (Step::Record(fact), _) => self.note(fact),
             (Step::Notice(text), _) => self.notify(Notice::Text(text)),
             (Step::Reply(ticket, reply), Kind::Hosted(hosted)) => hosted.reply(ticket, reply),

@@ -3,7 +3,9 @@
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::Alert;
+use super::undoing::Undoing;
 use crate::journal::Run;
+use crate::project::objects::Shelf;
 use crate::scene::{Scene, Steering};
 use crate::supervisor::{Order, Receipt, Refusal};
 use crate::team::{Activity, AgentId, Fact, Team};
@@ -23,6 +25,7 @@ pub(super) enum Visit {
     History(AgentId, oneshot::Sender<anyhow::Result<Activity>>),
     Note(Fact),
     Entered,
+    Undo(Undoing),
     Steer(Steering),
     Finish(oneshot::Sender<Team>),
     Abandon,
@@ -33,6 +36,8 @@ pub(super) enum Visit {
 pub struct Handle {
     /// Where the run is recorded, if it is.
     pub run: Option<Run>,
+    /// Where the versions of the files that it changed are.
+    pub shelf: Shelf,
     pub(super) visits: mpsc::UnboundedSender<Visit>,
     pub(super) changes: watch::Receiver<Change>,
     pub(super) notices: broadcast::Sender<Notice>,
@@ -109,7 +114,7 @@ impl Handle {
         let _ = self.visits.send(Visit::Abandon);
     }
 
-    async fn visit<T>(&self, visit: impl FnOnce(oneshot::Sender<T>) -> Visit) -> Option<T> {
+    pub(super) async fn visit<T>(&self, visit: impl FnOnce(oneshot::Sender<T>) -> Visit) -> Option<T> {
         let (answer, answered) = oneshot::channel();
         self.visits.send(visit(answer)).ok()?;
         answered.await.ok()

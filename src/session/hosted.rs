@@ -11,10 +11,13 @@ use anyhow::Result;
 use rustix::process::Pid;
 
 use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
+use super::calls::{Calls, News};
 use super::hook_reader::HookReader;
 use super::record::Record;
-use super::sources::Sources;
+use super::sources::{Following, Sources};
 use super::{Beginning, Handle, Kind, Session, Update, launch_id, start};
 use crate::claude::Aliases;
 use crate::claude::bridge::{self, BridgeNews};
@@ -23,14 +26,16 @@ use crate::claude::hooks::{self, Heard, Moment};
 use crate::journal::JournalFile;
 use crate::link::listener::{Incoming, Ticket, serve};
 use crate::link::{Door, Holds, Reply};
-use crate::project::tree;
+use crate::project::tracker::Chore;
 use crate::rules::Intent;
 use crate::setup::Setup;
 use crate::supervisor::{Budget, Reach, Supervisor};
-use crate::team::{Fact, Time};
+use crate::team::{Fact, Team, Time};
 
 /// How long after the lead's first response a layer that has not shown itself is taken to be off.
 const LAYERS_SHOW_WITHIN: Duration = Duration::from_secs(2);
+/// A call waits for the snapshot before it. Past the first time its hook is told so, and past the second it runs anyway.
+const SNAPSHOT_WITHIN: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(20)];
 
 /// A Claude Code that has just been started.
 pub struct Hosting {
@@ -48,7 +53,7 @@ pub struct Hosting {
     /// The layers that should work with this Claude Code.
     pub expected: Reach,
     pub budget: Option<Budget>,
-    /// Where screenshots go if there is no journal.
+    /// A folder that lasts as long as the session.
     pub scratch: PathBuf,
 }
 
@@ -61,6 +66,7 @@ pub(super) struct Hosted {
     hooks: HashMap<Ticket, UnboundedSender<Reply>>,
     /// Hooks that wait for a look at the working tree.
     deferred: HashMap<Ticket, (Time, Moment)>,
+    calls: Calls,
     has_heard_hook: bool,
     bridge: Option<(Ticket, UnboundedSender<String>)>,
     bridge_decoder: bridge::Decoder,
@@ -87,9 +93,9 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         }
         let record = Record::start(setup, hosting.journal, launched, updates, &mut facts);
 
-        let pictures = record.run.as_ref().map_or(hosting.scratch, |run| run.pictures());
+        let following = Following { run: record.run.as_ref(), scratch: &hosting.scratch, sees_calls: expected.hooks };
         let lead = LeadProcess::OnTerminalOf { leader, since: launched };
-        let sources = Sources::start(setup, updates, lead, aliases.clone(), Some(pictures));
+        let sources = Sources::start(setup, updates, lead, aliases.clone(), Some(following));
         if let Some(session) = hosting.claude_session {
             let transcript = setup.home.transcripts(&setup.project).join(format!("{session}.jsonl"));
             sources.claude.send(Instruction::Follow(LeadSession { session, transcript }));
@@ -110,6 +116,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             incoming,
             hooks: HashMap::new(),
             deferred: HashMap::new(),
+            calls: Calls::default(),
             has_heard_hook: false,
             bridge: None,
             bridge_decoder: bridge::Decoder::new(aliases, setup.prices.clone(), &launch),
@@ -159,9 +166,31 @@ impl Hosted {
         }
     }
 
-    pub fn reply(&self, ticket: Ticket, reply: Reply) {
-        if let Some(hook) = self.hooks.get(&ticket) {
+    pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
+        let Some(hook) = self.hooks.get(&ticket).cloned() else { return };
+        let writers = if let Reply::Done(output) = &reply { self.calls.answer(ticket, output.as_ref()) } else { None };
+        let (Some(writers), Some(tracker)) = (writers, &self.sources.tracker) else {
             let _ = hook.send(reply);
+            return;
+        };
+        let (taken, mut was_taken) = oneshot::channel();
+        tracker.send(Chore::Writers { writers, taken: Some(taken) });
+        tokio::spawn(async move {
+            if timeout(SNAPSHOT_WITHIN[0], &mut was_taken).await.is_err() {
+                let _ = hook.send(Reply::Wait);
+                let _ = timeout(SNAPSHOT_WITHIN[1], was_taken).await;
+            }
+            let _ = hook.send(reply);
+        });
+    }
+
+    pub fn review_calls(&mut self, team: &Team) {
+        let Some(tracker) = &self.sources.tracker else { return };
+        for news in self.calls.review(team) {
+            tracker.send(match news {
+                News::Already(writers) => Chore::WritersAlready(writers),
+                News::FromNowOn(writers) => Chore::Writers { writers, taken: None },
+            });
         }
     }
 
@@ -188,6 +217,7 @@ impl Session {
             Incoming::HookEnded { ticket, answered } => {
                 hosted.hooks.remove(&ticket);
                 hosted.deferred.remove(&ticket);
+                hosted.calls.hook_ended(ticket);
                 self.supervisor.hook_ended(ticket, answered);
             }
             Incoming::Stranger => {
@@ -226,15 +256,26 @@ impl Session {
         if let Some(transcript) = heard.other_transcript {
             hosted.sources.claude.send(Instruction::Consider(transcript));
         }
+        match &heard.moment {
+            Some(Moment::BeforeCall { agent, call, intent, .. }) => {
+                hosted.calls.arrive(&self.team, ticket, (agent, call), intent, at)
+            }
+            Some(Moment::Permission { call: Some(call), .. }) => hosted.calls.ask(ticket, call),
+            _ => {}
+        }
         let has_verdicts = self.team.evidence().verdicts().next().is_some();
-        match (heard.moment, &hosted.sources.trees) {
+        match (heard.moment, &hosted.sources.tracker) {
             // Whether a pass is still fresh must be known as of now.
-            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(trees)) if has_verdicts => {
-                let (surveying, surveyed) = std::sync::mpsc::channel();
-                trees.send(tree::Chore::Survey(surveying));
+            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(tracker)) if has_verdicts => {
+                let (surveying, surveyed) = oneshot::channel();
+                tracker.send(Chore::Survey(surveying));
                 hosted.deferred.insert(ticket, (at, moment));
                 hosted.reply(ticket, Reply::Hold);
-                self.updates.elsewhere(move || surveyed.recv().is_err().then_some(Update::Surveyed(ticket)));
+                self.updates.elsewhere(move || {
+                    // A tracker that has failed has said so, and then no pass is trusted.
+                    let _ = surveyed.blocking_recv();
+                    Some(Update::Surveyed(ticket))
+                });
             }
             (moment, _) => self.supervisor.hook(&self.team, ticket, at, moment),
         }

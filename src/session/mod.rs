@@ -5,6 +5,7 @@
 //! [`Handle`].
 
 mod acting;
+mod calls;
 mod handle;
 mod hook_reader;
 mod hosted;
@@ -12,6 +13,7 @@ mod progress;
 mod record;
 mod replayed;
 mod sources;
+mod undoing;
 mod watched;
 
 use std::thread;
@@ -37,6 +39,7 @@ use crate::claude::follower::Found;
 use crate::event_loop::{Alarm, block_on, instant};
 use crate::fault::contain;
 use crate::link::listener::{Incoming, Ticket};
+use crate::project::objects::Shelf;
 use crate::scene::{Mode, Scene};
 use crate::setup::Setup;
 use crate::supervisor::Supervisor;
@@ -63,6 +66,11 @@ enum Update {
     FollowerFinished,
     /// The working tree has been looked over, as this hook had to wait for.
     Surveyed(Ticket),
+    /// All that its receiver had to wait for is in the model.
+    Answer(oneshot::Sender<()>),
+    Undone(Box<undoing::Outcome>),
+    /// All of the run that this one resumes has been sent, if there is one.
+    PastKnown,
     Posted {
         id: MessageId,
         error: Option<String>,
@@ -125,7 +133,12 @@ fn start(setup: Setup, begin: impl FnOnce(&Setup, &Updates) -> Beginning) -> Res
     let ((changed, changes), (notices, _)) = (tokio::sync::watch::channel(Change::Live), broadcast::channel(64));
     let updates = Updates(updates);
     let Beginning { kind, supervisor, record, events } = begin(&setup, &updates);
-    let handle = Handle { run: record.run.clone(), visits, changes, notices: notices.clone() };
+    let shelf = match &kind {
+        Kind::Hosted(hosted) => hosted.sources.shelf.clone(),
+        Kind::Watched(sources) => sources.shelf.clone(),
+        Kind::Replayed(_) => record.run.as_ref().map(Shelf::of).unwrap_or_default(),
+    };
+    let handle = Handle { run: record.run.clone(), shelf, visits, changes, notices: notices.clone() };
     let (team, lookout) = Default::default();
     let mut session = Session {
         kind,
@@ -224,13 +237,14 @@ impl Session {
             Visit::History(agent, history) => self.record.read_history(agent, history),
             Visit::Note(fact) => self.note(fact),
             Visit::Entered => self.supervisor.user_pressed_enter(Utc::now()),
+            Visit::Undo(step) => self.undo(step),
             Visit::Steer(steering) => self.steer(steering),
             Visit::Abandon => self.finishing = Some((oneshot::channel().0, Instant::now())),
             Visit::Finish(team) => {
                 // A watched run goes on without crew, or ended long ago, so there is no last word to wait for.
                 let patience = match &self.kind {
                     Kind::Hosted(hosted) => {
-                        hosted.sources.finish();
+                        hosted.sources.finish(&self.updates);
                         LAST_WORDS_WITHIN
                     }
                     Kind::Watched(_) | Kind::Replayed(_) => Duration::ZERO,
@@ -243,7 +257,15 @@ impl Session {
     fn update(&mut self, update: Update) {
         match update {
             Update::Events(events) => self.take(events),
-            Update::Earlier(events) => self.apply(events),
+            Update::Earlier(events) => {
+                self.record.take_as_written(&events);
+                self.apply_unrecorded(&events);
+            }
+            Update::PastKnown => self.record.past_is_known(),
+            Update::Answer(done) => {
+                let _ = done.send(());
+            }
+            Update::Undone(outcome) => self.undone(*outcome),
             Update::Found(found) => self.found(found),
             Update::FollowerFinished => {
                 if let Some((_, deadline)) = &mut self.finishing {

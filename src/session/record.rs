@@ -36,6 +36,9 @@ pub(super) struct Record {
     sessions: HashSet<String>,
     /// A resumed session's past comes twice: from its journal and from its transcripts.
     past: HashSet<u64>,
+    /// How many earlier runs are being looked for or read, and the past events that wait until that is done.
+    searches: usize,
+    unsure: Vec<Event>,
     hasher: RandomState,
 }
 
@@ -47,14 +50,30 @@ impl Record {
 
     pub fn write(&mut self, mut events: Vec<Event>) {
         let Some(writer) = &self.writer else { return };
+        if self.searches > 0 {
+            self.unsure.extend(events.extract_if(.., |event| event.at < self.launched));
+        }
         events.retain(|event| {
             event.at >= self.launched || self.past.insert(self.hasher.hash_one(serde_json::to_vec(event).ok()))
         });
         writer.write(events);
     }
 
+    /// These are in the journal of the run that this one resumes.
+    pub fn take_as_written(&mut self, events: &[Event]) {
+        self.past.extend(events.iter().map(|event| self.hasher.hash_one(serde_json::to_vec(event).ok())));
+    }
+
+    pub fn past_is_known(&mut self) {
+        self.searches = self.searches.saturating_sub(1);
+        let unsure = std::mem::take(&mut self.unsure);
+        self.write(unsure);
+    }
+
     /// Says whether every event was written.
     pub fn close(&mut self) -> bool {
+        self.searches = 0;
+        self.past_is_known();
         let is_complete = self.writer.take().is_none_or(|mut writer| writer.close());
         // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
         if let Some(run) = self.run.take_if(|_| self.is_temporary) {
@@ -122,29 +141,48 @@ impl Record {
             return;
         }
         let (own, launched, session, updates) = (self.run.clone(), self.launched, session.to_owned(), updates.clone());
+        self.searches += 1;
         thread::spawn(move || {
             if let Some(own) = &own {
                 own.mark_session(&session);
             }
-            let Some(earlier) = store.with_session(&session, own.as_ref()) else { return };
-            let (mut batch, mut trees) = (Vec::new(), Team::default());
-            let send = |batch: Vec<Event>| updates.send(Update::Earlier(batch));
-            let read = earlier.read(|event| {
-                if matches!(event.fact, Fact::Baseline { .. } | Fact::Changed { .. }) {
-                    trees.apply(&event);
-                }
-                // Whatever another crew did while this one ran is no part of this one's past.
-                batch.extend((event.at < launched).then_some(event));
-                if batch.len() == BATCH {
-                    send(std::mem::take(&mut batch));
-                }
-            });
-            // Code that changed while crew was away makes a pass stale too.
-            batch.extend(trees.changes.trees().flat_map(|(root, baseline)| changes_since(root, baseline)).flatten());
-            batch.extend(read.err().map(|error| {
-                Fact::Problem { about: "Resuming".into(), text: Some(format!("{error:#}")) }.at(Utc::now())
-            }));
-            send(batch);
+            if let Some(earlier) = store.with_session(&session, own.as_ref())
+                && let Err(error) = resume(&earlier, own.as_ref(), launched, &updates)
+            {
+                let problem = Fact::Problem { about: "Resuming".into(), text: Some(format!("{error:#}")) };
+                updates.send(Update::Events(vec![problem.at(Utc::now())]));
+            }
+            updates.send(Update::PastKnown);
         });
     }
+}
+
+fn resume(earlier: &Run, own: Option<&Run>, launched: Time, updates: &Updates) -> Result<()> {
+    let (mut batch, mut trees) = (Vec::new(), Team::default());
+    earlier.read(|event| {
+        if matches!(
+            event.fact,
+            Fact::Baseline { .. }
+                | Fact::Changed { .. }
+                | Fact::Omitted { .. }
+                | Fact::LostSight { .. }
+                | Fact::EventsLost
+        ) {
+            trees.apply(&event);
+        }
+        // Whatever another crew did while this one ran is no part of this one's past.
+        batch.extend((event.at < launched).then_some(event));
+        if batch.len() == BATCH {
+            updates.send(Update::Earlier(std::mem::take(&mut batch)));
+        }
+    })?;
+    updates.send(Update::Earlier(batch));
+    // Code that changed while crew was away makes a pass stale too. This launch's own snapshots have the rest.
+    let mut meanwhile = changes_since(&trees);
+    meanwhile.retain(
+        |event| !matches!(&event.fact, Fact::Changed { change, .. } if change.after.is_some() && event.at >= launched),
+    );
+    meanwhile.extend(trees.has_lost_events().then(|| Fact::EventsLost.at(launched)));
+    updates.send(Update::Events(meanwhile));
+    Ok(own.map_or(Ok(()), |own| own.take_over_from(earlier))?)
 }

@@ -1,67 +1,101 @@
 //! Starts the threads that follow files, and tells them of what the team turns out to involve.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use chrono::Utc;
+use tokio::sync::oneshot;
 
 use super::{Kind, Session, Update, Updates};
 use crate::claude::Aliases;
 use crate::claude::follower::{Follower, Found, Instruction, LeadProcess};
 use crate::fault::contain;
 use crate::files::Remote;
-use crate::project::tree;
+use crate::journal::Run;
+use crate::project::objects::{Objects, Shelf};
+use crate::project::tracker::{Chore, Tracker};
 use crate::setup::Setup;
 use crate::team::{Event, Fact};
 
 pub(super) struct Sources {
     pub claude: Remote<Instruction>,
     /// `None` for a run that has ended, where the project as it is now says nothing about it.
-    pub trees: Option<Remote<tree::Chore>>,
+    pub tracker: Option<Remote<Chore>>,
+    pub shelf: Shelf,
     folders: HashSet<PathBuf>,
 }
 
+/// How the project is to be followed.
+pub(super) struct Following<'a> {
+    pub run: Option<&'a Run>,
+    /// A folder that lasts as long as the session.
+    pub scratch: &'a Path,
+    pub sees_calls: bool,
+}
+
 impl Sources {
-    /// `pictures` is where screenshots are kept, or `None` to leave the project alone.
     pub fn start(
         setup: &Setup,
         updates: &Updates,
         lead: LeadProcess,
         aliases: Aliases,
-        pictures: Option<PathBuf>,
+        following: Option<Following>,
     ) -> Self {
         let (follower, claude) = Follower::new(setup.home.clone(), lead, aliases, setup.prices.clone());
         follow("Claude Code's files", updates, move |updates| {
             follower.run(|found| updates.send(Update::Found(found)));
             updates.send(Update::FollowerFinished);
         });
-        let trees = pictures.map(|pictures| {
+        let mut shelf = Shelf::default();
+        let tracker = following.map(|Following { run, scratch, sees_calls }| {
+            let pictures = run.map_or(scratch.join("pictures"), Run::pictures);
+            let (store, standby) =
+                (Objects(run.map_or(scratch.join("objects"), Run::objects)), Objects(scratch.join("standby")));
+            if let Some(run) = run {
+                let _ = symlink(&standby.0, run.standby());
+            }
+            shelf = Shelf { store: Some(store.clone()), standby: Some(standby.clone()) };
             let documents = setup.documents();
             follow("Workflow files", updates, move |updates| {
                 documents.follow(&pictures, |events| updates.send(Update::Events(events)));
             });
-            let (follower, trees) = tree::Follower::new();
-            follow("The working tree", updates, move |updates| {
-                follower.run(|events| updates.send(Update::Events(events)));
+            let (tracker, remote) = Tracker::new(store, standby, sees_calls);
+            let (updates, project) = (updates.clone(), setup.project.clone());
+            thread::spawn(move || {
+                if let Err(fault) = contain(|| tracker.run(|events| updates.send(Update::Events(events)))) {
+                    updates.send(Update::Events(vec![
+                        Fact::LostSight { root: project, fault: Some(fault) }.at(Utc::now()),
+                    ]));
+                }
             });
-            trees.send(tree::Chore::Follow(setup.project.clone()));
-            trees
+            remote.send(Chore::Follow(setup.project.clone()));
+            remote
         });
-        Self { claude, trees, folders: HashSet::from([setup.project.clone()]) }
+        Self { claude, tracker, shelf, folders: HashSet::from([setup.project.clone()]) }
     }
 
-    pub fn finish(&self) {
-        self.claude.send(Instruction::Finish);
+    /// The last changes to the working tree are taken in first.
+    pub fn finish(&self, updates: &Updates) {
+        let (claude, (taken, was_taken)) = (self.claude.clone(), oneshot::channel());
+        if let Some(tracker) = &self.tracker {
+            tracker.send(Chore::Finish(taken));
+        }
+        updates.elsewhere(move || {
+            let _ = was_taken.blocking_recv();
+            claude.send(Instruction::Finish);
+            None
+        });
     }
 
     /// An agent that works somewhere else may be in a worktree of its own.
     fn follow_up(&mut self, fact: &Fact) {
-        if let (Fact::Profile { profile, .. }, Some(trees)) = (fact, &self.trees)
+        if let (Fact::Profile { profile, .. }, Some(tracker)) = (fact, &self.tracker)
             && let Some(folder) = &profile.folder
             && self.folders.insert(folder.clone())
         {
-            trees.send(tree::Chore::Follow(folder.clone()));
+            tracker.send(Chore::Follow(folder.clone()));
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::Utc;
 
 use super::record::{Record, begin_journal};
-use super::sources::Sources;
+use super::sources::{Following, Sources};
 use super::{Beginning, Handle, Kind, launch_id, start};
 use crate::claude::Aliases;
 use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
@@ -37,12 +37,11 @@ pub fn watch(setup: Setup, Watched { lead, process, started, ended }: Watched, s
         let mut events: Vec<Event> = facts.into_iter().map(|fact| fact.at(started)).collect();
         events.extend(ended.map(|at| Fact::Ended.at(at)));
 
-        let mut pictures = scratch.to_owned();
         if let Some(run) = &record.run {
             run.mark_session(&lead.session);
-            pictures = run.pictures();
         }
-        let sources = Sources::start(setup, updates, process, Aliases::default(), ended.is_none().then_some(pictures));
+        let following = ended.is_none().then_some(Following { run: record.run.as_ref(), scratch, sees_calls: false });
+        let sources = Sources::start(setup, updates, process, Aliases::default(), following);
         sources.claude.send(Instruction::Follow(lead));
         let supervisor = Supervisor::new(&launch_id(), Rules::warning_only(), false, None);
         Beginning { kind: Kind::Watched(Box::new(sources)), supervisor, record, events }

@@ -118,7 +118,7 @@ impl Supervisor {
         if agent.turns.stopped_at() > Some(call.arrived) {
             return Decision::Answer(halt("The user stopped this agent."));
         }
-        let is_paused = team.is_paused(agent) || self.is_over_budget();
+        let is_paused = team.is_paused(agent) || self.is_over_budget() || self.being_undone.contains(&agent.id);
         if let Some(reason) = self.objection(team, ticket, agent, &call.id, is_paused || call.held) {
             return Decision::Answer(refuse(&reason));
         }

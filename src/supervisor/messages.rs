@@ -33,6 +33,8 @@ struct Letter {
     met_turn: bool,
     /// It was written while its agent was paused, so it may object to what the agent is about to do.
     objects: bool,
+    /// False if it is to wait until its agent has work again.
+    wakes: bool,
 }
 
 impl Supervisor {
@@ -40,8 +42,20 @@ impl Supervisor {
         let id = MessageId::from(self.new_id());
         self.record(Fact::Told { id: id.clone(), to: to.clone(), text: text.clone() });
         let objects = team.agent(&to).is_some_and(|agent| team.is_paused(agent));
-        self.outbox.waiting.push(Letter { id: id.clone(), to, text, met_turn: false, objects });
+        self.outbox.waiting.push(Letter { id: id.clone(), to, text, met_turn: false, objects, wakes: true });
         id
+    }
+
+    /// News of an undo. It refuses a call that was thought out before it, and starts no agent that has ended.
+    pub(super) fn queue_news(&mut self, team: &Team, to: &AgentId, text: String) {
+        let Some(agent) = team.agent(to).filter(|agent| !self.reach.has_lost(agent)) else { return };
+        let wakes = (to.is_lead() || agent.can_be_stopped()) && !self.stops.covers(to);
+        let (id, objects) = (MessageId::from(self.new_id()), self.being_undone.contains(to) && agent.is_in_turn());
+        // Until it is heard, one that waits is no message on its way.
+        if wakes {
+            self.record(Fact::Told { id: id.clone(), to: to.clone(), text: text.clone() });
+        }
+        self.outbox.waiting.push(Letter { id, to: to.clone(), text, met_turn: false, objects, wakes });
     }
 
     /// A message would start the agent again.
@@ -142,7 +156,9 @@ impl Supervisor {
             let is_under_way = agent.state.is_busy()
                 && (agent.is_in_turn() || (agent.state == State::Starting && !agent.id.is_lead()));
             let (id, text) = (letter.id.clone(), as_from_user(&letter.id, &letter.text));
-            if self.reach.has_lost(agent) {
+            if !letter.wakes {
+                self.outbox.waiting.push(letter);
+            } else if self.reach.has_lost(agent) {
                 self.message_sent(id, Some(format!("{} has left the team", agent.name)), false);
             } else if is_under_way && self.reach.hooks {
                 self.outbox.waiting.push(Letter { met_turn: true, ..letter });

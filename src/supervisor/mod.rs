@@ -11,7 +11,7 @@ mod stops;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub use budget::Budget;
 pub use orders::{LONGEST_MESSAGE, Order, Receipt, Refusal};
@@ -99,6 +99,8 @@ pub struct Supervisor {
     errands: HashMap<u64, Errand>,
     outbox: Outbox,
     stops: Stops,
+    /// The agents whose work is being taken back right now.
+    being_undone: BTreeSet<AgentId>,
     /// The breaches that were already warned of or explained.
     mentioned: HashSet<(Rule, String)>,
 }
@@ -144,6 +146,20 @@ impl Supervisor {
     /// The bridge has seen a person write to the lead.
     pub fn user_prompted(&mut self) {
         self.stops.user_wrote_to(&AgentId::lead());
+    }
+
+    pub fn hold_for_undo(&mut self, agents: &BTreeSet<AgentId>) {
+        self.being_undone.extend(agents.iter().cloned());
+    }
+
+    /// Lets them go on. If their work was taken back, they and the lead get `text` first.
+    pub fn undone(&mut self, team: &Team, agents: &BTreeSet<AgentId>, text: Option<&String>) {
+        if let Some(text) = text {
+            for agent in agents.iter().filter(|agent| !agent.is_lead()).chain([&AgentId::lead()]) {
+                self.queue_news(team, agent, text.clone());
+            }
+        }
+        self.being_undone.retain(|agent| !agents.contains(agent));
     }
 
     pub fn user_pressed_enter(&mut self, at: Time) {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use chrono::TimeDelta;
 
 use super::changes::{CLOCK_SLACK, FileHistory};
-use super::{Agent, AgentId, Edit, Team, Time};
+use super::{Agent, AgentId, Cause, Team, Time};
 
 /// Where a file is, in the terms that a brief uses.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,17 +22,6 @@ impl Place {
         let not_code = [".team", ".squad", ".git", ".claude/settings.local.json"];
         !not_code.iter().any(|folder| Path::new(&self.path).starts_with(folder))
     }
-}
-
-/// One agent's changes to one file, or nobody's if they came from outside the team.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ChangedFile<'a> {
-    pub agent: Option<&'a Agent>,
-    pub path: &'a Path,
-    pub patches: Vec<&'a str>,
-    /// Another agent that edited it while both were at work.
-    pub shared_with: Option<&'a Agent>,
-    pub outside_brief: bool,
 }
 
 impl Team {
@@ -74,6 +63,11 @@ impl Team {
 
     /// Who made a change seen on disk, where only one agent can have.
     pub(super) fn author_of(&self, history: &FileHistory, at: Time) -> Option<&Agent> {
+        match history.on_disk.get(&at).and_then(|change| change.cause.as_ref()) {
+            Some(Cause::Agent(agent)) => return self.agent(agent),
+            Some(_) => return None,
+            None => {}
+        }
         let by_tool = history.edits.iter().find(|(call, edit)| {
             let began = self.agent(&edit.agent).and_then(|agent| agent.activity.began(call));
             began.unwrap_or(edit.at - TimeDelta::seconds(1)) - CLOCK_SLACK <= at && at <= edit.at
@@ -85,56 +79,65 @@ impl Team {
         running.next().filter(|_| running.next().is_none())
     }
 
-    /// The files that each agent changed, in the roster's order, then those changed by anyone else.
-    pub fn changed_files(&self) -> Vec<ChangedFile<'_>> {
-        let mut rows: Vec<ChangedFile> =
-            self.changes.files().flat_map(|(path, history)| self.changes_to(path, history)).collect();
-        let position =
-            |row: &ChangedFile| self.roster.iter().position(|id| Some(id) == row.agent.map(|agent| &agent.id));
-        rows.sort_by_cached_key(|row| position(row).unwrap_or(usize::MAX));
-        rows
+    /// Who made a change seen on disk, or else all who may have.
+    pub(super) fn suspects_of(&self, history: &FileHistory, at: Time) -> Vec<&Agent> {
+        match (self.author_of(history, at), history.on_disk.get(&at).and_then(|change| change.cause.as_ref())) {
+            (Some(author), _) => vec![author],
+            (None, Some(Cause::Unclear(agents))) => agents.iter().filter_map(|agent| self.agent(agent)).collect(),
+            (None, Some(_)) => Vec::new(),
+            (None, None) => self.running_commands_at(at).collect(),
+        }
     }
 
-    /// One file's changes, by author.
-    pub fn changes_to<'a>(&'a self, path: &'a Path, history: &'a FileHistory) -> Vec<ChangedFile<'a>> {
-        let place = self.place(path);
-        if place.as_ref().is_some_and(|place| !place.is_code()) {
-            return Vec::new();
-        }
-        let edits = history.edits();
+    /// The patches that tools reported, or that old journals hold. Those with no agent came from outside the team.
+    pub fn patches_by_author<'a>(&'a self, history: &'a FileHistory) -> Vec<(Option<&'a Agent>, Vec<&'a str>)> {
         let mut patches: BTreeMap<Option<&AgentId>, Vec<&str>> = BTreeMap::new();
-        for edit in &edits {
+        for edit in history.edits() {
             patches.entry(Some(&edit.agent)).or_default().push(&edit.patch);
         }
         if let Some((at, change)) = history.net_change() {
             patches.entry(self.author_of(history, at).map(|agent| &agent.id)).or_insert_with(|| vec![&change.patch]);
         }
-        let rows = patches.into_iter().map(|(id, patches)| {
-            let agent = id.and_then(|id| self.agent(id));
-            let brief = agent.and_then(|agent| self.brief_of(agent)).filter(|brief| !brief.files.is_empty());
-            ChangedFile {
-                shared_with: agent.and_then(|agent| self.edited_alongside(agent, &edits)),
-                outside_brief: brief.is_some_and(|brief| place.as_ref().is_some_and(|at| !brief.covers(&at.path))),
-                agent,
-                path,
-                patches,
-            }
-        });
-        rows.collect()
+        patches.into_iter().map(|(id, patches)| (id.and_then(|id| self.agent(id)), patches)).collect()
+    }
+
+    /// Whether an agent has changed a file, with a tool or a command.
+    pub fn has_changed(&self, agent: &AgentId, history: &FileHistory) -> bool {
+        let is_agents = |at: &Time| self.author_of(history, *at).is_some_and(|author| author.id == *agent);
+        history.edits.values().any(|edit| edit.agent == *agent)
+            || (history.net_change().is_some() && history.on_disk.keys().any(is_agents))
     }
 
     /// Whose uncommitted work a file holds.
     pub fn owners_of(&self, path: &Path) -> Vec<String> {
-        let changes = self.changes.file(path).map(|history| self.changes_to(path, history)).unwrap_or_default();
-        let mut owners: Vec<String> =
-            changes.iter().filter_map(|change| Some(format!("{}'s", change.agent?.name))).collect();
-        if owners.is_empty() || owners.len() < changes.len() {
+        let history = self.changes.file(path);
+        let agents = self.agents().filter(|agent| history.is_some_and(|history| self.has_changed(&agent.id, history)));
+        let mut owners: Vec<String> = agents.map(|agent| format!("{}'s", agent.name)).collect();
+        let mut causes = history.into_iter().flat_map(|history| history.on_disk.values()).map(|change| &change.cause);
+        if owners.is_empty() || self.changes.was_uncommitted(path) || causes.any(|cause| *cause == Some(Cause::Outside))
+        {
             owners.push("yours".into());
         }
         owners
     }
 
-    fn edited_alongside(&self, agent: &Agent, edits: &[&Edit]) -> Option<&Agent> {
+    pub fn cause_in_words(&self, cause: &Cause) -> String {
+        let name = |agent: &AgentId| self.name_of(agent.as_str()).to_owned();
+        match cause {
+            Cause::Agent(agent) => name(agent),
+            Cause::Unclear(agents) => match &agents[..] {
+                [] => "can't tell who".into(),
+                [agent] => format!("can't tell: someone else, or {} in the background", name(agent)),
+                _ => format!("can't tell: {}", agents.iter().map(name).collect::<Vec<_>>().join(" or ")),
+            },
+            Cause::Outside => "someone else".into(),
+            Cause::Git => "a checkout or pull".into(),
+            Cause::Undo(_) | Cause::Redo(_) => "an undo".into(),
+        }
+    }
+
+    /// Whether an agent edited it while another was still in the turn in which it had.
+    pub fn was_edited_by_two(&self, path: &Path) -> bool {
         let one_turn = |agent: &Agent, first: Time, second: Time| {
             agent
                 .turns
@@ -142,13 +145,10 @@ impl Team {
                 .iter()
                 .any(|(began, ended)| *began <= first && ended.is_none_or(|ended| ended >= second))
         };
-        edits.windows(2).find_map(|pair| {
-            let (first, second) = (self.agent(&pair[0].agent)?, self.agent(&pair[1].agent)?);
-            let clash = first.id != second.id && one_turn(first, pair[0].at, pair[1].at);
-            [(first, second), (second, first)]
-                .into_iter()
-                .find(|(one, _)| clash && one.id == agent.id)
-                .map(|pair| pair.1)
+        let edits = self.changes.file(path).map(FileHistory::edits).unwrap_or_default();
+        edits.windows(2).any(|pair| {
+            pair[0].agent != pair[1].agent
+                && self.agent(&pair[0].agent).is_some_and(|first| one_turn(first, pair[0].at, pair[1].at))
         })
     }
 }

@@ -1,26 +1,133 @@
 //! The history of each file that changed: by an editing tool, and on disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, CallId, Time};
+use super::latest::Latest;
+use super::{AgentId, CallId, Shared, Time};
 
 /// A file's time comes from a coarser clock than a hook's, and can lag it by a tick.
 pub(super) const CLOCK_SLACK: TimeDelta = TimeDelta::milliseconds(15);
 const PATCHES_KEPT_PER_FILE: usize = 50;
 
-/// A change in a file's content, seen on disk. A digest is `None` while the file doesn't exist.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// A change in a file, seen on disk. A version is `None` while the file doesn't exist.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
-    pub before: Option<String>,
-    pub after: Option<String>,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
     /// Whether git knew the file when crew began to follow the tree.
     pub tracked: bool,
-    /// How it differs from that starting point.
+    /// How it differs from that starting point. Only journals from before snapshots have one.
     pub patch: String,
+    /// `None` where crew saw no tool calls to go by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The task that its agent was on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// Exactly which lines an undo took away or brought back, as [`crate::review`] numbers them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub toggled: Vec<Range<u32>>,
+}
+
+/// Names a file's content and mode: git's digest of its bytes, then `+l` for a link, `+x` for a program, or `+` and
+/// unusual permissions in octal. A file whose content is not read has its size and time instead.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Version(Box<str>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileMode {
+    Plain,
+    Program,
+    Link,
+    Permissions(u32),
+}
+
+impl Version {
+    pub fn of(digest: &str, mode: FileMode) -> Self {
+        Self(format!("{digest}{}", mode.suffix()).into())
+    }
+
+    pub fn unread(size: u64, written: Time) -> Self {
+        Self(format!("{size} bytes at {}", written.timestamp_micros()).into())
+    }
+
+    /// `None` if its content was not read.
+    pub fn digest(&self) -> Option<&str> {
+        self.0
+            .split('+')
+            .next()
+            .filter(|digest| !digest.is_empty() && digest.bytes().all(|digit| digit.is_ascii_hexdigit()))
+    }
+
+    pub fn mode(&self) -> FileMode {
+        FileMode::from_suffix(self.0.find('+').map_or("", |start| &self.0[start..]))
+    }
+}
+
+impl From<&str> for Version {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl FileMode {
+    pub fn suffix(self) -> String {
+        match self {
+            Self::Plain => String::new(),
+            Self::Program => "+x".into(),
+            Self::Link => "+l".into(),
+            Self::Permissions(bits) => format!("+{bits:o}"),
+        }
+    }
+
+    pub fn from_suffix(suffix: &str) -> Self {
+        match suffix {
+            "+x" => Self::Program,
+            "+l" => Self::Link,
+            other => u32::from_str_radix(other, 8).map_or(Self::Plain, Self::Permissions),
+        }
+    }
+}
+
+/// What made a change.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Agent(AgentId),
+    /// Several agents had commands running, or this one had a command in the background.
+    Unclear(Vec<AgentId>),
+    /// It came between tool calls: from the user, or from a program of theirs.
+    Outside,
+    /// A switch of branch, a pull or a merge.
+    Git,
+    /// The undo of this number.
+    Undo(u32),
+    /// The taking back of the undo of this number.
+    Redo(u32),
+}
+
+impl Cause {
+    pub fn is_teams(&self) -> bool {
+        matches!(self, Self::Agent(_) | Self::Unclear(_))
+    }
+
+    /// Whether what the file held before and afterwards is in the run's store.
+    pub fn is_stored(&self) -> bool {
+        !matches!(self, Self::Outside | Self::Git)
+    }
+}
+
+/// Why crew doesn't keep a file's content.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Omission {
+    Ignored,
+    Log,
 }
 
 /// A change made with an editing tool.
@@ -34,7 +141,11 @@ pub struct Edit {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct FileHistory {
     pub(super) edits: BTreeMap<CallId, Edit>,
-    pub(super) on_disk: BTreeMap<Time, FileChange>,
+    pub on_disk: BTreeMap<Time, FileChange>,
+    /// Why it is left out, and since when.
+    omitted: Latest<Omission>,
+    /// The agents that changed it all the same.
+    pub changed_unseen_by: BTreeSet<AgentId>,
 }
 
 impl FileHistory {
@@ -45,6 +156,17 @@ impl FileHistory {
         edits
     }
 
+    /// Why its content is not followed, unless it has been again since.
+    pub fn omission(&self) -> Option<Omission> {
+        let (at, omission) = self.omitted.timed()?;
+        self.on_disk.keys().next_back().is_none_or(|changed| *changed <= at).then_some(*omission)
+    }
+
+    /// What it holds, as last seen. The outer `None` is for a file that was never seen on disk.
+    pub fn version(&self) -> Option<&Option<Version>> {
+        self.on_disk.values().next_back().map(|change| &change.after)
+    }
+
     /// Whether it came and went, as the temporary file of an atomic write does.
     pub(super) fn was_transient(&self) -> bool {
         let ends = self.on_disk.values().next().zip(self.on_disk.values().next_back());
@@ -52,7 +174,7 @@ impl FileHistory {
     }
 
     /// The last change on disk, and when the file first had that content. A change that was undone counts for nothing.
-    pub(super) fn net_change(&self) -> Option<(Time, &FileChange)> {
+    pub fn net_change(&self) -> Option<(Time, &FileChange)> {
         let (first, last) = self.on_disk.values().next().zip(self.on_disk.values().next_back())?;
         let (at, _) = self.on_disk.iter().find(|(_, change)| change.after == last.after)?;
         (first.before != last.after).then_some((*at, last))
@@ -63,76 +185,130 @@ impl FileHistory {
     }
 }
 
-/// A git working tree that crew follows.
-#[derive(Debug, Clone, PartialEq)]
+/// A git working tree as crew began to follow it: the files of some commits, and where it differed from those.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
-    pub at: Time,
     pub commit: String,
-    /// The last known content of each file that has differed from `commit`.
-    pub digests: BTreeMap<PathBuf, Option<String>>,
+    pub digests: BTreeMap<PathBuf, Option<Version>>,
+    /// The commit of each submodule and nested repository. Journals from before snapshots have none, and no modes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nested: Option<BTreeMap<PathBuf, String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Changes {
-    files: BTreeMap<PathBuf, FileHistory>,
-    trees: BTreeMap<PathBuf, Baseline>,
+    files: BTreeMap<PathBuf, Shared<FileHistory>>,
+    trees: BTreeMap<PathBuf, (Time, Shared<Baseline>)>,
+    /// Why crew can't tell what is changing in a tree.
+    faults: BTreeMap<PathBuf, Latest<Option<String>>>,
+    /// What each undo took back, in words, and whether it has been taken back in turn.
+    undos: BTreeMap<u32, (String, bool)>,
 }
 
 impl Changes {
+    fn history(&mut self, path: PathBuf) -> &mut FileHistory {
+        self.files.entry(path).or_default()
+    }
+
     pub(super) fn edit(&mut self, path: &Path, call: &CallId, edit: Edit) {
-        let edits = &mut self.files.entry(path.into()).or_default().edits;
+        let edits = &mut self.history(path.into()).edits;
         let known = edits.entry(call.clone()).or_insert_with(|| edit.clone());
         known.at = known.at.min(edit.at);
         if known.patch < edit.patch {
             known.patch = edit.patch;
         }
         if edits.len() > PATCHES_KEPT_PER_FILE {
-            let with_patches = edits.values_mut().filter(|edit| !edit.patch.is_empty());
-            let mut with_patches: Vec<&mut Edit> = with_patches.collect();
+            let mut with_patches: Vec<&mut Edit> = edits.values_mut().filter(|edit| !edit.patch.is_empty()).collect();
             with_patches.sort_by_key(|edit| std::cmp::Reverse(edit.at));
-            with_patches.into_iter().skip(PATCHES_KEPT_PER_FILE).for_each(|edit| edit.patch = String::new());
+            for edit in with_patches.into_iter().skip(PATCHES_KEPT_PER_FILE) {
+                edit.patch = String::new();
+            }
         }
     }
 
-    pub(super) fn follow(&mut self, root: &Path, baseline: Baseline) {
-        if self.trees.get(root).is_none_or(|known| baseline.at < known.at) {
-            self.trees.insert(root.into(), baseline);
+    pub(super) fn follow(&mut self, at: Time, root: &Path, baseline: &Baseline) {
+        if self.trees.get(root).is_none_or(|(known, _)| at < *known) {
+            self.trees.insert(root.into(), (at, baseline.clone().into()));
         }
     }
 
     pub(super) fn change(&mut self, at: Time, path: PathBuf, change: FileChange) {
-        let on_disk = &mut self.files.entry(path).or_default().on_disk;
+        let on_disk = &mut self.history(path).on_disk;
         on_disk.insert(at, change);
         // Each patch is against the starting point, so only the newest is worth its memory.
-        on_disk.values_mut().rev().skip(1).take(8).for_each(|older| older.patch = String::new());
+        for older in on_disk.values_mut().rev().skip(1).take(8) {
+            older.patch = String::new();
+        }
+    }
+
+    pub(super) fn omit(&mut self, at: Time, path: &Path, omission: Omission, by: &[AgentId]) {
+        let history = self.history(path.into());
+        history.omitted.set(at, omission);
+        history.changed_unseen_by.extend(by.iter().cloned());
+    }
+
+    pub(super) fn lose_sight(&mut self, at: Time, root: &Path, fault: Option<String>) {
+        self.faults.entry(root.into()).or_default().set(at, fault);
+    }
+
+    pub(super) fn undo(&mut self, number: u32, what: &str, is_redo: bool) {
+        self.undos.entry(number).or_insert_with(|| (what.into(), false)).1 |= is_redo;
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&Path, &FileHistory)> {
-        self.files.iter().map(|(path, history)| (path.as_path(), history))
+        self.files.iter().map(|(path, history)| (path.as_path(), &**history))
     }
 
     pub fn file(&self, path: &Path) -> Option<&FileHistory> {
-        self.files.get(path)
+        self.files.get(path).map(|history| &**history)
     }
 
-    /// Each followed tree, as crew last saw it.
-    pub fn trees(&self) -> impl Iterator<Item = (&Path, Baseline)> {
-        self.trees.iter().map(|(root, baseline)| {
-            let mut baseline = baseline.clone();
-            for (path, history) in self.files.iter().filter(|(path, _)| self.root_of(path) == Some(root)) {
-                if let (Ok(path), Some(change)) = (path.strip_prefix(root), history.on_disk.values().next_back()) {
-                    baseline.digests.insert(path.into(), change.after.clone());
+    /// Each followed tree as crew last saw it, and when it first did.
+    pub fn trees(&self) -> impl Iterator<Item = (&Path, Time, Baseline)> {
+        self.trees.iter().map(|(root, (since, baseline))| {
+            let mut baseline = Baseline::clone(baseline);
+            for (path, history) in self.files().filter(|(path, _)| self.root_of(path) == Some(root)) {
+                if let (Ok(path), Some(version)) = (path.strip_prefix(root), history.version()) {
+                    baseline.digests.insert(path.into(), version.clone());
                 }
             }
-            (root.as_path(), baseline)
+            (root.as_path(), *since, baseline)
         })
     }
 
-    pub(super) fn followed_since(&self) -> Option<Time> {
-        self.trees.values().map(|baseline| baseline.at).min()
+    /// Whether the user had uncommitted work in a file when the run began.
+    pub fn was_uncommitted(&self, path: &Path) -> bool {
+        let mut trees = self.trees.iter();
+        trees.any(|(root, (_, baseline))| path.strip_prefix(root).is_ok_and(|path| baseline.digests.contains_key(path)))
     }
 
-    pub(super) fn root_of(&self, path: &Path) -> Option<&PathBuf> {
+    pub fn has_snapshots(&self) -> bool {
+        self.trees.values().any(|(_, baseline)| baseline.nested.is_some())
+    }
+
+    /// Each tree in which crew can't tell what is changing, and why.
+    pub fn faults(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.faults.iter().filter_map(|(root, fault)| Some((root.as_path(), fault.get()?.as_deref()?)))
+    }
+
+    pub fn next_undo(&self) -> u32 {
+        self.undos.keys().next_back().map_or(1, |last| last + 1)
+    }
+
+    /// The latest undo that still stands, and what it took back.
+    pub fn last_undo(&self) -> Option<(u32, &str)> {
+        self.undos.iter().rfind(|(_, (_, is_redone))| !is_redone).map(|(number, (what, _))| (*number, what.as_str()))
+    }
+
+    pub fn has_undo(&self, number: u32, is_redo: bool) -> bool {
+        self.undos.get(&number).is_some_and(|(_, is_redone)| *is_redone || !is_redo)
+    }
+
+    pub(super) fn followed_since(&self) -> Option<Time> {
+        self.trees.values().map(|(since, _)| *since).min()
+    }
+
+    pub fn root_of(&self, path: &Path) -> Option<&PathBuf> {
         self.trees.keys().rev().find(|root| path.starts_with(root))
     }
 }

@@ -9,8 +9,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Ask, CallResult, Delivery, Dialog, FileChange, LimitWindow, Profile, Rule, Settlement, Sighting, Spend, TaskChange,
-    ToolCall, Turn, Usd,
+    Ask, Baseline, CallResult, Comment, Delivery, Dialog, FileChange, LimitWindow, Omission, Profile, Reading, Rule,
+    Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
 };
 
 pub type Time = DateTime<Utc>;
@@ -270,11 +270,38 @@ pub enum Fact {
         path: PathBuf,
         patch: String,
     },
-    /// crew began to follow a git working tree, which differed from `commit` in these files.
+    /// crew began to follow a git working tree.
     Baseline {
         root: PathBuf,
-        commit: String,
-        digests: BTreeMap<PathBuf, Option<String>>,
+        #[serde(flatten)]
+        baseline: Baseline,
+    },
+    /// crew can't tell what is changing in a working tree, or can again if there is no fault.
+    LostSight {
+        root: PathBuf,
+        fault: Option<String>,
+    },
+    /// A file's content is not followed, although these agents may have changed it.
+    Omitted {
+        path: PathBuf,
+        omission: Omission,
+        by: Vec<AgentId>,
+    },
+    /// The user took work back, or took back that undo. Its changes come before it.
+    Undone {
+        number: u32,
+        what: String,
+        is_redo: bool,
+    },
+    /// The user wrote a comment, or it was sent or deleted if there is none.
+    Commented {
+        id: String,
+        comment: Option<Comment>,
+    },
+    /// The user has read a version of a file, or took that back.
+    Reviewed {
+        path: PathBuf,
+        reading: Option<Reading>,
     },
     /// A file's content changed, whoever changed it.
     Changed {

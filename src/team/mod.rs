@@ -17,6 +17,7 @@ mod evidence;
 mod latest;
 mod mail;
 mod queue;
+mod remarks;
 mod roster;
 mod shared;
 mod spend;
@@ -32,14 +33,15 @@ use std::sync::Arc;
 
 pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, Kind, Profile, State};
-pub use authorship::{ChangedFile, Place};
-pub use changes::{Baseline, Changes, Edit, FileChange};
+pub use authorship::Place;
+pub use changes::{Baseline, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
 pub use escalation::{
     Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement, Warning,
 };
 pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
 pub use evidence::{CheckRun, Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
+pub use remarks::{Comment, Reading, Remarks};
 pub use spend::{Spend, Tokens, Usd};
 pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
 pub use turns::{Turn, Turns};
@@ -49,6 +51,8 @@ use evidence::Sources;
 use latest::Latest;
 use shared::Shared;
 use usage::Response;
+
+use crate::text::one_line;
 
 /// Entries of each agent's activity that stay in memory. Checkers keep more: their commands are evidence.
 const ENTRIES_KEPT: usize = 300;
@@ -71,6 +75,7 @@ pub struct Team {
     pub usage: Shared<Usage>,
     pub escalations: Shared<Escalations>,
     pub changes: Shared<Changes>,
+    pub remarks: Shared<Remarks>,
     agents: HashMap<AgentId, Shared<Agent>>,
     launches: BTreeMap<Time, Boundary>,
     project: Latest<PathBuf>,
@@ -225,9 +230,16 @@ impl Team {
             Fact::Edited { agent, call, path, patch } => {
                 self.changes.edit(path, call, Edit { at, agent: agent.clone(), patch: patch.clone() });
             }
-            Fact::Baseline { root, commit, digests } => {
-                self.changes.follow(root, Baseline { at, commit: commit.clone(), digests: digests.clone() });
+            Fact::Baseline { root, baseline } => self.changes.follow(at, root, baseline),
+            Fact::LostSight { root, fault } => {
+                self.changes.lose_sight(at, root, fault.clone());
+                let text = fault.as_ref().map(|fault| format!("can't be told: {fault}. No pass is trusted meanwhile."));
+                self.problems.entry(format!("What changes in {}", root.display())).or_default().set(at, text);
             }
+            Fact::Omitted { path, omission, by } => self.changes.omit(at, path, *omission, by),
+            Fact::Undone { number, what, is_redo } => self.changes.undo(*number, what, *is_redo),
+            Fact::Commented { id, comment } => self.remarks.comment(at, id, comment.clone()),
+            Fact::Reviewed { path, reading } => self.remarks.read(at, path, reading.clone()),
             Fact::Changed { root, path, change } => self.changes.change(at, root.join(path), change.clone()),
         }
     }
@@ -296,6 +308,14 @@ impl Team {
         let named =
             || self.agents().filter(|agent| agent.given_name() == Some(address)).max_by_key(|agent| agent.arrived);
         self.agent(&address.into()).or_else(named)
+    }
+
+    /// By the name in the roster, or else by the name or id that Claude Code knows. An error is a line for the user.
+    pub fn called(&self, name: &str) -> Result<&Agent, String> {
+        self.agents().find(|agent| agent.name == name).or_else(|| self.addressed(name)).ok_or_else(|| {
+            let names: Vec<&str> = self.agents().map(|agent| agent.name.as_str()).collect();
+            format!("there is no agent {}; this run has {}", one_line(name), one_line(&names.join(", ")))
+        })
     }
 
     /// What waits for the user, oldest first.

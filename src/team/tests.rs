@@ -216,8 +216,12 @@ fn a_pause_counts_from_when_it_was_asked_for() {
 #[test]
 fn a_change_that_was_undone_is_nobodys() {
     let changed = |path: &str, before: &str, after: &str| {
-        let change =
-            FileChange { before: Some(before.into()), after: Some(after.into()), tracked: true, patch: "".into() };
+        let change = FileChange {
+            before: Some(before.into()),
+            after: Some(after.into()),
+            tracked: true,
+            ..FileChange::default()
+        };
         Fact::Changed { root: "/shop".into(), path: path.into(), change }
     };
     let team = run([
@@ -230,8 +234,11 @@ fn a_change_that_was_undone_is_nobodys() {
         changed("other", "old", "slip"),
         changed("other", "slip", "old"),
     ]);
-    let files = team.changed_files();
-    let rows: Vec<_> = files.iter().map(|file| (team.show_path(file.path), file.agent.map(|by| &*by.name))).collect();
+    let authors = team
+        .changes
+        .files()
+        .flat_map(|(path, history)| team.patches_by_author(history).into_iter().map(move |(by, _)| (path, by)));
+    let rows: Vec<_> = authors.map(|(path, by)| (team.show_path(path), by.map(|by| &*by.name))).collect();
     assert_eq!(rows, [("made".into(), Some("ann"))]);
 }
 

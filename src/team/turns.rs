@@ -73,6 +73,11 @@ impl Turns {
         self.marks.iter().rev().find(|(_, turn)| *turn == Turn::Stopped).map(|(at, _)| *at)
     }
 
+    /// When the turn began that was the latest at that moment.
+    pub fn began_before(&self, at: Time) -> Option<Time> {
+        self.spans().into_iter().map(|(began, _)| began).rfind(|began| *began <= at)
+    }
+
     /// Each stretch of work, with no end while it goes on.
     pub fn spans(&self) -> Vec<(Time, Option<Time>)> {
         let mut spans: Vec<(Time, Option<Time>)> = Vec::new();

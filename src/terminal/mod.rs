@@ -1,6 +1,7 @@
 //! The real terminal: reading its bytes, learning what it can do, and drawing on it without ever waiting for it.
 
 mod display;
+mod editor;
 pub mod input;
 mod modes;
 mod painter;
@@ -9,6 +10,7 @@ mod tty;
 mod window;
 
 pub use display::{Display, FromTerminal};
+pub use editor::edit;
 pub use modes::InputModes;
 pub use painter::Cursor;
 pub use traits::{Traits, through_tmux};

@@ -29,13 +29,6 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// How many lines these unified hunks add, and how many they remove.
-pub fn changed_lines<'a>(patches: impl IntoIterator<Item = &'a str>) -> (usize, usize) {
-    patches.into_iter().flat_map(str::lines).fold((0, 0), |(added, removed), line| {
-        (added + usize::from(line.starts_with('+')), removed + usize::from(line.starts_with('-')))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

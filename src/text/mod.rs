@@ -5,7 +5,7 @@ mod figures;
 mod pieces;
 mod safe;
 
-pub use digest::digest;
-pub use figures::{changed_lines, count, elapsed, plural};
+pub use digest::{blob_digest, digest};
+pub use figures::{count, elapsed, plural};
 pub use pieces::pieces;
 pub use safe::{clip, clip_words, one_line, visible};

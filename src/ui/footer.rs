@@ -81,7 +81,8 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
         }
         Purpose::MessageAll => "Message to everyone".into(),
         Purpose::Filter => "Filter".into(),
-        Purpose::Search => "Search".into(),
+        Purpose::Search | Purpose::SearchDiff => "Search".into(),
+        Purpose::Comment { .. } => "Comment".into(),
         Purpose::Denial => "Deny, with a reason if you like".into(),
         Purpose::OwnAnswer => "Your answer".into(),
         Purpose::Choice(Choice::Raise) => "New budget in dollars".into(),
@@ -89,6 +90,9 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
     } + " › ";
     let aside = match &app.notice {
         Some((_, notice)) => Span::styled(notice.as_str(), theme.attention),
+        None if matches!(typing.purpose, Purpose::Comment { .. }) => {
+            Span::styled("Enter keeps · Ctrl+J new line", theme.muted)
+        }
         None if typing.input.value().is_empty() => Span::styled("Enter sends · Esc cancels", theme.muted),
         None => Span::default(),
     };

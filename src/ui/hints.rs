@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::canvas::Canvas;
-use crate::app::{Action, App, Context, Focus, Mode, Overlay, Page, Prompt, Stage, View};
+use crate::app::{Action, App, Context, Focus, Mode, Overlay, Page, Prompt, Stage, Undoing, View};
 use crate::team::Ask;
 
 type Hint = (Action, &'static str);
@@ -20,6 +20,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
                 .collect(),
             (Action::Back, if prompt.stage == Stage::Deciding { "dashboard" } else { "back" }),
         ),
+        Some(Overlay::Undo(Undoing::Previewing { plan, deaf_until, .. })) => {
+            let yes = (plan.obstacle().is_none() && app.now >= *deaf_until).then_some((Action::Allow, "take it back"));
+            (yes.into_iter().chain([(Action::Down, "scroll")]).collect(), (Action::Back, "cancel"))
+        }
+        Some(Overlay::Undo(_)) => (Vec::new(), (Action::Back, "cancel")),
         Some(Overlay::Reader(reader)) => {
             let searching = [
                 (Action::Filter, "search"),
@@ -59,6 +64,7 @@ fn way_out(app: &App) -> Hint {
 fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
     let up = match action {
         Action::Down => app.keymap.key_for(Action::Up),
+        Action::NextHunk => app.keymap.key_for(Action::PreviousHunk),
         Action::NextItem => app.keymap.key_for(Action::PreviousItem),
         _ => None,
     };
@@ -99,6 +105,7 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
     };
     let mut hints = Vec::from_iter((on_roster && app.row_count() > Some(1)).then_some((Action::NextItem, listed)));
     hints.extend(playback_hints(app));
+    hints.extend(review_hints(app));
     hints.push((Action::Down, if on_roster { "agent" } else { "move" }));
     hints.extend(on_roster.then_some((Action::Open, "history")));
     hints.extend(panel.map(|panel| (Action::NextPanel, panel)));
@@ -114,6 +121,20 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
     }
     hints.push((Action::Filter, "filter"));
     hints
+}
+
+fn review_hints(app: &App) -> Vec<Hint> {
+    let (has_diff, can_remark) = (app.diff().is_some(), !matches!(app.mode, Mode::Replay(_)));
+    let hints = [
+        (has_diff, (Action::NextHunk, "hunk")),
+        (has_diff && can_remark, (Action::Comment, "comment")),
+        (has_diff && can_remark, (Action::MarkReviewed, "reviewed")),
+        (app.mode == Mode::Host && (has_diff || app.team.changes.last_undo().is_some()), (Action::Undo, "undo")),
+        (true, (Action::NextScope, "whose")),
+        (has_diff && can_remark && app.focus == Focus::Text, (Action::SelectLines, "range")),
+        (has_diff, (Action::OpenOutside, "edit")),
+    ];
+    hints.into_iter().filter(|(applies, _)| *applies && app.view == View::Changes).map(|(_, hint)| hint).collect()
 }
 
 fn playback_hints(app: &App) -> Vec<Hint> {

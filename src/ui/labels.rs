@@ -6,7 +6,9 @@ use ratatui::text::Span;
 use super::canvas::Canvas;
 use super::doc::short_name;
 use crate::app::{App, TaskRow};
-use crate::team::{Agent, CallStatus, Entry, Judgement, Spend, Sprint, State, TaskStatus, Time, ToolCall, Verdict};
+use crate::team::{
+    Agent, CallStatus, Cause, Entry, Judgement, Spend, Sprint, State, TaskStatus, Time, ToolCall, Verdict,
+};
 use crate::text::{count, one_line, plural};
 use crate::theme::Theme;
 use crate::workflow::report::Outcome;
@@ -55,6 +57,15 @@ pub fn agent_style(app: &App, agent: &Agent) -> Style {
 
 pub fn name(app: &App, agent: &Agent) -> Span<'static> {
     Span::styled(one_line(&agent.name), agent_style(app, agent).bold())
+}
+
+/// Who made a change.
+pub fn cause(app: &App, cause: &Cause) -> Span<'static> {
+    match cause {
+        Cause::Agent(agent) => addressee(app, agent.as_str()),
+        Cause::Unclear(_) => Span::styled(app.team.cause_in_words(cause), app.theme.attention),
+        _ => Span::styled(app.team.cause_in_words(cause), app.theme.muted),
+    }
 }
 
 /// Inverted, which no agent can imitate by choosing this name.
@@ -228,8 +239,7 @@ pub fn time_of_day(app: &App, at: Time) -> String {
 }
 
 /// Lines added and removed.
-pub fn line_counts<'a>(theme: &Theme, patches: impl IntoIterator<Item = &'a str>) -> [Span<'static>; 2] {
-    let (added, removed) = crate::text::changed_lines(patches);
+pub fn line_counts(theme: &Theme, added: usize, removed: usize) -> [Span<'static>; 2] {
     [Span::styled(format!("+{added}"), theme.good), Span::styled(format!(" -{removed}"), theme.bad)]
 }
 

@@ -3,6 +3,7 @@
 mod activity;
 mod ascii;
 mod canvas;
+mod diff;
 mod doc;
 mod footer;
 mod header;
@@ -15,6 +16,7 @@ mod reader;
 mod request;
 mod sidebar;
 mod strip;
+mod undo;
 mod views;
 mod welcome;
 
@@ -71,6 +73,7 @@ pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
         match &app.overlay {
             Some(Overlay::Reader(reader)) => part(&mut canvas, main, |canvas, area| reader::draw(canvas, area, reader)),
             Some(Overlay::Prompt(prompt)) => part(&mut canvas, main, |canvas, area| prompt::draw(canvas, area, prompt)),
+            Some(Overlay::Undo(undoing)) => part(&mut canvas, main, |canvas, area| undo::draw(canvas, area, undoing)),
             Some(Overlay::Welcome) => part(&mut canvas, main, welcome::draw),
             Some(Overlay::ConfirmQuit) | None => {}
         }

@@ -79,7 +79,7 @@ pub fn history(canvas: &mut Canvas, area: Rect, entries: &[(Time, &Entry)], scro
     canvas.scrolling(area, scroll, &Feed { count: entries.len(), follows: true, item: &item });
 }
 
-fn mark_matches(canvas: &mut Canvas, area: Rect, search: &str) {
+pub fn mark_matches(canvas: &mut Canvas, area: Rect, search: &str) {
     for row in area.rows().filter(|_| !search.is_empty()) {
         let cells: Vec<String> =
             row.positions().map(|position| canvas.buffer[position].symbol().to_lowercase()).collect();

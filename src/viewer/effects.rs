@@ -61,13 +61,14 @@ impl Viewer {
                 self.is_outdated = true;
             }
             (Effect::LoadHistory(agent), _) => {
-                let (session, fetches) = (self.session.clone(), self.fetches.clone());
-                tokio::spawn(async move {
-                    if let Some(history) = session.history(agent.clone()).await {
-                        let _ = fetches.send(Fetched::History(agent, history));
-                    }
-                });
+                let session = self.session.clone();
+                self.in_background(async move { Some(Fetched::History(agent.clone(), session.history(agent).await?)) });
             }
+            (Effect::Remark(fact), _) => self.remark(fact),
+            (Effect::SendComments, _) => self.send_comments(),
+            (Effect::Plan(undo), _) => self.plan_undo(undo),
+            (Effect::CarryOut(plan), _) => self.carry_out(*plan),
+            (Effect::Edit(path, line), _) => self.wishes.push_back(Wish::Edit(path, line)),
             (Effect::OpenOutside(copy), _) => self.wishes.push_back(Wish::Open(picture_file(&self.session.run, &copy))),
             (Effect::Steer(steering), _) => self.session.steer(steering),
             (Effect::Detach, _) => self.wishes.push_back(Wish::Detach),
@@ -105,14 +106,18 @@ impl Viewer {
     }
 
     pub(super) fn take_fetched(&mut self, fetched: Fetched) {
+        self.app.now = chrono::Utc::now();
         match fetched {
+            Fetched::Finding(finding) => self.app.take_finding(finding),
+            Fetched::Plan(plan) => self.app.take_plan(plan.map(|plan| *plan)),
+            Fetched::Notice(text) => self.app.notify(text),
             Fetched::History(agent, Ok(whole)) => self.app.history_loaded(&agent, whole),
             Fetched::History(_, Err(error)) => self.app.notify(format!("Older entries are missing: {error:#}")),
             Fetched::Picture(key, picture) => {
                 self.app.pictures.insert(key, picture);
             }
         }
-        self.hear(News::Team);
+        self.hear(News::Input);
     }
 
     /// Prepares the pictures that the last frame had a place for, and forgets the others.

@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on};
 use crate::session::Handle;
 use crate::setup::Setup;
-use crate::terminal::{RawMode, Tty, Window};
+use crate::terminal::{RawMode, Tty, Window, edit};
 
 /// Returns the exit code once the user has quit. `arrange` chooses what is in view at first.
 pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> Result<u8> {
@@ -18,8 +18,9 @@ pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> 
         let (mut signals, alarm) = (Signals::catch()?, Alarm::new()?);
         let mut app = fresh_app(setup, session.look().await.context("the session could not be started")?.mode);
         arrange(&mut app);
-        let _raw = RawMode::enter()?;
-        let mut viewer = Viewer::open(app, session.clone(), Arc::new(Tty::standard()?), &Window::here(None), setup)?;
+        let open = |app| Viewer::open(app, session.clone(), Arc::new(Tty::standard()?), &Window::here(None), setup);
+        let mut raw = RawMode::enter()?;
+        let mut viewer = open(app)?;
         let code = loop {
             viewer.update(None).await;
             match viewer.wishes.pop_front() {
@@ -28,6 +29,15 @@ pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> 
                 Some(Wish::Open(path)) => {
                     let session = session.clone();
                     std::thread::spawn(move || open_outside(&path).map_err(|failure| session.announce(failure)));
+                }
+                Some(Wish::Edit(path, line)) => {
+                    let mut app = viewer.close().await;
+                    drop(raw);
+                    if let Err(failure) = edit(&path, line).await {
+                        app.notify(failure);
+                    }
+                    raw = RawMode::enter()?;
+                    viewer = open(app)?;
                 }
                 Some(Wish::Detach) | None => {}
             }

@@ -4,6 +4,7 @@ mod drawing;
 mod effects;
 mod local;
 mod pace;
+mod reviewing;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ pub use local::view;
 use pace::{News, Pace};
 use ratatui::layout::Size;
 use ratatui_image::protocol::Protocol;
+use reviewing::ReviewThread;
 use tokio::sync::{broadcast, mpsc};
 
 use crate::app::{App, View};
@@ -24,6 +26,7 @@ use crate::config::Notify;
 use crate::event_loop::instant;
 use crate::fault::contain;
 use crate::pane::Pane;
+use crate::review::{Finding, Plan};
 use crate::scene::Mode;
 use crate::session::{Change, Handle, Notice};
 use crate::setup::Setup;
@@ -43,6 +46,9 @@ pub enum Stimulus {
 pub enum Fetched {
     History(AgentId, anyhow::Result<Activity>),
     Picture((PathBuf, Size), Result<Protocol, String>),
+    Finding(Finding),
+    Plan(Result<Box<Plan>, String>),
+    Notice(String),
 }
 
 /// What a viewer can't do by itself.
@@ -51,6 +57,8 @@ pub enum Wish {
     Quit,
     Detach,
     Open(PathBuf),
+    /// Give the terminal to the user's editor, at this line of a file.
+    Edit(PathBuf, u32),
     /// Its terminal has closed.
     HangUp,
 }
@@ -70,6 +78,8 @@ pub struct Viewer {
     is_outdated: bool,
     /// A light or dark report, held back until the terminal has told its new colours.
     color_scheme: Option<Input>,
+    /// Started when the Changes view is first opened.
+    review: Option<ReviewThread>,
     pace: Pace,
 }
 
@@ -101,6 +111,7 @@ impl Viewer {
             pictures_asked: Vec::new(),
             is_outdated: true,
             color_scheme: None,
+            review: None,
             pace: Pace::new(Instant::now()),
         })
     }
@@ -207,6 +218,7 @@ impl Viewer {
             self.app.now = Utc::now();
             let effects = self.app.refresh();
             if effects.is_empty() {
+                self.ask_for_review();
                 return;
             }
             self.perform_all(effects, pane.as_deref_mut()).await;

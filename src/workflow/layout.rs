@@ -48,6 +48,30 @@ pub fn is_litter(relative: &str) -> bool {
         || ENDINGS.iter().any(|ending| relative.ends_with(ending))
 }
 
+/// Whether a path in the project is a test, or data that only tests use.
+pub fn is_test(relative: &str) -> bool {
+    const FOLDERS: [&str; 9] =
+        ["test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures", "__snapshots__", "__mocks__"];
+    let mut parts = relative.rsplit('/');
+    let name = parts.next().unwrap_or_default();
+    let mut words = name.rsplit_once('.').map_or(name, |(stem, _)| stem).split(['.', '_', '-']);
+    let is_class = name.split('.').next().is_some_and(|stem| stem.ends_with("Test") || stem.ends_with("Tests"));
+    (is_source(Path::new(name)) && (is_class || words.any(|word| matches!(word, "test" | "tests" | "spec"))))
+        || parts.any(|folder| FOLDERS.contains(&folder))
+}
+
+/// Whether a path in the project is among those that say which tests run, and how.
+pub fn runs_tests(relative: &str) -> bool {
+    const NAMES: &str = "Makefile Justfile justfile package.json pyproject.toml pytest.ini tox.ini setup.cfg conftest.py \
+                         noxfile.py Cargo.toml pom.xml build.gradle Rakefile .rspec .gitlab-ci.yml";
+    const STARTS: [&str; 6] = ["jest.", "vitest.", "playwright.config", "karma.conf", ".mocharc", "phpunit.xml"];
+    let name = relative.rsplit('/').next().unwrap_or_default();
+    NAMES.split(' ').any(|known| known == name)
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || [".github/workflows/", ".ci/"].iter().any(|folder| relative.starts_with(folder))
+        || (name.ends_with(".sh") && (name.contains("test") || name.contains("check")))
+}
+
 /// A check's command may name its output, as in `npm test > out.txt`. These it would hardly write.
 pub fn is_source(path: &Path) -> bool {
     const EXTENSIONS: &str = "c cc cpp cs css dart ex go h hpp java js jsx kt lua mjs php py rb rs scala scss sh sql svelte swift ts tsx vue";

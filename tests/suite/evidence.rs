@@ -158,8 +158,8 @@ fn changes_show_by_agent_with_worktrees_commands_and_clashes() {
     crew.say("start");
     stage.until_file("shared.py");
     stage.model.open("second");
-    crew.press(TOGGLE).press("6").see("apart   README.md (worktree agent-").see("+by a command");
-    crew.see("! also second").see("! also first").press("JJ").see("-first").see("+second");
+    crew.press(TOGGLE).press("6").see("README.md (worktree agent-").see("+ by a command");
+    crew.see("second, first  shared.py").see("! edited by two at once").press("J").see("+ second");
 }
 
 #[test]

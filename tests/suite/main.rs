@@ -14,6 +14,7 @@ mod holds;
 mod manual;
 mod pane;
 mod recording;
+mod review;
 mod runs;
 mod scripting;
 mod stage;

@@ -2,7 +2,9 @@
 
 use chrono::TimeDelta;
 use crew::app::{App, Keymap, Mode};
+use crew::project::objects::Shelf;
 use crew::project::picture;
+use crew::review::Reviewer;
 use crew::supervisor::Reach;
 use crew::team::{AgentId, Ask, Detail, Event, Fact, Form, Sighting, TaskChange, TaskFields, ToolCall};
 use crew::terminal::Traits;
@@ -92,6 +94,13 @@ pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
 }
 
 fn draw(app: &mut App) -> Buffer {
+    // The first answer brings the list, and the second the diff of the file that is selected in it.
+    for _ in 0..2 {
+        if let Some(query) = app.review_query() {
+            Reviewer::default()
+                .answer(&app.team.clone(), &Shelf::default(), &query, &|| true, |finding| app.take_finding(finding));
+        }
+    }
     let mut screen = Buffer::empty(app.size.into());
     let drawn = crew::ui::draw(app, None, &mut screen);
     app.take_measurements(drawn.measured);

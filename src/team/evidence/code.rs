@@ -34,7 +34,9 @@ pub enum Hand {
 }
 
 pub fn changed<'a>(team: &'a Team, verdict_times: &BTreeSet<Time>) -> Vec<CodeFile<'a>> {
-    let files = team.changes.files().filter(|(path, _)| !team.sources.documents.contains_key(*path));
+    let files = team.changes.files().filter(|(path, history)| {
+        !team.sources.documents.contains_key(*path) && (history.omission().is_none() || history.was_edited())
+    });
     let files = files.filter_map(|(path, history)| {
         let relative = team.place(path).filter(|place| place.is_code())?.path;
         Some(CodeFile { path, relative, edits: history.edits(), history, suspects: OnceCell::new() })
@@ -47,10 +49,10 @@ impl<'a> CodeFile<'a> {
         if self.edits.iter().any(|edit| edit.agent == agent.id && edit.at <= until) {
             return Hand::Yes;
         }
-        let suspects_at =
-            |at| team.author_of(self.history, at).map_or_else(|| team.running_commands_at(at).collect(), |by| vec![by]);
-        let changes =
-            self.suspects.get_or_init(|| self.history.on_disk.keys().map(|&at| (at, suspects_at(at))).collect());
+
+        let changes = self
+            .suspects
+            .get_or_init(|| self.history.on_disk.keys().map(|&at| (at, team.suspects_of(self.history, at))).collect());
         let own = changes.iter().filter(|(at, suspects)| *at <= until && suspects.iter().any(|by| by.id == agent.id));
         own.map(|(_, suspects)| if suspects.len() == 1 { Hand::Yes } else { Hand::Perhaps }).max().unwrap_or(Hand::No)
     }

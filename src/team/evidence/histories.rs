@@ -92,6 +92,7 @@ impl<'a> Histories<'a> {
             claim: told.claim,
             checks: Vec::new(),
             picture: None,
+            blind_spot: None,
             independent: unknown.clone(),
             backed: unknown.clone(),
             fresh: unknown.clone(),

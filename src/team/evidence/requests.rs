@@ -239,7 +239,7 @@ impl<'a> Walk<'a> {
 }
 
 /// A brief that is reworded keeps its title or its goal. Another task's keeps neither.
-fn is_another_task(old: &Brief, new: &Brief) -> bool {
+pub fn is_another_task(old: &Brief, new: &Brief) -> bool {
     let keeps = |old: &str, new: &str| !old.is_empty() && old == new;
     old != new && !keeps(&old.title, &new.title) && !keeps(&old.goal, &new.goal)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Picture;
+use super::requests::is_another_task;
 use crate::team::{AgentId, Fact, Time};
 use crate::workflow::brief::{self, Brief};
 use crate::workflow::config::{self, TeamConfig};
@@ -14,6 +15,9 @@ use crate::workflow::layout::{self, Kind};
 use crate::workflow::report::{self, Claim};
 use crate::workflow::review::{self, Review};
 use crate::workflow::{board, sprint};
+
+/// Of a file with more versions than this, the oldest that a later one supersedes are forgotten.
+const VERSIONS_KEPT: usize = 16;
 
 /// What one version of a workflow file says.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +33,27 @@ pub enum Content {
     Sprint(SprintPart),
     /// It was deleted, or it belongs to another tool that uses the same folder.
     Nothing,
+}
+
+impl Content {
+    /// Whether the next version leaves nothing of it that bears on which requests and verdicts there are.
+    fn is_superseded_by(&self, next: &Self) -> bool {
+        let outcomes = |claims: &[Arc<Claim>]| -> Vec<_> {
+            claims.iter().map(|claim| (claim.subject.clone(), claim.outcome)).collect()
+        };
+        match (self, next) {
+            (Self::Brief(old), Self::Brief(new)) => !is_another_task(old, new),
+            (Self::Report(old), Self::Report(new))
+            | (Self::Sprint(SprintPart::Qa(old)), Self::Sprint(SprintPart::Qa(new))) => {
+                old.is_empty() || outcomes(old) == outcomes(new)
+            }
+            (Self::Sprint(SprintPart::Consensus(old)), Self::Sprint(SprintPart::Consensus(new))) => {
+                (old.outcome, old.rounds.len()) == (new.outcome, new.rounds.len())
+            }
+            (Self::Brief(_) | Self::Report(_) | Self::Sprint(SprintPart::Qa(_) | SprintPart::Consensus(_)), _) => false,
+            _ => true,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -81,6 +106,16 @@ impl Sources {
         if versions.get(&at).is_none_or(|known| known.text.as_deref().map(str::len) <= text.map(str::len)) {
             versions.insert(at, Version { text: text.map(Arc::from), content });
         }
+        if versions.len() > VERSIONS_KEPT {
+            // The first stays, since it can begin a request, and so does the last before each command.
+            let mut pairs = versions.iter().zip(versions.iter().skip(1)).skip(1);
+            let superseded = pairs.find(|((at, version), (next_at, next))| {
+                self.commands.range(**at..**next_at).next().is_none() && version.content.is_superseded_by(&next.content)
+            });
+            if let Some(at) = superseded.map(|((at, _), _)| *at) {
+                versions.remove(&at);
+            }
+        }
     }
 
     pub fn picture(&mut self, at: Time, task: &str, before: bool, copy: &Path) {
@@ -103,6 +138,8 @@ impl Sources {
             | Fact::Profile { .. }
             | Fact::Edited { .. }
             | Fact::Baseline { .. }
+            | Fact::LostSight { .. }
+            | Fact::Omitted { .. }
             | Fact::Changed { .. } => any,
             Fact::Said { agent, .. } => self.has_reported(agent),
             Fact::Called { call, .. } => any && call.command().is_some(),

@@ -48,7 +48,7 @@ fn checked(agent: &str, report: &str) -> Vec<Fact> {
 }
 
 fn change(path: &str) -> Vec<Fact> {
-    let change = FileChange { before: None, after: Some("new".into()), tracked: false, patch: String::new() };
+    let change = FileChange { before: None, after: Some("new".into()), ..FileChange::default() };
     vec![Fact::Changed { root: "/shop".into(), path: path.into(), change }]
 }
 
@@ -166,7 +166,7 @@ fn code_written_through_the_shell_is_no_by_product() {
         shortfalls([brief("T1", "Filter"), written(), run("dev", "npm test", CallStatus::Ok), reply("dev", PASS)]);
     assert_eq!(own, "T1 passed, but not independent: dev edited src/new.js");
 
-    let gone = FileChange { before: Some("new".into()), after: None, tracked: false, patch: String::new() };
+    let gone = FileChange { before: Some("new".into()), after: None, ..FileChange::default() };
     let deleted = vec![Fact::Changed { root: "/shop".into(), path: "src/new.js".into(), change: gone }];
     let said = shortfalls([brief("T1", "Filter"), written(), checked("qa", PASS), deleted]);
     assert_eq!(said, "T1 passed, but stale: src/new.js changed after the check");
@@ -226,4 +226,17 @@ fn the_lead_cannot_save_a_failing_reply_as_a_pass() {
         saved(crate::team::AgentId::lead().as_str(), ".squad/2026-01-01-x/qa-report.md", "Passed: 3\nFailed: 0"),
     ]);
     assert_eq!(said, "QA passed, but contradicted: qa's own reply was no pass");
+}
+
+#[test]
+fn old_versions_of_a_workflow_file_are_forgotten_but_for_their_verdicts() {
+    let report = |round: usize| format!("T1: {}\nTry {round}.", if round == 40 { "FAIL" } else { "PASS" });
+    let files = (0..100)
+        .flat_map(|round| [document(".team/plan.md", &format!("Plan {round}")), document("qa.md", &report(round))]);
+    let team: Team =
+        files.flatten().zip(0..).map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect();
+    assert!(team.sources.documents.values().all(|versions| versions.len() <= 16));
+    let request = team.evidence().current().unwrap();
+    assert_eq!(request.plan.as_deref(), Some("Plan 99"));
+    assert_eq!(request.verdicts.iter().filter(|verdict| verdict.label() == "FAIL").count(), 1);
 }

@@ -82,7 +82,6 @@ pub fn writer_of<'a>(team: &'a Team, path: &Path, at: Time) -> Option<&'a Agent>
 /// When an agent was last given something new to do, as of `at`.
 pub fn last_prompted(agent: &Agent, at: Time) -> Option<Time> {
     // A teammate's turn can begin with a mere protocol frame. A subagent's never does.
-    let turns = if agent.kind == Kind::Subagent { agent.turns.spans() } else { Vec::new() };
-    let turn_began = turns.into_iter().map(|(began, _)| began).rfind(|began| *began <= at);
+    let turn_began = if agent.kind == Kind::Subagent { agent.turns.began_before(at) } else { None };
     agent.prompts.range(..=at).next_back().copied().max(turn_began)
 }

@@ -1,6 +1,7 @@
 //! Holds each verdict against what crew saw: who edited, what ran, and what has changed since.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use super::checks::Round;
 use super::code::{self, CodeFile, Hand};
@@ -83,6 +84,7 @@ impl<'a> Judge<'a> {
                 verdict.backed = verdict.independent.clone();
             }
             verdict.fresh = self.freshness(covered, check_began, verdict.at);
+            verdict.blind_spot = self.blind_spot();
             if let Some(reason) = self.flag_on(verdict, check_began) {
                 verdict.contradiction = Some(format!("auto mode refused this report: {reason}"));
             }
@@ -90,6 +92,13 @@ impl<'a> Judge<'a> {
                 verdict.contradiction.get_or_insert_with(|| "another checker failed it during this check".into());
             }
         }
+    }
+
+    fn blind_spot(&self) -> Option<String> {
+        let unseen =
+            |(root, fault): (&Path, &str)| format!("crew can't tell what has changed in {}: {fault}", root.display());
+        let lost = self.team.has_lost_events().then(|| "the run's record is incomplete".into());
+        lost.or_else(|| self.team.changes.faults().next().map(unseen))
     }
 
     /// Auto mode's objection to the hand-back of the round in which a verdict was given.
@@ -142,7 +151,7 @@ impl<'a> Judge<'a> {
             return Judgement::Fails(format!("{} changed {when} the check", self.team.show_path(file.path)));
         }
         match self.team.changes.followed_since() {
-            _ if self.team.has_lost_events() => Judgement::Fails("the run's record is incomplete".into()),
+            _ if self.blind_spot().is_some() => Judgement::Unknown("crew may have missed a change"),
             Some(since) if since <= began => Judgement::Holds,
             _ => Judgement::Unknown("crew was not following a git working tree"),
         }

@@ -28,6 +28,8 @@ pub struct Verdict {
     pub fresh: Judgement,
     /// A failure that its own report tells of, or that another checker found at the same time.
     pub contradiction: Option<String>,
+    /// A fault of crew's own, by which it may have missed something that speaks against it.
+    pub blind_spot: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -107,6 +109,7 @@ impl Verdict {
             ("not independent", self.independent.objection()),
             ("unbacked", self.backed.objection()),
             ("stale", self.fresh.objection()),
+            ("unknown", self.blind_spot.as_deref()),
         ];
         flags.into_iter().filter_map(|(word, reason)| Some((word, reason?))).collect()
     }

@@ -85,6 +85,14 @@ impl<'a> StandIn<'a> {
         stand_in
     }
 
+    /// A shell that crew takes for a part of the run.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn shell_in_run(&self, script: &str) -> std::process::Command {
+        let mut shell = self.stage.command("sh");
+        shell.args(["-c", script]).args(&self.as_teammate).env("CLAUDE_PID", "1");
+        shell
+    }
+
     /// Starts a hook as Claude Code does.
     pub fn start_hook(&self, payload: &Value) -> Child {
         self.start_hook_with(payload, &self.as_teammate)
