@@ -17,6 +17,7 @@ pub mod pane;
 pub mod plugin;
 mod processes;
 pub mod project;
+pub mod proof;
 pub mod review;
 pub mod rules;
 pub mod scene;

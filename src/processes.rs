@@ -5,9 +5,10 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus, Stdio};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 
 /// Runs a program to its end with its output thrown away. An error is a line for the user.
 pub fn run_unseen(program: &str, arguments: &[&OsStr], input: &str) -> Result<(), String> {
@@ -26,6 +27,34 @@ pub fn run_unseen(program: &str, arguments: &[&OsStr], input: &str) -> Result<()
     };
     let shown = arguments.iter().fold(program.to_owned(), |line, argument| format!("{line} {}", argument.display()));
     Err(format!("`{shown}` failed: {failure}"))
+}
+
+/// As a shell gives it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+}
+
+/// Where the system allows it, what this process starts stays below it even if its parent exits.
+pub fn adopt_orphans() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+}
+
+/// Kills this process's children, and theirs as it adopts them. Says whether one was still running.
+pub fn end_children() -> bool {
+    let mut had_any = false;
+    loop {
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+        let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+        let listed: String =
+            threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+        let children = listed.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?));
+        if children.filter(|child| kill_process(*child, Signal::KILL).is_ok()).count() == 0 {
+            return had_any;
+        }
+        had_any = true;
+        let _ = wait(WaitOptions::empty());
+    }
 }
 
 pub fn is_in_session_of(process: i32, leader: Pid) -> bool {

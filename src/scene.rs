@@ -16,6 +16,8 @@ pub struct Scene {
     pub budget: Option<Budget>,
     /// Whether older history is still being read.
     pub catching_up: bool,
+    /// Whether a proof is running, or is about to.
+    pub is_proving: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -10,6 +10,7 @@ use crate::claude::{Home, Prices};
 use crate::config::{Config, Fault, Folders, Source};
 use crate::journal::{Run, Store};
 use crate::project::documents::{Documents, report_glob};
+use crate::proof::approvals::Approvals;
 use crate::terminal::Window;
 use crate::theme::Theme;
 
@@ -96,6 +97,10 @@ impl Setup {
 
     pub fn store(&self) -> Store {
         Store::new(&self.folders.state)
+    }
+
+    pub fn approvals(&self) -> Approvals {
+        Approvals::new(&self.folders.state, &self.project)
     }
 
     pub fn documents(&self) -> Documents {

@@ -37,6 +37,7 @@ const ROWS: &[(&str, fn())] = &[
     ("detached", detached::idle),
     ("snapshot", review::snapshots),
     ("diff", review::long_diff),
+    ("proof", review::proof),
     ("usage", usage::scan),
     ("scale", scale::large_team),
     ("soak", scale::soak),

@@ -93,11 +93,11 @@ pub fn long_diff() {
     let code = |factor: u32| -> String {
         (0..5_000).map(|nth| format!("    let total_{nth} = price(\"{nth}\", {factor}) * 2; // in cents\n")).collect()
     };
-    stage.write("orders.rs", code(1));
+    stage.write("orders.rs", code(1).replacen("cents", "ψ", 1));
     stage.commit();
     let (mut crew, claude) = lead::start(&stage);
     until_snapshot(&stage);
-    call(&claude, "rewrite", || stage.write("orders.rs", code(2).replacen("cents", "ψ", 1)));
+    call(&claude, "rewrite", || stage.write("orders.rs", code(2)));
     call(&claude, "next", || ());
     crew.read_for(Duration::from_millis(200));
     let opening = milliseconds(|| {
@@ -129,4 +129,18 @@ pub fn long_diff() {
         "ms",
         5.0,
     );
+}
+
+pub fn proof() {
+    let stage = Stage::without_claude("shop");
+    stage.write("tests/size.sh", "grep -q size src/0/0/0.py");
+    fill(&stage);
+    let prove = |nth: usize| {
+        // With the code and its test both changed, every trial is made.
+        stage.write("src/0/0/0.py", format!("size = 'new {nth}'"));
+        stage.write("tests/size.sh", format!("grep -q 'new {nth}' src/0/0/0.py"));
+        milliseconds(|| _ = stage.crew_says(&["prove", "--", "sh", "tests/size.sh"]))
+    };
+    figure("the first proof, in 50,000 files", prove(0), "ms");
+    target("each later one, median", (1..8).map(prove).collect::<Samples>().median(), "ms", 1_000.0);
 }

@@ -76,6 +76,9 @@ actions! {
         Detach "detach" ["d"] in Dashboard | Reader: "Detach, and let the team work on", gives_way;
         Quit "quit" ["q", "ctrl-c"] in Dashboard | Reader: "Quit; asks first if work is running";
     }
+    "Evidence" {
+        Prove "prove" ["R"] in Dashboard: "Run the selected pass's check to prove it, or cancel the proof that is running", gives_way;
+    }
     "Changes" {
         NextScope "next_scope" ["s"] in Dashboard: "Everyone's changes, those since your review, an agent's or a task's", gives_way;
         NextHunk "next_hunk" ["]"] in Dashboard: "Next hunk, or next file", gives_way;

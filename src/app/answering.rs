@@ -145,6 +145,12 @@ impl App {
                 let option = prompt.option;
                 self.choose(option, key);
             }
+            // No agent would read a reason, and the box already says what is remembered.
+            (Action::Deny | Action::Remember, _) if matches!(prompt.escalation.ask, Ask::Check { .. }) => {
+                let answer =
+                    if action == Action::Deny { Answer::Deny { reason: String::new() } } else { Answer::Remember(0) };
+                prompt.propose(answer, key, now);
+            }
             (Action::Deny, _) => self.start_typing(Purpose::Denial, ""),
             (Action::Remember, _) => {
                 prompt.stage = Stage::Remembering;

@@ -74,6 +74,14 @@ impl App {
             Action::Back => self.go_to_pane(),
             Action::Filter => self.start_typing(Purpose::Filter, &self.filter.clone()),
             Action::Escalations if !self.open_prompt() => self.notify("Nothing is waiting for you"),
+            Action::Prove if self.mode != Mode::Host => self.notify("crew runs checks only in a run that it hosts"),
+            Action::Prove if self.view != View::Evidence => self.show(View::Evidence),
+            Action::Prove => match self.evidence_row() {
+                Some(row) if Some(row.request) != self.team.evidence().current() => {
+                    self.notify("Only the latest request's work can be proved")
+                }
+                row => self.effects.push(Effect::Order(Order::Prove(row.map(|row| row.subject.to_owned())))),
+            },
             Action::Help => self.read(Page::Help),
             Action::Problems => self.read(Page::Problems),
             Action::Frames => (self.shows_frames, self.scroll) = (!self.shows_frames, Scroll::default()),
@@ -141,9 +149,14 @@ impl App {
             .unwrap_or_default()
     }
 
+    /// The selected row, if the Evidence view is open.
+    pub fn evidence_row(&self) -> Option<super::EvidenceRow<'_>> {
+        let rows = (self.view == View::Evidence).then(|| self.evidence_rows())?;
+        Some(rows[self.row_in(rows.len())?])
+    }
+
     pub fn screenshot(&self) -> Option<PathBuf> {
-        let rows = Some(self.evidence_rows()).filter(|_| self.view == View::Evidence)?;
-        let row = rows[self.row_in(rows.len())?];
+        let row = self.evidence_row()?;
         row.request.pictures.iter().rfind(|picture| picture.task == row.subject).map(|picture| picture.copy.clone())
     }
 

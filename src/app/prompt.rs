@@ -81,6 +81,7 @@ impl Prompt {
         // The heading has the flags. A diff or a plan can be judged without reading all of it.
         let end = match self.escalation.ask.call_detail().map(|detail| detail.form) {
             Some(Form::Command | Form::Fields) => (self.parts(), 0),
+            None if matches!(self.escalation.ask, Ask::Check { .. }) => (self.parts(), 0),
             _ => (1, 0),
         };
         let seen = self.seen_with(width, in_view);

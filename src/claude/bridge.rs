@@ -31,6 +31,10 @@ pub enum Command {
     },
     /// Ends the lead's turn.
     Interrupt,
+    /// The answer to the filing with this id.
+    Reply {
+        refusal: Option<String>,
+    },
 }
 
 #[derive(Debug, Deserialize)]
@@ -42,6 +46,7 @@ enum Report {
     Flagged { at: i64, call: String, reason: String },
     Warned { at: i64, agent: String, warning: String },
     Prompted,
+    Filed { id: u64, agent: Option<String>, input: serde_json::Value },
     Done { id: u64, error: Option<String> },
 }
 
@@ -96,6 +101,12 @@ pub enum BridgeNews {
     Events(Vec<Event>),
     /// A person has written to the lead.
     UserPrompted,
+    /// An agent has called crew's `report` tool, and waits for the reply.
+    Filed {
+        id: u64,
+        agent: AgentId,
+        input: serde_json::Value,
+    },
     /// The command with this id was carried out, or failed.
     Done {
         id: u64,
@@ -138,6 +149,7 @@ impl Decoder {
         let whose = |raw: Option<String>| raw.map_or_else(AgentId::lead, |raw| self.aliases.resolve(&raw));
         let (at, facts) = match serde_json::from_str(&well_formed(line)).ok()? {
             Report::Done { id, error } => return Some(BridgeNews::Done { id, error }),
+            Report::Filed { id, agent, input } => return Some(BridgeNews::Filed { id, agent: whose(agent), input }),
             Report::Prompted => return Some(BridgeNews::UserPrompted),
             Report::Flagged { at, call, reason } => {
                 (at, vec![Fact::Flagged { call: call.into(), reason: clip(&reason, OUTPUT_BYTES) }])

@@ -113,7 +113,12 @@ pub(super) enum Command {
         /// Fail unless every subject of the latest request ends in a pass with nothing against it
         #[arg(long)]
         check: bool,
+        /// Fail also unless crew has proved every pass, or you have accepted its doubts
+        #[arg(long, requires = "check")]
+        proved: bool,
     },
+    /// Run a check on a copy of the working tree, with its old tests and on its old code. Exits 0 if it is proved
+    Prove(Prove),
     /// Print the run's net change, or one agent's, as a patch that `git apply` takes
     Diff {
         /// Its name in the roster [default: everyone]
@@ -204,6 +209,34 @@ pub(super) enum Ctl {
         #[arg(long)]
         all: bool,
     },
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Prove {
+    /// What the work is compared with
+    #[arg(long, value_name = "REV", default_value = "HEAD")]
+    pub base: String,
+    /// The work changes no behaviour, so the check may pass without it
+    #[arg(long)]
+    pub refactor: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// More files that are tests
+    #[arg(long, value_name = "GLOB")]
+    pub tests: Vec<String>,
+    /// An ignored file or folder that the check needs
+    #[arg(long, value_name = "PATH")]
+    pub borrow: Vec<String>,
+    /// A command to run in the copy first
+    #[arg(long, value_name = "COMMAND")]
+    pub setup: Option<String>,
+    /// End each run of the check after this long [default: 600]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<u32>,
+    /// The check: a program and its arguments, or one line for the shell
+    #[arg(required = true, last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -6,15 +6,33 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::json;
 use super::output::{print, print_json, table, warn, warn_of_faults};
+use crate::control::{Connection, Verb};
+use crate::event_loop::block_on;
 use crate::journal::Run;
 use crate::project::documents::{Documents, read_in_order};
 use crate::project::tree::changes_since;
 use crate::setup::Setup;
-use crate::team::{Event, Evidence, Fact, INCOMPLETE, Request, Team};
+use crate::team::{Event, Evidence, Fact, INCOMPLETE, Request, Standing, Team};
 use crate::workflow::layout;
 
-pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Result<u8> {
+/// What it takes to exit 0.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Demand {
+    Nothing,
+    Passes,
+    Proof,
+}
+
+pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, demand: Demand) -> Result<u8> {
     warn_of_faults(setup);
+    let check = demand != Demand::Nothing;
+    let as_of_now = |run: &Run| {
+        if check {
+            // A run that has ended, or that crew only watches, has no proof to wait for.
+            let _ = block_on(async { Connection::to(run).await?.call_patiently(Verb::AwaitProofs).await });
+        }
+        as_of_now(run)
+    };
     let team = match setup.run_in_place_of(paths)? {
         Some(run) => as_of_now(&run)?,
         None if paths.is_empty() => as_of_now(&setup.run(None)?)?,
@@ -30,7 +48,7 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Resu
     }
     // Whatever was named one by one is meant to count, even where it is of several sprints.
     let all_count = paths.len() > 1 || paths.iter().any(|path| path.is_file());
-    let mut shortfalls = if check { shortfalls(team.evidence(), all_count) } else { Vec::new() };
+    let mut shortfalls = if check { shortfalls(team.evidence(), all_count, demand) } else { Vec::new() };
     match team.has_lost_events() {
         true if check => shortfalls.push(INCOMPLETE.into()),
         true => warn(INCOMPLETE),
@@ -40,13 +58,17 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, check: bool) -> Resu
     Ok((!shortfalls.is_empty()).into())
 }
 
-fn shortfalls(evidence: &Evidence, all_count: bool) -> Vec<String> {
+fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<String> {
     let skipped = if all_count { 0 } else { evidence.requests.len().saturating_sub(1) };
     let requests = &evidence.requests[skipped..];
     if requests.iter().all(|request| request.verdicts.is_empty()) {
         return vec!["the latest request has no verdict".into()];
     }
-    requests.iter().flat_map(Request::shortfalls).collect()
+    let passes = requests.iter().flat_map(Request::latest_of_each).filter(|verdict| verdict.holds());
+    let must_be_proved = passes.filter(|verdict| demand == Demand::Proof || verdict.standing() == Standing::Proving);
+    let unproved = must_be_proved
+        .filter_map(|verdict| Some(format!("{} passed, but {}", verdict.subject, verdict.lack_of_proof()?)));
+    requests.iter().flat_map(Request::shortfalls).chain(unproved).collect()
 }
 
 /// The run, with whatever has happened to its code since crew last looked.
@@ -96,7 +118,7 @@ fn files_in(setup: &Setup, folder: &Path) -> Vec<PathBuf> {
 pub fn listing(team: &Team) -> String {
     let rows = team.evidence().verdicts().map(|verdict| {
         let file = verdict.file.as_ref().and_then(|file| file.file_name()).map(|name| name.display().to_string());
-        let by = verdict.by.as_ref().map(|by| team.name_of(by.as_str()).to_owned()).or(file).unwrap_or_default();
+        let by = team.author_of_verdict(verdict).map(str::to_owned).or(file).unwrap_or_default();
         let (request, round) = (verdict.request.to_string(), verdict.round.to_string());
         [request, verdict.subject.clone(), verdict.label(), round, by, verdict.remark()]
     });

@@ -4,6 +4,8 @@ use serde::Serialize;
 
 use crate::team::{Agent, Delivery, Kind, Message, State, TaskStatus, Team, Tokens, Verdict};
 
+use crate::team::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};
+
 pub const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize)]
@@ -79,6 +81,38 @@ struct EvidenceEntry<'a> {
     backed: Option<bool>,
     stale: Option<bool>,
     reasons: Vec<String>,
+    proof: Option<ProofEntry<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Proved<'a> {
+    version: u32,
+    proof: ProofEntry<'a>,
+}
+
+#[derive(Debug, Serialize)]
+struct ProofEntry<'a> {
+    outcome: ProofOutcome,
+    command: &'a str,
+    findings: &'a [ProofFinding],
+    tests: Option<TestCounts>,
+    /// Whether the code is still as it was proved.
+    current: bool,
+    accepted: bool,
+    trials: &'a [Trial],
+}
+
+impl<'a> Proved<'a> {
+    pub fn of(proof: &'a Proof) -> Self {
+        Self { version: VERSION, proof: ProofEntry::of(proof) }
+    }
+}
+
+impl<'a> ProofEntry<'a> {
+    fn of(proof: &'a Proof) -> Self {
+        let Proof { outcome, command, findings, trials, .. } = proof;
+        Self { outcome: *outcome, command, findings, tests: proof.tests(), current: true, accepted: false, trials }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -161,7 +195,12 @@ impl<'a> Evidence<'a> {
             subject: &verdict.subject,
             verdict: verdict.outcome().word(),
             round: verdict.round,
-            by: verdict.by.as_ref().map(|by| team.name_of(by.as_str())),
+            by: team.author_of_verdict(verdict),
+            proof: verdict.proving.as_ref().map(|proving| ProofEntry {
+                current: proving.is_current,
+                accepted: proving.is_accepted == Some(true),
+                ..ProofEntry::of(proving.proof())
+            }),
             independent: verdict.independent.holds(),
             backed: verdict.backed.holds(),
             stale: verdict.fresh.holds().map(|fresh| !fresh),

@@ -8,6 +8,7 @@ mod json;
 mod launch;
 mod open;
 mod output;
+mod prove;
 mod replay;
 mod report;
 mod runs;
@@ -25,6 +26,7 @@ use anyhow::Result;
 pub use arguments::Cli;
 use arguments::{Command, Invocation};
 use clap::CommandFactory;
+use evidence::Demand;
 pub use json::Status;
 
 use crate::claude::installation::PROBE;
@@ -58,6 +60,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             link::relay::hooks(Path::new(socket));
             return Ok(0);
         }
+        [word] if word == "internal-check" => return crate::proof::runner::serve(),
         [word, program, rest @ ..] if word == "internal-job" => return pane::job::run(program, rest),
         [word, rest @ ..] if word == "internal-server" => return launch::serve(rest.to_vec()),
         _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),
@@ -78,7 +81,17 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         Command::Report { run } => report::run(&setup()?, run.as_deref()),
         Command::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
         Command::Usage { paths, json } => usage::run(&setup()?, paths, json),
-        Command::Evidence { paths, json, check } => evidence::run(&setup()?, &paths, json, check),
+        Command::Evidence { paths, json, check, proved } => {
+            let demand = if proved {
+                Demand::Proof
+            } else if check {
+                Demand::Passes
+            } else {
+                Demand::Nothing
+            };
+            evidence::run(&setup()?, &paths, json, demand)
+        }
+        Command::Prove(prove) => prove::run(&setup()?, prove),
         Command::Diff { agent, run } => undo::diff(&setup()?, agent.as_deref(), run.as_deref()),
         Command::Undo { agent, paths, run, dry_run, .. } => {
             undo::undo(&setup()?, agent.as_deref(), &paths, run.as_deref(), dry_run)

@@ -61,6 +61,7 @@ pub struct Config {
     pub reports: Vec<Spanned<String>>,
     pub notify: Notify,
     pub runs: Runs,
+    pub proof: crate::proof::Settings,
     pub rules: Rules,
     pub keys: BTreeMap<Spanned<String>, Keys>,
 }
@@ -125,6 +126,7 @@ impl Default for Config {
             reports: Vec::new(),
             notify: Notify::default(),
             runs: Runs::default(),
+            proof: Default::default(),
             rules: Rules::default(),
             keys: BTreeMap::new(),
         }

@@ -62,7 +62,7 @@ impl Connection {
 
     /// The same for work that can take any time, once the server has shown that it answers.
     pub async fn call_patiently(&mut self, verb: Verb) -> Result<Response> {
-        self.call(Verb::Knock, None).await?;
+        self.call(Verb::Overview, None).await?;
         self.exchange(verb, None).await
     }
 

@@ -37,6 +37,8 @@ pub enum Verb {
     Overview,
     /// An overview now, and another at each change until the run ends.
     Follow,
+    /// Is answered once no proof is running or due, and the journal has the results.
+    AwaitProofs,
     /// One escalation, whole.
     Show {
         id: EscalationId,
@@ -133,6 +135,6 @@ pub struct Farewell {
 impl Verb {
     /// Whether it changes nothing.
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::Overview | Self::Follow | Self::Show { .. })
+        matches!(self, Self::Overview | Self::Follow | Self::AwaitProofs | Self::Show { .. })
     }
 }

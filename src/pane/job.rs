@@ -10,13 +10,12 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group, wait};
 
-use crate::processes::own_group;
+use crate::processes::{adopt_orphans, own_group};
 
 /// Runs the program as the terminal's foreground job, and returns its exit code as a shell would give it.
 pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
-    // What an agent starts stays below this process even if its parent exits, so it can be told from the user's own.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(getpid()));
+    // So that all that an agent starts can be told from the user's own processes.
+    adopt_orphans();
     let child = Command::new(program).args(arguments).process_group(0).spawn();
     let job = Pid::from_child(&child.with_context(|| format!("can't start {}", program.display()))?);
     let _ = rustix::termios::tcsetpgrp(std::io::stdin(), job);

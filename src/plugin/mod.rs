@@ -81,7 +81,7 @@ impl Plugin<'_> {
             hooks["modules"] = json!(["./bridge.js"]);
             // Starting a process takes longer than these tools do, so the mod reports their results.
             hooks["hooks"]["PostToolUse"][0]["matcher"] = json!(format!("^(?!({})$)", QUICK_TOOLS.join("|")));
-            let link = json!({ "program": program, "socket": socket, "quickTools": QUICK_TOOLS });
+            let link = json!({ "program": program, "socket": socket, "quickTools": QUICK_TOOLS, "hasWorkflows": self.workflows.is_some() });
             files.push(("hooks/bridge.js", BRIDGE.replacen("/* crew fills this in */ {}", &link.to_string(), 1)));
         }
         files.push(("hooks/hooks.json", format!("{hooks:#}")));

@@ -52,6 +52,7 @@ pub fn team_settings(config: &TeamConfig, always_on: bool) -> String {
         ui_url,
         ui_auth,
         pr,
+        check: _,
     } = config;
     let [ui_url, ui_auth] = [ui_url, ui_auth].map(|value| value.as_deref().unwrap_or("none"));
     let on =

@@ -141,7 +141,10 @@ fn newest(paths: &[PathBuf]) -> Option<std::time::SystemTime> {
 /// Reads files that were not seen being written, as if they had been written in this order.
 pub fn read_in_order(paths: &[PathBuf]) -> Vec<Event> {
     let facts = paths.iter().flat_map(|path| match layout::kind(path) {
-        Some(Kind::Screenshot { task, before }) => vec![Fact::Picture { task, before, copy: path.clone() }],
+        Some(Kind::Screenshot { task, before }) => {
+            let digest = picture::read(path).ok().map(|bytes| crate::text::digest(&[&bytes]));
+            vec![Fact::Picture { task, before, copy: path.clone(), digest }]
+        }
         _ if path.metadata().is_ok_and(|file| file.len() == 0) => {
             vec![Fact::Document { path: path.clone(), text: Some(String::new()) }]
         }
@@ -169,7 +172,7 @@ pub fn read(path: &Path) -> Vec<Event> {
 fn keep_picture(path: &Path, at: Time, task: String, before: bool, pictures: &Path) -> Vec<Event> {
     let copy = pictures.join(format!("{}-{}", at.timestamp_micros(), path.file_name().unwrap_or_default().display()));
     match picture::keep(path, &copy) {
-        Ok(()) => vec![Fact::Picture { task, before, copy }.at(at), problem(path, None)],
+        Ok(digest) => vec![Fact::Picture { task, before, copy, digest: Some(digest) }.at(at), problem(path, None)],
         Err(error) => vec![problem(path, Some(format!("{error:#}")))],
     }
 }

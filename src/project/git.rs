@@ -29,8 +29,33 @@ impl Git {
 
     /// The commit that is checked out, or nothing before the first.
     pub fn head(&self) -> String {
-        let head = self.run(&["rev-parse", "--verify", "HEAD"], &[]).unwrap_or_default();
-        String::from_utf8_lossy(&head).trim().into()
+        self.resolve("HEAD").unwrap_or_default()
+    }
+
+    /// The digest of what `name` stands for.
+    pub fn resolve(&self, name: &str) -> Option<String> {
+        let digest = self.run(&["rev-parse", "--verify", "--end-of-options", name], &[]).ok()?;
+        Some(String::from_utf8_lossy(&digest).trim().into())
+    }
+
+    /// Each file that is tracked or not ignored, and whether it is tracked. A repository inside is one entry.
+    pub fn unignored(&self) -> Result<Vec<(PathBuf, bool)>> {
+        let others = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            "--exclude=node_modules",
+            "--exclude=.venv",
+            "--exclude=/target",
+        ];
+        let (tracked, others) = std::thread::scope(|scope| {
+            let others = scope.spawn(|| self.run(&others, &[]));
+            (self.tracked(), others.join())
+        });
+        let others = others.ok().context("git could not be asked")??;
+        let others = fields(&others).map(|name| (path(name.strip_suffix(b"/").unwrap_or(name)), false));
+        Ok(tracked?.into_iter().map(|path| (path, true)).chain(others).collect())
     }
 
     /// The file that lists where HEAD has been.

@@ -1,5 +1,6 @@
 //! Follows the user's project: its workflow files, and the content of its working tree. Only `restore` writes to it.
 
+mod commits;
 pub mod documents;
 pub mod git;
 pub mod objects;

@@ -39,12 +39,13 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     reader()?.decode().context("the picture is broken")
 }
 
-/// Copies a picture that is whole. A broken one is no evidence.
-pub fn keep(path: &Path, copy: &Path) -> Result<()> {
+/// Copies a picture that is whole, and returns a digest of its pixels. A broken one is no evidence.
+pub fn keep(path: &Path, copy: &Path) -> Result<String> {
     let bytes = read(path)?;
-    decode(&bytes)?;
+    let digest = crate::text::digest(&[decode(&bytes)?.as_bytes()]);
     copy.parent().map(fs::create_dir_all).transpose()?;
-    fs::write(copy, bytes).context("can't keep a copy of the picture")
+    fs::write(copy, bytes).context("can't keep a copy of the picture")?;
+    Ok(digest)
 }
 
 /// Scales a picture to fit `room` and encodes it in the best way that the terminal has.

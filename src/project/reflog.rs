@@ -11,6 +11,8 @@ pub struct Reflog {
     git: Git,
     file: PathBuf,
     tail: Tail,
+    /// Set when a commit is read, for whoever looks next.
+    pub has_new_commit: bool,
 }
 
 /// Where HEAD was, and where it went.
@@ -18,8 +20,9 @@ pub struct Move(String, String);
 
 impl Reflog {
     pub fn from_now_on(git: Git) -> Option<Self> {
-        let mut reflog = Self { file: git.reflog().ok()?, git, tail: Tail::default() };
+        let mut reflog = Self { file: git.reflog().ok()?, git, tail: Tail::default(), has_new_commit: false };
         reflog.latest_move();
+        reflog.has_new_commit = false;
         Some(reflog)
     }
 
@@ -39,6 +42,7 @@ impl Reflog {
                 moved = Some(Move(moved.take().map_or_else(|| (*from).into(), |earlier| earlier.0), (*to).into()));
             }
         });
+        self.has_new_commit |= has_committed;
         moved
     }
 

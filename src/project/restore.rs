@@ -150,8 +150,7 @@ fn write(unfinished: &Path, path: &Path, mode: FileMode, bytes: &[u8]) -> Result
     let group = path.symlink_metadata().ok().filter(|file| file.is_file()).map_or(0, |file| file.mode() & 0o020);
     let bits = match mode {
         FileMode::Link => return Ok(symlink(OsStr::from_bytes(bytes), unfinished)?),
-        FileMode::Plain => 0o644 | group,
-        FileMode::Program => 0o755 | group,
+        FileMode::Plain | FileMode::Program => mode.bits() | group,
         FileMode::Permissions(bits) => bits,
     };
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(unfinished)?;

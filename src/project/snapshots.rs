@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
+use super::commits;
 use super::git::Git;
 use super::objects::{Objects, Standby};
 use super::reflog::Reflog;
@@ -65,8 +66,13 @@ impl Surveyor for Eyes<'_> {
 
 impl Snapshots {
     /// `enter` is to watch each folder.
-    pub fn begin(root: &Path, standby: &mut Standby, enter: &mut dyn FnMut(&Path)) -> Result<(Self, Event)> {
-        let (tree, baseline) = Tree::begin(root, &mut Eyes { enter, standby, skips: &|_, _| false })?;
+    pub fn begin(
+        root: &Path,
+        base: Option<&str>,
+        standby: &mut Standby,
+        enter: &mut dyn FnMut(&Path),
+    ) -> Result<(Self, Event)> {
+        let (tree, baseline) = Tree::begin(root, base, &mut Eyes { enter, standby, skips: &|_, _| false })?;
         let reflogs =
             tree.repositories().filter_map(|folder| Reflog::from_now_on(Git { root: root.join(folder) })).collect();
         // Dated now, since a change while it was being taken may have gone into it unseen.
@@ -147,6 +153,13 @@ impl Snapshots {
         self.store(&to_store, store, &standby.objects);
         replaced.iter().for_each(|version| standby.release(version));
         events.extend(self.ignored_among(written, interval));
+        if self.reflogs.first_mut().is_some_and(|own| std::mem::take(&mut own.has_new_commit)) {
+            events.extend(commits::review(
+                &Git { root },
+                self.tree.base(),
+                self.originals.keys().map(PathBuf::as_path),
+            ));
+        }
         Ok(events)
     }
 

@@ -53,7 +53,7 @@ impl Project {
         let (root, run) = (base.join("shop"), Store::new(&base).create(&base, Utc::now(), true).unwrap().run);
         let mut standby = Standby::new(Objects(run.standby()));
         team.apply(&Fact::Launched { project: root.clone(), teams: true }.at(Utc::now()));
-        let (snapshots, baseline) = Snapshots::begin(&root, &mut standby, &mut |_| {}).unwrap();
+        let (snapshots, baseline) = Snapshots::begin(&root, None, &mut standby, &mut |_| {}).unwrap();
         team.apply(&baseline);
         Self { root, run, team, snapshots, standby, _folder: folder }
     }

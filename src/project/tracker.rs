@@ -27,6 +27,8 @@ const SETTLES_WITHIN: Duration = Duration::from_millis(200);
 pub enum Chore {
     /// Follow the working tree that this folder is in.
     Follow(PathBuf),
+    /// The same, but only if it is a worktree or a clone of the project.
+    FollowIfKin(PathBuf),
     /// These calls may write from now on. `taken` is told once all that came before has been seen.
     Writers {
         writers: Vec<Writer>,
@@ -108,7 +110,8 @@ impl Tracker {
     /// Whoever waits for a chore is answered only after its events have been told.
     fn carry_out(&mut self, chore: Chore, tell: &dyn Fn(&mut Self) -> bool) -> bool {
         match chore {
-            Chore::Follow(folder) => self.follow(&folder),
+            Chore::Follow(folder) => self.follow(&folder, false),
+            Chore::FollowIfKin(folder) => self.follow(&folder, true),
             Chore::WritersAlready(writers) => self.writers = Some(writers),
             Chore::Writers { writers, taken } => {
                 // A call that has stopped waiting may have written something by now.
@@ -212,8 +215,14 @@ impl Tracker {
         }
     }
 
-    fn follow(&mut self, folder: &Path) {
-        let Some(Git { root }) = Git::containing(folder) else { return };
+    fn follow(&mut self, folder: &Path, must_be_kin: bool) {
+        let Some(git) = Git::containing(folder) else { return };
+        // Trees that start from one commit can be compared by their differences alone.
+        let base = self.trees.first().and_then(|project| git.resolve(&format!("{}^{{commit}}", project.tree.base())));
+        if must_be_kin && base.is_none() {
+            return;
+        }
+        let root = git.root;
         let has_it =
             |snapshots: &Snapshots| snapshots.tree.repositories().any(|own| snapshots.tree.root.join(own) == root);
         // A repository that was just cloned into a followed tree is part of that.
@@ -221,7 +230,7 @@ impl Tracker {
         if self.trees.iter().any(has_it) {
             return;
         }
-        match Snapshots::begin(&root, &mut self.standby, &mut watcher(&mut self.watch)) {
+        match Snapshots::begin(&root, base.as_deref(), &mut self.standby, &mut watcher(&mut self.watch)) {
             Ok((snapshots, baseline)) => {
                 self.trees.push(snapshots);
                 self.events.push(baseline);

@@ -97,6 +97,12 @@ pub fn changes_since(team: &Team) -> Vec<Event> {
         if fault.is_some() || team.changes.faults().any(|(blind, _)| blind == root) {
             events.push(Fact::LostSight { root: root.into(), fault }.at(Utc::now()));
         }
+        if Some(root) == team.main_tree() && baseline.nested.is_some() {
+            let changed =
+                team.changes.files().filter(|(path, _)| team.changes.root_of(path).is_some_and(|own| own == root));
+            let changed = changed.filter_map(|(path, _)| path.strip_prefix(root).ok());
+            events.extend(super::commits::review(&Git { root: root.into() }, &baseline.commit, changed));
+        }
         for Difference { path, at, mut change, .. } in differences.unwrap_or_default() {
             let history = team.changes.file(&root.join(&path));
             let last_seen = history.and_then(|history| history.on_disk.keys().next_back().copied()).unwrap_or(since);
@@ -124,9 +130,12 @@ impl Tree {
         }
     }
 
-    /// Reads every file. Only those that differ from their commit go to the standby.
-    pub fn begin(root: &Path, surveyor: &mut dyn Surveyor) -> Result<(Self, Baseline)> {
+    /// Reads every file. Only those that differ from `base`, or else from the last commit, go to the standby.
+    pub fn begin(root: &Path, base: Option<&str>, surveyor: &mut dyn Surveyor) -> Result<(Self, Baseline)> {
         let mut tree = Self::empty(root);
+        if let Some(base) = base {
+            tree.expect_commit(Path::new(""), base.into())?;
+        }
         let differences = tree.survey(&[PathBuf::new()], surveyor)?;
         tree.has_begun = true;
         let digests =
@@ -162,6 +171,11 @@ impl Tree {
         }
         self.commits.insert(folder.into(), commit);
         Ok(())
+    }
+
+    /// The commit that it is compared with.
+    pub fn base(&self) -> &str {
+        self.commits.get(Path::new("")).map_or("", String::as_str)
     }
 
     /// The folder of each repository.

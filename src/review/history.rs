@@ -36,6 +36,10 @@ impl File {
         !self.bytes.contains(&MARK)
     }
 
+    pub fn text(&self) -> Option<&str> {
+        str::from_utf8(&self.bytes).ok().filter(|_| self.is_text())
+    }
+
     pub fn lines(&self) -> Vec<&[u8]> {
         if self.is_text() { self.bytes.split_inclusive(|byte| *byte == b'\n').collect() } else { vec![&self.bytes] }
     }

@@ -18,6 +18,7 @@ use std::path::Path;
 
 pub use comments::{Letter, letters};
 pub use diff::{DiffLine, FileDiff, Hunk, Row, Sign, changed_words};
+pub use history::File;
 pub use listing::{FileSummary, Lister, Listing, Mark};
 pub use patch::patch;
 pub use query::{Finding, Query, Reviewer, is_same_to_review};

@@ -126,7 +126,7 @@ fn is_editing(team: &Team, other: &Agent, path: &Path, attempt: Attempt) -> bool
 fn unplanned_files(team: &Team, agent: &Agent, next: &str) -> Vec<String> {
     let sprint = team.evidence().current().and_then(|request| request.sprint.as_ref());
     let Some(planned) =
-        sprint.and_then(|sprint| sprint.planned_files.as_ref()).filter(|_| agent.short_role() == Some("builder"))
+        sprint.and_then(|sprint| Some(&sprint.plan.as_ref()?.files)).filter(|_| agent.short_role() == Some("builder"))
     else {
         return Vec::new();
     };

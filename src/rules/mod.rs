@@ -8,7 +8,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use progress::{is_work_on, subject_of_loop, working_on};
+pub use progress::{completed_by, is_work_on, subject_of_loop, working_on};
 use serde::Deserialize;
 
 use crate::team::{Agent, AgentId, Answer, Ask, Choice, Detail, Rule, Team, Time};
@@ -119,6 +119,11 @@ impl Rules {
     /// For a run in which crew can hold no call.
     pub fn warning_only() -> Self {
         Self([Rule::FixLoopEnds, Rule::ThreeStrikes].map(|rule| (rule, Mode::Warn)).into())
+    }
+
+    /// Whether the user has set a rule to do no more than warn.
+    pub fn is_relaxed(&self, rule: Rule) -> bool {
+        self.0.get(&rule).is_some_and(|mode| *mode != Mode::Enforce)
     }
 
     /// What the rules have against a call.

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
-use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Judgement, Request, Rule, SPRINT, Team};
+use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Request, Rule, SPRINT, Shortfall, Team};
 use crate::text::{clip, one_line, plural};
-use crate::workflow::brief::task_id;
+use crate::workflow::brief::{Brief, task_id, task_ids};
 use crate::workflow::consensus::{Row, Ruling};
 use crate::workflow::report::Outcome;
 use crate::workflow::review::{Finding, Severity};
+use std::sync::Arc;
 
 const STRIKES: usize = 3;
 /// How much of each round's report the user is shown when a loop ends.
@@ -53,7 +54,9 @@ pub fn working_on<'a>(team: &'a Team, subject: &'a str) -> impl Iterator<Item = 
 fn concerns_crew(team: &Team, request: &Request, subject: &str) -> bool {
     let owner = request.briefs.get(subject).and_then(|brief| brief.owner.as_deref());
     let mut checkers = request.history(subject).filter_map(|verdict| team.agent(verdict.by.as_ref()?));
-    owner.is_some_and(is_crew_role) || working_on(team, subject).any(has_crew_role) || checkers.any(has_crew_role)
+    owner.is_some_and(|owner| is_crew_role(owner) || (owner == "lead" && request.text.is_some()))
+        || working_on(team, subject).any(has_crew_role)
+        || checkers.any(has_crew_role)
 }
 
 /// Whether a call would carry on the work on a task or sprint.
@@ -202,38 +205,57 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
     breaches.collect()
 }
 
-fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
-    let Intent::Complete(id) = attempt.intent else { return None };
-    let task = team.tasks.get(id)?;
-    let subject = task.label.clone()?;
+/// The briefed tasks that a call would mark as completed.
+pub fn completed_by<'a>(team: &'a Team, intent: &Intent) -> Vec<(&'a Request, &'a str)> {
+    let Intent::Complete(id) = intent else { return Vec::new() };
+    let Some(task) = team.tasks.get(id) else { return Vec::new() };
     // Once its id has gone to a newer task on the list, a task answers to its own request.
-    let is_superseded = team.task_named(&subject).is_some_and(|newest| newest.created > task.created);
-    let request = if is_superseded { team.evidence().request_for(task) } else { team.evidence().current() };
-    let request = request.filter(|request| request.briefs.contains_key(&subject))?;
-    let failures = request.history(&subject).filter(|verdict| verdict.outcome() == Outcome::Fail).count();
-    let decided = decision(team, Rule::FixLoopEnds, &loop_scope(request, failures, &subject));
-    let lack = match request.latest(&subject) {
-        _ if matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))) => return None,
-        None => "it has no verdict yet".to_owned(),
-        Some(latest) if latest.outcome() != Outcome::Pass => {
-            format!("its latest verdict is {}", latest.outcome().word())
-        }
-        Some(latest) => match &latest.independent {
-            Judgement::Fails(reason) => format!("its pass is not independent ({reason})"),
-            Judgement::Unknown(reason) => format!("its pass may not be independent ({reason})"),
-            Judgement::Holds => format!("its pass is stale ({})", latest.fresh.objection()?),
-        },
+    let is_superseded = task
+        .label
+        .as_ref()
+        .and_then(|label| team.task_named(label))
+        .is_some_and(|newest| newest.created > task.created);
+    let Some(request) = (if is_superseded { team.evidence().request_for(task) } else { team.evidence().current() })
+    else {
+        return Vec::new();
     };
-    Some(Breach {
-        rule: Rule::DoneNeedsProof,
-        scope: format!("{}/{subject}/{lack}", request.number),
-        agent: attempt.agent.id.clone(),
-        summary: format!("marks {subject} as done, but {lack}"),
-        detail: String::new(),
-        advice: format!(
-            "{subject} can't be completed: {lack}. It needs a fresh PASS from a QA agent that did not edit it."
-        ),
-        concerns_crew: has_crew_role(attempt.agent) || concerns_crew(team, request, &subject),
+    let ids = task_ids(&task.subject);
+    let is_meant = |brief: &&Arc<Brief>| {
+        if ids.is_empty() { brief.title.eq_ignore_ascii_case(task.subject.trim()) } else { ids.contains(&brief.id) }
+    };
+    request.briefs.values().filter(is_meant).map(|brief| (request, brief.id.as_str())).collect()
+}
+
+fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
+    completed_by(team, attempt.intent).into_iter().find_map(|(request, subject)| {
+        let failures = request.history(subject).filter(|verdict| verdict.outcome() == Outcome::Fail).count();
+        let decided = decision(team, Rule::FixLoopEnds, &loop_scope(request, failures, subject));
+        let lack = request
+            .shortfall(subject)
+            .filter(|_| !matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))))?;
+        let lack = match lack {
+            Shortfall::NoVerdict => "it has no verdict yet".to_owned(),
+            Shortfall::EndsIn(outcome) => format!("its latest verdict is {}", outcome.word()),
+            Shortfall::Flagged(word, why) if word.ends_with(" criterion") => format!("its pass has an {word} ({why})"),
+            Shortfall::Flagged(word, why) => format!("its pass is {word} ({why})"),
+        };
+        let is_about_proof = request
+            .latest(subject)
+            .is_some_and(|verdict| verdict.could_be_proved() && verdict.lack_of_proof().is_none());
+        let remedy = if is_about_proof {
+            "Have that mended first."
+        } else {
+            "It needs a fresh PASS from a QA agent that did not edit it."
+        };
+        Some(Breach {
+            rule: Rule::DoneNeedsProof,
+            scope: format!("{}/{subject}/{lack}", request.number),
+            agent: attempt.agent.id.clone(),
+            summary: format!("marks {subject} as done, but {lack}"),
+            detail: String::new(),
+            advice: format!("{subject} can't be completed: {lack}. {remedy}"),
+            concerns_crew: has_crew_role(attempt.agent) || concerns_crew(team, request, subject),
+        })
     })
 }
 

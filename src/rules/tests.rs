@@ -104,7 +104,9 @@ fn a_task_whose_id_was_reused_is_proved_by_its_own_request() {
         ]
     };
     let pass = Fact::Reported { agent: "qa".into(), text: "T1: PASS".into() };
-    let team = team(&[&request("1", "Filter"), &[pass], &request("2", "Export")]);
+    let call = ToolCall { tool: "Bash".into(), subject: "ls".into() };
+    let looked = Fact::Called { agent: "qa".into(), id: "ls".into(), call };
+    let team = team(&[&request("1", "Filter"), &[looked, pass], &request("2", "Export")]);
     let refusals = |id: &str| breaches(&team, AgentId::lead().as_str(), Intent::Complete(id.into())).len();
     assert_eq!((refusals("1"), refusals("2")), (0, 1));
 }

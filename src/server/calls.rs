@@ -147,6 +147,9 @@ impl Desk {
         let (order, text) = match verb {
             Verb::Overview => return Ok(Response::Overview(Box::new(Overview::of(&scene)))),
             Verb::Knock => return Ok(done("")),
+            Verb::AwaitProofs => {
+                return self.session.await_proofs().await.map(|()| done("")).context("this run has ended");
+            }
             Verb::Show { id } => {
                 let open = team.queue().iter().find(|open| open.id == id);
                 let open = open.with_context(|| format!("nothing with the id {id} is waiting for an answer"))?;

@@ -53,7 +53,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     let crew = std::env::current_exe().context("can't find crew's own program")?;
     let mut folder = Folder::create(&setup.folders.cache)?;
     // Without its own copy, a run's hooks use the installed program.
-    let _ = folder.keep_program(&crew);
+    let program = folder.keep_program(&crew).map_or_else(|_| crew.clone(), |()| folder.program());
     let ((door, for_hooks), (control, for_control)) = (Door::open(&folder.socket())?, Door::open(&folder.control())?);
 
     let launched = Utc::now();
@@ -107,6 +107,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         journal,
         door,
         plugin: plugin_folder,
+        program,
         note_holds: Box::new(move |holds| to_keeper.send(Duty::Note(holds))),
         leader: process.session(),
         claude_session: plan.session,

@@ -62,7 +62,7 @@ impl Session {
     pub(super) fn act(&mut self) {
         self.derive();
         if matches!(self.kind, Kind::Replayed(_)) || !self.team.is_live() {
-            self.lookout.due = None;
+            (self.lookout.due, self.supervisor.due) = (None, None);
             return;
         }
         self.supervise();
@@ -74,14 +74,14 @@ impl Session {
             self.lookout.due = None;
             return;
         }
-        for alert in self.lookout.look(&self.team, Utc::now()) {
+        for alert in self.lookout.look(&self.team, Utc::now(), self.supervisor.proofs.are_under_way()) {
             self.alert(alert);
         }
     }
 
     fn supervise(&mut self) {
         for _ in 0..MOST_ROUNDS {
-            let steps = match contain(|| self.supervisor.review(&self.team)) {
+            let steps = match contain(|| self.supervisor.review(&self.team, Utc::now())) {
                 Ok(steps) if steps.is_empty() => return,
                 Ok(steps) => steps,
                 Err(fault) => return self.problem("Supervising", Some(fault)),
@@ -100,7 +100,15 @@ impl Session {
             (Step::Notice(text), _) => self.notify(Notice::Text(text)),
             (Step::Reply(ticket, reply), Kind::Hosted(hosted)) => hosted.reply(ticket, reply),
             (Step::Command(line), Kind::Hosted(hosted)) => hosted.command(line),
-            (Step::Reply(..) | Step::Command(_), _) => {}
+            (Step::CancelProof, Kind::Hosted(hosted)) => hosted.bench.set_cancelled(true),
+            (Step::Reply(..) | Step::Command(_) | Step::CancelProof, _) => {}
+            (Step::Prove { owed, afresh }, _) => self.prepare_proof(owed, afresh),
+            (Step::Approve(check), _) => {
+                let approvals = self.setup.approvals();
+                self.updates.elsewhere(move || {
+                    approvals.add(&check).err().map(|error| Update::Notice(format!("Not remembered: {error:#}")))
+                });
+            }
             (Step::Post { id, team, member, text }, _) => {
                 let inbox = self.setup.home.inbox(&team, &member);
                 self.updates.elsewhere(move || {

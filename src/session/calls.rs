@@ -8,7 +8,7 @@ use crate::claude::hooks::lets_run;
 use crate::link::listener::Ticket;
 use crate::project::writers::{Reach, Writer};
 use crate::rules::Intent;
-use crate::team::{AgentId, Ask, CallId, CallStatus, Team, Time};
+use crate::team::{AgentId, CallId, CallStatus, Team, Time};
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
@@ -95,8 +95,7 @@ impl Calls {
         let mut news = Vec::new();
         let mut has_begun_unseen = false;
         for (id, call) in self.open.iter_mut().filter(|(_, call)| call.stage != Stage::AtGate) {
-            let is_asked_about =
-                team.queue().iter().any(|open| open.call.as_ref() == Some(id) && !matches!(open.ask, Ask::Rule { .. }));
+            let is_asked_about = team.queue().iter().any(|open| open.call.as_ref() == Some(id) && !open.ask.is_crews());
             has_begun_unseen |= call.stage == Stage::Asking && !is_asked_about;
             call.stage = if is_asked_about { Stage::Asking } else { Stage::Running };
         }

@@ -26,6 +26,9 @@ pub(super) enum Visit {
     Note(Fact),
     Entered,
     Undo(Undoing),
+    HurryProofs,
+    /// Is answered once the journal has all that the session knows.
+    Flush(oneshot::Sender<()>),
     Steer(Steering),
     Finish(oneshot::Sender<Team>),
     Abandon,

@@ -27,9 +27,10 @@ use crate::journal::JournalFile;
 use crate::link::listener::{Incoming, Ticket, serve};
 use crate::link::{Door, Holds, Reply};
 use crate::project::tracker::Chore;
+use crate::proof::Bench;
 use crate::rules::Intent;
 use crate::setup::Setup;
-use crate::supervisor::{Budget, Reach, Supervisor};
+use crate::supervisor::{Budget, Proofs, Reach, Supervisor};
 use crate::team::{Fact, Team, Time};
 
 /// How long after the lead's first response a layer that has not shown itself is taken to be off.
@@ -43,6 +44,8 @@ pub struct Hosting {
     pub journal: Result<JournalFile>,
     pub door: Door,
     pub plugin: PathBuf,
+    /// The run's own copy of `crew`.
+    pub program: PathBuf,
     /// Called at each change in who is held. It must not block.
     pub note_holds: Box<dyn Fn(Holds) + Send>,
     /// The process that leads the lead's terminal.
@@ -60,6 +63,8 @@ pub struct Hosting {
 pub(super) struct Hosted {
     pub sources: Sources,
     pub limitation: Option<&'static str>,
+    pub program: PathBuf,
+    pub bench: Arc<Bench>,
     /// Taken when the session's thread begins to listen.
     unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
     incoming: mpsc::Receiver<Incoming>,
@@ -112,6 +117,8 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         let hosted = Hosted {
             sources,
             limitation: expected.limitation(),
+            program: hosting.program,
+            bench: Arc::default(),
             unopened: Some((hosting.door, Arc::new(reader), to_session)),
             incoming,
             hooks: HashMap::new(),
@@ -129,6 +136,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         // An order can come before the first hook does.
         supervisor.reach.hooks = expected.hooks;
         supervisor.expects_bridge = expected.bridge;
+        supervisor.proofs = Proofs::new(config.proof.automatic, setup.approvals().read());
         let events = facts.into_iter().map(|fact| fact.at(launched)).collect();
         Beginning { kind: Kind::Hosted(Box::new(hosted)), supervisor, record, events }
     })
@@ -232,6 +240,11 @@ impl Session {
                 match hosted.bridge_decoder.decode(&line) {
                     Some(BridgeNews::Events(events)) => self.take(events),
                     Some(BridgeNews::Done { id, error }) => self.supervisor.errand_done(&self.team, id, error),
+                    Some(BridgeNews::Filed { id, agent, input }) => {
+                        let filed = super::filing::file(&self.team, &agent, input);
+                        hosted.command(bridge::Command::Reply { refusal: filed.as_ref().err().cloned() }.line(id));
+                        self.take(filed.into_iter().map(|fact| fact.at(chrono::Utc::now())).collect());
+                    }
                     Some(BridgeNews::UserPrompted) => self.supervisor.user_prompted(),
                     None => {}
                 }
@@ -263,10 +276,10 @@ impl Session {
             Some(Moment::Permission { call: Some(call), .. }) => hosted.calls.ask(ticket, call),
             _ => {}
         }
-        let has_verdicts = self.team.evidence().verdicts().next().is_some();
+        let has_subjects = self.team.evidence().current().is_some();
         match (heard.moment, &hosted.sources.tracker) {
             // Whether a pass is still fresh must be known as of now.
-            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(tracker)) if has_verdicts => {
+            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(tracker)) if has_subjects => {
                 let (surveying, surveyed) = oneshot::channel();
                 tracker.send(Chore::Survey(surveying));
                 hosted.deferred.insert(ticket, (at, moment));

@@ -6,10 +6,12 @@
 
 mod acting;
 mod calls;
+mod filing;
 mod handle;
 mod hook_reader;
 mod hosted;
 mod progress;
+mod proving;
 mod record;
 mod replayed;
 mod sources;
@@ -43,7 +45,7 @@ use crate::project::objects::Shelf;
 use crate::scene::{Mode, Scene};
 use crate::setup::Setup;
 use crate::supervisor::Supervisor;
-use crate::team::{Event, Fact, MessageId, Team};
+use crate::team::{Event, Fact, MessageId, Owed, ProofRun, Team};
 
 /// How long a run that is ending waits for the last of Claude Code's files to be read.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(3);
@@ -69,6 +71,8 @@ enum Update {
     /// All that its receiver had to wait for is in the model.
     Answer(oneshot::Sender<()>),
     Undone(Box<undoing::Outcome>),
+    ReadyToProve(Owed),
+    Proved(Box<ProofRun>),
     /// All of the run that this one resumes has been sent, if there is one.
     PastKnown,
     Posted {
@@ -221,6 +225,7 @@ impl Session {
             limitation,
             budget: self.supervisor.budget,
             catching_up: self.catching_up,
+            is_proving: self.supervisor.proofs.are_under_way(),
         }
     }
 
@@ -238,6 +243,8 @@ impl Session {
             Visit::Note(fact) => self.note(fact),
             Visit::Entered => self.supervisor.user_pressed_enter(Utc::now()),
             Visit::Undo(step) => self.undo(step),
+            Visit::HurryProofs => self.supervisor.proofs.hurry(),
+            Visit::Flush(done) => self.record.flush(done),
             Visit::Steer(steering) => self.steer(steering),
             Visit::Abandon => self.finishing = Some((oneshot::channel().0, Instant::now())),
             Visit::Finish(team) => {
@@ -266,6 +273,8 @@ impl Session {
                 let _ = done.send(());
             }
             Update::Undone(outcome) => self.undone(*outcome),
+            Update::ReadyToProve(owed) => self.prove(owed),
+            Update::Proved(run) => self.proved(*run),
             Update::Found(found) => self.found(found),
             Update::FollowerFinished => {
                 if let Some((_, deadline)) = &mut self.finishing {
@@ -286,7 +295,10 @@ impl Session {
             Kind::Replayed(player) => player.deadline(),
         };
         let finishing = self.finishing.as_ref().map(|(_, deadline)| *deadline);
-        [of_kind, finishing, self.lookout.due.map(instant)].into_iter().flatten().min()
+        [of_kind, finishing, self.lookout.due.map(instant), self.supervisor.due.map(instant)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn tick(&mut self) {
@@ -302,6 +314,9 @@ impl Session {
     }
 
     fn close(mut self) {
+        if let Kind::Hosted(hosted) = &self.kind {
+            hosted.bench.set_cancelled(true);
+        }
         if !matches!(self.kind, Kind::Replayed(_)) {
             self.apply(vec![Fact::Ended.at(Utc::now().max(self.team.latest()))]);
         }

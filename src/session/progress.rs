@@ -46,7 +46,8 @@ pub(super) struct Lookout {
 }
 
 impl Lookout {
-    pub fn look(&mut self, team: &Team, now: Time) -> Vec<Alert> {
+    /// `has_more_to_do` if crew itself is at work for the team, or is about to be.
+    pub fn look(&mut self, team: &Team, now: Time, has_more_to_do: bool) -> Vec<Alert> {
         self.due = None;
         let mut alerts = self.new_escalations(team, now);
         if team.hung_up_at() > self.announced_hang_up {
@@ -58,7 +59,7 @@ impl Lookout {
         // The lead alone is plain Claude Code, which has notifications of its own while it has a terminal.
         let has_team = team.agents().any(|agent| !agent.id.is_lead() && agent.state.is_busy());
         self.announces_end |= team.is_busy() && (has_team || !team.is_attached());
-        self.progress = self.judge(team, now);
+        self.progress = self.judge(team, now, has_more_to_do);
         if self.progress == Progress::Finished && std::mem::take(&mut self.announces_end) {
             alerts.push(Alert::of_team(AlertEvent::Finished, team, "the team has finished"));
         }
@@ -80,7 +81,7 @@ impl Lookout {
         alerts
     }
 
-    fn judge(&mut self, team: &Team, now: Time) -> Progress {
+    fn judge(&mut self, team: &Team, now: Time, has_more_to_do: bool) -> Progress {
         let is_anyone = |state: State| team.agents().any(|agent| agent.state == state);
         let arrives_by = team.mail.last_queued().map(|sent| sent + MESSAGE_ARRIVES_WITHIN).filter(|by| now < *by);
         if let Some(arrives_by) = arrives_by {
@@ -90,7 +91,7 @@ impl Lookout {
         if !self.announced.is_empty() || (is_anyone(State::Paused) && !is_anyone(State::Working)) {
             return Progress::NeedsYou;
         }
-        if team.is_busy() || arrives_by.is_some() {
+        if team.is_busy() || arrives_by.is_some() || has_more_to_do {
             return Progress::Working;
         }
         if !team.has_worked() {
@@ -143,7 +144,7 @@ mod tests {
 
         fn after(&mut self, seconds: i64) -> Vec<Alert> {
             self.now += TimeDelta::seconds(seconds);
-            self.lookout.look(&self.team, self.now)
+            self.lookout.look(&self.team, self.now, false)
         }
     }
 

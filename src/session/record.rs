@@ -115,6 +115,14 @@ impl Record {
         Self { run: Some(run), writer: Some(writer), is_temporary, launched, ..Self::default() }
     }
 
+    pub fn flush(&self, done: oneshot::Sender<()>) {
+        let caught_up = self.writer.as_ref().map(Writer::caught_up);
+        thread::spawn(move || {
+            let _ = caught_up.map(|caught_up| caught_up.recv());
+            done.send(())
+        });
+    }
+
     pub fn read_history(&self, agent: AgentId, history: oneshot::Sender<Result<Activity>>) {
         let Some(run) = self.run.clone() else {
             let _ = history.send(Err(anyhow!("this run has no journal, so only its latest entries are here")));

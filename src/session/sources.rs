@@ -17,7 +17,8 @@ use crate::journal::Run;
 use crate::project::objects::{Objects, Shelf};
 use crate::project::tracker::{Chore, Tracker};
 use crate::setup::Setup;
-use crate::team::{Event, Fact};
+use crate::team::{Event, Fact, Team};
+use crate::workflow::shell::CommandLine;
 
 pub(super) struct Sources {
     pub claude: Remote<Instruction>,
@@ -90,7 +91,23 @@ impl Sources {
     }
 
     /// An agent that works somewhere else may be in a worktree of its own.
-    fn follow_up(&mut self, fact: &Fact) {
+    fn follow_up(&mut self, team: &Team, fact: &Fact) {
+        // A checker may run its checks in a worktree or a clone that it has just made.
+        if let (Fact::Returned { agent, id, .. }, Some(tracker)) = (fact, &self.tracker)
+            && let Some(agent) = team.agent(agent).filter(|agent| agent.is_checker())
+            && let Some(line) = agent
+                .activity
+                .call(id)
+                .and_then(|call| call.what.as_ref()?.command())
+                .filter(|line| line.contains("cd "))
+        {
+            let own = agent.folder().cloned().unwrap_or_default();
+            for folder in
+                CommandLine::parse(line).directories().map(|directory| own.join(directory)).collect::<HashSet<_>>()
+            {
+                tracker.send(Chore::FollowIfKin(folder));
+            }
+        }
         if let (Fact::Profile { profile, .. }, Some(tracker)) = (fact, &self.tracker)
             && let Some(folder) = &profile.folder
             && self.folders.insert(folder.clone())
@@ -128,8 +145,8 @@ impl Session {
             (Fact::Responded { .. }, Kind::Hosted(hosted)) if Some(event.at) > self.team.launched() => {
                 hosted.model_answered();
             }
-            (fact, Kind::Hosted(hosted)) => hosted.sources.follow_up(fact),
-            (fact, Kind::Watched(sources)) => sources.follow_up(fact),
+            (fact, Kind::Hosted(hosted)) => hosted.sources.follow_up(&self.team, fact),
+            (fact, Kind::Watched(sources)) => sources.follow_up(&self.team, fact),
             (_, Kind::Replayed(_)) => {}
         }
     }

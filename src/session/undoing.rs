@@ -21,11 +21,14 @@ pub(super) enum Undoing {
 }
 
 impl Handle {
+    /// Has the working tree looked over. `None` if crew doesn't host the run.
+    pub(super) async fn survey(&self) -> Option<()> {
+        self.visit(|done| Visit::Undo(Undoing::Survey(done))).await
+    }
+
     /// What an undo would do, as the working tree is now.
     pub async fn plan(&self, undo: Undo) -> Result<Plan, String> {
-        self.visit(|done| Visit::Undo(Undoing::Survey(done)))
-            .await
-            .ok_or("crew does not host this run, so it undoes nothing in it")?;
+        self.survey().await.ok_or("crew does not host this run, so it undoes nothing in it")?;
         let (scene, shelf) = (self.look().await.ok_or(ENDED)?, self.shelf.clone());
         spawn_blocking(move || review::plan(&scene.team, &shelf, &undo)).await.map_err(|fault| fault.to_string())?
     }

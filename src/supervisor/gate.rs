@@ -5,7 +5,8 @@ use crate::claude::hooks::{halt, refuse, tell};
 use crate::fault::contain;
 use crate::link::listener::Ticket;
 use crate::link::{Holds, Reply};
-use crate::rules::{Attempt, Breach, Finding, Intent, is_work_on};
+use crate::rules::{Attempt, Breach, Finding, Intent, completed_by, is_work_on};
+use crate::team::Rule;
 use crate::team::{Agent, AgentId, Ask, CallId, Detail, Fact, Team, Time, Turn};
 
 #[derive(Debug)]
@@ -13,20 +14,23 @@ pub(super) struct WaitingCall {
     pub agent: AgentId,
     id: CallId,
     arrived: Time,
-    intent: Intent,
+    pub intent: Intent,
     preview: Option<Box<Detail>>,
     held: bool,
+    awaits_proof: bool,
 }
 
 enum Decision {
     Run,
     Hold,
+    /// It is not for the user to let it go.
+    AwaitProof,
     Answer(serde_json::Value),
 }
 
 impl WaitingCall {
     pub fn new(agent: AgentId, id: CallId, arrived: Time, intent: Intent, preview: Option<Box<Detail>>) -> Self {
-        Self { agent, id, arrived, intent, preview, held: false }
+        Self { agent, id, arrived, intent, preview, held: false, awaits_proof: false }
     }
 
     fn attempt<'a>(&'a self, agent: &'a Agent) -> Attempt<'a> {
@@ -55,6 +59,13 @@ impl Supervisor {
             let output = match decision.unwrap_or_else(|| self.decide_without_rules(team, &call)) {
                 Decision::Run => self.words_in_place_of_the_mod(ticket, &call.agent),
                 Decision::Answer(output) => Some(output),
+                Decision::AwaitProof => {
+                    if !std::mem::replace(&mut call.awaits_proof, true) {
+                        self.steps.push(Step::Reply(ticket, Reply::Hold));
+                    }
+                    self.calls.insert(ticket, call);
+                    continue;
+                }
                 Decision::Hold => {
                     if !std::mem::replace(&mut call.held, true) {
                         self.steps.push(Step::Reply(ticket, Reply::Hold));
@@ -75,7 +86,7 @@ impl Supervisor {
             Holds::Only(agents) => agents.contains(&call.agent),
         };
         let is_asked_about = call.held && team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { .. }));
-        if is_held || is_asked_about { Decision::Hold } else { Decision::Run }
+        if is_held || is_asked_about || call.awaits_proof { Decision::Hold } else { Decision::Run }
     }
 
     fn rules_failed(&mut self, team: &Team, fault: String) {
@@ -125,10 +136,21 @@ impl Supervisor {
         if is_paused {
             return Decision::Hold;
         }
+        let mut completed =
+            completed_by(team, &call.intent).into_iter().filter(|_| !self.rules.is_relaxed(Rule::DoneNeedsProof));
+        if completed.any(|(request, subject)| self.awaits_proof(team, request, subject)) {
+            return Decision::AwaitProof;
+        }
         let findings = self.rules.check(team, call.attempt(agent));
         if let Some(Finding::Refuse(breach)) = findings.iter().find(|finding| matches!(finding, Finding::Refuse(_))) {
             self.put_on_record(breach, &agent.id, &call.id, true);
-            return Decision::Answer(refuse(&format!("crew's rule {}: {}", breach.rule.name(), breach.advice.trim())));
+            // A refused call has no result for a message to go along with.
+            let messages = self.hand_to_hook(ticket, &agent.id).map(|text| format!("\n\n{text}")).unwrap_or_default();
+            return Decision::Answer(refuse(&format!(
+                "crew's rule {}: {}{messages}",
+                breach.rule.name(),
+                breach.advice.trim()
+            )));
         }
         for finding in &findings {
             match finding {

@@ -7,14 +7,17 @@ mod budget;
 mod gate;
 mod messages;
 mod orders;
+mod proofs;
 mod stops;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use crate::team::{Check, Owed};
 pub use budget::Budget;
 pub use orders::{LONGEST_MESSAGE, Order, Receipt, Refusal};
+pub use proofs::Proofs;
 
 use crate::claude::bridge::Command;
 use crate::claude::hooks::{Moment, PermissionRequest};
@@ -42,6 +45,14 @@ pub enum Step {
         member: String,
         text: String,
     },
+    /// `afresh` has no earlier trial's result taken over.
+    Prove {
+        owed: Owed,
+        afresh: bool,
+    },
+    CancelProof,
+    /// Remember that this check may run in this project.
+    Approve(Check),
     /// A line for the user.
     Notice(String),
 }
@@ -87,6 +98,12 @@ pub struct Supervisor {
     /// Whether the mod was to report the results of quick tools, in place of a hook.
     pub expects_bridge: bool,
     pub budget: Option<Budget>,
+
+    pub proofs: Proofs,
+    /// When to review again although nothing has happened.
+    pub due: Option<Time>,
+    /// The time of the review that is under way.
+    now: Time,
     rules: Rules,
     /// Whether crew's own workflows are loaded.
     workflows: bool,
@@ -201,12 +218,14 @@ impl Supervisor {
     }
 
     /// What is to be done now. Carry it out, bring the team up to date, and ask again until there is nothing.
-    pub fn review(&mut self, team: &Team) -> Vec<Step> {
+    pub fn review(&mut self, team: &Team, now: Time) -> Vec<Step> {
+        (self.now, self.due) = (now, None);
         // What was decided since the last review has not reached the team yet.
         if self.steps.is_empty() {
             self.withdraw_lapsed_requests(team);
             self.watch_budget(team);
             self.raise_standing_breaches(team);
+            self.review_proofs(team);
         }
         if self.steps.is_empty() {
             self.review_calls(team);
@@ -242,6 +261,10 @@ impl Supervisor {
         self.serial += 1;
         self.errands.insert(self.serial, errand);
         self.steps.push(Step::Command(command.line(self.serial)));
+    }
+
+    fn look_again(&mut self, at: Time) {
+        self.due = Some(self.due.map_or(at, |due| due.min(at)));
     }
 
     fn new_id(&mut self) -> String {

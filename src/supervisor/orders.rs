@@ -28,6 +28,8 @@ pub enum Order {
     HangUp {
         paused: bool,
     },
+    /// Proves a subject, or the lead's own work. While a proof is running, it cancels that instead.
+    Prove(Option<String>),
     /// `digest` is the [`Ask::digest`] of what was shown.
     Answer {
         id: EscalationId,
@@ -89,6 +91,7 @@ impl Supervisor {
                 self.record(Fact::HungUp { paused });
                 Ok(Receipt::Done)
             }
+            Order::Prove(subject) => self.prove_or_cancel(team, subject.as_deref()),
             Order::Answer { id, digest, answer } => self.answer(team, id, &digest, answer),
         }
     }
@@ -122,6 +125,7 @@ impl Supervisor {
                 _ => self.end_fix_loop(team, subject_of_loop(scope), *choice, text),
             }
         }
+        self.proof_answered(team, &escalation.ask, &answer);
         if let Some((ticket, (_, request))) = self.requests.extract_if(.., |_, (asked, _)| *asked == id).next() {
             self.steps.push(Step::Reply(ticket, Reply::Done(request.reply(&answer))));
         }

@@ -52,7 +52,7 @@ impl Run {
 
     fn act(&mut self) {
         for _ in 0..20 {
-            let steps = self.supervisor.review(&self.team);
+            let steps = self.supervisor.review(&self.team, self.team.latest());
             if steps.is_empty() {
                 return;
             }
@@ -64,7 +64,7 @@ impl Run {
                         assert!(!matches!(earlier, Some(Reply::Done(_))), "a hook got two answers");
                     }
                     Step::Command(line) => self.commands.push(serde_json::from_str(&line).unwrap()),
-                    Step::Post { .. } | Step::Notice(_) => {}
+                    _ => {}
                 }
             }
         }

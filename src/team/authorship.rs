@@ -25,10 +25,24 @@ impl Place {
 }
 
 impl Team {
+    /// The root of the project's own working tree.
+    pub fn main_tree(&self) -> Option<&Path> {
+        self.project().map(|project| self.changes.root_of(project).unwrap_or(project).as_path())
+    }
+
+    /// The root of the tree that a folder is in. One that can't be compared with the project's stands for that.
+    pub(super) fn tree_of(&self, folder: &Path) -> Option<&Path> {
+        let mut plain = PathBuf::new();
+        for part in folder.components() {
+            if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
+        }
+        let (root, main) = (self.changes.root_of(&plain)?, self.main_tree()?);
+        Some(if self.changes.are_kin(root, main) { root } else { main })
+    }
+
     /// `None` for a file outside the project and its worktrees.
     pub fn place(&self, path: &Path) -> Option<Place> {
-        let project = self.project()?;
-        let main = self.changes.root_of(project).map_or(project.as_path(), PathBuf::as_path);
+        let (project, main) = self.project().zip(self.main_tree())?;
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut below = path.strip_prefix(main.join(".claude/worktrees")).map(Path::components);
         let (worktree, inside) = match (self.changes.root_of(path).filter(|root| *root != main), &mut below) {

@@ -64,6 +64,12 @@ impl Version {
             .filter(|digest| !digest.is_empty() && digest.bytes().all(|digit| digit.is_ascii_hexdigit()))
     }
 
+    /// Of a file's permissions, git keeps only whether its owner can run it.
+    pub fn is_same_to_git(&self, other: &Self) -> bool {
+        let kind = |version: &Self| (version.mode() == FileMode::Link, version.mode().bits() & 0o100);
+        self.digest() == other.digest() && kind(self) == kind(other)
+    }
+
     pub fn mode(&self) -> FileMode {
         FileMode::from_suffix(self.0.find('+').map_or("", |start| &self.0[start..]))
     }
@@ -76,6 +82,14 @@ impl From<&str> for Version {
 }
 
 impl FileMode {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Plain => 0o644,
+            Self::Program | Self::Link => 0o755,
+            Self::Permissions(bits) => bits,
+        }
+    }
+
     pub fn suffix(self) -> String {
         match self {
             Self::Plain => String::new(),
@@ -165,6 +179,12 @@ impl FileHistory {
     /// What it holds, as last seen. The outer `None` is for a file that was never seen on disk.
     pub fn version(&self) -> Option<&Option<Version>> {
         self.on_disk.values().next_back().map(|change| &change.after)
+    }
+
+    /// What it held just before that moment.
+    pub fn version_at(&self, at: Time) -> Option<&Option<Version>> {
+        let last = self.on_disk.range(..at).next_back().map(|(_, change)| &change.after);
+        last.or(self.on_disk.values().next().map(|first| &first.before))
     }
 
     /// Whether it came and went, as the temporary file of an atomic write does.
@@ -274,6 +294,19 @@ impl Changes {
             }
             (root.as_path(), *since, baseline)
         })
+    }
+
+    /// What a file of a tree held just before that moment, or `None` if it was as in the tree's commit.
+    pub(super) fn held(&self, root: &Path, path: &Path, at: Time) -> Option<&Option<Version>> {
+        let (at_start, history) = (self.trees.get(root)?.1.digests.get(path), self.file(&root.join(path)));
+        let Some(version) = history.and_then(|history| history.version_at(at)) else { return at_start };
+        (at_start.is_some() || history?.version_at(Time::MIN_UTC) != Some(version)).then_some(version)
+    }
+
+    /// Whether two trees start from the same commit, so that what they hold can be compared.
+    pub(super) fn are_kin(&self, one: &Path, other: &Path) -> bool {
+        let commit = |root: &Path| self.trees.get(root).map(|(_, baseline)| &baseline.commit);
+        commit(one) == commit(other)
     }
 
     /// Whether the user had uncommitted work in a file when the run began.

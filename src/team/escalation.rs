@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
-use super::{AgentId, CallId, EscalationId, Time, ToolCall};
+use super::{AgentId, CallId, Check, EscalationId, ProofFinding, Time, ToolCall};
 use crate::text::{clip, digest, one_line};
 
 /// How much of a request is kept once it is decided, and in the journal.
@@ -35,6 +35,23 @@ pub enum Ask {
         /// What the call that is held would do.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         preview: Option<Detail>,
+    },
+    /// May crew run this, to prove a subject?
+    Check {
+        check: Check,
+        subject: String,
+        /// All that would run.
+        text: String,
+    },
+    /// A proof doubts a pass. The user accepts it or sends it back.
+    Doubt {
+        subject: String,
+        /// The content that an acceptance holds for.
+        scope: String,
+        findings: Vec<ProofFinding>,
+        /// The end of what the old tests printed, if they failed.
+        output: String,
+        diff: String,
     },
     /// Only Claude Code's own dialog can answer this one.
     InPane {
@@ -194,7 +211,14 @@ impl Ask {
             Self::Question(_) | Self::InPane { dialog: Dialog::Question, .. } => "question",
             Self::Plan { .. } => "plan",
             Self::Rule { .. } => "rule",
+            Self::Check { .. } => "check",
+            Self::Doubt { .. } => "doubt",
         }
+    }
+
+    /// Whether crew asks it, so that no dialog of Claude Code's goes with it.
+    pub fn is_crews(&self) -> bool {
+        !matches!(self, Self::Permission { .. } | Self::Question(_) | Self::Plan { .. } | Self::InPane { .. })
     }
 
     /// One safe line that reads on from the agent's name.
@@ -203,6 +227,12 @@ impl Ask {
             Self::Permission { call, .. } => call.as_request(),
             Self::Question(questions) => format!("asks: {}", questions.first().map_or("", |first| &first.text)),
             Self::Plan { .. } => "asks you to approve a plan".into(),
+            Self::Check { check, subject, .. } => {
+                format!("has {} to prove: may crew run {}?", work_in_words(subject), check.command)
+            }
+            Self::Doubt { subject, findings, .. } => {
+                format!("has {} in doubt: {}", work_in_words(subject), findings.first().map_or("", |first| &first.text))
+            }
             Self::Rule { summary, .. } | Self::InPane { summary, .. } => summary.clone(),
         })
     }
@@ -218,9 +248,14 @@ impl Ask {
     /// The part of it that can be of any length.
     pub fn text(&self) -> &str {
         match (self.call_detail(), self) {
-            (Some(Detail { text, .. }), _) | (_, Self::Plan { markdown: text } | Self::Rule { detail: text, .. }) => {
-                text
-            }
+            (Some(Detail { text, .. }), _)
+            | (
+                _,
+                Self::Plan { markdown: text }
+                | Self::Rule { detail: text, .. }
+                | Self::Check { text, .. }
+                | Self::Doubt { diff: text, .. },
+            ) => text,
             _ => "",
         }
     }
@@ -235,6 +270,9 @@ impl Ask {
             }
             (Self::Rule { rule, .. }, _) if rule.options().is_empty() => Err("it can only be allowed or denied"),
             (Self::Rule { .. }, _) => Err("it needs one of its options chosen"),
+            (Self::Check { .. } | Self::Doubt { .. }, Answer::Allow | Answer::Deny { .. })
+            | (Self::Check { .. }, Answer::Remember(0)) => Ok(()),
+            (Self::Check { .. } | Self::Doubt { .. }, _) => Err("it can only be allowed or denied"),
             (_, Answer::Deny { .. } | Answer::HandOver) => Ok(()),
             (Self::Permission { detail: Detail { form: Form::Clipped, .. }, .. }, _) => {
                 Err("it is too large to show whole, so crew won't approve it")
@@ -259,11 +297,16 @@ impl Ask {
             Self::Permission { detail: Detail { text, .. }, .. }
             | Self::Rule { preview: Some(Detail { text, .. }), .. }
             | Self::Plan { markdown: text }
+            | Self::Doubt { diff: text, .. }
             | Self::Rule { detail: text, .. } => *text = clip(text, KEPT_BYTES),
-            Self::Question(_) | Self::InPane { .. } => {}
+            Self::Check { .. } | Self::Question(_) | Self::InPane { .. } => {}
         }
         ask
     }
+}
+
+fn work_in_words(subject: &str) -> &str {
+    if subject == super::OWN_WORK { "its work" } else { subject }
 }
 
 impl Answer {
@@ -274,7 +317,10 @@ impl Answer {
             (Self::Remember(grant), Ask::Permission { grants, .. }) => {
                 with("allowed, and remembered", grants.get(*grant).map_or("", |grant| grant))
             }
-            (Self::Allow | Self::Remember(_), _) => "allowed".into(),
+            (Self::Remember(_), _) => "allowed for this project".into(),
+            (Self::Allow, Ask::Doubt { .. }) => "accepted".into(),
+            (Self::Deny { reason }, Ask::Doubt { .. }) => with("sent back", reason),
+            (Self::Allow, _) => "allowed".into(),
             (Self::Deny { reason }, _) => with("denied", reason),
             (Self::Reply(answers), Ask::Question(questions)) if questions.len() > 1 => {
                 let pairs =

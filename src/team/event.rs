@@ -13,6 +13,9 @@ use super::{
     Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
 };
 
+use super::ProofRun;
+use crate::workflow::filing::Filing;
+
 pub type Time = DateTime<Utc>;
 
 macro_rules! identifier {
@@ -263,6 +266,20 @@ pub enum Fact {
         task: String,
         before: bool,
         copy: PathBuf,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        digest: Option<String>,
+    },
+    /// An agent gave a verdict through crew's tool.
+    Filed {
+        agent: AgentId,
+        filing: Filing,
+    },
+    /// crew began to run a check itself, or has finished.
+    Proof(Arc<ProofRun>),
+    /// The latest commit has some of the files that changed in the run, and lacks others that it may need.
+    Committed {
+        taken: Vec<PathBuf>,
+        left_out: Vec<PathBuf>,
     },
     Edited {
         agent: AgentId,

@@ -16,6 +16,7 @@ mod event;
 mod evidence;
 mod latest;
 mod mail;
+mod proof;
 mod queue;
 mod remarks;
 mod roster;
@@ -39,8 +40,14 @@ pub use escalation::{
     Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement, Warning,
 };
 pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
-pub use evidence::{CheckRun, Evidence, Judgement, Picture, Request, SPRINT, Sprint, Verdict};
+pub use evidence::{
+    CheckRun, Evidence, Judgement, OWN_WORK, Owed, Picture, Proving, Request, SPRINT, Shortfall, Sprint, Standing,
+    Verdict, WorkFile, proved_as,
+};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
+pub use proof::{
+    Check, Ending, FindingKind, Proof, ProofFinding, ProofOutcome, ProofRun, TestCounts, Trial, TrialKind,
+};
 pub use remarks::{Comment, Reading, Remarks};
 pub use spend::{Spend, Tokens, Usd};
 pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
@@ -226,7 +233,21 @@ impl Team {
             }
             Fact::Requested { text } => self.sources.request(at, text),
             Fact::Document { path, text } => self.sources.document(at, path, text.as_deref()),
-            Fact::Picture { task, before, copy } => self.sources.picture(at, task, *before, copy),
+            Fact::Picture { task, before, copy, digest } => {
+                self.sources.picture(Picture {
+                    at,
+                    task: task.clone(),
+                    before: *before,
+                    copy: copy.clone(),
+                    digest: digest.clone(),
+                });
+            }
+            Fact::Filed { agent, filing } => {
+                self.enrol(at, agent);
+                self.sources.file(at, agent, filing);
+            }
+            Fact::Proof(run) => self.sources.proof(run),
+            Fact::Committed { taken, left_out } => self.sources.committed(at, taken, left_out),
             Fact::Edited { agent, call, path, patch } => {
                 self.changes.edit(path, call, Edit { at, agent: agent.clone(), patch: patch.clone() });
             }

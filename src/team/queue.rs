@@ -19,15 +19,15 @@ impl Team {
         if self.launches.range(escalation.at..).next().is_some() {
             return false;
         }
-        let is_rule = matches!(escalation.ask, Ask::Rule { .. });
+        let is_crews = escalation.ask.is_crews();
         // A question about a task or the budget stands whatever the lead does meanwhile.
-        if is_rule && escalation.call.is_none() && agent.id.is_lead() {
+        if is_crews && escalation.call.is_none() && agent.id.is_lead() {
             return true;
         }
         let returned = escalation.call.as_ref().and_then(|id| agent.activity.call(id)?.finished).is_some();
         let turn_is_over = agent.turns.last_ending() > Some(escalation.at);
         // The lead's own dialog is open beside crew's, and nothing but its closing tells of a Yes there.
-        let in_dialog = (agent.id.is_lead() && !is_rule) || matches!(escalation.ask, Ask::InPane { .. });
+        let in_dialog = (agent.id.is_lead() && !is_crews) || matches!(escalation.ask, Ask::InPane { .. });
         let closed = self.escalations.dialog.timed().is_some_and(|(at, open)| open.is_none() && at > escalation.at);
         !(returned || turn_is_over || (in_dialog && closed))
     }
@@ -36,7 +36,7 @@ impl Team {
     fn unexplained_dialog(&self, queue: &[Arc<Escalation>]) -> Option<Escalation> {
         let (opened, dialog) = self.escalations.dialog.timed()?;
         let dialog = (*dialog)?;
-        let explains = |asked: &Escalation| asked.agent.is_lead() && !matches!(asked.ask, Ask::Rule { .. });
+        let explains = |asked: &Escalation| asked.agent.is_lead() && !asked.ask.is_crews();
         // Once crew has answered for the lead, Claude Code takes a moment to say that its dialog is gone.
         let closing = self.escalations.all().any(|(asked, settled)| {
             explains(asked)

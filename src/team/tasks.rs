@@ -205,6 +205,8 @@ fn replay(id: &str, changes: &BTreeSet<(Time, TaskChange)>) -> Vec<Task> {
             TaskChange::Unfiled => {}
         }
     }
-    tasks.iter_mut().for_each(|task| task.label = brief::task_id(&task.subject));
+    for task in &mut tasks {
+        task.label = <[String; 1]>::try_from(brief::task_ids(&task.subject)).ok().map(|[only]| only);
+    }
     tasks
 }

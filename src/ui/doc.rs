@@ -92,6 +92,14 @@ impl<'a> Doc<'a> {
         wrap(&mut line, &mut used);
     }
 
+    /// The last lines that a command printed.
+    pub fn output(&mut self, output: &str, most: usize) {
+        let lines: Vec<&str> = output.lines().filter(|line| !line.starts_with("Exit code ")).collect();
+        for line in &lines[lines.len().saturating_sub(most)..] {
+            self.item(Span::styled("  │ ", self.theme.border), [Span::styled(*line, self.theme.muted)]);
+        }
+    }
+
     /// Unified hunks, indented by `margin`.
     pub fn diff(&mut self, margin: &str, patch: &str) {
         for line in patch.lines() {

@@ -83,6 +83,9 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
         Purpose::Filter => "Filter".into(),
         Purpose::Search | Purpose::SearchDiff => "Search".into(),
         Purpose::Comment { .. } => "Comment".into(),
+        Purpose::Denial if matches!(&app.overlay, Some(Overlay::Prompt(prompt)) if matches!(prompt.escalation.ask, Ask::Doubt { .. })) => {
+            "Send it back, with a note if you like".into()
+        }
         Purpose::Denial => "Deny, with a reason if you like".into(),
         Purpose::OwnAnswer => "Your answer".into(),
         Purpose::Choice(Choice::Raise) => "New budget in dollars".into(),

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::Canvas;
 use crate::app::{Action, App, Context, Focus, Mode, Overlay, Page, Prompt, Stage, Undoing, View};
-use crate::team::Ask;
+use crate::team::{Ask, ProofOutcome};
 
 type Hint = (Action, &'static str);
 
@@ -106,6 +106,11 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
     let mut hints = Vec::from_iter((on_roster && app.row_count() > Some(1)).then_some((Action::NextItem, listed)));
     hints.extend(playback_hints(app));
     hints.extend(review_hints(app));
+    if app.view == View::Evidence && app.mode == Mode::Host {
+        let is_running =
+            app.team.evidence().unsettled.iter().any(|proving| proving.proof().outcome == ProofOutcome::Running);
+        hints.push((Action::Prove, if is_running { "cancel the proof" } else { "prove" }));
+    }
     hints.push((Action::Down, if on_roster { "agent" } else { "move" }));
     hints.extend(on_roster.then_some((Action::Open, "history")));
     hints.extend(panel.map(|panel| (Action::NextPanel, panel)));
@@ -174,6 +179,12 @@ fn answers(prompt: &Prompt) -> impl Iterator<Item = Hint> {
     let answers = match prompt.stage {
         Stage::Remembering => vec![(Action::Allow, "add this and allow")],
         Stage::Accepting => vec![(Action::Allow, "accept it with its failures")],
+        _ if matches!(prompt.escalation.ask, Ask::Check { .. }) => {
+            vec![(Action::Allow, "in this run"), (Action::Remember, "always in this project"), (Action::Deny, "no")]
+        }
+        _ if matches!(prompt.escalation.ask, Ask::Doubt { .. }) => {
+            vec![(Action::Allow, "accept"), (Action::Deny, "send back")]
+        }
         _ if is_in_pane => vec![(Action::Open, "go to the pane")],
         _ => vec![
             choosing,

@@ -7,7 +7,7 @@ use super::canvas::Canvas;
 use super::doc::short_name;
 use crate::app::{App, TaskRow};
 use crate::team::{
-    Agent, CallStatus, Cause, Entry, Judgement, Spend, Sprint, State, TaskStatus, Time, ToolCall, Verdict,
+    Agent, CallStatus, Cause, Entry, Spend, Sprint, Standing, State, TaskStatus, Time, ToolCall, Verdict,
 };
 use crate::text::{count, one_line, plural};
 use crate::theme::Theme;
@@ -181,8 +181,11 @@ pub fn task_owner(app: &App, row: &TaskRow) -> Span<'static> {
 
 /// A verdict's symbol and word. A pass that something speaks against never looks like a clean one.
 pub fn outcome(theme: &Theme, verdict: Option<&Verdict>) -> (Span<'static>, Span<'static>) {
-    let (symbol, word, style) = match verdict.map(|verdict| (verdict.outcome(), verdict.is_proof())) {
+    let (symbol, word, style) = match verdict.map(|verdict| (verdict.outcome(), verdict.holds())) {
         None => ("·", "unchecked", theme.muted),
+        Some((Outcome::Pass, _)) if verdict.is_some_and(|verdict| verdict.standing() == Standing::Refuted) => {
+            ("✗", "PASS?", theme.bad.bold())
+        }
         Some((Outcome::Pass, true)) => ("✓", "PASS", theme.good.bold()),
         Some((Outcome::Pass, false)) => ("!", "PASS?", theme.attention.bold()),
         Some((Outcome::Fail, _)) => ("✗", "FAIL", theme.bad.bold()),
@@ -196,12 +199,19 @@ pub fn outcome(theme: &Theme, verdict: Option<&Verdict>) -> (Span<'static>, Span
 pub fn gist(theme: &Theme, verdict: &Verdict) -> Span<'static> {
     let flags: Vec<&str> = verdict.flags().iter().map(|(word, _)| *word).collect();
     if !flags.is_empty() {
-        return Span::styled(flags.join(", "), theme.attention);
+        return Span::styled(
+            flags.join(", "),
+            if verdict.standing() == Standing::Refuted { theme.bad } else { theme.attention },
+        );
     }
     let (claim, (met, criteria)) = (&verdict.claim, verdict.criteria_met());
-    let seen = match verdict.backed {
-        Judgement::Holds if verdict.checks.iter().any(|check| check.status_hidden) => "checks ran, status hidden",
-        Judgement::Holds => "checks seen",
+    let is_unproved = verdict.is_declined || verdict.proving.is_some();
+    let seen = match verdict.standing() {
+        standing @ (Standing::Proved | Standing::Accepted) => return Span::styled(standing.word(), theme.good.bold()),
+        Standing::Proving => return Span::styled(Standing::Proving.word(), theme.accent),
+        Standing::Seen if is_unproved => "checks seen, not proved",
+        Standing::Seen if verdict.checks.iter().any(|check| check.status_hidden) => "checks ran, status hidden",
+        Standing::Seen => "checks seen",
         _ => "only claimed",
     };
     let text = match (claim.outcome, claim.counts) {

@@ -8,9 +8,10 @@ use ratatui::text::Span;
 use super::doc::Doc;
 use super::labels;
 use crate::app::{App, Prompt};
-use crate::team::{Agent, Ask, CallStatus, Detail, Entry, Escalation, Form, Warning};
+use crate::team::{Agent, Ask, CallStatus, Detail, Entry, Escalation, Form, OWN_WORK, Warning};
 use crate::text::{clip_words, one_line};
 
+const OUTPUT_LINES: usize = 8;
 const FILES_NAMED: usize = 8;
 
 /// Writes one of [`Prompt::parts`].
@@ -46,6 +47,33 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
             if preview.is_some() && !detail.is_empty() {
                 doc.at_most(6, |doc| doc.styled(detail, theme.muted));
             }
+        }
+        Ask::Check { subject, .. } => {
+            doc.styled(
+                &format!(
+                    "May crew run this to prove {}?",
+                    if subject == OWN_WORK { "the lead's work" } else { subject }
+                ),
+                theme.title,
+            );
+            doc.text("It runs the agents' code, on a copy of the project, as you and outside Claude Code's sandbox and permissions.");
+        }
+        Ask::Doubt { subject, findings, output, .. } => {
+            doc.styled(
+                &format!("The check for {subject} passes, but crew doubts that this shows it is done"),
+                theme.title,
+            );
+            for finding in findings {
+                doc.item(
+                    Span::styled("! ", theme.attention.bold()),
+                    [Span::styled(finding.to_string(), theme.attention)],
+                );
+            }
+            doc.output(output, OUTPUT_LINES);
+            doc.styled(
+                "Changing behaviour rightly changes tests. Accept it if these changes are what you asked for.",
+                theme.muted,
+            );
         }
         Ask::InPane { summary, .. } => {
             doc.styled(&format!("{name} {summary}"), theme.title);
@@ -138,11 +166,11 @@ fn auto_mode(app: &App, escalation: &Escalation) -> Option<String> {
 fn piece(ask: &Ask, piece: Range<usize>, doc: &mut Doc) {
     let (theme, text) = (doc.theme, &ask.text()[piece.clone()]);
     match (ask.call_detail().map(|detail| detail.form), ask) {
-        (Some(Form::Command), _) => {
+        (Some(Form::Command), _) | (_, Ask::Check { .. }) => {
             let marker = if piece.start == 0 { "$ " } else { "  " };
             doc.item(Span::styled(marker, theme.muted), [Span::styled(text, theme.code)]);
         }
-        (Some(Form::Diff), _) => doc.diff_piece(ask.text(), piece),
+        (Some(Form::Diff), _) | (_, Ask::Doubt { .. }) => doc.diff_piece(ask.text(), piece),
         (_, Ask::Plan { .. }) => doc.markdown(text),
         _ => doc.text(text),
     }

@@ -56,7 +56,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let mut rows: Vec<_> = evidence[..current].iter().enumerate().collect();
     if rows.len() > usize::from(area.height) {
         // Bad news is the last to make room.
-        rows.sort_by_key(|(_, row)| row.verdict.is_none_or(Verdict::is_proof));
+        rows.sort_by_key(|(_, row)| row.verdict.is_none_or(Verdict::holds));
     }
     for ((index, row), line) in rows.into_iter().zip(area.rows()) {
         verdict_row(canvas, line, row, subject_width);
@@ -144,7 +144,7 @@ pub fn verdict_row(canvas: &mut Canvas, line: Rect, row: &EvidenceRow, subject_w
     let gist = row.verdict.map(|verdict| labels::gist(theme, verdict)).unwrap_or_default();
     let round = row
         .verdict
-        .filter(|verdict| verdict.round > 1 || !verdict.is_proof())
+        .filter(|verdict| verdict.round > 1 || !verdict.holds())
         .map(|verdict| format!("round {}", verdict.round));
     let left = Line::from(vec![
         symbol,

@@ -24,7 +24,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         .into_iter()
         .flat_map(|request| request.subjects().into_iter().filter_map(|subject| request.latest(subject)));
     let mut verdicts: Vec<_> = verdicts.collect();
-    verdicts.sort_by_key(|verdict| verdict.is_proof());
+    verdicts.sort_by_key(|verdict| verdict.holds());
     let chips = verdicts.iter().take(2).flat_map(|verdict| {
         let (_, word) = labels::outcome(theme, Some(verdict));
         [Span::raw(format!("  {} ", column(&verdict.subject, verdict.subject.len().min(8)))), word]

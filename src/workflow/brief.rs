@@ -19,6 +19,8 @@ pub struct Brief {
     pub ui_url: Option<String>,
     pub criteria: Vec<String>,
     pub run: Vec<String>,
+    /// It changes no behaviour, so its check is expected to pass without it.
+    pub is_refactoring: bool,
 }
 
 impl Brief {
@@ -37,6 +39,11 @@ impl Brief {
                 _ => self.criteria.push(value.trim_start_matches("[ ] ").to_owned()),
             },
             _ if text::is_none(value) && !value.contains(['*', '/']) || text::key(value) == "n a" => {}
+            Field::Refactoring => {
+                self.is_refactoring |= text::words(&text::key(value))
+                    .next()
+                    .is_some_and(|word| matches!(word, "yes" | "true" | "refactoring" | "refactor"))
+            }
             Field::Owner => self.owner = self.owner.take().or_else(|| owner(value)),
             Field::UiUrl => self.ui_url = self.ui_url.take().or_else(|| url(value)),
             Field::Files => listed_files.extend(files(value)),
@@ -92,6 +99,7 @@ pub fn read(path: &Path, text: &str) -> Option<Brief> {
         brief.files = FileList::new(files.iter().map(String::as_str), project);
     }
     seen.remove(&Field::Owner);
+    seen.remove(&Field::Refactoring);
     (seen.len() >= 2 || document.is_cut).then_some(brief)
 }
 
@@ -100,6 +108,27 @@ pub fn task_id(text: &str) -> Option<String> {
     match task::opening(text) {
         Some((id, rest)) => task::next_in_list(rest).is_none().then_some(id),
         None => task::only(text),
+    }
+}
+
+/// Every task that a subject on the shared list stands for: `T8 + T9` is two, and `Task 6` is `T6`.
+pub fn task_ids(subject: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for word in subject.split_whitespace() {
+        match (words.last_mut(), word.trim_start_matches('#')) {
+            (Some(last), number)
+                if task::is_task_word(&text::key(last)) && number.starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                *last = format!("T{number}")
+            }
+            _ => words.push(word.into()),
+        }
+    }
+    let subject = words.join(" ");
+    let listed = std::iter::successors(task::opening(&subject), |(_, rest)| task::next_in_list(rest));
+    match listed.map(|(id, _)| id).collect::<Vec<_>>() {
+        listed if listed.is_empty() => task::mentions(&subject).map(|(_, id, _)| id).collect(),
+        listed => listed,
     }
 }
 
@@ -112,6 +141,7 @@ enum Field {
     UiUrl,
     Criteria,
     Run,
+    Refactoring,
 }
 
 impl Field {
@@ -129,6 +159,7 @@ impl Field {
             | "criterios de aceptación"
             | "critérios de aceitação" => Self::Criteria,
             "run" | "commands" | "ejecutar" | "executar" => Self::Run,
+            "refactoring" | "refactor" => Self::Refactoring,
             _ => return None,
         })
     }

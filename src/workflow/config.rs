@@ -24,6 +24,17 @@ pub struct TeamConfig {
     /// Where the saved login is. Never to be read.
     pub ui_auth: Option<String>,
     pub pr: bool,
+    pub check: ProjectCheck,
+}
+
+/// How crew is to prove this project's work. What is empty is not set.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ProjectCheck {
+    pub command: String,
+    pub setup: String,
+    pub tests: Vec<String>,
+    pub borrow: Vec<String>,
+    pub timeout_seconds: Option<u32>,
 }
 
 impl Default for TeamConfig {
@@ -39,6 +50,7 @@ impl Default for TeamConfig {
             ui_url: None,
             ui_auth: None,
             pr: false,
+            check: ProjectCheck::default(),
         }
     }
 }
@@ -93,7 +105,12 @@ pub fn read(text: &str) -> Result<TeamConfig, ConfigError> {
     Ok(config)
 }
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 15] = [
+    "check",
+    "check_setup",
+    "check_tests",
+    "check_borrow",
+    "check_timeout",
     "tracker",
     "dev_split",
     "dev_model",
@@ -118,6 +135,13 @@ impl TeamConfig {
             "qa_model" => self.qa_model = model(value)?,
             "qa_effort" => self.qa_effort = one_of(value, EFFORTS)?,
             "max_fix_rounds" => self.max_fix_rounds = value.parse().map_err(|_| "a whole number")?,
+            "check" => self.check.command = value.into(),
+            "check_setup" => self.check.setup = value.into(),
+            "check_tests" => self.check.tests = list(value),
+            "check_borrow" => self.check.borrow = list(value),
+            "check_timeout" => {
+                self.check.timeout_seconds = Some(value.parse().map_err(|_| "a whole number of seconds")?)
+            }
             "ui_url" => self.ui_url = Some(value.to_owned()),
             "ui_auth" => self.ui_auth = Some(value.to_owned()),
             _ => {
@@ -159,6 +183,16 @@ fn scalar(value: &str) -> Result<&str, String> {
     let starts_comment = |&(at, _): &(usize, &str)| at == 0 || value[..at].ends_with([' ', '\t']);
     let value = value.match_indices('#').find(starts_comment).map_or(value, |(at, _)| value[..at].trim_end());
     Ok(if matches!(value, "~" | "null") { "" } else { value })
+}
+
+/// `a, b`, with or without YAML's brackets and quotes.
+fn list(value: &str) -> Vec<String> {
+    let entries = value
+        .trim_start_matches('[')
+        .trim_end_matches(']')
+        .split(',')
+        .map(|entry| entry.trim().trim_matches(['"', '\'']));
+    entries.filter(|entry| !entry.is_empty()).map(str::to_owned).collect()
 }
 
 fn one_of(value: &str, choices: &[&str]) -> Result<String, String> {

@@ -60,14 +60,34 @@ pub fn is_test(relative: &str) -> bool {
         || parts.any(|folder| FOLDERS.contains(&folder))
 }
 
+/// Whether a path in the project is written for people alone.
+pub fn is_prose(relative: &str) -> bool {
+    const NAMES: [&str; 8] = ["readme", "license", "licence", "changelog", "changes", "notes", "authors", "todo"];
+    let name = relative.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, "txt"));
+    let is_plain_document = ending == "txt"
+        && (NAMES.contains(&stem)
+            || (relative.starts_with("docs/") && name.ends_with(".txt") && stem != "requirements"));
+    (matches!(ending, "md" | "markdown" | "rst" | "adoc") || is_plain_document) && !is_test(relative)
+}
+
+/// Whether a path in the project holds nothing but a test runner's settings.
+pub fn configures_tests(relative: &str) -> bool {
+    const NAMES: [&str; 8] =
+        ["pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "conftest.py", ".rspec", "nextest.toml"];
+    const STARTS: [&str; 7] =
+        ["jest.", "vitest.", "vite.config", "playwright.config", "karma.conf", ".mocharc", "phpunit.xml"];
+    let name = relative.rsplit('/').next().unwrap_or_default();
+    NAMES.contains(&name) || STARTS.iter().any(|start| name.starts_with(start))
+}
+
 /// Whether a path in the project is among those that say which tests run, and how.
 pub fn runs_tests(relative: &str) -> bool {
-    const NAMES: &str = "Makefile Justfile justfile package.json pyproject.toml pytest.ini tox.ini setup.cfg conftest.py \
-                         noxfile.py Cargo.toml pom.xml build.gradle Rakefile .rspec .gitlab-ci.yml";
-    const STARTS: [&str; 6] = ["jest.", "vitest.", "playwright.config", "karma.conf", ".mocharc", "phpunit.xml"];
+    const NAMES: &str = "Makefile Justfile justfile package.json pyproject.toml noxfile.py Cargo.toml pom.xml build.gradle \
+        Rakefile .gitlab-ci.yml";
     let name = relative.rsplit('/').next().unwrap_or_default();
     NAMES.split(' ').any(|known| known == name)
-        || STARTS.iter().any(|start| name.starts_with(start))
+        || configures_tests(relative)
         || [".github/workflows/", ".ci/"].iter().any(|folder| relative.starts_with(folder))
         || (name.ends_with(".sh") && (name.contains("test") || name.contains("check")))
 }

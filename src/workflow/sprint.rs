@@ -78,9 +78,41 @@ pub fn read_learnings(text: &str) -> Vec<String> {
     learnings
 }
 
-/// The files, folders and globs that a free-form plan names, each once.
-pub fn planned_files(path: &Path, plan: &str) -> FileList {
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Plan {
+    pub files: FileList,
+    /// The commands that check the result.
+    pub run: Vec<String>,
+    pub is_refactoring: bool,
+}
+
+/// A plan is free in form. Its checks are on a `Run:` line, or in the code under a heading such as Checks.
+pub fn read_plan(path: &Path, plan: &str) -> Plan {
     let document = Document::parse(plan);
+    let (mut run, mut is_refactoring, mut is_in_checks) = (Vec::new(), false, false);
+    for line in &document.lines {
+        let (key, value) = line.field();
+        let names_checks = matches!(key.as_str(), "run" | "check" | "checks" | "verify" | "verification");
+        is_refactoring |= key == "refactoring" && text::key(value) == "yes";
+        if line.heading_level().is_some() || (line.block == Block::Text && line.depth == 0) {
+            is_in_checks = names_checks && value.is_empty();
+        }
+        let command = |text: &str| text.trim_start_matches("$ ").to_owned();
+        match line.block {
+            Block::Code if is_in_checks && !line.text.starts_with('#') => run.push(command(&line.text)),
+            Block::Item if is_in_checks => {
+                run.extend(text::code_spans(&line.text).next().filter(|_| line.text.starts_with('`')).map(command))
+            }
+            Block::Text if names_checks => run.extend(text::code_spans(value).map(command)),
+            _ => {}
+        }
+    }
+    run.dedup();
+    Plan { files: planned_files(path, &document), run, is_refactoring }
+}
+
+/// The files, folders and globs that a plan names, each once.
+fn planned_files(path: &Path, document: &Document) -> FileList {
     let named = document.lines.iter().flat_map(|line| {
         // In backticks a slash is enough: `src/api` is a folder, though "and/or" is none.
         let is_folder = |span: &&str| span.contains('/') && !span.starts_with('/') && !span.contains([' ', ':', '#']);

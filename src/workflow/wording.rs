@@ -139,9 +139,30 @@ pub fn admitted_statuses(claimed: &str) -> Vec<i32> {
 /// Whether a command is one that has to succeed, such as the tests or the build.
 pub fn names_a_gate(command: &str) -> bool {
     let is_gate = |word: &str| {
-        matches!(word, "test" | "pytest" | "jest" | "vitest" | "lint" | "clippy" | "build" | "typecheck" | "tsc")
+        matches!(
+            word,
+            "test"
+                | "--test"
+                | "unittest"
+                | "pytest"
+                | "jest"
+                | "vitest"
+                | "lint"
+                | "clippy"
+                | "build"
+                | "typecheck"
+                | "tsc"
+        )
     };
-    command.split_whitespace().any(|word| word.split([':', '.']).next().is_some_and(is_gate))
+    let is_script = |word: &str| word.ends_with(".sh") && ["test", "check"].iter().any(|name| word.contains(name));
+    command.split_whitespace().any(|word| word.split([':', '.']).next().is_some_and(is_gate) || is_script(word))
+}
+
+/// Whether one simple command runs the tests or the build, and doesn't only name their folder.
+pub fn is_a_gate(command: &str) -> bool {
+    const ONLY_LOOK: &str =
+        "cat ls grep rg find git head tail sed wc echo cd mkdir rm cp mv touch which test [ pip diff tree";
+    names_a_gate(command) && !ONLY_LOOK.split(' ').any(|program| command.split(' ').next() == Some(program))
 }
 
 /// Whether a reply starts with a bare FAIL, which is about whatever its author checks.

@@ -88,9 +88,10 @@ fn a_pass_is_flagged_for_what_its_author_did_and_did_not_do() {
     }));
     for nth in 1..=6 {
         let ui = if nth == 4 { "UI URL: http://localhost:3000\n" } else { "" };
+        let run = if nth == 2 || nth == 5 { "sh bad.sh" } else { "sh ok.sh" };
         stage.write(
             format!(".team/tasks/T{nth}.md"),
-            brief(&format!("T{nth}"), "Work", "dev", &format!("t{nth}.py"), "sh ok.sh") + ui,
+            brief(&format!("T{nth}"), "Work", "dev", &format!("t{nth}.py"), run) + ui,
         );
     }
     stage.write("ok.sh", "true");

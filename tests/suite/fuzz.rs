@@ -93,7 +93,7 @@ fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
         let heard = decoder.decode(at, 1, &payload);
         learn(&mut team, heard.events);
         supervisor.hook(&team, Ticket(nth as u64), at, heard.moment);
-        while let steps = supervisor.review(&team)
+        while let steps = supervisor.review(&team, team.latest())
             && !steps.is_empty()
         {
             let recorded = |step| if let Step::Record(fact) = step { Some(fact.at(at)) } else { None };

@@ -13,6 +13,8 @@ mod fuzz;
 mod holds;
 mod manual;
 mod pane;
+mod proofs;
+mod proving;
 mod recording;
 mod review;
 mod runs;

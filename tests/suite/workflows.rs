@@ -83,7 +83,7 @@ fn team_run(mode: &'static str) {
             calls([bash("sh test.sh")]), says(&pass("T2", "sh test.sh")),
         ],
     }));
-    stage.write("test.sh", "grep date api.py");
+    stage.write("test.sh", "grep date api.py && grep picker page.js");
     stage.write(
         ".team/config.md",
         "---\ndev_model: haiku # cheap\nqa_effort: low\nmax_fix_rounds: 2\nui_url:\npr: on\n---\n",
@@ -94,6 +94,7 @@ fn team_run(mode: &'static str) {
     crew.say("/crew:team add a date filter");
     stage.hear("lead", "back is built");
     stage.model.open("front");
+    crew.see("may crew run").press(TOGGLE).answer("$ sh test.sh", "y");
     let status = stage.until("both tasks", |status| pick(&status["tasks"], "status") == ["completed"; 2]);
 
     assert_eq!(
@@ -109,7 +110,7 @@ fn team_run(mode: &'static str) {
     assert_eq!(to_qa["output_config"]["effort"], "low");
     assert!(!pick(&to_qa["tools"], "name").iter().any(|tool| tool == "Write" || tool == "Edit"));
     stage.hear("lead", "dev_model haiku, dev_effort high, qa_model opus, qa_effort low, max_fix_rounds 2, ui_url none, ui_auth none, pr on");
-    assert!(stage.crew(&["evidence", "--check"]).status.success());
+    stage.crew_says(&["evidence", "--check", "--proved"]);
     assert_eq!(report(&stage).matches("refused by the rule done\\_needs\\_proof").count(), 3);
 }
 

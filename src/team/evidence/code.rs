@@ -7,14 +7,16 @@ use std::path::Path;
 use chrono::TimeDelta;
 
 use crate::team::changes::{CLOCK_SLACK, FileHistory};
-use crate::team::{Agent, Edit, Team, Time};
-use crate::workflow::layout::{is_litter, is_source};
+use crate::team::{Agent, AgentId, Cause, Edit, Team, Time, Version};
+use crate::workflow::layout::{is_litter, is_prose, is_source};
 
 /// How long after an edit crew may see it on disk.
 const WATCH_DELAY: TimeDelta = TimeDelta::seconds(1);
 
 pub struct CodeFile<'a> {
     pub path: &'a Path,
+    /// That of the working tree that it is in.
+    pub root: &'a Path,
     /// As a brief would name it.
     pub relative: String,
     /// Oldest first.
@@ -39,7 +41,14 @@ pub fn changed<'a>(team: &'a Team, verdict_times: &BTreeSet<Time>) -> Vec<CodeFi
     });
     let files = files.filter_map(|(path, history)| {
         let relative = team.place(path).filter(|place| place.is_code())?.path;
-        Some(CodeFile { path, relative, edits: history.edits(), history, suspects: OnceCell::new() })
+        Some(CodeFile {
+            path,
+            root: team.tree_of(path).or(team.main_tree())?,
+            relative,
+            edits: history.edits(),
+            history,
+            suspects: OnceCell::new(),
+        })
     });
     files.filter(|file| !file.is_by_product(team, verdict_times)).collect()
 }
@@ -54,17 +63,58 @@ impl<'a> CodeFile<'a> {
             .suspects
             .get_or_init(|| self.history.on_disk.keys().map(|&at| (at, team.suspects_of(self.history, at))).collect());
         let own = changes.iter().filter(|(at, suspects)| *at <= until && suspects.iter().any(|by| by.id == agent.id));
+        let version = |(at, _): &(Time, _)| self.history.on_disk.get(at);
+        // A change that it took back, as a stash is, is none.
+        if let Some((first, last)) = own.clone().next().and_then(version).zip(own.clone().next_back().and_then(version))
+            && first.before == last.after
+        {
+            return Hand::No;
+        }
         own.map(|(_, suspects)| if suspects.len() == 1 { Hand::Yes } else { Hand::Perhaps }).max().unwrap_or(Hand::No)
     }
 
-    /// When it changed during a check or after it. A change afterwards that was undone doesn't count.
-    pub fn changed_since(&self, began: Time, ended: Time) -> Option<Time> {
-        let mut changes = self.history.on_disk.range(began..);
-        if let Some((&at, first)) = changes.next() {
-            let last = changes.next_back().map_or(first, |(_, last)| last);
-            if at <= ended || first.before != last.after {
-                return Some(at);
-            }
+    pub fn below_root(&self) -> &Path {
+        self.path.strip_prefix(self.root).unwrap_or(self.path)
+    }
+
+    /// Whether it is in the project's own working tree.
+    pub fn is_in_project(&self, team: &Team) -> bool {
+        team.changes.root_of(self.path).map(AsRef::as_ref) == team.main_tree()
+    }
+
+    pub fn is_prose(&self) -> bool {
+        is_prose(&self.relative)
+    }
+
+    /// `None` for a file that was never seen on disk.
+    pub fn version(&self) -> Option<&Option<Version>> {
+        self.history.version()
+    }
+
+    pub fn version_at(&self, at: Time) -> Option<&Option<Version>> {
+        self.history.version_at(at)
+    }
+
+    pub fn last_change(&self) -> Option<Time> {
+        self.history.on_disk.keys().next_back().copied()
+    }
+
+    pub fn changed_between(&self, from: Time, to: Time) -> bool {
+        self.version_at(from) != self.version_at(to)
+    }
+
+    /// Whether at `ran` it held what this agent had put there for a moment, and had taken back by `until`.
+    pub fn was_put_back_by(&self, agent: &AgentId, ran: Time, until: Time) -> bool {
+        let last = self.history.on_disk.range(..ran).next_back().map(|(_, change)| change);
+        last.is_some_and(|last| {
+            matches!(&last.cause, Some(Cause::Agent(by)) if by == agent) && Some(&last.before) == self.version_at(until)
+        })
+    }
+
+    /// When it first changed after `began`, unless that has been undone.
+    pub fn changed_since(&self, began: Time) -> Option<Time> {
+        if self.changed_between(began, Time::MAX_UTC) {
+            return self.history.on_disk.range(began..).next().map(|(at, _)| *at);
         }
         // An edit counts at once. What is on disk takes over when crew has seen it.
         let seen_until = self.history.on_disk.keys().next_back().map(|at| *at + WATCH_DELAY);

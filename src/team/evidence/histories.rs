@@ -8,7 +8,7 @@ use super::timeline::last_prompted;
 use super::{Judgement, SPRINT, Verdict};
 use crate::team::{Agent, Time};
 use crate::workflow::brief::task_id;
-use crate::workflow::report::{Claim, Outcome};
+use crate::workflow::report::{Claim, Origin, Outcome};
 
 /// How many of a subject's verdicts a copy is compared with.
 const RECENT: usize = 16;
@@ -93,6 +93,11 @@ impl<'a> Histories<'a> {
             checks: Vec::new(),
             picture: None,
             blind_spot: None,
+            gap: None,
+            proving: None,
+            is_declined: false,
+            proof_can_back: true,
+            must_be_independent: false,
             independent: unknown.clone(),
             backed: unknown.clone(),
             fresh: unknown.clone(),
@@ -197,7 +202,11 @@ impl<'a> Telling<'a> {
         let worth = |claim: &Claim| {
             let admits_trouble =
                 claim.outcome == Outcome::Pass && (claim.unmet().is_some() || claim.contradiction.is_some());
-            (admits_trouble, claim.criteria.len() + claim.failures.len() + claim.checks.len())
+            (
+                admits_trouble,
+                claim.origin == Origin::Filed,
+                claim.criteria.len() + claim.failures.len() + claim.checks.len(),
+            )
         };
         self.file = self.file.or(repeat.file);
         if self.has_author_of(&repeat) && worth(&repeat.claim) >= worth(&self.claim) {

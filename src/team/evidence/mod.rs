@@ -1,11 +1,14 @@
 //! Whether "done" was proved: verdicts, grouped by the request they belong to, and how far each can be trusted.
 //!
 //! `sources` keeps the raw material and `timeline` orders it. `requests` divides that into requests, with `histories`
-//! to count each verdict once. `trust` then judges them, by the `checks` that ran and the `code` that changed.
+//! to count each verdict once. `trust` then judges them, by the `checks` that ran and the `code` that changed,
+//! whose `work` it is and its `freshness`. `proofs` adds what crew found by running the checks itself.
 
 mod checks;
 mod code;
+mod freshness;
 mod histories;
+mod proofs;
 mod report_files;
 mod requests;
 mod sources;
@@ -14,13 +17,15 @@ mod tests;
 mod timeline;
 mod trust;
 mod verdict;
+mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use proofs::{OWN_WORK, Owed, Proving, WorkFile, proved_as};
 pub(super) use sources::Sources;
-pub use verdict::{CheckRun, Judgement, Verdict};
+pub use verdict::{CheckRun, Judgement, Standing, Verdict};
 
 use super::{Task, Team, Time};
 use crate::text::one_line;
@@ -28,8 +33,7 @@ use crate::workflow::board;
 use crate::workflow::brief::Brief;
 use crate::workflow::config::TeamConfig;
 use crate::workflow::consensus::Consensus;
-use crate::workflow::file_list::FileList;
-use crate::workflow::report::Outcome;
+use crate::workflow::report::{Claim, Origin, Outcome};
 use crate::workflow::review::Review;
 use crate::workflow::sprint::{self, PhaseStatus};
 
@@ -48,6 +52,12 @@ pub struct Evidence {
     /// Whether every change is to go through the team workflow.
     pub always_on: bool,
     pub learnings: Vec<String>,
+    /// Names the project's code as it is now, less prose.
+    pub tree: String,
+    pub last_change: Option<Time>,
+    pub owed: Vec<Owed>,
+    /// The latest request's proofs that have proved nothing, and on which the user has not decided.
+    pub unsettled: Vec<Proving>,
 }
 
 /// One thing that the user asked the team for.
@@ -71,7 +81,9 @@ pub struct Request {
 pub struct Sprint {
     pub folder: PathBuf,
     pub state: Option<Arc<sprint::State>>,
-    pub planned_files: Option<Arc<FileList>>,
+    pub plan: Option<Arc<sprint::Plan>>,
+    /// What judges have filed that the lead has not yet saved as reviews, by their names.
+    pub filed_reviews: BTreeMap<String, Arc<Claim>>,
     pub reviews: BTreeMap<String, Arc<Review>>,
     /// When it was last written, and what it says.
     pub consensus: Option<(Time, Arc<Consensus>)>,
@@ -83,6 +95,15 @@ pub struct Picture {
     pub task: String,
     pub before: bool,
     pub copy: PathBuf,
+    pub digest: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Shortfall {
+    NoVerdict,
+    EndsIn(Outcome),
+    /// The first of a pass's [flags](Verdict::flags).
+    Flagged(&'static str, String),
 }
 
 impl Sprint {
@@ -133,27 +154,60 @@ impl Request {
         subjects.into_iter().map(|(_, id)| id).collect()
     }
 
-    /// Why this request is not proved, with a line for each subject that falls short.
+    pub fn latest_of_each(&self) -> impl Iterator<Item = &Verdict> {
+        let latest: BTreeMap<_, _> =
+            self.verdicts.iter().map(|verdict| ((verdict.subject.len(), &verdict.subject), verdict)).collect();
+        latest.into_values()
+    }
+
+    /// The commands that a subject's brief, or the sprint's plan, says check it.
+    pub fn commands_for(&self, subject: &str) -> &[String] {
+        let planned = || Some(&self.sprint.as_ref()?.plan.as_ref()?.run).filter(|_| proved_as(subject) == SPRINT_QA);
+        self.briefs.get(subject).map(|brief| &brief.run).or_else(planned).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_refactoring(&self, subject: &str) -> bool {
+        let planned = || Some(self.sprint.as_ref()?.plan.as_ref()?.is_refactoring);
+        self.briefs.get(subject).map(|brief| brief.is_refactoring).or_else(planned).unwrap_or(false)
+    }
+
+    /// Why a subject is not done. The rules, `--check` and the views all go by this.
+    pub fn shortfall(&self, subject: &str) -> Option<Shortfall> {
+        match self.latest(subject) {
+            None => Some(Shortfall::NoVerdict),
+            Some(verdict) if verdict.outcome() != Outcome::Pass => Some(Shortfall::EndsIn(verdict.outcome())),
+            Some(verdict) => verdict.flags().into_iter().next().map(|(word, why)| Shortfall::Flagged(word, why)),
+        }
+    }
+
+    /// A line for each subject that falls short.
     pub fn shortfalls(&self) -> Vec<String> {
-        let shortfall = |subject: &str| match self.latest(subject) {
-            None => Some(format!("{subject} has no verdict")),
-            Some(verdict) if verdict.outcome() != Outcome::Pass => {
-                Some(format!("{subject} ends in {}", verdict.outcome().word()))
-            }
-            Some(verdict) => verdict.flags().first().map(|(word, why)| format!("{subject} passed, but {word}: {why}")),
+        let line = |subject: &str| {
+            Some(match self.shortfall(subject)? {
+                Shortfall::NoVerdict => format!("{subject} has no verdict"),
+                Shortfall::EndsIn(outcome) => format!("{subject} ends in {}", outcome.word()),
+                Shortfall::Flagged(word, why) => format!("{subject} passed, but {word}: {why}"),
+            })
         };
-        self.subjects().into_iter().filter_map(shortfall).collect()
+        self.subjects().into_iter().filter_map(line).collect()
     }
 }
 
 impl Team {
+    /// The name of whoever gave a verdict.
+    pub fn author_of_verdict<'a>(&'a self, verdict: &'a Verdict) -> Option<&'a str> {
+        let own = (verdict.claim.origin == Origin::Crew).then_some("crew");
+        verdict.by.as_ref().map(|by| self.name_of(by.as_str())).or(own)
+    }
+
     /// Where each subject of the latest request stands.
     pub fn verdicts_in_brief(&self) -> Option<String> {
         let request = self.evidence.current().filter(|request| !request.verdicts.is_empty())?;
         let stands = request.subjects().into_iter().map(|subject| {
             let outcome = request.latest(subject).map_or("unchecked".into(), |verdict| {
                 let flags: String = verdict.flags().iter().map(|(word, _)| format!(" ({word})")).collect();
-                verdict.outcome().word().to_uppercase() + &flags
+                let is_proved = verdict.holds() && verdict.standing() == Standing::Proved;
+                verdict.outcome().word().to_uppercase() + if is_proved { " (proved)" } else { &flags }
             });
             format!("{} {outcome}", one_line(subject))
         });

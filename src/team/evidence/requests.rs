@@ -13,7 +13,7 @@ use super::{Evidence, Request, SPRINT, SPRINT_QA, Sprint};
 use crate::team::{Agent, AgentId, Team, Time};
 use crate::workflow::brief::Brief;
 use crate::workflow::consensus::Consensus;
-use crate::workflow::report::{Claim, Outcome, read_reply};
+use crate::workflow::report::{Claim, Origin, Outcome, read_reply};
 use crate::workflow::wording;
 
 /// The run's requests, with verdicts that are not yet judged.
@@ -67,6 +67,18 @@ impl<'a> Walk<'a> {
                 if let Some(brief) = self.briefs_on_disk.get(id) {
                     self.request.briefs.entry(id.into()).or_insert_with(|| Arc::clone(brief));
                     self.is_under_way = true;
+                }
+            }
+            Step::OwnProof(subject) => {
+                let claim = Arc::new(Claim { outcome: Outcome::Pass, origin: Origin::Crew, ..Claim::default() });
+                self.count(Telling { at, subject: subject.into(), by: None, file: None, claim });
+            }
+            // A sprint's verdict follows from its judges' votes, so no judge's own is one.
+            Step::Reply(author, claim) if claim.subject.as_deref() == Some(SPRINT) => {
+                let by = self.team.agent(author);
+                match (by.filter(|by| by.short_role() == Some("judge")), &mut self.request.sprint) {
+                    (Some(judge), Some(sprint)) => _ = sprint.filed_reviews.insert(judge.name.clone(), claim.clone()),
+                    _ => self.count(Telling { at, subject: SPRINT_QA.into(), by, file: None, claim: claim.clone() }),
                 }
             }
             Step::Reply(author, claim) => {
@@ -205,8 +217,10 @@ impl<'a> Walk<'a> {
             self.sprints_on_disk.entry(folder).or_insert_with(|| Sprint { folder: folder.into(), ..Sprint::default() });
         match part {
             SprintPart::State(state) => sprint.state = Some(state.clone()),
-            SprintPart::Plan(files) => sprint.planned_files = Some(files.clone()),
-            SprintPart::Review(reviewer, review) => drop(sprint.reviews.insert(reviewer.clone(), review.clone())),
+            SprintPart::Plan(plan) => sprint.plan = Some(plan.clone()),
+            SprintPart::Review(reviewer, review) => {
+                sprint.reviews.insert(reviewer.clone(), review.clone());
+            }
             SprintPart::Consensus(consensus) => sprint.consensus = Some((at, consensus.clone())),
             SprintPart::Qa(_) => {}
         }

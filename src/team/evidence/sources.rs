@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use super::Picture;
 use super::requests::is_another_task;
+use crate::team::latest::Latest;
 use crate::team::{AgentId, Fact, Time};
+use crate::team::{ProofOutcome, ProofRun};
 use crate::workflow::brief::{self, Brief};
 use crate::workflow::config::{self, TeamConfig};
 use crate::workflow::consensus::{self, Consensus};
-use crate::workflow::file_list::FileList;
+use crate::workflow::filing::Filing;
 use crate::workflow::layout::{self, Kind};
 use crate::workflow::report::{self, Claim};
 use crate::workflow::review::{self, Review};
@@ -22,7 +24,7 @@ const VERSIONS_KEPT: usize = 16;
 /// What one version of a workflow file says.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Content {
-    Config(Result<TeamConfig, String>),
+    Config(Box<Result<TeamConfig, String>>),
     Active,
     Learnings(Vec<String>),
     Plan(Arc<str>),
@@ -59,7 +61,7 @@ impl Content {
 #[derive(Debug, Clone, PartialEq)]
 pub enum SprintPart {
     State(Arc<sprint::State>),
-    Plan(Arc<FileList>),
+    Plan(Arc<sprint::Plan>),
     Review(String, Arc<Review>),
     Qa(Vec<Arc<Claim>>),
     Consensus(Arc<Consensus>),
@@ -80,6 +82,10 @@ pub struct Sources {
     /// Auto mode's objections to agents' reports.
     pub(super) flags: BTreeSet<(Time, AgentId, String)>,
     reporters: HashSet<AgentId>,
+    /// By subject, and when each began.
+    pub(super) proofs: BTreeMap<(String, Time), Arc<ProofRun>>,
+    /// The changed files that the latest commit has taken, and those that it has left out.
+    pub(super) commit: Latest<(Vec<PathBuf>, Vec<PathBuf>)>,
 }
 
 impl Sources {
@@ -118,8 +124,31 @@ impl Sources {
         }
     }
 
-    pub fn picture(&mut self, at: Time, task: &str, before: bool, copy: &Path) {
-        self.pictures.insert(Picture { at, task: task.into(), before, copy: copy.into() });
+    pub fn picture(&mut self, picture: Picture) {
+        self.pictures.insert(picture);
+    }
+
+    pub fn file(&mut self, at: Time, agent: &AgentId, filing: &Filing) {
+        let claim = filing.claim();
+        self.reporters.insert(agent.clone());
+        self.reports.insert((at, agent.clone(), claim.text.as_str().into()), shared(vec![claim]));
+    }
+
+    pub fn proof(&mut self, run: &Arc<ProofRun>) {
+        let known = self.proofs.entry((run.subject.clone(), run.began)).or_insert_with(|| run.clone());
+        if known.proof.outcome == ProofOutcome::Running {
+            *known = run.clone();
+        }
+    }
+
+    /// Oldest first.
+    pub(super) fn proofs_of(&self, subject: &str, span: std::ops::Range<Time>) -> Vec<&Arc<ProofRun>> {
+        let key = |at: Time| (subject.to_owned(), at);
+        self.proofs.range(key(span.start)..key(span.end.max(span.start))).map(|(_, run)| run).collect()
+    }
+
+    pub fn committed(&mut self, at: Time, taken: &[PathBuf], left_out: &[PathBuf]) {
+        self.commit.set(at, (taken.into(), left_out.into()));
     }
 
     pub fn has_reported(&self, agent: &AgentId) -> bool {
@@ -128,9 +157,15 @@ impl Sources {
 
     /// Whether the evidence must be weighed again. Most facts of a busy team leave it alone.
     pub fn is_affected_by(&self, fact: &Fact) -> bool {
-        let any = !(self.reports.is_empty() && self.documents.is_empty());
+        let any = !(self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty());
         match fact {
-            Fact::Reported { .. } | Fact::Requested { .. } | Fact::Document { .. } | Fact::Picture { .. } => true,
+            Fact::Reported { .. }
+            | Fact::Requested { .. }
+            | Fact::Document { .. }
+            | Fact::Picture { .. }
+            | Fact::Filed { .. }
+            | Fact::Proof(_) => true,
+            Fact::Settled { settlement: crate::team::Settlement::User(_), .. } | Fact::Committed { .. } => any,
             Fact::Launched { .. }
             | Fact::Ended
             | Fact::EventsLost
@@ -158,14 +193,14 @@ fn shared(claims: Vec<Claim>) -> Vec<Arc<Claim>> {
 fn read(path: &Path, text: &str) -> Option<Content> {
     let Some(kind) = layout::kind(path) else { return Some(Content::Report(shared(report::read_file(text)))) };
     Some(match kind {
-        Kind::Config => Content::Config(config::read(text).map_err(|fault| fault.to_string())),
+        Kind::Config => Content::Config(config::read(text).map_err(|fault| fault.to_string()).into()),
         Kind::Active => Content::Active,
         Kind::Learnings => Content::Learnings(sprint::read_learnings(text)),
         Kind::Plan => Content::Plan(text.into()),
         Kind::Brief => Content::Brief(brief::read(path, text)?.into()),
         Kind::Board => Content::Board(board::read(text)),
         Kind::SprintState => Content::Sprint(SprintPart::State(sprint::read_state(text)?.into())),
-        Kind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::planned_files(path, text).into())),
+        Kind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::read_plan(path, text).into())),
         Kind::Review { reviewer } => Content::Sprint(SprintPart::Review(reviewer, review::read(text)?.into())),
         Kind::QaReport => Content::Sprint(SprintPart::Qa(shared(report::read_file(text)))),
         Kind::Verdict => match consensus::read(text) {

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use crate::team::{CallResult, CallStatus, Fact, FileChange, Profile, Team, Time, ToolCall, Turn};
 
-const PASS: &str = "T1: PASS\nChecks:\n- `npm test`: passed";
+const PASS: &str = "T1: PASS\n- [x] it works: seen\nChecks:\n- `npm test`: passed";
 
 fn document(path: &str, text: &str) -> Vec<Fact> {
     vec![Fact::Document { path: format!("/shop/{path}").into(), text: Some(text.into()) }]
@@ -146,7 +146,7 @@ fn a_sprint_needs_an_approval_that_is_fresh_and_leaves_nothing_to_fix() {
 fn owning_up_to_a_status_excuses_a_try_with_bad_input_but_not_the_tests() {
     let with = |command: &str, claimed: &str| {
         let report = format!("T1: PASS\nChecks:\n- `{command}`: {claimed}");
-        shortfalls([brief("T1", "Filter"), start("qa"), run("qa", command, CallStatus::Exit(2)), reply("qa", &report)])
+        shortfalls([start("qa"), run("qa", command, CallStatus::Exit(2)), reply("qa", &report)])
     };
     assert_eq!(with("./shop --from nonsense", "exit 2"), "");
     assert_eq!(with("npm test", "exit 2"), "T1 passed, but unbacked: `npm test` failed");
@@ -211,7 +211,7 @@ fn a_new_failure_is_not_taken_for_a_copy_of_an_old_one() {
 fn a_checkers_file_and_its_reply_are_one_verdict_on_the_task() {
     let ran = [start("qa"), run("qa", "npm test", CallStatus::Ok)].concat();
     let team = team([brief("T1", "Filter"), ran, saved("qa", "qa/report.md", "Verdict: PASS"), reply("qa", PASS)]);
-    let verdicts: Vec<_> = team.evidence().verdicts().map(|verdict| (&*verdict.subject, verdict.is_proof())).collect();
+    let verdicts: Vec<_> = team.evidence().verdicts().map(|verdict| (&*verdict.subject, verdict.holds())).collect();
     assert_eq!(verdicts, [("T1", true)]);
 }
 
@@ -239,4 +239,19 @@ fn old_versions_of_a_workflow_file_are_forgotten_but_for_their_verdicts() {
     let request = team.evidence().current().unwrap();
     assert_eq!(request.plan.as_deref(), Some("Plan 99"));
     assert_eq!(request.verdicts.iter().filter(|verdict| verdict.label() == "FAIL").count(), 1);
+}
+
+#[test]
+fn a_screenshot_that_shows_no_change_backs_nothing() {
+    let shot = |before, digest: &str| {
+        vec![Fact::Picture { task: "T1".into(), before, copy: digest.into(), digest: Some(digest.into()) }]
+    };
+    let with = |after| {
+        let ran = run("qa", "npm test", CallStatus::Ok);
+        shortfalls([brief("T1", "Filter"), shot(true, "old"), start("qa"), ran, shot(false, after), reply("qa", PASS)])
+    };
+    assert_eq!(
+        [with("new"), with("old")],
+        ["", "T1 passed, but unbacked: its screenshot is the same as the one from before the work"]
+    );
 }

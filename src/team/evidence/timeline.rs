@@ -19,6 +19,8 @@ pub enum Step<'a> {
     Command(&'a str),
     Document(&'a Path, &'a Content),
     Picture(&'a Picture),
+    /// crew began to prove work on which no agent gives a verdict.
+    OwnProof(&'a str),
     /// An agent was pointed to this task's brief.
     Briefed(&'a str),
     Reply(&'a AgentId, &'a Arc<Claim>),
@@ -33,6 +35,7 @@ pub fn steps(team: &Team) -> Vec<(Time, Step<'_>)> {
         steps.extend(writes(team, path, versions));
     }
     steps.extend(sources.pictures.iter().map(|picture| (picture.at, Step::Picture(picture))));
+    steps.extend(sources.proofs.values().filter(|run| run.is_own).map(|run| (run.began, Step::OwnProof(&run.subject))));
     let briefed = team.agents().filter(|agent| agent.was_given_brief());
     steps.extend(briefed.filter_map(|agent| Some((agent.arrived, Step::Briefed(agent.assigned_task()?)))));
     for ((at, agent, _), claims) in &sources.reports {

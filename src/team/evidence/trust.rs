@@ -1,46 +1,62 @@
 //! Holds each verdict against what crew saw: who edited, what ran, and what has changed since.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::checks::Round;
 use super::code::{self, CodeFile, Hand};
+use super::freshness::{self, Sight};
+use super::proofs;
 use super::timeline::last_prompted;
+use super::work::Shares;
 use super::{Evidence, Judgement, Picture, Request, SPRINT, Verdict};
 use crate::team::changes::CLOCK_SLACK;
-use crate::team::{Agent, AgentId, Edit, Team, Time};
+use crate::team::{Agent, AgentId, Team, Time};
 use crate::workflow::brief::Brief;
-use crate::workflow::report::Outcome;
+use crate::workflow::criteria;
+use crate::workflow::report::{Origin, Outcome};
 
 pub fn judge(team: &Team, evidence: &mut Evidence) {
-    let verdict_times: BTreeSet<Time> = evidence.verdicts().map(|verdict| verdict.at).collect();
-    if verdict_times.is_empty() {
+    if evidence.requests.is_empty() && evidence.config.check.command.is_empty() && team.sources.proofs.is_empty() {
         return;
     }
-    let code = code::changed(team, &verdict_times);
-    let mut judge = Judge { team, report_times: report_times(team), rounds: HashMap::new() };
-    for request in &mut evidence.requests {
-        let mut verdicts = std::mem::take(&mut request.verdicts);
+    let code = code::changed(team, &evidence.verdicts().map(|verdict| verdict.at).collect());
+    let mut judge = Judge { team, report_times: report_times(team), rounds: HashMap::new(), last_check: None };
+    for index in 0..evidence.requests.len() {
+        let (since, is_latest) = (evidence.work_began(&evidence.requests[index]), index + 1 == evidence.requests.len());
+        let request = &mut evidence.requests[index];
+        let (mut verdicts, shares) = (std::mem::take(&mut request.verdicts), Shares::of(team, request, &code));
         let mut by_subject: HashMap<String, Vec<&mut Verdict>> = HashMap::new();
         for verdict in &mut verdicts {
             by_subject.entry(verdict.subject.clone()).or_default().push(verdict);
         }
-        for (subject, history) in by_subject {
-            judge.history(request, &covered(team, request, &subject, &code), history);
+        for (subject, history) in &mut by_subject {
+            judge.history(request, &shares.covered(subject), history, since);
+        }
+        if let Some(objection) =
+            judge.last_check.take().filter(|_| is_latest).and_then(|last| uncovered(team, &shares, last))
+        {
+            let latest = by_subject.into_values().filter_map(|mut history| history.pop());
+            for verdict in latest.filter(|verdict| verdict.fresh.objection().is_none()) {
+                verdict.fresh = Judgement::Fails(objection.clone());
+            }
         }
         request.verdicts = verdicts;
     }
+    proofs::attach(team, evidence, &code);
 }
 
-/// The code that a subject's verdicts speak for.
-fn covered<'c, 'a>(team: &Team, request: &Request, subject: &str, code: &'c [CodeFile<'a>]) -> Vec<&'c CodeFile<'a>> {
-    let Some(brief) = request.briefs.get(subject).filter(|brief| !brief.files.is_empty()) else {
-        return code.iter().collect();
+/// Names the code that is no task's, and has changed since the last check that passed began.
+fn uncovered(team: &Team, shares: &Shares, last_check: Time) -> Option<String> {
+    const NAMED: usize = 5;
+    let is_new = |file: &&CodeFile| {
+        Some(file.root) == team.main_tree() && !file.is_prose() && file.changed_since(last_check).is_some()
     };
-    // A brief can misname a file, and the user can allow an edit outside it.
-    let workers: Vec<_> = team.agents().filter(|agent| agent.assigned_task() == Some(subject)).collect();
-    let is_tasks = |edit: &&Edit| edit.at >= request.began && workers.iter().any(|worker| worker.id == edit.agent);
-    code.iter().filter(|file| brief.covers(&file.relative) || file.edits.iter().any(is_tasks)).collect()
+    let files: Vec<String> =
+        shares.unowned().into_iter().filter(is_new).map(|file| team.show_path(file.path)).collect();
+    let more = if files.len() > NAMED { format!(" and {} more", files.len() - NAMED) } else { String::new() };
+    let named = files[..files.len().min(NAMED)].join(", ");
+    (!files.is_empty()).then(|| format!("{named}{more} changed after the check, and no pass covers that"))
 }
 
 /// When each agent gave a report, in a reply or by writing a file.
@@ -60,38 +76,51 @@ struct Judge<'a> {
     report_times: HashMap<&'a AgentId, BTreeSet<Time>>,
     /// By author and the time of the report.
     rounds: HashMap<(&'a AgentId, Time), Round<'a>>,
+    /// When the latest check began that ended in a pass, in the request that is being judged.
+    last_check: Option<Time>,
 }
 
 impl<'a> Judge<'a> {
-    fn history(&mut self, request: &Request, covered: &[&CodeFile<'a>], history: Vec<&mut Verdict>) {
+    fn history(&mut self, request: &Request, covered: &[&CodeFile<'a>], history: &mut [&mut Verdict], since: Time) {
         let failed = history.iter().filter(|verdict| verdict.outcome() == Outcome::Fail);
         let failed: Vec<_> = failed.map(|verdict| (verdict.at, verdict.by.clone())).collect();
+        let mut passed_check = None;
         for verdict in history {
             let brief = request.briefs.get(&verdict.subject).map(AsRef::as_ref);
-            let mut check_began = verdict.at;
+            let root = self.team.main_tree().unwrap_or(Path::new(""));
+            let mut sights = vec![Sight { root, at: verdict.at }];
             if let Some(author) = verdict.by.as_ref().and_then(|id| self.team.agent(id)) {
-                check_began = self.back(verdict, author, brief, &request.pictures);
+                sights = self.back(verdict, author, request, covered);
                 verdict.independent = self.independence(author, verdict.at, covered);
+                verdict.gap = brief.and_then(|brief| criteria::gap(&brief.criteria, &verdict.claim.criteria));
             } else {
                 verdict.picture = picture_of(verdict, &request.pictures, |_| true);
             }
-            let needs_picture = brief.is_some_and(|brief| brief.ui_url.is_some()) && verdict.outcome() == Outcome::Pass;
-            if needs_picture && verdict.picture.is_none() && verdict.backed.objection().is_none() {
-                verdict.backed = Judgement::Fails("it is UI work, and this round took no screenshot".into());
+            if verdict.claim.origin == Origin::Crew {
+                (verdict.independent, verdict.backed) = (Judgement::Holds, Judgement::Holds);
+            } else if let Some(lack) = lack_of_picture(verdict, brief, &request.pictures) {
+                verdict.proof_can_back = false;
+                if verdict.backed.objection().is_none() {
+                    verdict.backed = Judgement::Fails(lack.into());
+                }
             }
             if verdict.subject == SPRINT {
                 verdict.independent = Judgement::Unknown("it sums up the judges' reviews");
                 verdict.backed = verdict.independent.clone();
             }
-            verdict.fresh = self.freshness(covered, check_began, verdict.at);
+            verdict.must_be_independent = brief.is_some() && self.team.started().is_some();
             verdict.blind_spot = self.blind_spot();
+            verdict.fresh = freshness::judge(self.team, verdict, covered, &sights, since);
+            let check_began = sights.first().map_or(verdict.at, |first| first.at);
             if let Some(reason) = self.flag_on(verdict, check_began) {
                 verdict.contradiction = Some(format!("auto mode refused this report: {reason}"));
             }
             if failed.iter().any(|(at, by)| (check_began..verdict.at).contains(at) && *by != verdict.by) {
                 verdict.contradiction.get_or_insert_with(|| "another checker failed it during this check".into());
             }
+            passed_check = Some(check_began).filter(|_| verdict.outcome() == Outcome::Pass);
         }
+        self.last_check = self.last_check.max(passed_check);
     }
 
     fn blind_spot(&self) -> Option<String> {
@@ -111,25 +140,57 @@ impl<'a> Judge<'a> {
         flag.map(|(.., reason)| reason.as_str())
     }
 
-    /// Fills in what the author did in that round, and returns when the check began.
-    fn back(&mut self, verdict: &mut Verdict, author: &'a Agent, brief: Option<&Brief>, pictures: &[Picture]) -> Time {
-        let (at, reports) = (verdict.at, self.report_times.get(&author.id));
+    /// Fills in what the author did in that round, and returns what it had before it.
+    fn back(
+        &mut self,
+        verdict: &mut Verdict,
+        author: &'a Agent,
+        request: &Request,
+        covered: &[&CodeFile],
+    ) -> Vec<Sight<'a>> {
+        let (team, at, reports) = (self.team, verdict.at, self.report_times.get(&author.id));
         let round = self
             .rounds
             .entry((&author.id, at))
             .or_insert_with(|| Round::new(author, round_began(author, reports, at)..=at));
         let began = *round.span.start();
-        let backing = round.back(&verdict.claim, brief);
-        (verdict.checks, verdict.backed) = (backing.runs, backing.judgement);
-        verdict.picture = picture_of(verdict, pictures, |taken| (began - CLOCK_SLACK..=at).contains(&taken));
+        // A checker may stash the change to see the tests fail. Such a run is not about this work.
+        let is_on_other_code = |ran: Time| covered.iter().any(|file| file.was_put_back_by(&author.id, ran, at));
+        let backing = round.back(&verdict.claim, request.commands_for(&verdict.subject), &is_on_other_code);
+        (verdict.checks, verdict.backed, verdict.proof_can_back) =
+            (backing.runs, backing.judgement, backing.proof_can_back);
+        verdict.picture = picture_of(verdict, &request.pictures, |taken| (began - CLOCK_SLACK..=at).contains(&taken));
 
+        let main = team.main_tree().unwrap_or(Path::new(""));
+        let own_folder = author.folder().map_or(main, PathBuf::as_path);
+        let mut sights = Vec::new();
+        for (at, directory) in backing.places {
+            let folder = own_folder.join(directory.as_deref().unwrap_or_default());
+            match team.tree_of(&folder) {
+                Some(root) => sights.push(Sight { root, at }),
+                None if directory.is_some() && team.changes.has_snapshots() && verdict.backed.objection().is_none() => {
+                    verdict.backed = Judgement::Fails(format!(
+                        "its check ran in {}, where crew can't see the code",
+                        folder.display()
+                    ));
+                }
+                None => sights.push(Sight { root: main, at }),
+            }
+        }
         let last_prompt = author.prompts.range(..=at).next_back().copied().unwrap_or(author.arrived).max(began);
-        backing.first_began.map_or(last_prompt, |first| first.min(last_prompt))
+        let root = sights.first().map_or_else(|| team.tree_of(own_folder).unwrap_or(main), |first| first.root);
+        // In a worktree of its own, a checker first has to fetch the work.
+        if root == main || sights.is_empty() {
+            sights.push(Sight { root, at: if root == main { last_prompt } else { at } });
+        }
+        sights.sort_by_key(|sight| sight.at);
+        sights
     }
 
     fn independence(&self, author: &Agent, until: Time, covered: &[&CodeFile<'a>]) -> Judgement {
         let mut judgement = Judgement::Holds;
-        for file in covered {
+        // What a checker does to a worktree of its own stays there.
+        for file in covered.iter().filter(|file| !author.is_checker() || Some(file.root) == self.team.main_tree()) {
             match file.hand_of(self.team, author, until) {
                 Hand::Yes => {
                     return Judgement::Fails(format!("{} edited {}", author.name, self.team.show_path(file.path)));
@@ -144,17 +205,23 @@ impl<'a> Judge<'a> {
         }
         judgement
     }
+}
 
-    fn freshness(&self, covered: &[&CodeFile], began: Time, ended: Time) -> Judgement {
-        if let Some((file, at)) = covered.iter().find_map(|file| Some((file, file.changed_since(began, ended)?))) {
-            let when = if at <= ended { "during" } else { "after" };
-            return Judgement::Fails(format!("{} changed {when} the check", self.team.show_path(file.path)));
+fn lack_of_picture(verdict: &Verdict, brief: Option<&Brief>, pictures: &[Picture]) -> Option<&'static str> {
+    let is_before = |after: &Picture| {
+        pictures.iter().any(|other| {
+            other.before && other.task == after.task && other.digest.is_some() && other.digest == after.digest
+        })
+    };
+    match &verdict.picture {
+        _ if verdict.outcome() != Outcome::Pass => None,
+        None if brief.is_some_and(|brief| brief.ui_url.is_some()) => {
+            Some("it is UI work, and this round took no screenshot")
         }
-        match self.team.changes.followed_since() {
-            _ if self.blind_spot().is_some() => Judgement::Unknown("crew may have missed a change"),
-            Some(since) if since <= began => Judgement::Holds,
-            _ => Judgement::Unknown("crew was not following a git working tree"),
+        Some(after) if is_before(after) && !brief.is_some_and(|brief| brief.is_refactoring) => {
+            Some("its screenshot is the same as the one from before the work")
         }
+        _ => None,
     }
 }
 

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Picture;
-use crate::team::{AgentId, CallResult, CallStatus, Time};
-use crate::workflow::report::{Claim, Outcome};
+use super::{Picture, Proving};
+use crate::team::{AgentId, CallResult, CallStatus, Proof, ProofOutcome, Time};
+use crate::workflow::report::{Claim, Origin, Outcome};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
@@ -30,6 +30,43 @@ pub struct Verdict {
     pub contradiction: Option<String>,
     /// A fault of crew's own, by which it may have missed something that speaks against it.
     pub blind_spot: Option<String>,
+    /// A criterion of its brief that it doesn't answer.
+    pub gap: Option<String>,
+    pub proving: Option<Proving>,
+    /// The user has said that crew may not run its check.
+    pub is_declined: bool,
+    /// Whether a proof makes up for what is wrong with its backing.
+    pub(super) proof_can_back: bool,
+    /// It is on a briefed task, in a run that crew saw.
+    pub(super) must_be_independent: bool,
+}
+
+/// How much is known of a pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Claimed,
+    /// Its author's checks ran and passed.
+    Seen,
+    Proving,
+    Proved,
+    /// It was doubtful, and the user has accepted it.
+    Accepted,
+    Doubtful,
+    Refuted,
+}
+
+impl Standing {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Claimed => "claimed",
+            Self::Seen => "seen",
+            Self::Proving => "proving…",
+            Self::Proved => "proved",
+            Self::Accepted => "doubt accepted",
+            Self::Doubtful => "doubtful",
+            Self::Refuted => "refuted",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,6 +85,8 @@ pub struct CheckRun {
     pub ran: Option<(String, CallResult)>,
     /// The line's exit status is not the check's own.
     pub status_hidden: bool,
+    /// Its output went through a filter or nowhere as well.
+    pub is_filtered: bool,
 }
 
 impl CheckRun {
@@ -98,20 +137,73 @@ impl Verdict {
         (criteria.iter().filter(|criterion| criterion.met == Some(true)).count(), criteria.len())
     }
 
+    pub fn proof(&self) -> Option<&Proof> {
+        self.proving.as_ref().map(Proving::proof)
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self.proving.as_ref().map(|proving| (proving.proof().outcome, proving)) {
+            Some((ProofOutcome::Running, _)) => Standing::Proving,
+            Some((ProofOutcome::Refuted, _)) => Standing::Refuted,
+            Some((ProofOutcome::Doubtful, proving)) if proving.is_accepted != Some(true) => Standing::Doubtful,
+            Some((ProofOutcome::Doubtful, proving)) if proving.is_current => Standing::Accepted,
+            Some((ProofOutcome::Proved, proving)) if proving.is_current => Standing::Proved,
+            _ if self.backed == Judgement::Holds => Standing::Seen,
+            _ => Standing::Claimed,
+        }
+    }
+
+    /// Why a pass is not proved, unless it is or its proof speaks against it.
+    pub fn lack_of_proof(&self) -> Option<String> {
+        Some(match (self.standing(), self.proof()) {
+            (Standing::Proved | Standing::Accepted | Standing::Doubtful | Standing::Refuted, _) => return None,
+            (Standing::Proving, _) => "its proof is running".into(),
+            (_, Some(proof)) if proof.outcome == ProofOutcome::Unknown => proof.reason(),
+            (_, Some(_)) => "the code has changed since its proof".into(),
+            (_, None) if self.is_declined => "you declined to have its check run".into(),
+            (_, None) => "crew has not run its check".into(),
+        })
+    }
+
     /// What speaks against a pass: a word for a row, and the reason.
-    pub fn flags(&self) -> Vec<(&'static str, &str)> {
+    pub fn flags(&self) -> Vec<(&'static str, String)> {
         if self.outcome() != Outcome::Pass {
             return Vec::new();
         }
+        let findings = |standing: Standing| {
+            let proof = self.proof().filter(|_| self.standing() == standing)?;
+            let deciding = proof.findings.iter().filter(|finding| finding.kind.outcome() == proof.outcome);
+            Some(deciding.map(ToString::to_string).collect::<Vec<_>>().join("; "))
+        };
+        let is_vouched_for = self.proof_can_back && self.proving.as_ref().is_some_and(Proving::stands);
+        let may_be_own = match self.independent {
+            Judgement::Unknown(reason) if self.must_be_independent => Some(reason),
+            _ => None,
+        };
+        let text = |reason: Option<&str>| reason.map(str::to_owned);
         let flags = [
-            ("unmet criterion", self.claim.unmet().map(|criterion| criterion.text.as_str())),
-            ("contradicted", self.contradiction.as_deref()),
-            ("not independent", self.independent.objection()),
-            ("unbacked", self.backed.objection()),
-            ("stale", self.fresh.objection()),
-            ("unknown", self.blind_spot.as_deref()),
+            ("refuted", findings(Standing::Refuted)),
+            ("doubtful", findings(Standing::Doubtful)),
+            ("unmet criterion", self.claim.unmet().map(|criterion| criterion.text.clone())),
+            ("contradicted", self.contradiction.clone()),
+            ("not independent", text(self.independent.objection())),
+            ("perhaps not independent", text(may_be_own)),
+            ("unbacked", text(self.backed.objection().filter(|_| !is_vouched_for))),
+            ("stale", text(self.fresh.objection())),
+            ("incomplete", self.gap.clone()),
+            ("unknown", self.blind_spot.clone()),
+            ("not proved", self.lack_of_proof().filter(|_| self.claim.origin == Origin::Crew)),
         ];
         flags.into_iter().filter_map(|(word, reason)| Some((word, reason?))).collect()
+    }
+
+    /// Whether a proof, or the user's word on one, is all that it may lack.
+    pub fn could_be_proved(&self) -> bool {
+        let is_about_proof = |word: &str| {
+            matches!(word, "refuted" | "doubtful" | "not proved") || (word == "unbacked" && self.proof_can_back)
+        };
+        self.outcome() == Outcome::Pass
+            && (self.claim.origin == Origin::Crew || self.flags().iter().all(|(word, _)| is_about_proof(word)))
     }
 
     /// Each reason not to take it at its word.
@@ -129,7 +221,15 @@ impl Verdict {
         let held = judged.into_iter().filter(|(judgement, _)| **judgement == Judgement::Holds).map(|(_, word)| word);
         match self.outcome() {
             _ if !reservations.is_empty() => reservations.join("; "),
-            Outcome::Pass => self.claim.qualifier.as_deref().into_iter().chain(held).collect::<Vec<_>>().join(", "),
+            Outcome::Pass => {
+                let proved = match self.standing() {
+                    Standing::Claimed | Standing::Seen => {
+                        (self.is_declined || self.proving.is_some()).then_some("not proved")
+                    }
+                    standing => Some(standing.word()),
+                };
+                self.claim.qualifier.as_deref().into_iter().chain(held).chain(proved).collect::<Vec<_>>().join(", ")
+            }
             _ if criteria > 0 => format!("{met} of {criteria} criteria met"),
             _ => self
                 .claim
@@ -142,7 +242,7 @@ impl Verdict {
     }
 
     /// A pass that nothing speaks against.
-    pub fn is_proof(&self) -> bool {
+    pub fn holds(&self) -> bool {
         self.outcome() == Outcome::Pass && self.flags().is_empty()
     }
 }

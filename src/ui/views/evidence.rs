@@ -7,12 +7,12 @@ use ratatui_image::Image;
 
 use super::sprint;
 use crate::app::{App, EvidenceRow, View};
-use crate::team::{CallStatus, CheckRun, Judgement, Picture, SPRINT, Verdict};
+use crate::team::{CallStatus, CheckRun, FindingKind, Judgement, Picture, SPRINT, Standing, Verdict};
 use crate::ui::canvas::Canvas;
 use crate::ui::doc::{Doc, widest};
 use crate::ui::sidebar::verdict_row;
 use crate::ui::{labels, take_top};
-use crate::workflow::report::Outcome;
+use crate::workflow::report::{Origin, Outcome};
 
 const OUTPUT_LINES: usize = 6;
 
@@ -101,7 +101,12 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
             .for_each(|criterion| doc.item("· ", [Span::raw(criterion)]));
     };
     let (claim, (_, word)) = (&verdict.claim, labels::outcome(theme, row.verdict));
-    let author = verdict.by.as_ref().map(|by| [Span::styled(" by ", theme.muted), labels::addressee(app, by.as_str())]);
+    let author = verdict
+        .by
+        .as_ref()
+        .map(|by| labels::addressee(app, by.as_str()))
+        .or(app.team.author_of_verdict(verdict).map(Span::raw));
+    let author = author.map(|name| [Span::styled(" by ", theme.muted), name]);
     let file = verdict.file.as_ref().map(|file| Span::styled(format!(" in {}", app.team.show_path(file)), theme.muted));
     let qualifier = claim.qualifier.as_ref().map(|qualifier| Span::raw(format!(" {qualifier}")));
     doc.item(
@@ -116,11 +121,15 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
     if let Some(doubt) = &claim.doubt {
         doc.item(Span::styled("? ", theme.attention), [Span::raw(format!("No clear verdict: {doubt}"))]);
     }
-    if claim.outcome == Outcome::Pass {
+    if claim.outcome == Outcome::Pass && claim.origin != Origin::Crew {
         judgement(doc, &verdict.independent, "Independent", "Not independent", "its author edited none of this code");
         judgement(doc, &verdict.backed, "Backed", "Unbacked", "each check ran in this round");
         judgement(doc, &verdict.fresh, "Fresh", "Stale", "the code has not changed since");
     }
+    if let Some(gap) = verdict.gap.clone().filter(|_| claim.outcome == Outcome::Pass) {
+        judgement(doc, &Judgement::Fails(gap), "", "Incomplete", "");
+    }
+    proof(verdict, doc);
     findings(verdict, doc);
     if !verdict.checks.is_empty() {
         doc.heading("Checks");
@@ -146,7 +155,7 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
         let first_failure = earlier.claim.failures.first().map(|failure| Span::raw(format!("  {}", failure.text)));
         doc.item(when, [word, Span::raw("  "), labels::gist(theme, earlier)].into_iter().chain(first_failure));
     }
-    if claim.outcome == Outcome::Unknown || claim.criteria.is_empty() {
+    if claim.outcome == Outcome::Unknown || (claim.criteria.is_empty() && !claim.text.is_empty()) {
         doc.heading("The report");
         doc.styled(&crate::text::clip(claim.text.trim(), 32 * 1024), theme.muted);
     }
@@ -163,6 +172,34 @@ pub(super) fn judgement(doc: &mut Doc, judgement: &Judgement, yes: &str, no: &st
         Span::styled(format!("{mark}{word:<16}"), style),
         [Span::styled(reason, if judgement.holds() == Some(false) { Default::default() } else { theme.muted })],
     );
+}
+
+fn proof(verdict: &Verdict, doc: &mut Doc) {
+    let theme = doc.theme;
+    let Some(proof) = verdict.proof() else {
+        if verdict.is_declined {
+            doc.styled(&format!("  {:<16}{}", "Not proved", verdict.lack_of_proof().unwrap_or_default()), theme.muted);
+        }
+        return;
+    };
+    doc.heading(&match (verdict.standing(), verdict.lack_of_proof()) {
+        (Standing::Proving, _) => "crew is running the check".into(),
+        (_, Some(lack)) => format!("Not proved: {lack}"),
+        (standing, None) => format!("crew ran the check: {}", standing.word()),
+    });
+    doc.item(Span::styled("$ ", theme.muted), [Span::styled(&proof.command, theme.code)]);
+    for trial in &proof.trials {
+        let mark =
+            if trial.is_as_it_should_be() { Span::styled("✓ ", theme.good) } else { Span::styled("✗ ", theme.bad) };
+        doc.item(mark, [Span::raw(trial.to_string())]);
+        if proof.failure() == Some(trial) {
+            doc.output(&trial.output, 2 * OUTPUT_LINES);
+        }
+    }
+    for finding in proof.findings.iter().filter(|finding| finding.kind != FindingKind::Unknown) {
+        doc.item(Span::styled("! ", theme.attention), [Span::raw(finding.to_string())]);
+    }
+    doc.at_most(40, |doc| doc.diff("  ", &crate::text::clip(&proof.diff, 8 * 1024)));
 }
 
 fn findings(verdict: &Verdict, doc: &mut Doc) {
@@ -212,8 +249,5 @@ fn check(run: &CheckRun, doc: &mut Doc) {
     if *line != run.command {
         doc.item(Span::styled("  $ ", theme.border), [Span::styled(line, theme.muted)]);
     }
-    let output: Vec<&str> = result.output.lines().filter(|line| !line.starts_with("Exit code ")).collect();
-    for line in &output[output.len().saturating_sub(OUTPUT_LINES)..] {
-        doc.item(Span::styled("  │ ", theme.border), [Span::styled(*line, theme.muted)]);
-    }
+    doc.output(&result.output, OUTPUT_LINES);
 }

@@ -45,6 +45,18 @@ pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut 
             );
         }
     }
+    for (judge, claim) in sprint.filed_reviews.iter().filter(|_| sprint.reviews.is_empty()) {
+        doc.heading(&format!("Filed by {judge}: {}", claim.outcome.word()));
+        for finding in &claim.failures {
+            doc.item(
+                "• ",
+                [
+                    Span::raw(&finding.text),
+                    Span::styled(format!("  {}", finding.place.as_deref().unwrap_or_default()), theme.code),
+                ],
+            );
+        }
+    }
     let learnings = &app.team.evidence().learnings;
     if !learnings.is_empty() {
         doc.heading("Learnings");

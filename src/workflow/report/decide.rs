@@ -93,7 +93,11 @@ fn contradicts(other: &Statement, top: &Statement) -> bool {
         Phrase::Definite { outcome: Outcome::Pass, .. } | Phrase::Choice => false,
         Phrase::Unreadable => other.rank == Rank::Final,
         // A proper verdict has weighed its parts. A mere status may not have.
-        Phrase::Definite { .. } | Phrase::Hedged => other.rank != Rank::Part || top.rank < Rank::Verdict,
+        Phrase::Definite { .. } | Phrase::Hedged => match other.rank {
+            Rank::Part => top.rank < Rank::Verdict,
+            Rank::Buried => top.rank < Rank::Final,
+            _ => true,
+        },
     }
 }
 

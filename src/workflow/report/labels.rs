@@ -21,9 +21,13 @@ pub enum Rank {
 /// The rank that a label gives its value, if it is the label of a verdict: `verdict` is, `build status` isn't.
 pub fn rank(key: &str) -> Option<Rank> {
     let (mut is_final, mut is_qa, mut noun) = (false, false, None);
-    for word in text::words(key) {
+    let key = key.replace("sign off", "signoff");
+    // `Overall UAT verdict` speaks for all, whatever kind of check it names.
+    let speaks_for_all = key.starts_with("overall ") && key.ends_with(" verdict") && text::words(&key).count() == 3;
+    for word in text::words(&key) {
         match word {
-            "verdict" | "veredicto" | "veredito" | "dictamen" | "parecer" | "urteil" | "판정" | "判定" => {
+            "signoff" | "verdict" | "veredicto" | "veredito" | "dictamen" | "parecer" | "urteil" | "판정" | "判定" =>
+            {
                 noun = Some(Rank::Verdict);
             }
             "最終判定" | "総合判定" | "최종판정" => noun = Some(Rank::Final),
@@ -32,7 +36,8 @@ pub fn rank(key: &str) -> Option<Rank> {
             | "상태" | "結果" | "结果" | "结论" => noun = noun.or(Some(Rank::Status)),
             "final" | "overall" | "general" | "geral" | "global" | "최종" | "종합" | "전체" => is_final = true,
             "qa" | "verification" | "verificación" | "verificação" | "검증" => is_qa = true,
-            _ if is_filler(word) => {}
+            "uat" | "acceptance" => {}
+            _ if is_filler(word) || speaks_for_all => {}
             _ => return None,
         }
     }

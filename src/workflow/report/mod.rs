@@ -75,6 +75,17 @@ pub struct Claim {
     pub contradiction: Option<String>,
     /// The part of the report that this claim is from.
     pub text: String,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Prose,
+    /// It was given as data.
+    Filed,
+    /// Nobody made it: it stands for work that only crew's proof checks.
+    Crew,
 }
 
 impl Claim {
@@ -207,8 +218,27 @@ impl Report {
         if self.source == Source::Reply && !decide::amounts_to_report(&statements, &details) {
             return None;
         }
-        let decision = decide::weigh(&statements, &details);
-        Some(claim(task.map(|task| task.id), decision, details, self.document.source()))
+        let mut decision = decide::weigh(&statements, &details);
+        // Counts alone make no pass while any line ends in a failure, whatever its label.
+        if decision.outcome == Outcome::Pass && statements.iter().all(|found| found.rank <= Rank::Part) {
+            let is_failure = |value: &str| {
+                phrase::stands_alone(value) && phrase::read(value).is_some_and(|phrase| phrase.is_failure())
+            };
+            let mut prose = self.document.lines.iter().filter(|line| !line.is_table() && !counts::is_count(&line.text));
+            if let Some(line) = prose.find(|line| is_failure(line.field().1) || is_failure(&line.text)) {
+                decision = Decision::unknown(format!(
+                    "the report counts no failure, but says \"{}\"",
+                    super::text::excerpt(&line.text)
+                ));
+            }
+        }
+        let mut claim = claim(task.map(|task| task.id), decision, details, self.document.source());
+        let is_current = |found: &&&Statement| found.round.is_none() || found.round == last_round;
+        let overruled =
+            statements.iter().filter(is_current).find(|found| found.rank == Rank::Buried && found.phrase.is_failure());
+        claim.contradiction =
+            claim.contradiction.or(overruled.map(|found| format!("a section says \"{}\"", found.excerpt)));
+        Some(claim)
     }
 
     fn claims_by_task(&self, tasks: &[Task]) -> Result<Vec<Claim>, String> {
@@ -306,6 +336,7 @@ fn claim(subject: Option<&str>, decision: Decision, details: Details, text: &str
         checks: details.checks,
         counts: details.tallies.overall(),
         text: text.to_owned(),
+        origin: Origin::Prose,
     }
 }
 

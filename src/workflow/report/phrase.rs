@@ -91,7 +91,7 @@ pub fn stands_alone(value: &str) -> bool {
 
 /// The outcome that a value starts with, its name as written, and the rest.
 fn leading_outcome(value: &str) -> Option<(Outcome, &str, &str)> {
-    let value = text::undecorated(value);
+    let value = without_totality(text::undecorated(value));
     let mut name = String::new();
     let mut rest = value;
     let mut longest = None;
@@ -107,6 +107,26 @@ fn leading_outcome(value: &str) -> Option<(Outcome, &str, &str)> {
         rest = after.strip_prefix([' ', '_', '-']).unwrap_or(after);
     }
     longest
+}
+
+/// Drops `both checks` or `all 4 tests` from before a verdict in capitals.
+fn without_totality(value: &str) -> &str {
+    let is_subject = |word: &&str| {
+        matches!(
+            word.to_lowercase().as_str(),
+            "checks" | "tests" | "criteria" | "scenarios" | "cases" | "acceptance" | "three" | "four" | "five"
+        ) || word.parse::<u32>().is_ok()
+    };
+    let Some((first, rest)) =
+        value.split_once(' ').filter(|(first, _)| matches!(first.to_lowercase().as_str(), "both" | "all"))
+    else {
+        return value;
+    };
+    let skipped: usize = rest.split(' ').take_while(is_subject).map(|word| word.len() + 1).sum();
+    value
+        .get(first.len() + 1 + skipped..)
+        .filter(|rest| text::undecorated(rest).starts_with("PASS") || text::undecorated(rest).starts_with("FAIL"))
+        .map_or(value, text::undecorated)
 }
 
 /// `success`, `done` and `ok` are missing on purpose: they say that the agent finished, not that anything passed.
@@ -127,6 +147,7 @@ fn outcome_named(name: &str) -> Option<Outcome> {
 
         "do not merge" | "do not ship" | "needs revision" | "not a pass" | "cannot pass" => Outcome::Fail,
 
+        "human needed" | "needs human" | "needs human review" | "human required" => Outcome::Blocked,
         "blocked" | "bloqueado" | "bloqueada" | "blockiert" | "bloqué" | "차단" | "보류" => Outcome::Blocked,
 
         "partial" | "partial pass" | "partially passed" | "conditional" | "conditional pass" => Outcome::Unknown,

@@ -33,6 +33,7 @@ fn a_reply_gives_its_criteria_failures_and_checks() {
     let expected = Claim {
         subject: Some("T1".into()),
         outcome: Fail,
+        origin: Origin::Prose,
         qualifier: None,
         doubt: None,
         criteria: vec![
@@ -492,5 +493,23 @@ fn one_tasks_failure_does_not_contradict_the_next_ones_pass() {
     for ending in ["Overall: FAIL", "Summary: 1 passed, 1 failed"] {
         let claims = read_reply(&format!("T1: FAIL\n- Paging: FAIL\n\nT2: PASS\n- [x] Sorts\n\n{ending}"));
         assert_eq!((summary(&claims).as_str(), &claims[1].contradiction), ("T1 fail, T2 pass", &None), "{ending}");
+    }
+}
+
+#[test]
+fn a_verdict_is_found_under_the_labels_that_reports_really_use() {
+    let counts = "| Suite | Passed | Failed |\n|---|---|---|\n| Total | 9 | 0 |\n\n";
+    for (report, expected) in [
+        (format!("# Login\n{counts}**SIGN-OFF**: REJECTED"), Outcome::Fail),
+        (format!("# Login\n{counts}Release manager's view: rejected"), Outcome::Unknown),
+        ("# Login\n## Verdict\n**Sign-off**: APPROVED".into(), Outcome::Pass),
+        (
+            "# Login\n## Here\nVerdict: PASS\n## There\nVerdict: FAIL\n## Overall UAT Verdict: PASS".into(),
+            Outcome::Pass,
+        ),
+        ("---\nstatus: human_needed\nscore: 3/3\n---\n# Login".into(), Outcome::Blocked),
+        ("# Login\nOverall verdict: **all 3 checks PASS**.".into(), Outcome::Pass),
+    ] {
+        assert_eq!(read_file(&report)[0].outcome, expected, "{report}");
     }
 }

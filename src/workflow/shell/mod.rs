@@ -8,7 +8,7 @@ mod invocation;
 mod script;
 mod tokens;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::text;
 pub use effects::{Hazard, hazards, written_files};
@@ -17,8 +17,12 @@ use script::Command;
 /// A check with more commands than this is a script, and matching it would be slow.
 const MAX_COMMANDS: usize = 32;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Run {
+    /// Its status is hidden, and its output was filtered, thrown away or never waited for.
+    pub is_filtered: bool,
+    /// Where the line's `cd`s went before it, unless a variable chose that.
+    pub directory: Option<std::rc::Rc<str>>,
     /// The line's exit status isn't the check's: it went into a pipe, `|| true`, `; other` or the background.
     pub status_hidden: bool,
 }
@@ -29,6 +33,20 @@ pub struct CommandLine(Vec<Command>);
 impl CommandLine {
     pub fn parse(line: &str) -> Self {
         Self(script::commands(line))
+    }
+
+    /// Each simple command, without its wrappers and redirections.
+    pub fn commands(&self) -> impl Iterator<Item = String> {
+        let words = |command: &Command| {
+            let arguments = command.invocation.arguments().iter().map(String::as_str);
+            shlex::try_join([command.invocation.program()].into_iter().chain(arguments)).ok()
+        };
+        self.0.iter().filter_map(words)
+    }
+
+    /// Where its `cd`s go.
+    pub fn directories(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|command| command.directory.as_deref())
     }
 }
 
@@ -52,12 +70,12 @@ impl Wanted {
 
     /// How a line ran the check, if it ran every command of it.
     pub fn find_in(&self, CommandLine(ran): &CommandLine) -> Option<Run> {
-        let mut status_hidden = false;
+        let mut found = Run::default();
         for (index, check) in self.0.iter().enumerate() {
-            let runs = ran
-                .iter()
-                .filter(|command| command.invocation.performs(&check.invocation) && same_directory(check, command));
-            let is_hidden = runs.map(|command| command.status_hidden).min()?;
+            let runs = ran.iter().enumerate().filter(|(_, command)| {
+                command.invocation.performs(&check.invocation) && same_directory(check, command)
+            });
+            let (position, run) = runs.rev().min_by_key(|(_, command)| command.status_hidden)?;
             if !check
                 .invocation
                 .assignments
@@ -68,10 +86,53 @@ impl Wanted {
             }
             // In `curl ... | grep ok` the pipe is the check, and grep's status is the one that counts.
             let feeds_check = check.feeds_pipe && self.0.get(index + 1).is_some_and(|next| next.reads_pipe);
-            status_hidden |= is_hidden && !feeds_check;
+            let is_hidden = run.status_hidden && !feeds_check;
+            found.status_hidden |= is_hidden;
+            found.is_filtered |= is_hidden && hides_output(&ran[position..]);
+            found.directory = run.directory.clone().filter(|directory| !directory.contains(['$', '~', '`']));
         }
-        (!self.0.is_empty()).then_some(Run { status_hidden })
+        (!self.0.is_empty()).then_some(found)
     }
+}
+
+/// Whether nothing shows how the first of these commands ended. `tail` keeps the summary, and `grep` may not.
+fn hides_output(commands: &[Command]) -> bool {
+    let (run, later) = (&commands[0], &commands[1..]);
+    let mut pipeline = later.iter().take_while(|next| run.feeds_pipe && next.reads_pipe);
+    let tells_status = later
+        .iter()
+        .flat_map(|next| next.invocation.arguments())
+        .any(|word| word.contains("$?") || word.contains("PIPESTATUS"));
+    let is_shown_later = later.iter().any(|next| matches!(next.invocation.program(), "tail" | "cat"));
+    let is_filtered = pipeline.any(|next| !matches!(next.invocation.program(), "tail" | "tee" | "cat"));
+    is_filtered || (!tells_status && (run.is_background || (!run.outputs.is_empty() && !is_shown_later)))
+}
+
+/// The project's own files that say what a line does: its scripts, and the manifests and makefiles that hold some.
+/// A shell script may be the program under test, so it counts by its name, or if the line `is_the_check` itself.
+pub fn scripts_run_by(line: &str, is_the_check: bool) -> Vec<PathBuf> {
+    let script = |command: Command| {
+        let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
+        let first = arguments.iter().find(|word| !word.starts_with('-')).map(String::as_str);
+        // A program that is run to see what it does is no check.
+        let is_check = |name: &&str| {
+            ["test", "check", "verify", "lint", "smoke", "ci/", "/ci"]
+                .iter()
+                .any(|word| name.to_lowercase().contains(word))
+        };
+        let is_script = |name: &&str| is_check(name) || (is_the_check && !command.feeds_pipe);
+        let name = match program {
+            "npm" | "pnpm" | "yarn" | "bun" => "package.json",
+            "make" => "Makefile",
+            "just" => "justfile",
+            "python" | "node" | "ruby" | "perl" | "tsx" => first.filter(is_check)?,
+            shell if invocation::is_shell(shell) || shell == "source" || shell == "." => first.filter(is_script)?,
+            own if own.ends_with(".sh") => Some(own).filter(is_script)?,
+            own => Some(own).filter(|own| own.contains('/') && is_check(own))?,
+        };
+        Some(Path::new(command.directory.as_deref().unwrap_or_default()).join(name))
+    };
+    script::every_command(line).into_iter().filter_map(script).collect()
 }
 
 /// Whether a command only prepares for a check or trims its output.

@@ -22,6 +22,8 @@ pub struct Command {
     pub text: Option<String>,
     /// The line can succeed although this command failed.
     pub status_hidden: bool,
+    /// The line doesn't wait for it.
+    pub is_background: bool,
     /// Its output goes into a pipe.
     pub feeds_pipe: bool,
     /// It reads from a pipe.
@@ -112,7 +114,9 @@ impl Script {
             }
             let Chain { commands: mut chain, last_pipeline } = self.chain(&mut shell);
             if self.eat(&Token::Background) {
-                hide(&mut chain);
+                for command in &mut chain {
+                    (command.status_hidden, command.is_background) = (true, true);
+                }
             }
             if has_exited {
                 self.uncertain.append(&mut chain);
@@ -254,6 +258,7 @@ impl Script {
             outputs,
             text,
             status_hidden: false,
+            is_background: false,
             feeds_pipe: false,
             reads_pipe: false,
         }]

@@ -1,14 +1,16 @@
 use super::*;
 
-const SEEN: Option<Run> = Some(Run { status_hidden: false });
-const HIDDEN: Option<Run> = Some(Run { status_hidden: true });
+const SEEN: Option<bool> = Some(false);
+const HIDDEN: Option<bool> = Some(true);
 
-fn find_check(claimed: &str, line: &str) -> Option<Run> {
-    Some(Wanted::parse(claimed)).filter(|wanted| wanted.may_be_in(line))?.find_in(&CommandLine::parse(line))
+/// Whether its status is hidden, if it ran.
+fn find_check(claimed: &str, line: &str) -> Option<bool> {
+    let run = Some(Wanted::parse(claimed)).filter(|wanted| wanted.may_be_in(line))?.find_in(&CommandLine::parse(line));
+    run.map(|run| run.status_hidden)
 }
 
 #[track_caller]
-fn assert_all(claimed: &str, expected: Option<Run>, lines: &[&str]) {
+fn assert_all(claimed: &str, expected: Option<bool>, lines: &[&str]) {
     let misread: Vec<_> = lines.iter().filter(|line| find_check(claimed, line) != expected).collect();
     assert!(misread.is_empty(), "expected {expected:?}: {misread:#?}");
 }

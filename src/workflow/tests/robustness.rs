@@ -78,7 +78,7 @@ fn read_with_all(text: &str) {
     assert!(config::read(text).err().is_none_or(|error| error.line > 0));
     let _ = (board::read(text), brief::task_id(text), layout::kind(Path::new(text)));
     let _ = shell::Wanted::parse(text).find_in(&shell::CommandLine::parse(text));
-    let _ = (sprint::read_state(text), sprint::read_learnings(text), sprint::planned_files(Path::new(""), text));
+    let _ = (sprint::read_state(text), sprint::read_learnings(text), sprint::read_plan(Path::new(""), text));
 }
 
 fn markdown_under(folder: &Path) -> Vec<String> {

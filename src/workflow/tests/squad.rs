@@ -38,7 +38,7 @@ fn state_gives_the_title_and_phases() {
 #[test]
 fn a_plan_names_files_among_its_prose() {
     assert_eq!(
-        *sprint::planned_files(std::path::Path::new(""), &file(APPROVED, "plan")),
+        *sprint::read_plan(std::path::Path::new(""), &file(APPROVED, "plan")).files,
         ["app/limits/__init__.py", "app/auth/login.py", "settings.toml", "tests/limits"]
     );
 }
@@ -166,4 +166,14 @@ fn an_approval_does_not_stand_over_a_fix_however_the_rounds_are_laid_out() {
     for body in [format!("## Round 2{note}## Round 1{fix}"), format!("{fix}Round 2: nothing found.")] {
         assert_eq!(read(&body).outcome, Outcome::Pass, "{body}");
     }
+}
+
+#[test]
+fn a_plans_checks_are_on_run_lines_or_under_their_heading() {
+    let run = |plan: &str| sprint::read_plan(std::path::Path::new(""), plan).run;
+    assert_eq!(run("1. Edit `a.js`\n\nRun: `npm test`\nRun: `npm run lint`"), ["npm test", "npm run lint"]);
+    assert_eq!(
+        run("## Checks\n- `make`: builds\n```\n$ make test\n```\n## Out of scope\n- `b.js`"),
+        ["make", "make test"]
+    );
 }

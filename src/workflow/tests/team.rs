@@ -25,6 +25,7 @@ fn a_brief_with_inline_fields() {
         files: FileList::new(["src/api/orders.rs", "tests/orders.rs"], Path::new("")),
         contract: "`from` and `to` are ISO dates, both inclusive.".into(),
         ui_url: None,
+        is_refactoring: false,
         criteria: vec![
             "Orders outside the range are left out".into(),
             "An order placed on the last day is included".into(),

@@ -2,9 +2,9 @@
 // `claude::bridge` is the other end.
 
 /** @typedef {import('claude-code').EngineInterface} Engine */
-/** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt', agent?: string, text?: string}} Command */
+/** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt' | 'reply', agent?: string, text?: string, refusal?: string}} Command */
 
-/** @type {{program: string, socket: string, quickTools: string[]}} */
+/** @type {{program: string, socket: string, quickTools: string[], hasWorkflows: boolean}} */
 const LINK = /* crew fills this in */ {};
 /** @type {number} The most that can be sent to a child at once is 4 MiB, and a character takes up to three bytes. */
 const LONGEST_LINE = 1_300_000;
@@ -15,6 +15,32 @@ let hookRelay;
 const waitingHooks = new Map();
 /** @type {number} */
 let hooksSent = 0;
+
+/** @type {import('claude-code').ToolSpec} crew checks each call itself, because Claude Code doesn't enforce the schema. */
+const REPORT_TOOL = {
+  name: "report",
+  description: "QA and judges only: give your verdict on a task.",
+  isDeferred: false,
+  inputSchema: {
+    type: "object",
+    required: ["task", "verdict"],
+    properties: {
+      task: { type: "string" },
+      verdict: { enum: ["PASS", "FAIL", "BLOCKED"] },
+      criteria: listOf({ criterion: { type: "string" }, met: { type: "boolean" }, observed: { type: "string" } }),
+      findings: listOf({ place: { type: "string" }, text: { type: "string" }, critical: { type: "boolean" } }),
+    },
+  },
+};
+/** @type {Map<number, (refusal?: string) => void>} */
+const waitingFilings = new Map();
+/** @type {number} */
+let filingsSent = 0;
+
+/** @param {object} properties @returns {object} */
+function listOf(properties) {
+  return { type: "array", items: { type: "object", properties } };
+}
 
 /** @type {import('claude-code').Child | undefined} */
 let pipe;
@@ -74,6 +100,7 @@ async function carryOut($, { verb, agent, text }) {
 
 /** @param {Engine} $ @param {Command} command @returns {Promise<void>} */
 async function answer($, command) {
+  if (command.verb === "reply") return waitingFilings.get(command.id)?.(command.refusal);
   const error = await carryOut($, command).catch(String);
   await report($, { kind: "done", id: command.id, error });
   await reportFigures($);
@@ -130,7 +157,11 @@ async function hook($, payload) {
 /** @type {import('claude-code').Register} */
 export function register(on) {
   on("session.start", async ($, event, next) => {
-    serve($).catch(() => {}).finally(() => (pipe = undefined));
+    serve($).catch(() => {}).finally(() => {
+      pipe = undefined;
+      waitingFilings.forEach((resolve) => resolve("crew can't be reached; give the report in your reply"));
+    });
+    if (LINK.hasWorkflows) await $.tool.register(REPORT_TOOL).catch(() => {});
     relayHooks($).catch(() => {}).finally(() => {
       hookRelay = undefined;
       waitingHooks.forEach((resolve) => resolve(""));
@@ -143,6 +174,15 @@ export function register(on) {
     const [output, result] = await Promise.all([hook($, event).catch(() => ""), next(event)]);
     const words = output && JSON.parse(output).hookSpecificOutput?.additionalContext;
     return words ? { ...result, additionalContext: [...(result.additionalContext ?? []), words] } : result;
+  });
+
+  on("tool.call", { tool: "mcp__crew__report" }, async ($, { agentId, task, verdict, criteria, findings }) => {
+    if (!pipe) return { deny: "crew can't be reached; give the report in your reply." };
+    const id = filingsSent++;
+    const reply = new Promise((resolve) => waitingFilings.set(id, resolve));
+    await report($, { kind: "filed", id, agent: agentId, input: { task, verdict, criteria, findings } });
+    const refusal = await reply.finally(() => waitingFilings.delete(id));
+    return refusal ? { deny: `crew did not take this report: ${refusal}.` } : { result: "Recorded. Now reply with the same report." };
   });
 
   on("tool.judge", async ($, event, next) => {

@@ -1,0 +1,242 @@
+//! The copy of a project that its checks run in. It stays in the cache, so the next proof writes only what differs.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirBuilder, Permissions, TryLockError};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use chrono::{TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::isolation::Stage;
+use super::sources::{self, Files, Stamp, in_parallel};
+use super::{Base, Bench, Difference, Job, Progress};
+use crate::files::{entries, written};
+use crate::project::git::Git;
+use crate::review::File;
+use crate::team::{FileMode, Version};
+use crate::text::{blob_digest, digest};
+
+const UNUSED_COPY_STAYS: TimeDelta = TimeDelta::days(14);
+
+/// Files to have in place of the project's own. `None` leaves one out.
+pub type Overlay = BTreeMap<PathBuf, Option<File>>;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Ledger {
+    project: Files,
+    copy: Files,
+}
+
+pub struct Copy {
+    folder: PathBuf,
+    stage: Stage,
+    ledger: Ledger,
+    _lock: fs::File,
+}
+
+impl Copy {
+    /// Also returns how the project differs from the job's base.
+    pub fn open(
+        job: &Job,
+        bench: &Bench,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(Self, BTreeMap<PathBuf, Difference>)> {
+        let (root, copies) = (&job.git.root, job.cache.join("copies"));
+        let folder = copies.join(digest(&[root.as_os_str().as_bytes()]));
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder.join("tree"))
+            .with_context(|| format!("can't make a copy in {}", folder.display()))?;
+        let (folder, lock) = (folder.canonicalize()?, take_turn(&folder, bench, progress)?);
+        remove_unused(&copies);
+
+        let (surveyed, committed) = thread::scope(|scope| {
+            let committed = scope
+                .spawn(|| if let Base::Commit(commit) = &job.base { job.git.files_of(commit) } else { Ok(Vec::new()) });
+            let ledger: Ledger = fs::read(folder.join("ledger"))
+                .ok()
+                .and_then(|bytes| postcard::from_bytes(&bytes).ok())
+                .unwrap_or_default();
+            (
+                sources::survey(root, &ledger.project, &job.cache).map(|surveyed| (surveyed, ledger.copy)),
+                committed.join(),
+            )
+        });
+        let ((project, nested), copy) = surveyed?;
+        let differences = match &job.base {
+            Base::Differences(differences) => differences.clone(),
+            Base::Commit(commit) => {
+                let committed = committed.ok().context("git could not be asked")??;
+                let mut differences = sources::differences(root, Path::new(""), committed, &project, &nested)?;
+                for inner in &nested {
+                    let git = Git { root: root.join(inner) };
+                    // A submodule's base is the commit that the base names for it.
+                    let named = job.git.resolve(&format!("{commit}:{}", inner.display()));
+                    let committed = git.files_of(&named.unwrap_or_else(|| git.head()))?;
+                    differences.extend(sources::differences(root, inner, committed, &project, &nested)?);
+                }
+                differences
+            }
+        };
+        let stage = Stage::new(job, &folder, &project)?;
+        Ok((Self { folder, stage, ledger: Ledger { project, copy }, _lock: lock }, differences))
+    }
+
+    pub fn stage(&self) -> &Stage {
+        &self.stage
+    }
+
+    /// Without the ledger the next proof only takes longer.
+    pub fn close(&self) {
+        if let Ok(bytes) = postcard::to_stdvec(&self.ledger) {
+            let _ = fs::write(self.folder.join("ledger"), bytes);
+        }
+    }
+
+    fn wanted<'a>(&'a self, overlay: &'a Overlay) -> HashMap<&'a OsStr, std::borrow::Cow<'a, Version>> {
+        use std::borrow::Cow;
+        let mut wanted: HashMap<_, _> =
+            self.ledger.project.iter().map(|(path, (version, _))| (path.as_os_str(), Cow::Borrowed(version))).collect();
+        for (path, file) in overlay {
+            match file {
+                Some(file) => {
+                    wanted.insert(path.as_os_str(), Cow::Owned(Version::of(&blob_digest(&file.bytes), file.mode)))
+                }
+                None => wanted.remove(path.as_os_str()),
+            };
+        }
+        wanted
+    }
+
+    /// Names the content of the project with this overlay.
+    pub fn digest_with(&self, overlay: &Overlay) -> u64 {
+        let hash = |file| {
+            let mut hasher = DefaultHasher::new();
+            Hash::hash(&file, &mut hasher);
+            hasher.finish()
+        };
+        self.wanted(overlay).into_iter().map(hash).fold(0, u64::wrapping_add)
+    }
+
+    /// Makes the copy hold exactly the project with this overlay, whatever an earlier check has done to it.
+    pub fn arrange(&mut self, overlay: &Overlay) -> Result<()> {
+        let (tree, root) = (self.stage.copy.clone(), self.stage.root.clone());
+        let mut copy = std::mem::take(&mut self.ledger.copy);
+        let mut wanted = self.wanted(overlay);
+        let is_right = |path: &OsStr, stamp: Stamp| {
+            copy.get(path)
+                .zip(wanted.get(path))
+                .is_some_and(|((held, known), wanted)| *known == Some(stamp) && *held == **wanted)
+        };
+        let right = weed(&tree, &self.stage.build_folder, &is_right)?;
+        for path in &right {
+            wanted.remove(path.as_os_str());
+        }
+        if copy.len() > right.len() {
+            let right: HashSet<&OsString> = right.iter().collect();
+            copy.retain(|path, _| right.contains(path));
+        }
+        let put = |(path, version): &(&OsStr, _)| {
+            let written =
+                write(&tree.join(path), &root.join(path), overlay.get(Path::new(path)).and_then(Option::as_ref));
+            let entry = |stamp| (path.into(), (Version::clone(version), Some(stamp)));
+            Some(written.map(entry).with_context(|| format!("can't copy {}", path.display())))
+        };
+        let missing: Vec<(&OsStr, Version)> =
+            wanted.into_iter().map(|(path, version)| (path, version.into_owned())).collect();
+        copy.extend(in_parallel(&missing, put).into_iter().collect::<Result<Vec<_>>>()?);
+        self.ledger.copy = copy;
+        Ok(())
+    }
+}
+
+/// Only one proof at a time has a project's copy.
+fn take_turn(folder: &Path, bench: &Bench, progress: &mut dyn FnMut(Progress)) -> Result<fs::File> {
+    let (lock, mut has_waited) = (fs::File::create(folder.join("lock"))?, false);
+    while let Err(obstacle) = lock.try_lock() {
+        if let TryLockError::Error(error) = obstacle {
+            return Err(error.into());
+        }
+        if !std::mem::replace(&mut has_waited, true) {
+            progress(Progress::WaitingForAnother);
+        }
+        bench.go_on()?;
+        thread::sleep(Duration::from_millis(100));
+    }
+    Ok(lock)
+}
+
+fn remove_unused(copies: &Path) {
+    for folder in entries(copies) {
+        if written(&folder.join("lock")).is_some_and(|used| Utc::now() - used > UNUSED_COPY_STAYS) {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
+}
+
+/// Removes every file that is not right, and the folders that leaves empty. Returns the others.
+fn weed(
+    tree: &Path,
+    spared: &Option<PathBuf>,
+    is_right: &(dyn Fn(&OsStr, Stamp) -> bool + Sync),
+) -> Result<Vec<OsString>> {
+    let weed_folder = |folder: &PathBuf| -> std::io::Result<(Vec<OsString>, Vec<PathBuf>)> {
+        let (absolute, mut right, mut below) = (tree.join(folder), Vec::new(), Vec::new());
+        for entry in fs::read_dir(&absolute)? {
+            let (entry, file) = entry.and_then(|entry| entry.metadata().map(|file| (entry, file)))?;
+            let path = folder.join(entry.file_name());
+            if file.is_dir() && file.permissions().mode() & 0o700 != 0o700 {
+                fs::set_permissions(entry.path(), Permissions::from_mode(0o755))?;
+            }
+            if file.is_dir() {
+                below.extend((Some(&path) != spared.as_ref()).then_some(path));
+            } else if is_right(path.as_os_str(), Stamp::of(&file)) {
+                right.push(path.into());
+            } else {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok((right, below))
+    };
+    let (mut right, mut level, mut maybe_empty) = (Vec::new(), vec![PathBuf::new()], Vec::new());
+    while !level.is_empty() {
+        let folders = std::mem::take(&mut level);
+        for (folder, weeded) in folders.iter().zip(in_parallel(&folders, |folder| Some(weed_folder(folder)))) {
+            let (files, below) = weeded.with_context(|| format!("can't clear {}", tree.join(folder).display()))?;
+            maybe_empty.extend(files.is_empty().then(|| tree.join(folder)).filter(|_| *folder != Path::new("")));
+            right.extend(files);
+            level.extend(below);
+        }
+    }
+    for folder in maybe_empty.iter().rev() {
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(right)
+}
+
+/// Writes `file`, or else a copy of `original`.
+fn write(path: &Path, original: &Path, file: Option<&File>) -> std::io::Result<Stamp> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    match file {
+        Some(File { mode: FileMode::Link, bytes }) => symlink(OsStr::from_bytes(bytes), path)?,
+        Some(File { mode, bytes }) => {
+            fs::write(path, bytes)?;
+            fs::set_permissions(path, Permissions::from_mode(mode.bits()))?;
+        }
+        None if original.is_symlink() => symlink(original.read_link()?, path)?,
+        None => _ = fs::copy(original, path)?,
+    }
+    // The file clock ticks slowly. An exact time tells this write from the next, to crew and to build tools alike.
+    if !path.is_symlink() {
+        fs::File::open(path)?.set_modified(SystemTime::now())?;
+    }
+    Ok(Stamp::of(&path.symlink_metadata()?))
+}
