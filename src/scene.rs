@@ -46,6 +46,8 @@ pub enum Progress {
 pub struct Playback {
     pub is_demo: bool,
     pub paused: bool,
+    /// The demo stands at a request, for the user to answer it.
+    pub waits_for_answer: bool,
     pub speed: f64,
     /// How far it has come, from 0 to 1.
     pub progress: f64,
@@ -67,4 +69,5 @@ pub enum Steering {
     Slower,
     NextVerdict,
     NextEscalation,
+    Rewind,
 }

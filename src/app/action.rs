@@ -8,6 +8,8 @@ pub enum Context {
     /// An agent's history, the help, or the list of problems.
     Reader,
     Escalation,
+    /// The list of runs in `crew teams`.
+    Teams,
 }
 
 #[derive(Debug)]
@@ -52,6 +54,7 @@ actions! {
         Pause "pause" ["p"] in Dashboard | Reader: "Pause it at its next tool call, or resume it";
         PauseAll "pause_all" ["P"] in Dashboard: "Pause or resume everyone";
         WrapUp "wrap_up" ["w"] in Dashboard: "Ask it to wrap up, in words that you can edit";
+        TryAgain "try_again" ["T"] in Dashboard | Reader: "Have it try again if it has failed, or else all that have", gives_way;
     }
     "Escalations" {
         Allow "allow" ["y"] in Escalation: "Allow once";
@@ -115,5 +118,11 @@ actions! {
         Slower "slower" ["-"] in Dashboard | Reader: "Half as fast";
         NextVerdict "next_verdict" ["v"] in Dashboard | Reader: "Jump to the next verdict";
         NextEscalation "next_escalation" ["E"] in Dashboard | Reader: "Jump to the next escalation";
+        Rewind "rewind" ["b", "left"] in Dashboard | Reader: "Go back ten seconds", gives_way;
+    }
+    "crew teams" {
+        EndRun "end_run" ["X"] in Teams: "Twice: end the run", gives_way;
+        NewRun "new_run" ["n"] in Teams: "Start a run in a folder", gives_way;
+        NewWorktree "new_worktree" ["N"] in Teams: "Start a run in a new worktree of a folder", gives_way;
     }
 }

@@ -11,7 +11,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::prompt::{COMMIT_AFTER, DEAF_FOR, Pending};
 use super::{Action, App, Effect, Focus, Mode, Overlay, Prompt, Purpose, Stage};
 use crate::supervisor::Order;
-use crate::team::{Answer, Ask, Choice};
+use crate::team::{Answer, Ask, Background, Choice, Escalation};
 
 impl App {
     fn prompt(&mut self) -> Option<&mut Prompt> {
@@ -26,8 +26,23 @@ impl App {
     fn show_escalation(&mut self, position: usize, came_from: Focus) -> bool {
         let queue = self.team.queue();
         let Some(escalation) = queue.get(position).or(queue.first()).cloned() else { return false };
-        self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(escalation, came_from))));
+        let background = self.background_of(&escalation);
+        self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(escalation, background, came_from))));
         true
+    }
+
+    fn background_of(&self, escalation: &Escalation) -> Background {
+        match &self.elsewhere {
+            Some(elsewhere) => elsewhere.background.clone(),
+            None => self.team.background_of(escalation),
+        }
+    }
+
+    /// Where it stands among how many, unless it has left the queue.
+    pub fn place_in_queue(&self, prompt: &Prompt) -> Option<(usize, usize)> {
+        let queue = self.team.queue();
+        let nth = queue.iter().position(|open| open.id == prompt.escalation.id)?;
+        Some(self.elsewhere.as_ref().map_or((nth, queue.len()), |elsewhere| elsewhere.place))
     }
 
     pub(super) fn deafen(&mut self) {
@@ -39,6 +54,10 @@ impl App {
 
     /// Moves on when the request has left the queue. It waits while the user types, or their words would go astray.
     pub(super) fn refresh_prompt(&mut self) {
+        let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
+        let background = self.background_of(&prompt.escalation);
+        let Some(prompt) = self.prompt() else { return };
+        prompt.background = background;
         let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
         let (is_due, came_from) =
             (prompt.pending.as_ref().is_some_and(|pending| self.now >= pending.due), prompt.came_from);
@@ -177,8 +196,10 @@ impl App {
                     self.pick_reply(label, key);
                 }
             },
-            (Ask::Rule { rule, .. }, _) => match rule.options()[option] {
-                Choice::Guide => self.start_typing(Purpose::Choice(Choice::Guide), ""),
+            (ask @ (Ask::Rule { .. } | Ask::Stuck(_)), _) => match ask.options()[option] {
+                choice @ (Choice::Guide | Choice::Tell | Choice::CutShort) => {
+                    self.start_typing(Purpose::Choice(choice), "")
+                }
                 Choice::Raise => self.start_typing(Purpose::Choice(Choice::Raise), &raised.unwrap_or_default()),
                 Choice::Accept => {
                     prompt.stage = Stage::Accepting;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Action, App, Effect, Focus, Mode, Overlay, Page, Purpose, Scroll, Target, VIEWS, View};
 use crate::scene::Steering;
 use crate::supervisor::Order;
-use crate::team::{Delivery, Kind, Message};
+use crate::team::{AgentId, Delivery, Kind, Message};
 
 const WRAP_UP: &str = "Please wrap up: finish this step, report where things stand, and start nothing new.";
 const LINES_PER_NOTCH: isize = 3;
@@ -17,6 +17,7 @@ fn steering(action: Action) -> Option<Steering> {
         Action::Slower => Some(Steering::Slower),
         Action::NextVerdict => Some(Steering::NextVerdict),
         Action::NextEscalation => Some(Steering::NextEscalation),
+        Action::Rewind => Some(Steering::Rewind),
         _ => None,
     }
 }
@@ -25,9 +26,10 @@ impl App {
     /// Why an action on agents does nothing here, if so.
     pub fn obstacle(&self, action: Action) -> Option<&'static str> {
         use Action::*;
-        let is_message = matches!(action, Message | MessageAll | WrapUp);
+        let is_message = matches!(action, Message | MessageAll | WrapUp | TryAgain);
         let is_control = matches!(action, Stop | StopAll | Pause | PauseAll);
         match self.mode {
+            _ if self.elsewhere.is_some() => Some("Open its run for that"),
             Mode::Replay(_) if is_message || is_control => Some("This is a recording"),
             _ if (is_message || is_control) && !self.team.is_live() => Some("This run has ended"),
             Mode::Watch if is_control => Some("crew did not start this run, so it can't stop or pause its agents"),
@@ -53,7 +55,13 @@ impl App {
             return;
         }
         match action {
-            Action::Play | Action::Faster | Action::Slower | Action::NextVerdict | Action::NextEscalation => {}
+            Action::Play
+            | Action::Faster
+            | Action::Slower
+            | Action::NextVerdict
+            | Action::NextEscalation
+            | Action::Rewind => {}
+            Action::TryAgain => self.try_again(),
             Action::Down | Action::Up | Action::Top | Action::Bottom => self.step(self.focus, action),
             Action::NextItem | Action::PreviousItem => {
                 let panel = if self.row_count().is_some() { Focus::List } else { Focus::Text };
@@ -138,6 +146,21 @@ impl App {
         }
     }
 
+    fn try_again(&mut self) {
+        if let Some(obstacle) = self.obstacle(Action::TryAgain) {
+            return self.notify(obstacle);
+        }
+        let mut failed: Vec<AgentId> = self.team.failed_agents().map(|agent| agent.id.clone()).collect();
+        let is_on_problems = matches!(self.overlay, Some(Overlay::Reader(super::Reader { page: Page::Problems, .. })));
+        if failed.contains(&self.selected) && !is_on_problems {
+            failed = vec![self.selected.clone()];
+        }
+        if failed.is_empty() {
+            self.notify("No agent has failed");
+        }
+        self.effects.extend(failed.into_iter().map(|agent| Effect::Order(Order::TryAgain(agent))));
+    }
+
     /// The words of the last message to the selected agent, if it failed.
     fn undelivered_text(&self) -> String {
         let last = self.team.mail.conversation().iter().rev().find_map(|posting| match self.team.mail.open(posting) {
@@ -145,7 +168,8 @@ impl App {
             _ => None,
         });
         last.filter(|sent| matches!(sent.delivery, Delivery::Failed { .. }))
-            .map(|sent| sent.text.clone())
+            // What is typed next must not run into it.
+            .map(|sent| format!("{} ", sent.text))
             .unwrap_or_default()
     }
 

@@ -4,12 +4,11 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Position;
 
 use super::{Action, App, Context, Effect, Focus, Mode, Overlay, View};
-use crate::supervisor::Order;
 use crate::terminal::input::{Gesture, Input, Mouse};
 
 impl App {
     pub fn input(&mut self, input: Input) -> Vec<Effect> {
-        if matches!(self.overlay, Some(Overlay::Welcome)) && self.leave_welcome(&input) {
+        if self.greet(&input) {
             return std::mem::take(&mut self.effects);
         }
         match input {
@@ -28,22 +27,6 @@ impl App {
     /// Whether this input is the lead's, whatever the team is doing.
     pub fn leaves_to_lead(&self, input: &Input) -> bool {
         self.is_in_pane() && !matches!(input, Input::Key { key: Some(key), .. } if self.is_crews(*key))
-    }
-
-    /// Any key closes the welcome. Says whether the key is used up; one that isn't does what it always does.
-    fn leave_welcome(&mut self, input: &Input) -> bool {
-        let key = match input {
-            Input::Key { key: Some(key), .. } => *key,
-            Input::Paste(_) => KeyCode::Null.into(),
-            _ => return false,
-        };
-        self.overlay = None;
-        match self.keymap.action(Context::Escalation, key) {
-            Some(Action::Open | Action::Allow) => self.effects.push(Effect::Order(Order::HangUp { paused: false })),
-            Some(Action::Back) => {}
-            _ => return false,
-        }
-        true
     }
 
     fn is_crews(&self, key: KeyEvent) -> bool {
@@ -78,7 +61,7 @@ impl App {
             }
             Some(Overlay::Reader(_)) if let Some(action) = action => self.reader_action(action, armed),
             None if let Some(action) = action => self.act(action, armed),
-            Some(Overlay::Reader(_) | Overlay::Welcome) | None => {}
+            Some(Overlay::Reader(_) | Overlay::Welcome { .. }) | None => {}
         }
     }
 

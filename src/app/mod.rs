@@ -1,7 +1,9 @@
 //! What the user is looking at and doing. It takes input and returns effects: no I/O and no clock.
 
+mod absence;
 mod action;
 mod answering;
+mod board;
 mod dashboard;
 mod input;
 mod keymap;
@@ -20,6 +22,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use action::{ACTIONS, Action, Context};
+pub use board::{Board, Errand, LiveRun};
 use chrono::{DurationRound, FixedOffset, Offset, TimeDelta, Utc};
 use crossterm::event::KeyEvent;
 pub use keymap::{Keymap, label};
@@ -36,8 +39,10 @@ pub use undoing::Undoing;
 
 use crate::review::{Plan, Undo};
 pub use crate::scene::Mode;
+use crate::scene::Progress;
 use crate::scene::{Playback, Scene, Steering};
 use crate::supervisor::{Budget, Order, Reach};
+use crate::team::Background;
 use crate::team::{Agent, AgentId, Fact, Team, Time};
 use crate::terminal::input::{Input, Mouse};
 use crate::theme::Theme;
@@ -79,8 +84,19 @@ pub enum Overlay {
     Prompt(Box<Prompt>),
     Undo(Undoing),
     ConfirmQuit,
-    /// Greets a user who comes back to the run.
-    Welcome,
+    /// Greets a user who comes back to the run, with what has happened since they left.
+    Welcome {
+        since: Option<Time>,
+    },
+}
+
+/// What `crew teams` knows of the request that it shows, in place of the team that it is from.
+#[derive(Debug, Clone)]
+pub struct Elsewhere {
+    pub project: String,
+    pub background: Background,
+    /// Where it stands among how many, over all runs.
+    pub place: (usize, usize),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -102,6 +118,8 @@ pub enum Effect {
     Plan(Undo),
     CarryOut(Box<Plan>),
     Steer(Steering),
+    /// The line that was typed for [`Purpose::Asked`].
+    Typed(String),
     Detach,
     Quit,
 }
@@ -121,6 +139,13 @@ pub struct App {
     /// Whether older history is still being read.
     pub catching_up: bool,
     pub is_quitting: bool,
+    /// Whether the user has yet to find the dashboard, on their first launch.
+    pub is_newcomer: bool,
+    pub elsewhere: Option<Elsewhere>,
+    progress: Progress,
+    last_input: Time,
+    /// The user has just come back, after being away since then.
+    news_due: Option<Time>,
     pub pictures: HashMap<(PathBuf, Size), Result<Protocol, String>>,
 
     pub view: View,
@@ -161,6 +186,11 @@ impl App {
             budget: None,
             catching_up: false,
             is_quitting: false,
+            is_newcomer: false,
+            elsewhere: None,
+            progress: Progress::default(),
+            last_input: now,
+            news_due: None,
             pictures: HashMap::new(),
             view: View::Lead,
             focus: if mode == Mode::Host { Focus::Pane } else { Focus::Roster },
@@ -184,7 +214,8 @@ impl App {
     }
 
     /// Takes the session as it now stands. Follow it with [`Self::refresh`].
-    pub fn see(&mut self, Scene { team, mode, reach, limitation, budget, catching_up, .. }: Scene) {
+    pub fn see(&mut self, Scene { team, mode, reach, limitation, budget, catching_up, progress, .. }: Scene) {
+        self.progress = progress;
         (self.team, self.mode, self.reach) = (team, mode, reach);
 
         (self.limitation, self.budget, self.catching_up) = (limitation, budget, catching_up);
@@ -261,7 +292,8 @@ impl App {
     pub fn refresh(&mut self) -> Vec<Effect> {
         self.notice.take_if(|(until, _)| self.now >= *until);
         self.refresh_prompt();
-        self.overlay.take_if(|overlay| matches!(overlay, Overlay::Welcome) && self.team.hung_up_at().is_none());
+        self.refresh_welcome();
+        self.is_newcomer &= self.focus == Focus::Pane;
         std::mem::take(&mut self.effects)
     }
 

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use crossterm::event::KeyEvent;
 
 use super::{Action, Anchor, Focus, Scroll};
-use crate::team::{Answer, Ask, Escalation, Form, Question, Time};
+use crate::team::{Answer, Ask, Background, Escalation, Form, Question, Time};
 use crate::text::pieces;
 
 pub(super) const DEAF_FOR: TimeDelta = TimeDelta::milliseconds(500);
@@ -20,6 +20,7 @@ const MARKDOWN_PIECE: usize = 16 * 1024;
 pub struct Prompt {
     /// It is kept, so that an answer is bound to what was on the screen.
     pub escalation: Arc<Escalation>,
+    pub background: Background,
     /// Its text, cut up so that only what is in view has to be laid out.
     pub pieces: Vec<Range<usize>>,
     pub stage: Stage,
@@ -54,10 +55,11 @@ pub enum Stage {
 }
 
 impl Prompt {
-    pub(super) fn new(escalation: Arc<Escalation>, came_from: Focus) -> Self {
+    pub(super) fn new(escalation: Arc<Escalation>, background: Background, came_from: Focus) -> Self {
         let size = if matches!(escalation.ask, Ask::Plan { .. }) { MARKDOWN_PIECE } else { PIECE };
         Self {
             pieces: pieces(escalation.ask.text(), size),
+            background,
             escalation,
             stage: Stage::Deciding,
             scroll: Scroll::default(),
@@ -157,8 +159,7 @@ impl Prompt {
                 grants.iter().map(|grant| (grant.as_str(), "")).collect()
             }
             _ if self.stage == Stage::Accepting => Vec::new(),
-            (Ask::Rule { rule, .. }, _) => rule.options().iter().map(|choice| (choice.label(), "")).collect(),
-            _ => Vec::new(),
+            (ask, _) => ask.options().iter().map(|choice| (choice.label(), "")).collect(),
         }
     }
 

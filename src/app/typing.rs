@@ -24,6 +24,8 @@ pub enum Purpose {
         id: String,
         comment: Box<Comment>,
     },
+    /// An answer to this question of `crew teams`.
+    Asked(String),
     // The rest belong to the escalation that is open.
     Denial,
     OwnAnswer,
@@ -90,7 +92,9 @@ impl App {
             Purpose::Filter => {}
             Purpose::Denial => self.answer(Answer::Deny { reason: text }, key),
             Purpose::Comment { id, comment } => self.finish_comment(id, Comment { text, ..*comment }),
+            Purpose::Choice(choice @ Choice::CutShort) => self.answer(Answer::Choose { choice, text }, key),
             _ if text.is_empty() => self.deafen(),
+            Purpose::Asked(_) => self.effects.push(Effect::Typed(text)),
             Purpose::SearchDiff => {
                 self.review.search = text;
                 self.find_in_diff(true);

@@ -163,7 +163,7 @@ impl Decoder {
                 let turn = match reason.as_str() {
                     "aborted" => Turn::Interrupted,
                     // The hook and the transcript bring the error's words.
-                    "error" => Turn::Failed { error: String::new() },
+                    "error" => Turn::Failed { error: String::new(), outage: None },
                     _ => Turn::Ended,
                 };
                 (at, vec![Fact::Turn { agent: whose(agent), turn }])

@@ -10,8 +10,8 @@ use super::prices::model_id;
 use super::{Aliases, address, field};
 use crate::files::real_path;
 use crate::team::{
-    AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Profile, Sighting, TaskChange, TaskFields, Time,
-    ToolCall, Turn,
+    AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Outage, Profile, Sighting, TaskChange, TaskFields,
+    Time, ToolCall, Turn,
 };
 use crate::text::clip;
 use crate::workflow::{brief, report};
@@ -106,6 +106,25 @@ pub(super) fn report(agent: &AgentId, text: &str) -> Option<Fact> {
     holds_verdict.then(|| Fact::Reported { agent: agent.clone(), text: text.trim().into() })
 }
 
+/// A command is all in its subject. Hooks spell out defaults that transcripts leave out, so those don't count.
+fn input_digest(tool: &str, input: &Value) -> Option<String> {
+    let mut given = input.as_object().filter(|_| tool != "Bash")?.clone();
+    given.retain(|name, value| name != "description" && !matches!(value, Value::Null | Value::Bool(false)));
+    given.sort_keys();
+    let mut digest = crate::text::digest(&[Value::Object(given).to_string().as_bytes()]);
+    digest.truncate(12);
+    Some(digest)
+}
+
+/// What the code of a failed turn's error says of trying again.
+pub fn outage(code: Option<&str>) -> Option<Outage> {
+    match code? {
+        "rate_limit" => Some(Outage::Limit),
+        "server_error" | "overloaded" => Some(Outage::Overload),
+        _ => None,
+    }
+}
+
 impl Use {
     pub fn begin(&self, folder: Option<&str>, aliases: &Aliases, events: &mut Vec<Event>) {
         let call = describe(&self.tool, &self.input, folder);
@@ -116,7 +135,8 @@ impl Use {
                 field(&self.input, "subagent_type"),
             );
         }
-        events.push(Fact::Called { agent: self.agent.clone(), id: self.id.clone(), call }.at(self.began));
+        let input = input_digest(&self.tool, &self.input);
+        events.push(Fact::Called { agent: self.agent.clone(), id: self.id.clone(), call, input }.at(self.began));
         // In auto mode this is what takes the place of a subagent's last words.
         if let ("SubagentHandback", Some(text)) = (self.tool.as_str(), message_text(&self.input)) {
             let (id, text) = (format!("{}/report", self.id), clip(text.trim(), TEXT_BYTES));

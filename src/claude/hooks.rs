@@ -200,7 +200,8 @@ impl Decoder {
             "StopFailure" => {
                 let error =
                     ["last_assistant_message", "error_details", "error"].iter().find_map(|name| field(payload, name));
-                turn(Turn::Failed { error: clip(error.unwrap_or("API error"), OUTPUT_BYTES) });
+                let outage = super::calls::outage(field(payload, "error"));
+                turn(Turn::Failed { error: clip(error.unwrap_or("API error"), OUTPUT_BYTES), outage });
             }
             "SessionEnd" if !agent.is_lead() => turn(Turn::Stopped),
             "Notification" if payload["notification_type"] == "permission_prompt" => return Some(Moment::DialogWaits),

@@ -4,6 +4,7 @@ mod aliases;
 pub mod arguments;
 pub mod bridge;
 mod calls;
+pub mod commands;
 pub mod follower;
 mod home;
 pub mod hooks;

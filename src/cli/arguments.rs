@@ -49,6 +49,8 @@ pub(super) enum Command {
         /// A run's id or part of it [default: this project's, with a choice if there are several]
         run: Option<String>,
     },
+    /// Show all your live runs on one screen, with one queue of requests
+    Teams,
     /// Drive a live run from a script
     Ctl {
         #[command(subcommand)]

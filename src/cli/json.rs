@@ -49,6 +49,9 @@ struct AgentEntry<'a> {
     parent: Option<&'a str>,
     task: Option<&'a str>,
     context_percent: Option<u64>,
+    doing: String,
+    /// How long a busy agent has given no sign of life.
+    quiet_seconds: Option<i64>,
     error: Option<&'a str>,
 }
 
@@ -223,6 +226,8 @@ fn agent<'a>(team: &'a Team, agent: &'a Agent) -> AgentEntry<'a> {
         parent: agent.parent().map(|parent| team.name_of(parent.as_str())),
         task: team.task_of(agent).map(|task| task.id.as_str()),
         context_percent: agent.context_percent(),
+        doing: team.doing(agent).in_words(),
+        quiet_seconds: agent.state.is_busy().then(|| (chrono::Utc::now() - agent.last_heard()).num_seconds().max(0)),
         error: agent.error(),
     }
 }

@@ -73,6 +73,10 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
     let setup = || setup::load(cli.theme.as_deref());
     match command {
         Command::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),
+        Command::Teams => {
+            output::need_terminal()?;
+            crate::teams::run(setup()?, cli.theme.clone())
+        }
         Command::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
         Command::Watch { session } => watch::run(setup()?, session.as_deref()),
         Command::Demo => replay::demo(setup()?),

@@ -62,6 +62,7 @@ pub struct Config {
     pub notify: Notify,
     pub runs: Runs,
     pub proof: crate::proof::Settings,
+    pub watchdog: crate::watchdog::Settings,
     pub rules: Rules,
     pub keys: BTreeMap<Spanned<String>, Keys>,
 }
@@ -127,6 +128,7 @@ impl Default for Config {
             notify: Notify::default(),
             runs: Runs::default(),
             proof: Default::default(),
+            watchdog: Default::default(),
             rules: Rules::default(),
             keys: BTreeMap::new(),
         }

@@ -32,6 +32,12 @@ impl Git {
         self.resolve("HEAD").unwrap_or_default()
     }
 
+    /// `None` where no branch is checked out.
+    pub fn branch(&self) -> Option<String> {
+        let name = self.run(&["symbolic-ref", "--short", "--quiet", "HEAD"], &[]).ok()?;
+        Some(String::from_utf8_lossy(&name).trim().into())
+    }
+
     /// The digest of what `name` stands for.
     pub fn resolve(&self, name: &str) -> Option<String> {
         let digest = self.run(&["rev-parse", "--verify", "--end-of-options", name], &[]).ok()?;

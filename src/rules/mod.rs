@@ -180,7 +180,7 @@ fn decision<'a>(team: &'a Team, wanted: Rule, wanted_scope: &str) -> Option<(Tim
     })
 }
 
-fn has_crew_role(agent: &Agent) -> bool {
+pub fn has_crew_role(agent: &Agent) -> bool {
     agent.role().is_some_and(is_crew_role)
 }
 

@@ -40,7 +40,7 @@ fn builder_runs(id: &str, command: &str, status: CallStatus) -> [Fact; 2] {
     let call = ToolCall { tool: "Bash".into(), subject: command.into() };
     let result = CallResult { status, output: String::new() };
     [
-        Fact::Called { agent: "builder".into(), id: id.into(), call },
+        Fact::Called { agent: "builder".into(), id: id.into(), call, input: None },
         Fact::Returned { agent: "builder".into(), id: id.into(), result },
     ]
 }
@@ -105,7 +105,7 @@ fn a_task_whose_id_was_reused_is_proved_by_its_own_request() {
     };
     let pass = Fact::Reported { agent: "qa".into(), text: "T1: PASS".into() };
     let call = ToolCall { tool: "Bash".into(), subject: "ls".into() };
-    let looked = Fact::Called { agent: "qa".into(), id: "ls".into(), call };
+    let looked = Fact::Called { agent: "qa".into(), id: "ls".into(), call, input: None };
     let team = team(&[&request("1", "Filter"), &[looked, pass], &request("2", "Export")]);
     let refusals = |id: &str| breaches(&team, AgentId::lead().as_str(), Intent::Complete(id.into())).len();
     assert_eq!((refusals("1"), refusals("2")), (0, 1));

@@ -59,6 +59,11 @@ impl Screen {
     }
 }
 
+/// It is true once.
+fn is_first_launch(state: &std::path::Path) -> bool {
+    std::fs::File::create_new(state.join("greeted")).is_ok()
+}
+
 async fn tell(wire: &mut Wire, response: Response) {
     let _ = timeout(TELL_WITHIN, wire.send(&response, None)).await;
 }
@@ -97,9 +102,12 @@ impl Server {
             let _ = point_ssh_agent(&self.ssh_agent, agent);
         }
         self.unattended.end(&self.session);
+        let since = self.session.look().await.and_then(|scene| scene.team.detached_since());
         self.session.note(Fact::Attached { attached: true });
+        app.is_newcomer = is_first_launch(&self.setup.folders.state);
         // It closes by itself if there is nothing to say.
-        (app.overlay, app.zoomed, app.is_quitting) = (Some(Overlay::Welcome), self.zoomed, self.lead.is_quitting());
+        (app.overlay, app.zoomed, app.is_quitting) =
+            (Some(Overlay::Welcome { since }), self.zoomed, self.lead.is_quitting());
         self.attachment = Some(Attachment { wire, tty: Arc::new(tty), window, screen: Screen::Lent(Box::new(app)) });
         self.show().await;
     }

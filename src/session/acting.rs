@@ -66,6 +66,7 @@ impl Session {
             return;
         }
         self.supervise();
+        self.follow_commands();
         if let Kind::Hosted(hosted) = &mut self.kind {
             hosted.note_holds(self.supervisor.holds(&self.team));
             hosted.review_calls(&self.team);
@@ -74,7 +75,7 @@ impl Session {
             self.lookout.due = None;
             return;
         }
-        for alert in self.lookout.look(&self.team, Utc::now(), self.supervisor.proofs.are_under_way()) {
+        for alert in self.lookout.look(&self.team, Utc::now(), self.supervisor.has_more_to_do()) {
             self.alert(alert);
         }
     }
@@ -102,6 +103,7 @@ impl Session {
             (Step::Command(line), Kind::Hosted(hosted)) => hosted.command(line),
             (Step::CancelProof, Kind::Hosted(hosted)) => hosted.bench.set_cancelled(true),
             (Step::Reply(..) | Step::Command(_) | Step::CancelProof, _) => {}
+            (Step::EndCommand(call), _) => self.end_command(call),
             (Step::Prove { owed, afresh }, _) => self.prepare_proof(owed, afresh),
             (Step::Approve(check), _) => {
                 let approvals = self.setup.approvals();

@@ -32,6 +32,7 @@ use crate::rules::Intent;
 use crate::setup::Setup;
 use crate::supervisor::{Budget, Proofs, Reach, Supervisor};
 use crate::team::{Fact, Team, Time};
+use crate::watchdog::Watchdog;
 
 /// How long after the lead's first response a layer that has not shown itself is taken to be off.
 const LAYERS_SHOW_WITHIN: Duration = Duration::from_secs(2);
@@ -65,6 +66,9 @@ pub(super) struct Hosted {
     pub limitation: Option<&'static str>,
     pub program: PathBuf,
     pub bench: Arc<Bench>,
+    pub leader: Pid,
+    /// When to look at the output of the commands that are running.
+    pub next_look: Option<Time>,
     /// Taken when the session's thread begins to listen.
     unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
     incoming: mpsc::Receiver<Incoming>,
@@ -119,6 +123,8 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             limitation: expected.limitation(),
             program: hosting.program,
             bench: Arc::default(),
+            leader,
+            next_look: None,
             unopened: Some((hosting.door, Arc::new(reader), to_session)),
             incoming,
             hooks: HashMap::new(),
@@ -136,6 +142,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         // An order can come before the first hook does.
         supervisor.reach.hooks = expected.hooks;
         supervisor.expects_bridge = expected.bridge;
+        supervisor.watchdog = Some(Watchdog::new(config.watchdog.clone()));
         supervisor.proofs = Proofs::new(config.proof.automatic, setup.approvals().read());
         let events = facts.into_iter().map(|fact| fact.at(launched)).collect();
         Beginning { kind: Kind::Hosted(Box::new(hosted)), supervisor, record, events }

@@ -6,6 +6,7 @@
 
 mod acting;
 mod calls;
+mod commands;
 mod filing;
 mod handle;
 mod hook_reader;
@@ -64,6 +65,8 @@ enum Update {
     Events(Vec<Event>),
     /// From the run that this one resumes.
     Earlier(Vec<Event>),
+    /// What running commands have printed. It is no part of the record, which gets their results.
+    Printed(Vec<Event>),
     Found(Found),
     FollowerFinished,
     /// The working tree has been looked over, as this hook had to wait for.
@@ -268,6 +271,7 @@ impl Session {
                 self.record.take_as_written(&events);
                 self.apply_unrecorded(&events);
             }
+            Update::Printed(events) => self.apply_unrecorded(&events),
             Update::PastKnown => self.record.past_is_known(),
             Update::Answer(done) => {
                 let _ = done.send(());
@@ -295,7 +299,8 @@ impl Session {
             Kind::Replayed(player) => player.deadline(),
         };
         let finishing = self.finishing.as_ref().map(|(_, deadline)| *deadline);
-        [of_kind, finishing, self.lookout.due.map(instant), self.supervisor.due.map(instant)]
+        let next_look = if let Kind::Hosted(hosted) = &self.kind { hosted.next_look.map(instant) } else { None };
+        [of_kind, finishing, next_look, self.lookout.due.map(instant), self.supervisor.due.map(instant)]
             .into_iter()
             .flatten()
             .min()

@@ -6,11 +6,13 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use crate::scene::Progress;
-use crate::team::{Ask, EscalationId, State, Team, Time};
+use crate::team::{AgentId, Ask, EscalationId, State, Team, Time};
 use crate::text::one_line;
 
 /// The lead's dialog opens a moment before the hook that explains it.
 const DIALOG_EXPLAINED_WITHIN: TimeDelta = TimeDelta::milliseconds(400);
+/// The bridge tells of a failure before the hook that has the error's words.
+const ERROR_EXPLAINED_WITHIN: TimeDelta = TimeDelta::seconds(1);
 /// Between one agent's end and the turn that it sets off, everyone is idle for a moment.
 const QUIET_MEANS_FINISHED: TimeDelta = TimeDelta::milliseconds(1_500);
 /// A message that is on its way is about to set off a turn, unless it has been for this long.
@@ -30,6 +32,8 @@ pub struct Alert {
 #[serde(rename_all = "snake_case")]
 pub enum AlertEvent {
     NeedsYou,
+    Stuck,
+    Failed,
     Finished,
 }
 
@@ -39,6 +43,7 @@ pub(super) struct Lookout {
     /// When to look again although nothing has happened.
     pub due: Option<Time>,
     announced: HashSet<EscalationId>,
+    announced_failures: HashSet<AgentId>,
     announced_hang_up: Option<Time>,
     /// Whether the end of the work that is under way is worth a notification.
     announces_end: bool,
@@ -50,6 +55,7 @@ impl Lookout {
     pub fn look(&mut self, team: &Team, now: Time, has_more_to_do: bool) -> Vec<Alert> {
         self.due = None;
         let mut alerts = self.new_escalations(team, now);
+        alerts.extend(self.new_failures(team, now));
         if team.hung_up_at() > self.announced_hang_up {
             self.announced_hang_up = team.hung_up_at();
             let summary = "the terminal closed, so every agent is paused; `crew open` returns to the run";
@@ -74,8 +80,25 @@ impl Lookout {
                 self.look_again(open.at + DIALOG_EXPLAINED_WITHIN);
             } else if self.announced.insert(open.id.clone()) {
                 let name = one_line(team.name_of(open.agent.as_str()));
-                let alert = Alert::of_team(AlertEvent::NeedsYou, team, &format!("{name} {}", open.ask.summary()));
+                let event = if matches!(open.ask, Ask::Stuck(_)) { AlertEvent::Stuck } else { AlertEvent::NeedsYou };
+                let alert = Alert::of_team(event, team, &format!("{name} {}", open.ask.summary()));
                 alerts.push(Alert { kind: Some(open.ask.kind()), agent: Some(name), ..alert });
+            }
+        }
+        alerts
+    }
+
+    fn new_failures(&mut self, team: &Team, now: Time) -> Vec<Alert> {
+        self.announced_failures.retain(|id| team.agent(id).is_some_and(|agent| agent.state == State::Failed));
+        let mut alerts = Vec::new();
+        for agent in team.failed_agents() {
+            if agent.error() == Some("") && now < agent.since + ERROR_EXPLAINED_WITHIN {
+                self.look_again(agent.since + ERROR_EXPLAINED_WITHIN);
+            } else if self.announced_failures.insert(agent.id.clone()) {
+                let name = one_line(&agent.name);
+                let alert =
+                    Alert::of_team(AlertEvent::Failed, team, &format!("{name} has failed: {}", agent.failure()));
+                alerts.push(Alert { agent: Some(name), ..alert });
             }
         }
         alerts
@@ -188,7 +211,7 @@ mod tests {
     fn a_team_with_a_failed_agent_has_not_finished() {
         let mut run = Run::new();
         run.then(turn("dev", Turn::Began));
-        run.then(turn("dev", Turn::Failed { error: "overloaded".into() }));
+        run.then(turn("dev", Turn::Failed { error: "overloaded".into(), outage: None }));
         assert!(run.after(2).iter().all(|alert| alert.event != AlertEvent::Finished));
         assert_eq!(run.lookout.progress, Progress::Failed);
     }

@@ -11,13 +11,14 @@ use crate::journal::Run;
 use crate::scene::{Playback, Steering};
 use crate::setup::Setup;
 use crate::supervisor::{Order, Receipt, Refusal, Supervisor};
-use crate::team::{Answer, Event, Fact, Settlement, Time};
+use crate::team::{Event, Fact, Settlement, Time};
 
 /// Longer silences are cut to this.
 const LONGEST_GAP: Duration = Duration::from_secs(4);
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=256.0;
 /// A jump gives the screen and the keys a turn this often.
 const SLICE: Duration = Duration::from_millis(30);
+const REWIND_BY: chrono::TimeDelta = chrono::TimeDelta::seconds(10);
 
 pub struct Recording {
     pub run: Run,
@@ -42,17 +43,24 @@ enum Goal {
     /// More verdicts than this.
     Verdict(usize),
     Escalation,
+    /// The last event up to this time.
+    Moment(Time),
+}
+
+fn events_of(run: &Run) -> Receiver<Event> {
+    let ((sender, events), journal) = (sync_channel(256), run.clone());
+    std::thread::spawn(move || journal.read(|event| _ = sender.send(event)));
+    events
 }
 
 pub fn replay(setup: Setup, Recording { run, is_demo }: Recording) -> Result<Handle> {
     let mut length = 0;
     run.read(|_| length += 1)?;
-    let (sender, events) = sync_channel(256);
-    let journal = run.clone();
-    std::thread::spawn(move || journal.read(|event| _ = sender.send(event)));
+    let events = events_of(&run);
     let next = events.recv().ok();
     let playback = Playback {
         is_demo,
+        waits_for_answer: false,
         paused: false,
         speed: 1.0,
         progress: 0.0,
@@ -84,6 +92,7 @@ impl Player {
         self.playback.clock = self.playback.clock.max(event.at);
         self.playback.progress =
             if self.next.is_some() { (self.played as f64 / self.length as f64).min(0.99) } else { 1.0 };
+        self.playback.waits_for_answer = self.waits_for_answer();
         self.schedule();
         Some(event)
     }
@@ -115,11 +124,13 @@ impl Session {
             && let Some(event) = player.advance()
         {
             let goal = player.seeking;
+            let next_is_at = player.next.as_ref().map_or(Time::MAX_UTC, |next| next.at);
             let is_question = matches!(event.fact, Fact::Asked { .. });
-            let may_judge = matches!(event.fact, Fact::Reported { .. } | Fact::Document { .. });
+            let may_judge = matches!(event.fact, Fact::Reported { .. } | Fact::Filed { .. } | Fact::Document { .. });
             self.apply(vec![event]);
             let has_arrived = match goal {
                 Some(Goal::Escalation) => is_question,
+                Some(Goal::Moment(moment)) => next_is_at > moment,
                 Some(Goal::Verdict(known)) if may_judge => {
                     self.derive();
                     self.team.evidence().verdicts().count() > known
@@ -137,9 +148,14 @@ impl Session {
 
     pub(super) fn steer(&mut self, steering: Steering) {
         let verdicts = self.team.evidence().verdicts().count();
-        let Some(player) = self.player() else { return };
+        let (Kind::Replayed(player), Some(run)) = (&mut self.kind, &self.record.run) else { return };
         let playback = &mut player.playback;
         match steering {
+            // The model can't forget, so it is built again from the start.
+            Steering::Rewind => {
+                player.rewind(run);
+                self.team = Default::default();
+            }
             _ if playback.has_ended() => return self.notify(Notice::Text("The recording has ended".into())),
             Steering::PlayOrPause => playback.paused = !playback.paused,
             Steering::Faster => playback.speed = (playback.speed * 2.0).min(*SPEEDS.end()),
@@ -152,20 +168,36 @@ impl Session {
     }
 
     pub(super) fn answer_recording(&mut self, order: &Order) -> Result<Receipt, Refusal> {
+        let asked = self.team.queue().first().cloned();
         let Some(event) = self.player().filter(|player| player.waits_for_answer()).and_then(Player::advance) else {
             return Err(Refusal("this is a recording, so an answer changes nothing".into()));
         };
+        let receipt = match (&event.fact, order, asked) {
+            (
+                Fact::Settled { settlement: Settlement::User(recorded), .. },
+                Order::Answer { answer, .. },
+                Some(asked),
+            ) if std::mem::discriminant(recorded) != std::mem::discriminant(answer) => Receipt::Delayed(format!(
+                "The recording goes on from its own answer: {}",
+                recorded.in_words(&asked.ask)
+            )),
+            _ => Receipt::Done,
+        };
         self.apply(vec![event]);
-        Ok(match order {
-            Order::Answer { answer: Answer::Allow, .. } => Receipt::Done,
-            _ => {
-                Receipt::Delayed("This is a recording, in which the request was allowed. It goes on from there".into())
-            }
-        })
+        Ok(receipt)
     }
 }
 
 impl Player {
+    fn rewind(&mut self, run: &Run) {
+        // Keys that come in a row add up.
+        let from = if let Some(Goal::Moment(moment)) = self.seeking { moment } else { self.playback.clock };
+        self.events = events_of(run);
+        self.next = self.events.recv().ok();
+        self.playback.clock = self.next.as_ref().map_or(Time::default(), |first| first.at);
+        (self.played, self.seeking) = (0, Some(Goal::Moment((from - REWIND_BY).max(self.playback.clock))));
+    }
+
     /// A jump ends in a pause, so that there is time to look. The demo is there to be watched, and goes on.
     fn stop_seeking(&mut self) {
         (self.seeking, self.playback.paused) = (None, !self.playback.is_demo);

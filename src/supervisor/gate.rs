@@ -86,7 +86,11 @@ impl Supervisor {
             Holds::Only(agents) => agents.contains(&call.agent),
         };
         let is_asked_about = call.held && team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { .. }));
-        if is_held || is_asked_about || call.awaits_proof { Decision::Hold } else { Decision::Run }
+        if is_held || is_asked_about || call.awaits_proof || is_held_in_loop(team, &call.agent) {
+            Decision::Hold
+        } else {
+            Decision::Run
+        }
     }
 
     fn rules_failed(&mut self, team: &Team, fault: String) {
@@ -129,7 +133,10 @@ impl Supervisor {
         if agent.turns.stopped_at() > Some(call.arrived) {
             return Decision::Answer(halt("The user stopped this agent."));
         }
-        let is_paused = team.is_paused(agent) || self.is_over_budget() || self.being_undone.contains(&agent.id);
+        let is_paused = team.is_paused(agent)
+            || self.is_over_budget()
+            || self.being_undone.contains(&agent.id)
+            || is_held_in_loop(team, &agent.id);
         if let Some(reason) = self.objection(team, ticket, agent, &call.id, is_paused || call.held) {
             return Decision::Answer(refuse(&reason));
         }
@@ -204,4 +211,8 @@ impl Supervisor {
         let (agent, call, rule, text) = (agent.clone(), call.clone(), breach.rule, breach.summary.clone());
         self.record(Fact::Ruled { agent, call, rule, text, refused });
     }
+}
+
+fn is_held_in_loop(team: &Team, agent: &AgentId) -> bool {
+    team.queue().iter().any(|open| open.agent == *agent && matches!(&open.ask, Ask::Stuck(snag) if snag.holds))
 }

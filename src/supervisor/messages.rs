@@ -58,6 +58,16 @@ impl Supervisor {
         self.outbox.waiting.push(Letter { id, to: to.clone(), text, met_turn: false, objects, wakes });
     }
 
+    /// Tells the lead what the user did to another agent. Unless it `wakes`, that waits for the lead's next turn.
+    pub(super) fn tell_lead(&mut self, team: &Team, text: String, wakes: bool) {
+        let (id, to) = (MessageId::from(self.new_id()), AgentId::lead());
+        if wakes && self.reach.bridge && !self.stops.covers(&to) {
+            self.queue_message(team, to, text);
+        } else if self.reach.hooks {
+            self.outbox.waiting.push(Letter { id, to, text, met_turn: false, objects: false, wakes: false });
+        }
+    }
+
     /// A message would start the agent again.
     pub(super) fn withdraw_messages(&mut self, to: &AgentId) {
         for letter in self.outbox.waiting.extract_if(.., |letter| letter.to == *to).collect::<Vec<_>>() {
@@ -163,12 +173,16 @@ impl Supervisor {
             } else if is_under_way && self.reach.hooks {
                 self.outbox.waiting.push(Letter { met_turn: true, ..letter });
             } else if self.reach.bridge && agent.id.is_lead() {
-                self.command(&Command::Prompt { text: letter.text }, Errand::Message { id, proves_delivery: true });
-            } else if self.reach.bridge {
                 self.command(
-                    &Command::Send { agent: address(agent), text },
-                    Errand::Message { id, proves_delivery: false },
+                    &Command::Prompt { text: letter.text },
+                    Errand::Message { id, proves_delivery: true, otherwise: None },
                 );
+            } else if self.reach.bridge {
+                // After Esc in the lead's turn, Claude Code refuses this until the lead is prompted again.
+                let post = |(team, member)| Step::Post { id: id.clone(), team, member, text: text.clone() }.into();
+                let otherwise = self.mailbox(team, agent).map(post);
+                let errand = Errand::Message { id, proves_delivery: false, otherwise };
+                self.command(&Command::Send { agent: address(agent), text }, errand);
             } else if let Some((team, member)) = self.mailbox(team, agent) {
                 self.steps.push(Step::Post { id, team, member, text });
             } else if (agent.id.is_lead() && self.reach.hooks) || (letter.met_turn && agent.state == State::Done) {

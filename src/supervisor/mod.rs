@@ -8,9 +8,11 @@ mod gate;
 mod messages;
 mod orders;
 mod proofs;
+mod recovery;
 mod stops;
 #[cfg(test)]
 mod tests;
+mod watching;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -28,8 +30,10 @@ use crate::team::{
     Agent, AgentId, Answer, Ask, CallId, Dialog, Escalation, EscalationId, Fact, Form, Kind, MessageId, Rule,
     Settlement, Team, Time, Turn,
 };
+use crate::watchdog::Watchdog;
 use gate::WaitingCall;
 use messages::Outbox;
+use recovery::Tries;
 use stops::Stops;
 
 /// What the session is to do.
@@ -51,6 +55,8 @@ pub enum Step {
         afresh: bool,
     },
     CancelProof,
+    /// Kill the process that runs this call.
+    EndCommand(CallId),
     /// Remember that this check may run in this project.
     Approve(Check),
     /// A line for the user.
@@ -89,6 +95,8 @@ enum Errand {
     Message {
         id: MessageId,
         proves_delivery: bool,
+        /// The way to try if the bridge refuses.
+        otherwise: Option<Box<Step>>,
     },
 }
 
@@ -100,6 +108,12 @@ pub struct Supervisor {
     pub budget: Option<Budget>,
 
     pub proofs: Proofs,
+    /// There is none in a run that crew only watches.
+    pub watchdog: Option<Watchdog>,
+    suspects_standstill: bool,
+    tries: HashMap<AgentId, Tries>,
+    /// The usage limits and the agents' contexts that were warned of.
+    nearly_used_up: HashSet<String>,
     /// When to review again although nothing has happened.
     pub due: Option<Time>,
     /// The time of the review that is under way.
@@ -196,7 +210,8 @@ impl Supervisor {
     /// The bridge has carried out a command, or failed to.
     pub fn errand_done(&mut self, team: &Team, id: u64, error: Option<String>) {
         match (self.errands.remove(&id), error) {
-            (Some(Errand::Message { id, proves_delivery }), error) => self.message_sent(id, error, proves_delivery),
+            (Some(Errand::Message { otherwise: Some(step), .. }), Some(_)) => self.steps.push(*step),
+            (Some(Errand::Message { id, proves_delivery, .. }), error) => self.message_sent(id, error, proves_delivery),
             (Some(Errand::Stop(agent)), None) if agent.is_lead() => {}
             (Some(Errand::Stop(agent)), None) => self.record(Fact::Turn { agent, turn: Turn::Stopped }),
             (Some(Errand::Stop(agent)), Some(error)) => {
@@ -226,12 +241,18 @@ impl Supervisor {
             self.watch_budget(team);
             self.raise_standing_breaches(team);
             self.review_proofs(team);
+            self.keep_watch(team);
         }
         if self.steps.is_empty() {
             self.review_calls(team);
             self.send_messages(team);
         }
         std::mem::take(&mut self.steps)
+    }
+
+    /// Whether a quiet team may yet turn out not to have finished.
+    pub fn has_more_to_do(&self) -> bool {
+        self.proofs.are_under_way() || self.suspects_standstill
     }
 
     fn withdraw_lapsed_requests(&mut self, team: &Team) {

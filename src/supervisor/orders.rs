@@ -6,10 +6,15 @@ use super::{Budget, Errand, Step, Supervisor, address};
 use crate::claude::bridge::Command;
 use crate::link::Reply;
 use crate::rules::{subject_of_loop, working_on};
-use crate::team::{Agent, AgentId, Answer, Ask, Choice, EscalationId, Fact, MessageId, Rule, SPRINT, Settlement, Team};
+use crate::team::{
+    Agent, AgentId, Answer, Ask, Choice, EscalationId, Fact, Kind, MessageId, Rule, SPRINT, Settlement, State, Team,
+    Turn,
+};
+use crate::text::{clip_words, one_line};
 
 /// In bytes. Anything longer belongs in a file that the message names.
 pub const LONGEST_MESSAGE: usize = 8_000;
+const QUOTED_TO_LEAD: usize = 500;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Order {
@@ -19,6 +24,8 @@ pub enum Order {
     },
     Stop(AgentId),
     StopEveryone,
+    /// Has an agent that failed take up its work again.
+    TryAgain(AgentId),
     /// One agent, or all of them.
     Pause {
         agent: Option<AgentId>,
@@ -73,7 +80,8 @@ impl Supervisor {
         }
         match order {
             Order::Message { to, text } => self.message(team, known(team, &to)?, text),
-            Order::Stop(agent) => self.stop(known(team, &agent)?),
+            Order::Stop(agent) => self.stop_and_tell_lead(team, known(team, &agent)?),
+            Order::TryAgain(agent) => self.try_again(team, known(team, &agent)?),
             Order::StopEveryone => self.stop_everyone(team),
             Order::Pause { .. } | Order::HangUp { .. } if !self.reach.hooks => {
                 refuse("pausing needs Claude Code's hooks, which are off here")
@@ -96,7 +104,7 @@ impl Supervisor {
         }
     }
 
-    fn message(&mut self, team: &Team, to: &Agent, text: String) -> Result<Receipt, Refusal> {
+    pub(super) fn message(&mut self, team: &Team, to: &Agent, text: String) -> Result<Receipt, Refusal> {
         if text.trim().is_empty() {
             return refuse("the message is empty");
         }
@@ -104,6 +112,10 @@ impl Supervisor {
             return refuse(format!("the message is over {LONGEST_MESSAGE} bytes; put it in a file, and name the file"));
         }
         self.stops.user_wrote_to(&to.id);
+        if !to.id.is_lead() && !self.reach.has_lost(to) {
+            let words = clip_words(&one_line(&text), QUOTED_TO_LEAD);
+            self.tell_lead(team, format!("For your information, I have written to {} myself: {words}", to.name), false);
+        }
         Ok(Receipt::Sent(self.queue_message(team, to.id.clone(), text)))
     }
 
@@ -124,6 +136,9 @@ impl Supervisor {
                 (Rule::Budget, _) => _ = self.stop_everyone(team),
                 _ => self.end_fix_loop(team, subject_of_loop(scope), *choice, text),
             }
+        }
+        if let (Ask::Stuck(snag), Answer::Choose { choice, text }) = (&escalation.ask, &answer) {
+            self.snag_answered(team, known(team, &escalation.agent)?, snag, *choice, text)?;
         }
         self.proof_answered(team, &escalation.ask, &answer);
         if let Some((ticket, (_, request))) = self.requests.extract_if(.., |_, (asked, _)| *asked == id).next() {
@@ -151,7 +166,7 @@ impl Supervisor {
             Choice::Accept => format!("I accept {work} as it is, with its open failures. Do no more on it."),
             Choice::Stop => format!("Stop all work on {work}. Leave it unfinished."),
             Choice::OneMoreRound if !self.holds_work_on(team, subject) => format!("Give {work} one more fix round."),
-            Choice::OneMoreRound | Choice::Raise => return,
+            _ => return,
         };
         if choice == Choice::Stop {
             for agent in working_on(team, subject).filter(|agent| agent.is_in_turn()) {
@@ -173,6 +188,22 @@ impl Supervisor {
             self.stop(agent)?;
         }
         Ok(self.stop_receipt("each agent"))
+    }
+
+    /// Claude Code tells the lead that it stopped a subagent itself, and of a teammate it tells nothing.
+    pub(super) fn stop_and_tell_lead(&mut self, team: &Team, agent: &Agent) -> Result<Receipt, Refusal> {
+        if agent.state == State::Failed && !agent.can_be_stopped() {
+            // Nothing of it is running, but crew would wake it.
+            self.stops.stop(&agent.id);
+            self.record(Fact::Turn { agent: agent.id.clone(), turn: Turn::Stopped });
+            return Ok(Receipt::Done);
+        }
+        let receipt = self.stop(agent)?;
+        if !agent.id.is_lead() {
+            let text = format!("I have stopped {} myself. Don't start it again unless I ask you to.", agent.name);
+            self.tell_lead(team, text, agent.kind == Kind::Teammate && agent.is_in_turn());
+        }
+        Ok(receipt)
     }
 
     fn stop(&mut self, agent: &Agent) -> Result<Receipt, Refusal> {

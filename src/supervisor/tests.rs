@@ -90,7 +90,7 @@ impl Run {
     fn attempt(&mut self, agent: &str, intent: Intent) -> Ticket {
         let (agent, id) = (AgentId::from(agent), CallId::from(format!("call{}", self.tickets)));
         let call = ToolCall { tool: "Bash".into(), subject: "make".into() };
-        self.apply(Fact::Called { agent: agent.clone(), id: id.clone(), call });
+        self.apply(Fact::Called { agent: agent.clone(), id: id.clone(), call, input: None });
         self.hook(Moment::BeforeCall { agent, call: id, intent, preview: None })
     }
 

@@ -18,6 +18,15 @@ impl ToolCall {
     pub fn command(&self) -> Option<&str> {
         (self.tool == "Bash").then_some(&self.subject)
     }
+
+    pub fn edits(&self) -> bool {
+        matches!(self.tool.as_str(), "Edit" | "MultiEdit" | "NotebookEdit" | "Write")
+    }
+
+    /// Whether it starts another agent, or waits for one.
+    pub fn delegates(&self) -> bool {
+        matches!(self.tool.as_str(), "Agent" | "Task" | "TaskOutput" | "Workflow")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,6 +66,8 @@ pub enum Entry {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Call {
     pub what: Option<ToolCall>,
+    /// A digest of its arguments.
+    pub input: Option<String>,
     pub result: Option<CallResult>,
     pub finished: Option<Time>,
 }
@@ -84,9 +95,10 @@ impl Activity {
                 let note = format!("{} ({}): {text}", if *refused { "Refused" } else { "Warning" }, rule.name());
                 self.place(at, format!("{call}/{}", rule.name()).into(), || Entry::Note(note));
             }
-            Fact::Called { id, call: what, .. } => {
-                self.update_call(at, id, |call| call.what = call.what.take().max(Some(what.clone())));
-            }
+            Fact::Called { id, call: what, input, .. } => self.update_call(at, id, |call| {
+                call.what = call.what.take().max(Some(what.clone()));
+                call.input = call.input.take().max(input.clone());
+            }),
             Fact::Returned { id, result, .. } => self.update_call(at, id, |call| {
                 call.result = call.result.take().max(Some(result.clone()));
                 call.finished = Some(call.finished.map_or(at, |known| known.min(at)));
@@ -153,6 +165,16 @@ impl Activity {
     /// Calls that have begun and not returned, oldest first.
     pub fn unfinished(&self) -> impl DoubleEndedIterator<Item = (Time, &CallId, &ToolCall)> {
         self.unfinished.iter().filter_map(|(at, id)| Some((*at, id, self.call(id)?.what.as_ref()?)))
+    }
+
+    /// The commands that went on in the background, newest first.
+    pub fn in_background(&self) -> impl Iterator<Item = (Time, &CallId, &str)> {
+        self.entries.iter().rev().filter_map(|((at, id), entry)| match entry {
+            Entry::Call(call) if call.result.as_ref()?.status == CallStatus::Background => {
+                Some((*at, id, call.what.as_ref()?.command()?))
+            }
+            _ => None,
+        })
     }
 
     /// Shell commands, oldest first.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
-use super::{Activity, AgentId, CallId, Entry, Time, ToolCall, Turn, Turns};
+use super::{Activity, AgentId, Call, CallId, Entry, Time, ToolCall, Turn, Turns};
 
 /// Ordered so that the more specific sighting wins: any agent looks like a subagent at first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -110,6 +110,7 @@ pub struct Agent {
     given_brief: bool,
     pub(super) context_used: Latest<u64>,
     pub(super) retry: Latest<String>,
+    pub(super) printed: Latest<(CallId, String)>,
     pub(super) paused: Latest<bool>,
     pub(super) stopping: Latest<bool>,
     pub(super) holds: BTreeMap<CallId, Latest<bool>>,
@@ -143,6 +144,7 @@ impl Agent {
             given_brief: false,
             context_used: Latest::default(),
             retry: Latest::default(),
+            printed: Latest::default(),
             paused: Latest::default(),
             stopping: Latest::default(),
             holds: BTreeMap::new(),
@@ -218,9 +220,29 @@ impl Agent {
 
     pub fn error(&self) -> Option<&str> {
         match self.turns.current()? {
-            (_, Turn::Failed { error }) => Some(error),
+            (_, Turn::Failed { error, .. }) => Some(error),
             _ => None,
         }
+    }
+
+    /// The commands that it waits for, each with when it began.
+    pub fn running_commands(&self) -> Vec<(Time, &CallId, &str)> {
+        match self.turns.current() {
+            Some((_, Turn::Left { commands })) => self.activity.in_background().take(*commands as usize).collect(),
+            _ => self.running_calls().filter_map(|(at, id, call)| Some((at, id, call.command()?))).collect(),
+        }
+    }
+
+    /// What this entry of its history has printed so far, if it is the command that printed last.
+    pub fn output_of(&self, call: &Call) -> Option<&str> {
+        let (id, text) = self.printed.get()?;
+        std::ptr::eq(self.activity.call(id)?, call).then_some(text)
+    }
+
+    /// The latest output of a command that it waits for, and when that came.
+    pub fn output(&self) -> Option<(Time, &str)> {
+        let (at, (call, text)) = self.printed.timed()?;
+        self.running_commands().iter().any(|(_, id, _)| *id == call).then_some((at, text))
     }
 
     /// A teammate can be stopped between turns too, since it lives on.
@@ -247,7 +269,7 @@ impl Agent {
     }
 
     /// Since when crew has been holding one of its calls.
-    pub(super) fn held_since(&self) -> Option<Time> {
+    pub fn held_since(&self) -> Option<Time> {
         let held = self.running_calls().filter_map(|(_, id, _)| self.holds.get(id)?.timed());
         held.filter(|(_, held)| **held).map(|(at, _)| at).min()
     }
@@ -266,7 +288,8 @@ impl Agent {
             Entry::Call(call) => call.finished.unwrap_or(at),
             _ => at,
         });
-        returned.max(self.turns.last_step()).unwrap_or(self.arrived)
+        let printed = self.printed.timed().map(|(at, _)| at);
+        returned.max(self.turns.last_step()).max(printed).unwrap_or(self.arrived)
     }
 
     /// The error that Claude Code is retrying after, if nothing has happened since.

@@ -13,6 +13,7 @@ use super::{AgentId, CallId, Shared, Time};
 /// A file's time comes from a coarser clock than a hook's, and can lag it by a tick.
 pub(super) const CLOCK_SLACK: TimeDelta = TimeDelta::milliseconds(15);
 const PATCHES_KEPT_PER_FILE: usize = 50;
+const RECENT_KEPT: usize = 256;
 
 /// A change in a file, seen on disk. A version is `None` while the file doesn't exist.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -219,6 +220,7 @@ pub struct Baseline {
 pub struct Changes {
     files: BTreeMap<PathBuf, Shared<FileHistory>>,
     trees: BTreeMap<PathBuf, (Time, Shared<Baseline>)>,
+    recent: BTreeSet<(Time, PathBuf)>,
     /// Why crew can't tell what is changing in a tree.
     faults: BTreeMap<PathBuf, Latest<Option<String>>>,
     /// What each undo took back, in words, and whether it has been taken back in turn.
@@ -253,6 +255,10 @@ impl Changes {
     }
 
     pub(super) fn change(&mut self, at: Time, path: PathBuf, change: FileChange) {
+        self.recent.insert((at, path.clone()));
+        if self.recent.len() > RECENT_KEPT {
+            self.recent.pop_first();
+        }
         let on_disk = &mut self.history(path).on_disk;
         on_disk.insert(at, change);
         // Each patch is against the starting point, so only the newest is worth its memory.
@@ -277,6 +283,12 @@ impl Changes {
 
     pub fn files(&self) -> impl Iterator<Item = (&Path, &FileHistory)> {
         self.files.iter().map(|(path, history)| (path.as_path(), &**history))
+    }
+
+    /// The last few changes to any file, newest first.
+    pub fn recent(&self) -> impl Iterator<Item = (Time, &Path, &FileChange)> {
+        let newest_first = self.recent.iter().rev();
+        newest_first.filter_map(|(at, path)| Some((*at, path.as_path(), self.files.get(path)?.on_disk.get(at)?)))
     }
 
     pub fn file(&self, path: &Path) -> Option<&FileHistory> {

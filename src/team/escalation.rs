@@ -53,11 +53,39 @@ pub enum Ask {
         output: String,
         diff: String,
     },
+    /// The watchdog finds that work isn't getting on.
+    Stuck(Snag),
     /// Only Claude Code's own dialog can answer this one.
     InPane {
         dialog: Dialog,
         summary: String,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snag {
+    pub kind: SnagKind,
+    /// What repeats, hangs or is left lying. An answer holds for all of the same scope.
+    pub scope: String,
+    pub summary: String,
+    pub detail: String,
+    pub since: Time,
+    /// Whether the agent's calls are held until the user answers.
+    pub holds: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SnagKind {
+    Loop,
+    /// A call that gives no sign of life.
+    Hang,
+    /// A model that doesn't answer.
+    Silence,
+    /// Work that nobody will pick up. It is put to the user in the lead's name.
+    Standstill,
+    /// A failure that trying again has not mended.
+    Outage,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -164,6 +192,11 @@ pub enum Choice {
     Accept,
     Raise,
     Stop,
+    Tell,
+    /// Ends the agent's command, so that it hears the user's words at once.
+    CutShort,
+    GoOn,
+    TryAgain,
 }
 
 impl Choice {
@@ -174,7 +207,16 @@ impl Choice {
             Self::Accept => "Accept it as it is",
             Self::Raise => "Raise the budget",
             Self::Stop => "Stop",
+            Self::Tell => "Tell it something",
+            Self::CutShort => "End its command, and tell it something",
+            Self::GoOn => "Let it be",
+            Self::TryAgain => "Have it try again",
         }
+    }
+
+    /// Whether it means nothing without the user's words.
+    pub fn needs_words(self) -> bool {
+        matches!(self, Self::Guide | Self::Tell)
     }
 }
 
@@ -213,6 +255,21 @@ impl Ask {
             Self::Rule { .. } => "rule",
             Self::Check { .. } => "check",
             Self::Doubt { .. } => "doubt",
+            Self::Stuck(_) => "stuck",
+        }
+    }
+
+    /// What the user can choose between, unless it is a yes or a no, or a question of an agent's.
+    pub fn options(&self) -> &'static [Choice] {
+        match self {
+            Self::Rule { rule, .. } => rule.options(),
+            Self::Stuck(snag) => match snag.kind {
+                SnagKind::Loop | SnagKind::Silence => &[Choice::Tell, Choice::Stop, Choice::GoOn],
+                SnagKind::Hang => &[Choice::CutShort, Choice::Stop, Choice::GoOn],
+                SnagKind::Standstill => &[Choice::Tell, Choice::GoOn],
+                SnagKind::Outage => &[Choice::TryAgain, Choice::Tell, Choice::GoOn],
+            },
+            _ => &[],
         }
     }
 
@@ -233,7 +290,9 @@ impl Ask {
             Self::Doubt { subject, findings, .. } => {
                 format!("has {} in doubt: {}", work_in_words(subject), findings.first().map_or("", |first| &first.text))
             }
-            Self::Rule { summary, .. } | Self::InPane { summary, .. } => summary.clone(),
+            Self::Rule { summary, .. } | Self::InPane { summary, .. } | Self::Stuck(Snag { summary, .. }) => {
+                summary.clone()
+            }
         })
     }
 
@@ -254,7 +313,8 @@ impl Ask {
                 Self::Plan { markdown: text }
                 | Self::Rule { detail: text, .. }
                 | Self::Check { text, .. }
-                | Self::Doubt { diff: text, .. },
+                | Self::Doubt { diff: text, .. }
+                | Self::Stuck(Snag { detail: text, .. }),
             ) => text,
             _ => "",
         }
@@ -265,11 +325,11 @@ impl Ask {
         match (self, answer) {
             (Self::InPane { .. }, _) => Err("only Claude Code's own dialog can answer it"),
             (Self::Rule { rule, .. }, Answer::Allow | Answer::Deny { .. }) if rule.options().is_empty() => Ok(()),
-            (Self::Rule { rule, .. }, Answer::Choose { choice, text }) if rule.options().contains(choice) => {
-                if *choice == Choice::Guide && text.trim().is_empty() { Err("the guidance is empty") } else { Ok(()) }
+            (_, Answer::Choose { choice, text }) if self.options().contains(choice) => {
+                if choice.needs_words() && text.trim().is_empty() { Err("the guidance is empty") } else { Ok(()) }
             }
             (Self::Rule { rule, .. }, _) if rule.options().is_empty() => Err("it can only be allowed or denied"),
-            (Self::Rule { .. }, _) => Err("it needs one of its options chosen"),
+            (Self::Rule { .. } | Self::Stuck(_), _) => Err("it needs one of its options chosen"),
             (Self::Check { .. } | Self::Doubt { .. }, Answer::Allow | Answer::Deny { .. })
             | (Self::Check { .. }, Answer::Remember(0)) => Ok(()),
             (Self::Check { .. } | Self::Doubt { .. }, _) => Err("it can only be allowed or denied"),
@@ -298,6 +358,7 @@ impl Ask {
             | Self::Rule { preview: Some(Detail { text, .. }), .. }
             | Self::Plan { markdown: text }
             | Self::Doubt { diff: text, .. }
+            | Self::Stuck(Snag { detail: text, .. })
             | Self::Rule { detail: text, .. } => *text = clip(text, KEPT_BYTES),
             Self::Check { .. } | Self::Question(_) | Self::InPane { .. } => {}
         }
@@ -321,7 +382,10 @@ impl Answer {
             (Self::Allow, Ask::Doubt { .. }) => "accepted".into(),
             (Self::Deny { reason }, Ask::Doubt { .. }) => with("sent back", reason),
             (Self::Allow, _) => "allowed".into(),
-            (Self::Deny { reason }, _) => with("denied", reason),
+            (Self::Deny { reason }, _) if !reason.is_empty() => format!("denied, saying “{reason}”"),
+            (Self::Deny { .. }, _) => "denied".into(),
+            (Self::Choose { choice: Choice::Tell, text }, _) => with("told it", text),
+            (Self::Choose { choice: Choice::CutShort, text }, _) => with("ended its command", text),
             (Self::Reply(answers), Ask::Question(questions)) if questions.len() > 1 => {
                 let pairs =
                     questions.iter().zip(answers).map(|(question, answer)| format!("{} {answer}", question.text));

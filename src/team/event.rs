@@ -124,6 +124,15 @@ pub enum Fact {
         agent: AgentId,
         id: CallId,
         call: ToolCall,
+        /// A digest of its arguments, which tells apart calls that have one subject.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        input: Option<String>,
+    },
+    /// The end of what a command that is still running has printed.
+    Printed {
+        agent: AgentId,
+        call: CallId,
+        text: String,
     },
     Returned {
         agent: AgentId,

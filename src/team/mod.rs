@@ -6,11 +6,14 @@
 //!
 //! A clone shares its large parts with the original, so a viewer can draw from one while the run goes on.
 
+mod absence;
 mod activity;
 mod agent;
 mod assignments;
 mod authorship;
+mod background;
 mod changes;
+mod doing;
 mod escalation;
 mod event;
 mod evidence;
@@ -35,9 +38,12 @@ use std::sync::Arc;
 pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, Kind, Profile, State};
 pub use authorship::Place;
+pub use background::Background;
 pub use changes::{Baseline, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
+pub use doing::Doing;
 pub use escalation::{
-    Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement, Warning,
+    Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement, Snag, SnagKind,
+    Warning,
 };
 pub use event::{AgentId, CallId, EscalationId, Event, Fact, MessageId, Time};
 pub use evidence::{
@@ -51,7 +57,7 @@ pub use proof::{
 pub use remarks::{Comment, Reading, Remarks};
 pub use spend::{Spend, Tokens, Usd};
 pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
-pub use turns::{Turn, Turns};
+pub use turns::{Outage, Turn, Turns};
 pub use usage::{Limit, LimitWindow, Totals, Usage};
 
 use evidence::Sources;
@@ -178,6 +184,7 @@ impl Team {
                 self.record(at, agent, fact);
             }
             Fact::Called { agent, .. } => self.record(at, agent, fact).turns.step(at),
+            Fact::Printed { agent, call, text } => self.enrol(at, agent).printed.set(at, (call.clone(), text.clone())),
             Fact::Retrying { agent, text } => self.enrol(at, agent).retry.set(at, text.clone()),
 
             Fact::Task { id, change } => self.tasks.change(at, id, change.clone()),
@@ -381,6 +388,10 @@ impl Team {
 
     pub fn project(&self) -> Option<&PathBuf> {
         self.project.get()
+    }
+
+    pub fn project_name(&self) -> String {
+        one_line(&self.project().and_then(|project| project.file_name()).unwrap_or_default().to_string_lossy())
     }
 
     pub fn session(&self) -> Option<&str> {

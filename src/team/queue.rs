@@ -19,6 +19,10 @@ impl Team {
         if self.launches.range(escalation.at..).next().is_some() {
             return false;
         }
+        // The watchdog withdraws its own.
+        if matches!(escalation.ask, Ask::Stuck(_)) {
+            return true;
+        }
         let is_crews = escalation.ask.is_crews();
         // A question about a task or the budget stands whatever the lead does meanwhile.
         if is_crews && escalation.call.is_none() && agent.id.is_lead() {

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Agent, AgentId, Kind, State, Team, Time, Turn};
+use super::{Agent, AgentId, Ask, Kind, SnagKind, State, Team, Time, Turn};
 
 impl Team {
     pub(super) fn derive_states(&mut self) {
         let mut asking: HashMap<AgentId, Time> = HashMap::new();
-        for escalation in &self.queue {
+        // An agent that has failed still reads so while the user is asked what to do about it.
+        let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
+        for escalation in self.queue.iter().filter(|open| !is_outage(&open.ask)) {
             asking.entry(escalation.agent.clone()).or_insert(escalation.at);
         }
         let launched = self.launched();

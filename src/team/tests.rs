@@ -33,7 +33,12 @@ fn turn(agent: &str, turn: Turn) -> Fact {
 }
 
 fn called(agent: &str, id: &str, command: &str) -> Fact {
-    Fact::Called { agent: agent.into(), id: id.into(), call: ToolCall { tool: "Bash".into(), subject: command.into() } }
+    Fact::Called {
+        agent: agent.into(),
+        id: id.into(),
+        call: ToolCall { tool: "Bash".into(), subject: command.into() },
+        input: None,
+    }
 }
 
 fn returned(agent: &str, id: &str, status: CallStatus) -> Fact {
@@ -107,7 +112,7 @@ fn the_lead_is_idle_after_escape_although_its_call_returns_later() {
 
 #[test]
 fn an_api_error_is_a_failure_with_its_words_until_the_next_turn() {
-    let failed = |error: &str| turn("ann", Turn::Failed { error: error.into() });
+    let failed = |error: &str| turn("ann", Turn::Failed { error: error.into(), outage: None });
     // The bridge has no words for it, and the session's file takes it for a plain ending.
     let facts = [teammate("ann"), turn("ann", Turn::Began), failed("529"), failed(""), turn("ann", Turn::Ended)];
     let team = run(facts.clone());

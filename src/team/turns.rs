@@ -22,8 +22,18 @@ pub enum Turn {
     },
     Failed {
         error: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        outage: Option<Outage>,
     },
     Stopped,
+}
+
+/// A failure that passes by itself, so that trying again later can mend it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outage {
+    Overload,
+    Limit,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

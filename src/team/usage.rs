@@ -180,6 +180,11 @@ impl Usage {
         })
     }
 
+    /// When each window resets that has been seen used up.
+    pub(super) fn used_up(&self) -> impl Iterator<Item = Time> {
+        self.limit_ranges.iter().filter(|(_, (_, high))| *high >= 1_000).filter_map(|((_, resets), _)| *resets)
+    }
+
     /// The responses from `since` on, newest first.
     pub fn responses_since(&self, since: Time) -> impl Iterator<Item = (Time, &AgentId, Spend)> {
         let recent = self.by_time.iter().rev().take_while(move |(at, _)| *at >= since);

@@ -42,7 +42,16 @@ impl Doc<'_> {
         }
     }
 
-    fn call(&mut self, app: &App, Call { what, result, .. }: &Call, length: Length) {
+    /// The last lines that a command has printed, if it is still running.
+    fn output_so_far(&mut self, app: &App, call: &Call, length: Length) {
+        let Some(output) = app.team.agents().find_map(|agent| agent.output_of(call)) else { return };
+        let lines: Vec<&str> = output.lines().collect();
+        let last = lines[lines.len().saturating_sub(length.at_most(3))..].join("\n");
+        self.item(Span::styled("  └ ", self.theme.border), [Span::styled(last, self.theme.muted)]);
+    }
+
+    fn call(&mut self, app: &App, call: &Call, length: Length) {
+        let Call { what, result, .. } = call;
         let theme = self.theme;
         let mark = match result.as_ref().map(|result| result.status) {
             None => Span::styled("◌ ", theme.accent),
@@ -50,11 +59,13 @@ impl Doc<'_> {
             Some(_) => Span::styled("● ", theme.good),
         };
         let (tool, subject) =
-            what.as_ref().map_or(("a tool", String::new()), |what| (&what.tool, labels::call_subject(app, what)));
+            what.as_ref().map_or(("a tool", String::new()), |what| (&what.tool, app.team.call_subject(what)));
         self.at_most(length.at_most(3), |doc| {
             doc.item(mark, [Span::styled(format!("{tool} "), theme.title), Span::raw(subject)])
         });
-        let Some(result) = result else { return };
+        let Some(result) = result else {
+            return self.output_so_far(app, call, length);
+        };
         let remark = match result.status {
             CallStatus::Refused => "Refused by auto mode: ".into(),
             CallStatus::Background => "Running in the background".into(),

@@ -89,6 +89,9 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
         Purpose::Denial => "Deny, with a reason if you like".into(),
         Purpose::OwnAnswer => "Your answer".into(),
         Purpose::Choice(Choice::Raise) => "New budget in dollars".into(),
+        Purpose::Choice(Choice::Tell) => "Tell it".into(),
+        Purpose::Choice(Choice::CutShort) => "End it, with words if you like".into(),
+        Purpose::Asked(question) => question.clone(),
         Purpose::Choice(_) => "Your guidance".into(),
     } + " › ";
     let aside = match &app.notice {
@@ -96,7 +99,9 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
         None if matches!(typing.purpose, Purpose::Comment { .. }) => {
             Span::styled("Enter keeps · Ctrl+J new line", theme.muted)
         }
-        None if typing.input.value().is_empty() => Span::styled("Enter sends · Esc cancels", theme.muted),
+        None if typing.input.value().is_empty() && usize::from(area.width) > label.width() + 30 => {
+            Span::styled("Enter sends · Esc cancels", theme.muted)
+        }
         None => Span::default(),
     };
     let shown = |text: String| visible(&text).replace('\n', "↵");

@@ -24,8 +24,16 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         Some(budget) => Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.title),
         None => Span::styled(totals.spend.cost_label(), theme.title),
     };
-    let limit = team.usage.limits().max_by_key(|limit| limit.now.permille_used).map(|limit| {
-        let style = if limit.now.permille_used >= 800 { theme.attention } else { theme.muted };
+    let tightest = team.usage.limits().max_by_key(|limit| limit.now.permille_used);
+    let is_tight = tightest.as_ref().is_some_and(|limit| limit.now.permille_used >= 800);
+    let reached = team.limit_resets(app.clock()).map(|resets| {
+        let day = if resets - app.clock() > chrono::TimeDelta::hours(20) { "%a " } else { "" };
+        let time = resets.with_timezone(&app.time_zone).format(&format!("{day}%H:%M")).to_string();
+        Span::styled(format!("limit resets {time}"), theme.attention.bold())
+    });
+    let is_current = |limit: &crate::team::Limit| limit.now.resets.is_none_or(|resets| app.clock() < resets);
+    let limit = tightest.filter(|limit| reached.is_none() && is_current(limit)).map(|limit| {
+        let style = if is_tight { theme.attention } else { theme.muted };
         Span::styled(format!("{} {}%", labels::limit_name(&limit.now.name), limit.now.permille_used / 10), style)
     });
     // In the order shown, each with its rank. In a narrow window the highest ranks go first.
@@ -50,13 +58,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         ),
         (6, Some(Span::styled(format!("{} tokens", count(totals.spend.tokens.total())), theme.muted))),
         (1, Some(cost)),
-        (7, limit),
+        (if is_tight { 2 } else { 7 }, limit),
+        (0, reached),
     ]
     .into_iter()
     .filter_map(|(rank, span)| Some((rank, span?)))
     .collect();
 
-    let project = team.project().and_then(|project| project.file_name()).unwrap_or_default().to_string_lossy();
+    let project = team.project_name();
     let mut title = Line::from(vec![Span::styled("crew  ", theme.accent), Span::styled(project, theme.title)]);
     title.extend(situation(app).into_iter().flat_map(|span| [Span::styled(" · ", theme.muted), span]));
     // A long title is cut for the figures that matter, and for no others.
@@ -92,6 +101,7 @@ fn situation(app: &App) -> Vec<Span<'static>> {
             let kind = if playback.is_demo { "demo, scripted model" } else { "replay" };
             let pace = match playback.paused {
                 _ if playback.has_ended() => "■".into(),
+                _ if playback.waits_for_answer => "‖ waits for you".into(),
                 true => "‖".into(),
                 false => format!("▶ {}x", playback.speed),
             };

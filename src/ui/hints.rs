@@ -5,20 +5,27 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::Canvas;
 use crate::app::{Action, App, Context, Focus, Mode, Overlay, Page, Prompt, Stage, Undoing, View};
-use crate::team::{Ask, ProofOutcome};
+use crate::team::{Ask, ProofOutcome, State};
 
 type Hint = (Action, &'static str);
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let app = canvas.app;
     let (hints, last) = match &app.overlay {
-        Some(Overlay::Welcome) => return,
+        Some(Overlay::Welcome { .. }) => return,
         Some(Overlay::Prompt(prompt)) => (
             answers(prompt)
-                .chain((app.team.queue().len() > 1).then_some((Action::NextPanel, "next")))
+                .chain(
+                    app.place_in_queue(prompt)
+                        .is_some_and(|(_, count)| count > 1)
+                        .then_some((Action::NextPanel, "next")),
+                )
                 .chain(agent_hints(app))
                 .collect(),
-            (Action::Back, if prompt.stage == Stage::Deciding { "dashboard" } else { "back" }),
+            (
+                Action::Back,
+                if prompt.stage == Stage::Deciding && app.elsewhere.is_none() { "dashboard" } else { "back" },
+            ),
         ),
         Some(Overlay::Undo(Undoing::Previewing { plan, deaf_until, .. })) => {
             let yes = (plan.obstacle().is_none() && app.now >= *deaf_until).then_some((Action::Allow, "take it back"));
@@ -34,6 +41,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
             let searching =
                 searching.into_iter().take(if reader.search.is_empty() { 1 } else { 3 }).chain(agent_hints(app));
             let own = searching.filter(|_| matches!(reader.page, Page::History { .. }));
+            let has_failed = matches!(reader.page, Page::Problems) && app.team.failed_agents().next().is_some();
+            let own = own.chain(has_failed.then_some((Action::TryAgain, "have them try again")));
             ([(Action::Down, "scroll")].into_iter().chain(own).collect(), (Action::Back, "back"))
         }
         _ if app.focus == Focus::Pane => (Vec::new(), (Action::Toggle, "dashboard")),
@@ -47,13 +56,18 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     };
     let kept: Vec<_> = way_out.into_iter().chain([last]).filter_map(|hint| spans(app, hint).map(Vec::from)).collect();
     let right = Line::from(kept.join(&Span::raw("  ")));
-    let mut left = Line::from_iter(status(app, canvas.scrolled_back));
+    let left = Line::from_iter(status(app, canvas.scrolled_back));
+    let room = usize::from(area.width).saturating_sub(right.width());
+    canvas.split(area, as_many_as_fit(app, left, hints, room), right);
+}
+
+pub fn as_many_as_fit(app: &App, mut line: Line<'static>, hints: Vec<Hint>, room: usize) -> Line<'static> {
     for hint in hints.into_iter().filter_map(|hint| spans(app, hint)) {
-        if left.width() + hint.iter().map(Span::width).sum::<usize>() + right.width() + 2 < usize::from(area.width) {
-            left.extend(hint.into_iter().chain([Span::raw("  ")]));
+        if line.width() + hint.iter().map(Span::width).sum::<usize>() + 2 < room {
+            line.extend(hint.into_iter().chain([Span::raw("  ")]));
         }
     }
-    canvas.split(area, left, right);
+    line
 }
 
 fn way_out(app: &App) -> Hint {
@@ -61,7 +75,7 @@ fn way_out(app: &App) -> Hint {
 }
 
 /// `None` if the action has no key.
-fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
+pub fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
     let up = match action {
         Action::Down => app.keymap.key_for(Action::Up),
         Action::NextHunk => app.keymap.key_for(Action::PreviousHunk),
@@ -83,7 +97,13 @@ fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
                 app.keymap.key_for(Action::PauseAll)?
             )
         }
+        _ if app.is_in_pane() && app.is_newcomer && app.limitation.is_none() => {
+            "New here? Start a team with /crew:team and what you want.".into()
+        }
         _ if app.is_in_pane() => app.limitation?.into(),
+        Mode::Replay(playback) if playback.waits_for_answer && app.context() != Context::Escalation => {
+            format!("The demo waits for your answer: press {}", app.keymap.key_for(Action::Escalations)?)
+        }
         Mode::Replay(playback) if playback.has_ended() => "The recording has ended".into(),
         _ => return None,
     };
@@ -120,7 +140,8 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
         (app.view == View::Mail && app.team.mail.frames() > 0)
             .then_some((Action::Frames, if app.shows_frames { "fold frames" } else { "show frames" })),
     );
-    hints.extend((!app.problems().is_empty()).then_some((Action::Problems, "problems")));
+    let has_problems = !app.problems().is_empty() || app.team.failed_agents().next().is_some();
+    hints.extend(has_problems.then_some((Action::Problems, "problems")));
     if app.mode == Mode::Host {
         hints.extend([(Action::Quit, "quit"), (Action::Detach, "detach")]);
     }
@@ -148,6 +169,7 @@ fn playback_hints(app: &App) -> Vec<Hint> {
             (Action::Play, if playback.paused { "play" } else { "pause" }),
             (Action::NextVerdict, "next verdict"),
             (Action::Faster, "faster"),
+            (Action::Rewind, "back"),
             (Action::NextEscalation, "next escalation"),
         ],
         Mode::Replay(_) if app.view != View::Evidence => vec![(Action::ViewEvidence, "evidence")],
@@ -160,6 +182,8 @@ fn agent_hints(app: &App) -> Vec<Hint> {
     let can_pause =
         app.reach.hooks && (agent.id.is_lead() || agent.can_be_stopped()) && app.context() != Context::Escalation;
     let hints = [
+        (agent.state == State::Failed && app.context() != Context::Escalation)
+            .then_some((Action::TryAgain, "try again")),
         (!app.reach.has_lost(agent)).then_some((Action::Message, "message")),
         agent.can_be_stopped().then_some((Action::Stop, "stop")),
         can_pause.then(|| (Action::Pause, if app.team.is_paused(agent) { "resume" } else { "pause" })),

@@ -6,10 +6,8 @@ use ratatui::text::Span;
 use super::canvas::Canvas;
 use super::doc::short_name;
 use crate::app::{App, TaskRow};
-use crate::team::{
-    Agent, CallStatus, Cause, Entry, Spend, Sprint, Standing, State, TaskStatus, Time, ToolCall, Verdict,
-};
-use crate::text::{count, one_line, plural};
+use crate::team::{Agent, Cause, Doing, Spend, Sprint, Standing, State, TaskStatus, Time, Verdict};
+use crate::text::{count, one_line};
 use crate::theme::Theme;
 use crate::workflow::report::Outcome;
 use crate::workflow::sprint::PhaseStatus;
@@ -78,12 +76,6 @@ pub fn brief_name(name: &Span, width: usize) -> Span<'static> {
     Span::styled(short_name(&name.content, width), name.style.not_bold())
 }
 
-/// What a call acts on. A subagent is written to by its id, which means nothing to a person.
-pub fn call_subject(app: &App, call: &ToolCall) -> String {
-    let addressed = call.subject.split_once(": ").filter(|_| call.tool == "SendMessage");
-    addressed.map_or_else(|| call.subject.clone(), |(to, text)| format!("{}: {text}", app.team.name_of(to)))
-}
-
 /// The name of whoever has this address in mail or on the task list.
 pub fn addressee(app: &App, address: &str) -> Span<'static> {
     app.team.addressed(address).map_or_else(|| Span::raw(one_line(address)), |agent| name(app, agent))
@@ -93,46 +85,19 @@ pub fn addressee(app: &App, address: &str) -> Span<'static> {
 pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
     let (theme, app) = (canvas.theme, canvas.app);
     let muted = |text: String| Span::styled(text, theme.muted);
-    let refused = agent.activity.entries().rev().take(2).find_map(|(_, entry)| match entry {
-        Entry::Call(call) if call.result.as_ref()?.status == CallStatus::Refused => call.what.as_ref(),
-        _ => None,
-    });
-    let last_words = agent
-        .activity
-        .entries()
-        .rev()
-        .find_map(|(_, entry)| if let Entry::Said(text) = entry { Some(text.as_str()) } else { None });
-    // Of several calls that were made together, the one that waits matters.
-    let asked = app.team.queue().iter().filter(|open| open.agent == agent.id).find_map(|open| open.call.as_ref());
-    let running = agent.running_calls().max_by_key(|(_, id, _)| Some(*id) == asked).map(|(.., call)| call);
-    let mut spans = match (agent.state, running, refused) {
-        (State::Failed, ..) => vec![Span::styled(
-            one_line(agent.error().filter(|error| !error.is_empty()).unwrap_or("API error")),
-            theme.bad,
-        )],
-        (State::Working | State::NeedsYou | State::Paused, Some(call), _) => {
-            vec![Span::raw(format!("{} ", call.tool)), muted(one_line(&call_subject(app, call)))]
-        }
-        (_, _, Some(call)) => {
-            vec![Span::styled(format!("auto mode refused {} {}", call.tool, one_line(&call.subject)), theme.attention)]
-        }
-        (State::Working, ..) => {
-            vec![muted(agent.retrying().map_or("thinking".into(), |attempt| format!("retrying the model, {attempt}")))]
-        }
-        (State::Waiting, ..) => vec![muted(format!("on {}", plural(agent.waits_for, "background job")))],
-        _ => vec![muted(one_line(purpose(app, agent).or(last_words).unwrap_or_default()))],
+    let mut spans = match app.team.doing(agent) {
+        Doing::Failed(error) => vec![Span::styled(error, theme.bad)],
+        Doing::Call { tool, subject } => vec![Span::raw(format!("{tool} ")), muted(subject)],
+        Doing::Refused(words) => vec![Span::styled(words, theme.attention)],
+        Doing::Other(words) => vec![muted(words)],
     };
+    if let Some(line) = agent.output().and_then(|(_, output)| output.rsplit(['\n', '\r']).next()) {
+        spans.push(muted(format!(" · {}", one_line(line))));
+    }
     if agent.state == State::Working && (app.clock() - agent.last_heard()).num_seconds() >= QUIET_SECONDS {
         spans.insert(0, Span::styled(format!("quiet {} · ", canvas.since(agent.last_heard())), theme.attention));
     }
     spans
-}
-
-/// Its task, or else what it was started for.
-pub fn purpose<'a>(app: &'a App, agent: &'a Agent) -> Option<&'a str> {
-    let task = app.team.task_of(agent).map(|task| task.subject.as_str());
-    let description = agent.description().filter(|description| !agent.name.starts_with(description));
-    task.or(description)
 }
 
 pub fn model(id: &str) -> &str {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod ascii;
+mod board;
 mod canvas;
 mod diff;
 mod doc;
@@ -31,6 +32,8 @@ use crate::fault::contain;
 use crate::pane::Emulator;
 use crate::terminal::Cursor;
 
+pub use board::draw as draw_board;
+
 #[derive(Debug)]
 pub struct Drawn {
     pub cursor: Option<Cursor>,
@@ -55,7 +58,7 @@ pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
             take_bottom(&mut main, 1);
             take_bottom(&mut side, 1);
         }
-        let is_welcome = matches!(app.overlay, Some(Overlay::Welcome));
+        let is_welcome = matches!(app.overlay, Some(Overlay::Welcome { .. }));
         // In an escalation the digits choose options, so the tabs' numbers would mislead.
         if !in_pane && !is_welcome && app.context() != Context::Escalation {
             part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
@@ -74,7 +77,9 @@ pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
             Some(Overlay::Reader(reader)) => part(&mut canvas, main, |canvas, area| reader::draw(canvas, area, reader)),
             Some(Overlay::Prompt(prompt)) => part(&mut canvas, main, |canvas, area| prompt::draw(canvas, area, prompt)),
             Some(Overlay::Undo(undoing)) => part(&mut canvas, main, |canvas, area| undo::draw(canvas, area, undoing)),
-            Some(Overlay::Welcome) => part(&mut canvas, main, welcome::draw),
+            Some(Overlay::Welcome { since }) => {
+                part(&mut canvas, main, |canvas, area| welcome::draw(canvas, area, *since))
+            }
             Some(Overlay::ConfirmQuit) | None => {}
         }
     }

@@ -12,6 +12,8 @@ use crate::app::{Action, App, Prompt, Stage};
 use crate::text::plural;
 
 const WIDEST: u16 = 104;
+/// Below this, as on a phone, there is no room for a margin.
+const NARROW: u16 = 64;
 /// The lines in further parts of a long request are estimated, and not laid out.
 const PARTS_COUNTED: usize = 3;
 
@@ -22,7 +24,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let (app, theme, escalation) = (canvas.app, canvas.theme, &prompt.escalation);
     // What lies behind is dimmed, so that it can't be read as part of the request.
     canvas.buffer.set_style(area, theme.muted.not_bold());
-    let width = area.width.saturating_sub(4).min(WIDEST);
+    let width = area.width.saturating_sub(if area.width < NARROW { 0 } else { 4 }).min(WIDEST);
     let lay_out = |write: &dyn Fn(&mut Doc)| {
         let mut doc = Doc::new(theme, width.saturating_sub(4));
         write(&mut doc);
@@ -51,20 +53,19 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
         if are_few || prompt.stage == Stage::Accepting { std::mem::take(&mut choices).concat() } else { Vec::new() };
     let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 3, width, height);
 
-    let queue = app.team.queue();
-    let position = queue.iter().position(|open| open.id == escalation.id);
-    let corner = match position {
-        Some(position) if queue.len() > 1 => {
-            format!("waiting {} · {} of {}", canvas.since(escalation.at), position + 1, queue.len())
-        }
+    let corner = match app.place_in_queue(prompt) {
+        Some((nth, count @ 2..)) => format!("waiting {} · {} of {count}", canvas.since(escalation.at), nth + 1),
         Some(_) => format!("waiting {}", canvas.since(escalation.at)),
         None => "no longer waiting".into(),
     };
-    let title = vec![
+    let mut title = vec![
         Span::styled("! ", theme.attention.bold()),
         labels::addressee(app, escalation.agent.as_str()),
         Span::raw(format!(" · {}", escalation.ask.kind())),
     ];
+    if let Some(elsewhere) = &app.elsewhere {
+        title.insert(1, Span::styled(format!("{} · ", elsewhere.project), theme.title));
+    }
     canvas.clear(place.outer(Margin::new(2, 0)).intersection(area));
     let mut inside = canvas.frame(place, theme.attention, title, Span::styled(corner, theme.muted));
     for (row, line) in take_bottom(&mut inside, pinned.len() as u16).rows().zip(pinned) {

@@ -49,7 +49,7 @@ pub fn agent_frame(canvas: &mut Canvas, area: Rect, agent: &Agent, is_selected: 
         vec![Span::styled(format!(" {} ", labels::tokens(spend)), theme.muted), Span::raw(spend.cost_label())];
     canvas.split(
         take_top(&mut inside, 1),
-        labels::purpose(app, agent).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or_default(),
+        app.team.purpose(agent).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or_default(),
         figures,
     );
     let about = match agent.error() {
@@ -92,7 +92,12 @@ pub fn mark_matches(canvas: &mut Canvas, area: Rect, search: &str) {
 
 fn problems(app: &App, doc: &mut Doc) {
     let (theme, problems) = (doc.theme, app.problems());
-    if problems.is_empty() {
+    for agent in app.team.failed_agents() {
+        doc.gap();
+        doc.item(Span::styled("✗ ", theme.bad), [labels::name(app, agent), Span::raw(" has failed")]);
+        doc.item("  ", [Span::raw(agent.failure())]);
+    }
+    if problems.is_empty() && app.team.failed_agents().next().is_none() {
         doc.styled(
             "None. Files that crew can't read, and anything else that goes wrong, are listed here.",
             theme.muted,

@@ -77,9 +77,13 @@ impl Viewer {
     }
 
     fn title(&self, title: &str) -> String {
+        if !self.notify.title {
+            return title.into();
+        }
+        let named = format!("{} · {title}", self.app.team.project_name());
         match self.app.team.queue().len() {
-            waiting @ 1.. if self.notify.title => format!("({waiting}) {title}"),
-            _ => title.into(),
+            0 => named,
+            waiting => format!("({waiting}) {named}"),
         }
     }
 }

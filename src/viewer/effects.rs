@@ -71,6 +71,7 @@ impl Viewer {
             (Effect::Edit(path, line), _) => self.wishes.push_back(Wish::Edit(path, line)),
             (Effect::OpenOutside(copy), _) => self.wishes.push_back(Wish::Open(picture_file(&self.session.run, &copy))),
             (Effect::Steer(steering), _) => self.session.steer(steering),
+            (Effect::Typed(_), _) => {}
             (Effect::Detach, _) => self.wishes.push_back(Wish::Detach),
             (Effect::Quit, _) => self.wishes.push_back(Wish::Quit),
         }
@@ -93,7 +94,8 @@ impl Viewer {
                     self.display.send(b"\x07");
                 }
                 if self.notify.desktop {
-                    self.display.send(self.display.traits.notification(&alert.summary).as_bytes());
+                    let text = format!("{}: {}", self.app.team.project_name(), alert.summary);
+                    self.display.send(self.display.traits.notification(&text).as_bytes());
                 }
             }
             Notice::ReachedVerdict => {

@@ -195,7 +195,7 @@ impl Viewer {
             Ok(effects) => self.perform_all(effects, pane.as_deref_mut()).await,
             Err(fault) => self.session.note(Fact::Problem { about: "Keys".into(), text: Some(fault) }),
         }
-        if !(was_in_pane && self.app.is_in_pane()) {
+        if !(was_in_pane && self.app.is_in_pane()) || self.app.has_news_due() {
             self.refresh(pane).await;
             self.hear(News::Input);
         }

@@ -6,7 +6,7 @@ use super::row::{Message, Row, parse, text_of};
 use super::{Decoder, new_request, wrappers};
 use crate::claude::calls::{self, Ending, OUTPUT_BYTES, TEXT_BYTES, Use};
 use crate::claude::{address, field};
-use crate::team::{AgentId, Delivery, Event, Fact, Sighting, Time, Turn, frame_type, user_marks};
+use crate::team::{AgentId, Delivery, Event, Fact, LimitWindow, Sighting, Time, Turn, frame_type, user_marks};
 use crate::text::clip;
 
 impl Decoder {
@@ -21,7 +21,10 @@ impl Decoder {
         let content = parse(message.content);
         let text = text_of(&content);
         if row.is_api_error_message == Some(true) {
-            return events.push(Fact::Turn { agent, turn: Turn::Failed { error: clip(&text, OUTPUT_BYTES) } }.at(at));
+            let outage = crate::claude::calls::outage(parse(row.error).as_str());
+            events.extend(used_up(&parse(row.quota_limits)).map(|window| Fact::Limit { window }.at(at)));
+            let turn = Turn::Failed { error: clip(&text, OUTPUT_BYTES), outage };
+            return events.push(Fact::Turn { agent, turn }.at(at));
         }
         if message.model.as_deref() == Some("<synthetic>") {
             return;
@@ -175,4 +178,11 @@ fn hook_feedback(text: &str) -> Option<&str> {
 fn is_prompt(row: &Row, text: &str) -> bool {
     let is_output = ["<local-command", "<bash-", "<system-reminder>"].iter().any(|tag| text.starts_with(tag));
     !(text.is_empty() || is_output || row.is_meta == Some(true) || row.is_compact_summary == Some(true))
+}
+
+/// The limit that a refused request ran into.
+fn used_up(quota: &serde_json::Value) -> Option<LimitWindow> {
+    let resets = chrono::DateTime::from_timestamp(quota["resetsAt"].as_i64()?, 0)?;
+    let name = quota["rateLimitType"].as_str().unwrap_or("usage").into();
+    Some(LimitWindow { name, permille_used: 1_000, resets: Some(resets) })
 }

@@ -30,6 +30,10 @@ pub struct Row<'a> {
     pub is_compact_summary: Option<bool>,
     pub is_api_error_message: Option<bool>,
     #[serde(borrow)]
+    pub error: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub quota_limits: Option<&'a RawValue>,
+    #[serde(borrow)]
     pub message: Option<Message<'a>>,
     #[serde(borrow)]
     pub tool_use_result: Option<&'a RawValue>,

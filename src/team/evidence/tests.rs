@@ -29,7 +29,7 @@ fn run_printing(agent: &str, command: &str, status: CallStatus, output: &str) ->
     let (id, call) = (format!("{agent} {command}"), ToolCall { tool: "Bash".into(), subject: command.into() });
     let result = CallResult { status, output: output.into() };
     vec![
-        Fact::Called { agent: agent.into(), id: id.as_str().into(), call },
+        Fact::Called { agent: agent.into(), id: id.as_str().into(), call, input: None },
         Fact::Returned { agent: agent.into(), id: id.into(), result },
     ]
 }
@@ -62,7 +62,7 @@ fn during(agent: &str, command: &str, facts: Vec<Fact>) -> Vec<Fact> {
 /// A report file, written with an editing tool.
 fn saved(agent: &str, path: &str, text: &str) -> Vec<Fact> {
     let call = ToolCall { tool: "Write".into(), subject: path.into() };
-    let called = Fact::Called { agent: agent.into(), id: text.into(), call };
+    let called = Fact::Called { agent: agent.into(), id: text.into(), call, input: None };
     let edited = Fact::Edited {
         agent: agent.into(),
         call: text.into(),

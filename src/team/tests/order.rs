@@ -52,7 +52,7 @@ impl Report {
             4 => child(name, self.one_of(AGENTS)),
             5 => turn(name, Turn::Began),
             6 => {
-                let failed = Turn::Failed { error: task };
+                let failed = Turn::Failed { error: task, outage: None };
                 turn(
                     name,
                     self.one_of([Turn::Ended, Turn::Interrupted, Turn::Left { commands: 1 }, failed, Turn::Stopped]),
