@@ -20,6 +20,7 @@ pub struct Transcript {
     path: PathBuf,
     /// A tool's result, as a JSON string.
     output: String,
+    writes: bool,
     clock: Time,
     steps: usize,
 }
@@ -35,6 +36,13 @@ impl Transcript {
         Self::new(stage, nth, 80, Utc::now() - TimeDelta::days(1))
     }
 
+    /// Steps of about 6 KB, in which every other call writes the code that the others read.
+    pub fn of_code(stage: &Stage, nth: usize) -> Self {
+        let line = |line| format!("  {{ \"key\": \"k{line}\", \"tokens\": [\"a\\n\", \"b\"] }},\n");
+        let output = json!((0..25).map(line).collect::<String>()).to_string();
+        Self { output, writes: true, ..Self::of_the_past(stage, nth) }
+    }
+
     /// Steps of about 3 KB, from now on.
     pub fn live(stage: &Stage, nth: usize) -> Self {
         Self::new(stage, nth, 4, Utc::now())
@@ -43,7 +51,14 @@ impl Transcript {
     fn new(stage: &Stage, nth: usize, output_lines: usize, clock: Time) -> Self {
         let line = |line| format!("{line:>6}\t    let total = orders.get(\"{line}\").map(price);\n");
         let (agent, output) = (format!("a{nth:03}"), json!((0..output_lines).map(line).collect::<String>()));
-        Self { path: stage.subagent_transcript(&agent), agent, output: output.to_string(), clock, steps: 0 }
+        Self {
+            path: stage.subagent_transcript(&agent),
+            agent,
+            output: output.to_string(),
+            writes: false,
+            clock,
+            steps: 0,
+        }
     }
 
     /// The id of the next step's call.
@@ -62,7 +77,7 @@ impl Transcript {
     }
 
     fn step(&mut self, is_message: bool, text: &mut String) {
-        let (call, Self { agent, output, clock, steps, .. }) = (self.next_call(), self);
+        let (call, Self { agent, output, writes, clock, steps, .. }) = (self.next_call(), self);
         let mut row = |kind: &str, fields: String| {
             *clock += TimeDelta::milliseconds(1);
             let (time, uuid) = (clock.to_rfc3339_opts(SecondsFormat::Millis, true), format!("{call}-{}", text.len()));
@@ -74,6 +89,10 @@ impl Transcript {
         let words = format!("Step {steps} of {agent}. {}", "The totals look right, so on to the next file. ".repeat(4));
         let (tool, input) = match is_message {
             true => ("SendMessage", json!({ "to": "team-lead", "message": words })),
+            false if *writes && steps.is_multiple_of(2) => (
+                "Write",
+                json!({ "file_path": "keys.json", "content": serde_json::from_str::<String>(output).unwrap() }),
+            ),
             false => ("Bash", json!({ "command": format!("cat -n src/orders/part{steps}.rs") })),
         };
         let blocks = [

@@ -18,8 +18,10 @@ mod scale;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/suite/stage/mod.rs"]
 mod stage;
+mod teams;
 mod tty;
 mod usage;
+mod verdicts;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,9 @@ const ROWS: &[(&str, fn())] = &[
     ("snapshot", review::snapshots),
     ("diff", review::long_diff),
     ("proof", review::proof),
+    ("teams", teams::screen),
+    ("runs", teams::list),
+    ("verdicts", verdicts::per_call),
     ("usage", usage::scan),
     ("scale", scale::large_team),
     ("soak", scale::soak),

@@ -48,7 +48,7 @@ pub fn bytes_read(pid: u32) -> f64 {
 }
 
 /// How often each of its threads has gone to sleep, which is how often it woke.
-fn wakeups(pid: u32) -> f64 {
+pub fn wakeups(pid: u32) -> f64 {
     let threads = entries(Path::new(&format!("/proc/{pid}/task")));
     threads.iter().map(|thread| number(thread.join("status"), "voluntary_ctxt_switches")).sum()
 }

@@ -10,13 +10,20 @@ use crate::history::Transcript;
 use crate::stage::{CREW, Stage, clients};
 
 pub fn scan() {
+    println!("  long results");
+    compare(350, Transcript::of_the_past);
+    println!("  short results and edits, full of quotes");
+    compare(700, Transcript::of_code);
+}
+
+fn compare(steps: usize, transcript: fn(&Stage, usize) -> Transcript) {
     // Its native program, so that it is not charged for starting Node.js.
     let builds = clients::installed("ccusage", "20.0.24").join("../@ccusage");
     let ccusage = crew::files::entries(&builds)[0].join("bin/ccusage");
     fs::set_permissions(&ccusage, Permissions::from_mode(0o755)).unwrap();
 
     let stage = Stage::without_claude("shop");
-    let bytes: usize = (0..100).map(|nth| Transcript::of_the_past(&stage, nth).extend(350, |_| false)).sum();
+    let bytes: usize = (0..100).map(|nth| transcript(&stage, nth).extend(steps, |_| false)).sum();
     let mut peers = [stage.command(ccusage), stage.command(CREW)];
     peers[0].args(["claude", "daily", "--offline", "--json"]);
     peers[1].args(["usage", "--json"]).arg(stage.home.join(".claude/projects"));
@@ -34,5 +41,5 @@ pub fn scan() {
     figure("transcripts, on whose totals both agree", bytes as f64 / 1e6, "MB");
     figure("median: ccusage", ccusage, "ms");
     figure("median: crew usage", crew, "ms");
-    target("crew against ccusage", crew / ccusage, "times", 0.5);
+    target("crew against ccusage", crew / ccusage, "times", 1.0 / 3.0);
 }

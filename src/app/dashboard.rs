@@ -125,7 +125,7 @@ impl App {
             Action::Message | Action::WrapUp => {
                 // The line opens even so, since it holds the words of a message that failed.
                 if self.reach.has_lost(agent) {
-                    self.notify(format!("{} has left the team", agent.name));
+                    self.notify(format!("{} has left the team", agent.label));
                 }
                 let text = if action == Action::WrapUp { WRAP_UP.into() } else { self.undelivered_text() };
                 return self.start_typing(Purpose::Message(id), &text);

@@ -33,7 +33,7 @@ use ratatui::layout::Size;
 use ratatui_image::protocol::Protocol;
 pub use reader::{Page, Reader};
 pub use review::Review;
-pub use rows::{EvidenceRow, TaskRow};
+pub use rows::EvidenceRow;
 pub use typing::{Purpose, Typing};
 pub use undoing::Undoing;
 

@@ -3,16 +3,7 @@
 use std::borrow::Cow;
 
 use super::{App, View};
-use crate::team::{Agent, Message, Posting, Request, SPRINT, Task, Verdict};
-use crate::workflow::brief::Brief;
-
-/// A task on the shared list, a brief on disk, or both joined.
-#[derive(Debug, Clone, Copy)]
-pub struct TaskRow<'a> {
-    pub task: Option<&'a Task>,
-    pub brief: Option<&'a Brief>,
-    pub request: Option<&'a Request>,
-}
+use crate::team::{Agent, Message, Posting, Request, SPRINT, Task, TaskRow, Verdict};
 
 #[derive(Debug, Clone, Copy)]
 pub struct EvidenceRow<'a> {
@@ -20,17 +11,6 @@ pub struct EvidenceRow<'a> {
     pub subject: &'a str,
     /// `None` while it is unchecked.
     pub verdict: Option<&'a Verdict>,
-}
-
-impl<'a> TaskRow<'a> {
-    pub fn title(&self) -> String {
-        let from_brief = || self.brief.map(|brief| format!("{} {}", brief.id, brief.title));
-        self.task.map(|task| task.subject.clone()).or_else(from_brief).unwrap_or_default()
-    }
-
-    pub fn verdict(&self) -> Option<&'a Verdict> {
-        self.request?.latest(self.brief.map(|brief| &brief.id).or_else(|| self.task?.label.as_ref())?)
-    }
 }
 
 impl App {
@@ -42,24 +22,12 @@ impl App {
     pub fn roster(&self) -> Vec<&Agent> {
         let filtered = if matches!(self.view, View::Agents | View::Usage) { self.view } else { View::Lead };
         let words =
-            |agent: &Agent| format!("{} {} {}", agent.name, agent.role().unwrap_or_default(), agent.state.word());
+            |agent: &Agent| format!("{} {} {}", agent.label, agent.role().unwrap_or_default(), agent.state.word());
         self.team.agents().filter(|agent| self.passes(filtered, || words(agent))).collect()
     }
 
     pub fn task_rows(&self) -> Vec<TaskRow<'_>> {
-        let evidence = self.team.evidence();
-        let listed = self.team.tasks.iter().map(|task| {
-            let request = evidence.request_for(task);
-            let brief = request.and_then(|request| request.briefs.get(task.label.as_ref()?)).map(AsRef::as_ref);
-            TaskRow { task: Some(task), brief, request }
-        });
-        let mut rows: Vec<TaskRow> = listed.collect();
-        let request = evidence.current();
-        for brief in request.iter().flat_map(|request| request.briefs.values()) {
-            if !rows.iter().any(|row| row.brief.is_some_and(|joined| std::ptr::eq(joined, brief.as_ref()))) {
-                rows.push(TaskRow { task: None, brief: Some(brief), request });
-            }
-        }
+        let mut rows = self.team.task_rows();
         rows.retain(|row| {
             let about = |task: &Task| format!("{} {}", task.owner.as_deref().unwrap_or_default(), task.status.word());
             self.passes(View::Tasks, || format!("{} {}", row.title(), row.task.map(about).unwrap_or_default()))
@@ -85,9 +53,9 @@ impl App {
     pub fn mail_rows(&self) -> Cow<'_, [Posting]> {
         let words = |message: &Message| match message {
             Message::Agent(letter) => {
-                format!("{} {} {}", self.team.name_of(&letter.from), self.team.name_of(&letter.to), letter.text)
+                format!("{} {} {}", self.team.label_of(&letter.from), self.team.label_of(&letter.to), letter.text)
             }
-            Message::User(message) => format!("you {} {}", self.team.name_of(message.to.as_str()), message.text),
+            Message::User(message) => format!("you {} {}", self.team.label_of(message.to.as_str()), message.text),
         };
         let mail = &self.team.mail;
         let wanted = if self.shows_frames { mail.everything() } else { mail.conversation() };

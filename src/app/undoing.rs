@@ -36,7 +36,7 @@ impl App {
         let agent =
             if let Scope::Agent(agent) = &self.review.scope { Some(agent.clone()) } else { self.author_at_cursor() };
         if let Some(agent) = agent {
-            let name = self.team.name_of(agent.as_str());
+            let name = self.team.label_of(agent.as_str());
             offers.push((format!("{name}'s last turn"), Undo::LastTurn(agent.clone())));
             offers.push((format!("All of {name}'s work"), Undo::Work { agent, paths: Vec::new() }));
         }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::team::AgentId;
+use crate::team::{AgentId, CallId};
 
 /// Shared between the readers of hooks and of files, since either can be the one that learns a name.
 #[derive(Debug, Clone, Default)]
@@ -15,8 +15,16 @@ pub struct Aliases(Arc<Mutex<Known>>);
 #[derive(Debug, Default)]
 struct Known {
     ids: HashMap<String, AgentId>,
-    /// The first prompt and the role of each agent that was started with a name.
-    announced: HashMap<String, (String, Option<String>)>,
+    /// The agents that were started with a name, oldest first.
+    announced: Vec<Announced>,
+}
+
+#[derive(Debug)]
+struct Announced {
+    call: CallId,
+    name: String,
+    prompt: String,
+    role: Option<String>,
 }
 
 impl Aliases {
@@ -24,17 +32,36 @@ impl Aliases {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn announce(&self, name: &str, prompt: &str, role: Option<&str>) {
-        self.known().announced.insert(name.into(), (prompt.trim().into(), role.map(Into::into)));
+    pub(super) fn announce(&self, call: &CallId, name: &str, prompt: &str, role: Option<&str>) {
+        let announced = &mut self.known().announced;
+        if announced.iter().all(|known| known.call != *call) {
+            announced.push(Announced {
+                call: call.clone(),
+                name: name.into(),
+                prompt: prompt.trim().into(),
+                role: role.map(Into::into),
+            });
+        }
+    }
+
+    /// Records the name that Claude Code gave, which is `dev-2` if `dev` was taken.
+    pub(super) fn confirm(&self, call: &CallId, name: &str) {
+        if let Some(announced) = self.known().announced.iter_mut().find(|known| known.call == *call) {
+            announced.name = name.into();
+        }
     }
 
     /// `Some` if an agent was started under this name: with its role, if it was given one.
     pub(super) fn announced_role(&self, name: &str) -> Option<Option<String>> {
-        self.known().announced.get(name).map(|(_, role)| role.clone())
+        let known = self.known();
+        let named = |name: &str| known.announced.iter().rfind(|announced| announced.name == name);
+        // A renamed agent can be at work before its new name is confirmed.
+        let asked_for = name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok());
+        named(name).or_else(|| named(asked_for?.0)).map(|announced| announced.role.clone())
     }
 
     pub(super) fn named_by_prompt(&self, prompt: &str) -> Option<String> {
-        self.known().announced.iter().find(|(_, (known, _))| known == prompt.trim()).map(|(name, _)| name.clone())
+        self.known().announced.iter().rfind(|known| known.prompt == prompt.trim()).map(|known| known.name.clone())
     }
 
     /// Records that `raw`, an agent or session id, is the teammate `name`.

@@ -180,6 +180,8 @@ impl Decoder {
             let profile = Profile { context_window: window, ..Profile::default() };
             (format!("window {agent}"), Fact::Profile { agent: agent.clone(), profile })
         };
+        // An agent's counts go on when the lead takes up another session, as with `/branch`.
+        let agents_epoch = epoch.strip_suffix(&format!("/{}", figures.session)).unwrap_or(&epoch).to_owned();
         let mut facts = vec![window(&AgentId::lead(), figures.window)];
         if let Some(cost) = figures.cost.and_then(Cost::known) {
             facts.push(("ledger".into(), Fact::Ledger { session: figures.session, epoch: epoch.clone(), cost }));
@@ -210,7 +212,7 @@ impl Decoder {
             }
             let (key, cost) = (format!("meter {agent}"), listed.cost.and_then(Cost::known));
             if !models.is_empty() {
-                facts.push((key, Fact::Metered { agent, epoch: epoch.clone(), models, cost }));
+                facts.push((key, Fact::Metered { agent, epoch: agents_epoch.clone(), models, cost }));
             }
         }
         let news = facts.into_iter().filter(|(key, fact)| {

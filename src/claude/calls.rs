@@ -130,6 +130,7 @@ impl Use {
         let call = describe(&self.tool, &self.input, folder);
         if let ("Agent", Some(name)) = (call.tool.as_str(), field(&self.input, "name")) {
             aliases.announce(
+                &self.id,
                 name,
                 field(&self.input, "prompt").unwrap_or_default(),
                 field(&self.input, "subagent_type"),
@@ -212,6 +213,9 @@ impl Use {
 
     fn spawned(&self, ending: &Ending, aliases: &Aliases, events: &mut Vec<Event>) {
         let Some(raw) = field(ending.result, "agentId").or(field(ending.result, "agent_id")) else { return };
+        if let Some(name) = field(ending.result, "name") {
+            aliases.confirm(&self.id, name);
+        }
         let (agent, input) = (aliases.resolve(raw), &self.input);
         let (description, prompt) = (field(input, "description"), field(input, "prompt").unwrap_or_default());
         let profile = Profile {

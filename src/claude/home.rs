@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::files::entries;
+
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
 
@@ -22,6 +24,10 @@ impl Home {
 
     pub fn settings(&self) -> PathBuf {
         self.0.join("settings.json")
+    }
+
+    pub fn local_program(&self) -> PathBuf {
+        self.0.join("local/claude")
     }
 
     /// Where agents are meant to write plans and what they are to remember.
@@ -49,6 +55,20 @@ impl Home {
 
     pub fn projects(&self) -> PathBuf {
         self.0.join("projects")
+    }
+
+    /// The folders that hold the transcripts of `project`, and of the sessions that `--worktree` moved out of it.
+    pub fn transcripts_with_worktrees(&self, project: &Path) -> Vec<PathBuf> {
+        let own = self.transcripts(project);
+        let worktrees = project.join(".claude/worktrees");
+        // A worktree that is gone is known only by the start of its folder's name. A very long name loses that.
+        let start = format!("{}--claude-worktrees-", own.display());
+        let mut folders = entries(&self.projects());
+        let present: Vec<PathBuf> = entries(&worktrees).iter().map(|worktree| self.transcripts(worktree)).collect();
+        folders.retain(|folder| {
+            *folder == own || present.contains(folder) || folder.to_string_lossy().starts_with(&start)
+        });
+        folders
     }
 
     /// The folder of transcripts for sessions started in `project`.

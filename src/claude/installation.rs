@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::Home;
 use crate::files::written;
 
 /// Set while crew asks a program for its version. A `claude` that is crew in disguise answers with this word.
@@ -33,7 +34,7 @@ impl Version {
     pub const OLDEST_TESTED: Self = Self(2, 1, 69);
     pub const FIRST_WITH_MODS: Self = Self(2, 1, 290);
 
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.trim().split(|character: char| !character.is_ascii_digit()).map(str::parse);
         Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?))
     }
@@ -61,14 +62,19 @@ enum Identity {
 type Stamp = (u64, i64, i64, u64);
 
 impl Installation {
-    /// Looks in `CREW_CLAUDE`, else on PATH. Versions are remembered in the file `memory`.
+    /// Looks in `CREW_CLAUDE`, else on PATH, else where Claude Code installs itself. Versions are remembered in the file `memory`.
     pub fn find(memory: &Path) -> Result<Self> {
         let chosen = env::var_os("CREW_CLAUDE").filter(|name| !name.is_empty()).map(PathBuf::from);
         let name = chosen.clone().unwrap_or_else(|| "claude".into());
-        let candidates = match name.components().count() {
+        let mut candidates = match name.components().count() {
             1 => env::split_paths(&env::var_os("PATH").unwrap_or_default()).map(|folder| folder.join(&name)).collect(),
             _ => vec![name],
         };
+        if chosen.is_none() {
+            // A local install is reached through a shell alias, which no other program sees.
+            candidates.extend(Home::find().map(|home| home.local_program()));
+            candidates.extend(etcetera::home_dir().map(|home| home.join(".claude/local/claude")));
+        }
         let mut met_crew = false;
         for path in candidates {
             match identify(&path, memory) {

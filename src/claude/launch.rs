@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Home;
 use super::arguments::{Arguments, CHOOSES_SESSION};
 use super::installation::{Installation, Version};
+use crate::files::entries;
 
 const TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 const TASK_TOOLS: &str = "CLAUDE_CODE_ENABLE_TODO_TOOLS";
@@ -23,6 +24,11 @@ impl Settings {
     pub fn read(home: &Home, project: &Path, arguments: &Arguments) -> Self {
         let managed =
             if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+        Self::read_under(Path::new(managed), home, project, arguments)
+    }
+
+    /// `managed` is the folder of the organisation's settings.
+    fn read_under(managed: &Path, home: &Home, project: &Path, arguments: &Arguments) -> Self {
         let file =
             |path: PathBuf| Some((path.display().to_string(), serde_json::from_slice(&fs::read(path).ok()?).ok()?));
         let sources = arguments.value("--setting-sources");
@@ -33,14 +39,20 @@ impl Settings {
             Ok(inline) => Some(("--settings".into(), inline)),
             Err(_) => file(value.into()),
         });
+        // These are laid over the main file in the order of their names, so the last one wins.
+        let mut drop_ins = entries(&managed.join("managed-settings.d"));
+        drop_ins.retain(|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.ends_with(".json") && !name.starts_with('.')
+        });
         let layers = [
-            file(Path::new(managed).join("managed-settings.json")),
+            file(managed.join("managed-settings.json")),
             flag,
             source("local", project.join(".claude/settings.local.json")),
             source("project", project.join(".claude/settings.json")),
             source("user", home.settings()),
         ];
-        Self(layers.into_iter().flatten().collect())
+        Self(drop_ins.into_iter().rev().map(file).chain(layers).flatten().collect())
     }
 
     /// A setting's value, and the file that sets it.
@@ -158,6 +170,22 @@ mod tests {
         assert_eq!((launch.teams_are_on, launch.environment), (false, vec![]));
         assert_eq!(plan("", json!({ "teammateMode": "tmux" }), Teams::Default, &[]).arguments, ["--plugin-dir=/p"]);
         assert_eq!(plan("--teammate-mode=auto", json!({}), Teams::Default, &[]).arguments.len(), 2);
+    }
+
+    #[test]
+    fn the_last_managed_drop_in_wins() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("managed-settings.d")).unwrap();
+        let write = |name: &str, off: bool| {
+            fs::write(root.path().join(name), json!({ "disableAllHooks": off }).to_string()).unwrap();
+            let none = Arguments::default();
+            Settings::read_under(root.path(), &Home::at(root.path()), root.path(), &none).hooks_turned_off(&none)
+        };
+        assert_eq!(write("managed-settings.json", false), None);
+        assert_eq!(write("managed-settings.d/.hidden.json", true), None);
+        assert_eq!(write("managed-settings.d/old.json.bak", true), None);
+        assert!(write("managed-settings.d/10-hooks.json", true).unwrap().ends_with("10-hooks.json"));
+        assert_eq!(write("managed-settings.d/20-hooks.json", false), None);
     }
 
     #[test]

@@ -7,6 +7,19 @@ use serde::Deserialize;
 
 use crate::team::{Spend, Tokens, Usd};
 
+const US_ONLY_TIMES: f64 = 1.1;
+const WEB_SEARCH_DOLLARS: f64 = 0.01;
+
+/// What a request's price depends on, besides its model and its tokens.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Terms {
+    /// The part of its cache write that went to the one-hour cache.
+    pub written_for_an_hour: u64,
+    pub is_fast: bool,
+    pub is_us_only: bool,
+    pub web_searches: u64,
+}
+
 #[derive(Debug, Clone)]
 pub struct Prices(Arc<HashMap<String, Price>>);
 
@@ -19,6 +32,8 @@ struct Price {
     cache_write: Option<Rate>,
     cache_write_1h: Option<Rate>,
     long_prompt: Option<LongPrompt>,
+    /// How many times as much it costs in fast mode.
+    fast: Option<Rate>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -48,39 +63,52 @@ impl Default for Prices {
 impl Prices {
     /// These prices, with the rows of the user's file in place of the same models'.
     pub fn overridden(&self, text: &str) -> Result<Self, toml::de::Error> {
-        let rows: HashMap<String, Price> = toml::from_str(text)?;
-        let rows = rows.into_iter().map(|(model, price)| (family(&model).to_owned(), price));
-        Ok(Self(Arc::new(self.0.as_ref().clone().into_iter().chain(rows).collect())))
+        let mut prices = self.0.as_ref().clone();
+        for (model, price) in toml::from_str::<HashMap<String, Price>>(text)? {
+            let model = family(&model);
+            let fast = price.fast.or_else(|| prices.get(&model)?.fast);
+            prices.insert(model, Price { fast, ..price });
+        }
+        Ok(Self(Arc::new(prices)))
     }
 
-    /// Prices one request, `written_for_an_hour` of whose cache write went to the one-hour cache.
-    pub fn request(&self, model: &str, tokens: Tokens, written_for_an_hour: u64) -> Spend {
-        let long = self.0.get(family(model)).and_then(|price| price.long_prompt);
-        let times = long.filter(|long| tokens.prompt() > long.above).map_or(1.0, |long| long.times.0);
-        self.spend(model, tokens, written_for_an_hour.min(tokens.cache_write), times)
+    /// Prices one request.
+    pub fn request(&self, model: &str, tokens: Tokens, terms: Terms) -> Spend {
+        let Some(price) = self.0.get(&family(model)) else { return unpriced(tokens) };
+        let long = price.long_prompt.filter(|long| tokens.prompt() > long.above).map(|long| long.times);
+        let fast = price.fast.filter(|_| terms.is_fast);
+        let place = terms.is_us_only.then_some(Rate(US_ONLY_TIMES));
+        let times: f64 = [long, fast, place].into_iter().flatten().map(|rate| rate.0).product();
+        let searches = terms.web_searches as f64 * WEB_SEARCH_DOLLARS;
+        let dollars = price.dollars(tokens, terms.written_for_an_hour) * times + searches;
+        Spend { tokens, cost: Usd::from_dollars(dollars), unpriced: false }
     }
 
     /// Prices the sum of several requests at the lowest rates that they can have had.
     pub fn sum(&self, model: &str, tokens: Tokens) -> Spend {
-        self.spend(model, tokens, 0, 1.0)
+        match self.0.get(&family(model)) {
+            Some(price) => Spend { tokens, cost: Usd::from_dollars(price.dollars(tokens, 0)), unpriced: false },
+            None => unpriced(tokens),
+        }
     }
+}
 
-    fn spend(&self, model: &str, tokens: Tokens, for_an_hour: u64, times: f64) -> Spend {
-        let Some(price) = self.0.get(family(model)) else {
-            return Spend { tokens, cost: Usd::default(), unpriced: tokens.total() > 0 };
-        };
-        let per_million: f64 = [
-            (tokens.input, price.input.0),
-            (tokens.output, price.output.0),
-            (tokens.cache_read, price.cache_read.0),
-            (tokens.cache_write - for_an_hour, price.cache_write.map_or(price.input.0 * 1.25, |rate| rate.0)),
-            (for_an_hour, price.cache_write_1h.map_or(price.input.0 * 2.0, |rate| rate.0)),
-        ]
-        .iter()
-        .map(|(count, rate)| *count as f64 * rate)
-        .sum();
-        Spend { tokens, cost: Usd::from_dollars(per_million * times / 1e6), unpriced: false }
+impl Price {
+    fn dollars(&self, tokens: Tokens, written_for_an_hour: u64) -> f64 {
+        let for_an_hour = written_for_an_hour.min(tokens.cache_write);
+        let parts = [
+            (tokens.input, self.input.0),
+            (tokens.output, self.output.0),
+            (tokens.cache_read, self.cache_read.0),
+            (tokens.cache_write - for_an_hour, self.cache_write.map_or(self.input.0 * 1.25, |rate| rate.0)),
+            (for_an_hour, self.cache_write_1h.map_or(self.input.0 * 2.0, |rate| rate.0)),
+        ];
+        parts.iter().map(|(count, rate)| *count as f64 * rate).sum::<f64>() / 1e6
     }
+}
+
+fn unpriced(tokens: Tokens) -> Spend {
+    Spend { tokens, cost: Usd::default(), unpriced: tokens.total() > 0 }
 }
 
 /// A model's id without the context size that Claude Code adds to it in some places.
@@ -88,20 +116,29 @@ pub(super) fn model_id(model: &str) -> &str {
     model.split('[').next().unwrap_or(model)
 }
 
-/// `opus-4-5` for `claude-opus-4-5-20251101`, `us.anthropic.claude-opus-4-5-20251101-v1:0` and `claude-opus-4-5@20251101`.
-fn family(model: &str) -> &str {
-    let model = model_id(model);
-    let Some((_, mut name)) = model.rsplit_once("claude-") else { return model };
-    name = name.split(['@', ':']).next().unwrap_or(name);
+/// `opus-4-5` for `claude-opus-4-5-20251101`, `us.anthropic.claude-opus-4-5-20251101-v1:0`, `claude-opus-4-5@20251101`,
+/// `anthropic/claude-opus-4.5` and `claude-4.5-opus`.
+fn family(model: &str) -> String {
+    let model = model_id(model).to_ascii_lowercase();
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    while let Some((rest, last)) = name.rsplit_once('-')
+    let name = match model.rfind("claude-") {
+        Some(start) => model[start + "claude-".len()..].split(['@', ':']).next().unwrap_or_default(),
+        // As a row of the user's may name `3-5-haiku`.
+        None if model.split('-').next().is_some_and(is_number) => &model,
+        None => return model,
+    };
+    let mut parts: Vec<&str> = name.split(['-', '.']).collect();
+    while let [_, .., last] = parts[..]
         && (matches!(last, "latest" | "0")
             || (last.len() == 8 && is_number(last))
             || last.strip_prefix('v').is_some_and(is_number))
     {
-        name = rest;
+        parts.pop();
     }
-    name
+    if let Some(word) = parts.iter().position(|part| !is_number(part)) {
+        parts[..=word].rotate_right(1);
+    }
+    parts.join("-")
 }
 
 #[cfg(test)]
@@ -121,6 +158,13 @@ mod tests {
             ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", 15.0),
             ("arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-opus-4-6-v1", 25.0),
             ("claude-3-5-haiku-latest", 4.0),
+            ("claude-3-7-sonnet-20250219", 15.0),
+            ("claude-3-5-sonnet-v2@20241022", 15.0),
+            ("claude-mythos-5", 50.0),
+            ("anthropic/claude-sonnet-4.5", 15.0),
+            ("anthropic/claude-3.7-sonnet:thinking", 15.0),
+            ("anthropic/claude-4.5-haiku-20251001", 5.0),
+            ("Claude-Opus-4.1", 75.0),
         ] {
             assert_eq!(Prices::default().sum(model, MILLION_OUT).cost.dollars(), dollars, "{model}");
         }
@@ -128,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_later_model_does_not_borrow_its_familys_price() {
-        for model in ["claude-opus-5-9", "claude-opus-4-9-20270101", "gpt-x"] {
+        for model in ["claude-opus-5-9", "claude-opus-4-9-20270101", "anthropic/claude-opus-4.9", "claude-", "gpt-x"] {
             assert!(Prices::default().sum(model, MILLION_OUT).unpriced, "{model}");
         }
     }
@@ -136,8 +180,9 @@ mod tests {
     #[test]
     fn cache_writes_and_long_prompts_cost_more() {
         let written = Tokens { cache_write: 1_000_000, ..Tokens::default() };
-        assert_eq!(Prices::default().request("claude-opus-5-6", written, 250_000).cost.dollars(), 3.75 + 2.0);
-        assert_eq!(Prices::default().request("claude-haiku-5-5", written, 0).cost.dollars(), 0.625);
+        let terms = Terms { written_for_an_hour: 250_000, ..Terms::default() };
+        assert_eq!(Prices::default().request("claude-opus-5-6", written, terms).cost.dollars(), 3.75 + 2.0);
+        assert_eq!(Prices::default().request("claude-haiku-5-5", written, Terms::default()).cost.dollars(), 0.625);
     }
 
     #[test]
@@ -147,6 +192,10 @@ mod tests {
         let dollars = ["claude-opus-5-6", "gpt-x", "claude-sonnet-5-6"]
             .map(|model| prices.sum(model, MILLION_OUT).cost.dollars());
         assert_eq!(dollars, [2.0, 3.0, 10.0]);
+        let fast = Terms { is_fast: true, ..Terms::default() };
+        assert_eq!(prices.request("claude-opus-5-6", MILLION_OUT, fast).cost.dollars(), 4.0);
+        let prices = prices.overridden("3-5-haiku = { input = 1, output = 7, cache_read = 0 }").unwrap();
+        assert_eq!(prices.sum("claude-3-5-haiku-latest", MILLION_OUT).cost.dollars(), 7.0);
         assert!(prices.overridden("x = { input = -1, output = 1, cache_read = 1 }").is_err());
     }
 }

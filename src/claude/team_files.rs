@@ -64,6 +64,12 @@ impl TeamConfig {
     }
 }
 
+/// What is known of a member that only the team's file lists.
+pub fn listed(name: &str) -> Option<Fact> {
+    let profile = Profile { kind: Some(Kind::Teammate), name: Some(name.into()), ..Profile::default() };
+    (!AgentId::from(address(name)).is_lead()).then(|| Fact::Profile { agent: format!("@{name}").into(), profile })
+}
+
 fn stem(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()?.split('.').next()).unwrap_or_default()
 }
@@ -100,9 +106,12 @@ pub fn meta(path: &Path, text: &str, aliases: &Aliases) -> Result<Option<Fact>> 
     let meta: Value = serde_json::from_str(text)?;
     let Some(raw) = stem(path).strip_prefix("agent-").filter(|raw| !is_housekeeping(raw)) else { return Ok(None) };
     let teammate = field(&meta, "name").filter(|_| meta["taskKind"] == "in_process_teammate");
-    let role = match teammate {
-        Some(_) => field(&meta, "customAgentType").or(field(&meta, "spawnedAgentType")),
-        None => field(&meta, "agentType"),
+    // Some clients write nothing but a teammate's name, and put that where a subagent's role goes.
+    let is_teammate = teammate.is_some() || aliases.lookup(raw).is_some();
+    let role = if is_teammate {
+        field(&meta, "customAgentType").or(field(&meta, "spawnedAgentType"))
+    } else {
+        field(&meta, "agentType")
     };
     let profile = Profile {
         kind: teammate.map(|_| Kind::Teammate),

@@ -86,6 +86,8 @@ pub(super) enum Command {
     Report {
         /// A run's id or part of it, or a journal file [default: this project's latest]
         run: Option<String>,
+        #[command(flatten)]
+        options: super::report::Options,
     },
     /// Show agents, tasks, evidence and cost
     Status {

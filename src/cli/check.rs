@@ -1,6 +1,8 @@
 //! `crew check`: which layers work here, and how to mend the rest. It starts no conversation.
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 use chrono::Utc;
@@ -16,6 +18,7 @@ use crate::setup::Setup;
 use crate::text::visible;
 
 const UPDATE: &str = "`claude update` gets a newer one";
+const FIRST_GH_THAT_ATTACHES: Version = Version(2, 99, 0);
 
 enum Finding {
     Works(String),
@@ -33,7 +36,7 @@ pub fn run(setup: &Setup) -> Result<u8> {
         Err(error) => vec![("Claude Code", Broken(error.to_string()))],
     };
     findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Journal", journal(setup))]);
-    findings.push(("Detaching", logout()));
+    findings.extend([("Detaching", logout()), ("Screenshots", screenshots(setup)), ("GitHub CLI", github_cli())]);
     findings.extend(setup.faults.iter().map(|fault| ("Settings", Broken(fault.clone()))));
     if setup.faults.is_empty() {
         let file = setup.folders.config_file();
@@ -85,16 +88,15 @@ fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Finding)> 
         }
     };
     let chosen = if setup.config.teams { Teams::Default } else { Teams::Off };
-    let teams =
-        match Launch::plan(claude, &arguments, &settings, chosen, &setup.project, |name| std::env::var(name).ok())
-            .teams_are_on
-        {
-            true => Works("on; --no-teams turns them off".into()),
-            false if setup.config.teams => {
-                Limited("off by CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS; unset it to have teammates".into())
-            }
-            false => Limited("off by `teams = false` in crew's config; subagents still show".into()),
-        };
+    let teams = match Launch::plan(claude, &arguments, &settings, chosen, &setup.project, |name| env::var(name).ok())
+        .teams_are_on
+    {
+        true => Works("on; --no-teams turns them off".into()),
+        false if setup.config.teams => {
+            Limited("off by CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS; unset it to have teammates".into())
+        }
+        false => Limited("off by `teams = false` in crew's config; subagents still show".into()),
+    };
     vec![("Claude Code", version), ("Hooks", hooks), ("Bridge", bridge), ("Teams", teams)]
 }
 
@@ -126,6 +128,51 @@ fn logout() -> Finding {
                 .into(),
         ),
         _ => Works("a run can outlive its terminal".into()),
+    }
+}
+
+fn is_on_path(program: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}
+
+/// Playwright is only looked for: the project's copy is the project's code, which crew doesn't run unasked.
+fn screenshots(setup: &Setup) -> Finding {
+    let has_playwright = is_on_path("playwright")
+        || setup.project.ancestors().any(|folder| folder.join("node_modules/.bin/playwright").is_file());
+    let cache = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+    let browsers = match env::var_os("PLAYWRIGHT_BROWSERS_PATH") {
+        Some(folder) if folder == "0" => setup.project.join("node_modules/playwright-core/.local-browsers"),
+        Some(folder) => folder.into(),
+        None => {
+            let moved = env::var_os("XDG_CACHE_HOME").filter(|_| cfg!(target_os = "linux")).map(PathBuf::from);
+            moved.unwrap_or_else(|| etcetera::home_dir().unwrap_or_default().join(cache)).join("ms-playwright")
+        }
+    };
+    let is_chromium =
+        |folder: &PathBuf| folder.file_name().unwrap_or_default().to_string_lossy().starts_with("chromium");
+    let (lack, mend) = match (has_playwright, entries(&browsers).iter().any(is_chromium)) {
+        (true, true) => return Works("QA can take them with Playwright".into()),
+        (true, false) => ("Playwright has no browser", "npx playwright install chromium"),
+        (false, _) => ("Playwright is not installed", "npm install -D playwright && npx playwright install chromium"),
+    };
+    let result =
+        if is_on_path("chromium") { "QA uses `chromium`, with no saved login" } else { "QA can't pass UI work" };
+    Limited(format!("{lack}, so {result}; run `{mend}`"))
+}
+
+fn github_cli() -> Finding {
+    const WHERE: &str = "https://cli.github.com has the latest";
+    let Ok(answer) = Command::new("gh").arg("--version").output() else {
+        return Limited(format!("`gh` is not installed, so the workflows can't open a pull request; {WHERE}"));
+    };
+    match String::from_utf8_lossy(&answer.stdout).strip_prefix("gh version ").and_then(Version::parse) {
+        Some(version) if version >= FIRST_GH_THAT_ATTACHES => {
+            Works(format!("{version}; pull requests get their pictures"))
+        }
+        version => Limited(format!(
+            "`gh` is {}, and attaching pictures to a pull request needs {FIRST_GH_THAT_ATTACHES}; {WHERE}",
+            version.map_or("of no known version".into(), |version| version.to_string())
+        )),
     }
 }
 

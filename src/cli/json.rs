@@ -15,6 +15,7 @@ pub struct Status<'a> {
     attached: bool,
     agents: Vec<AgentEntry<'a>>,
     tasks: Vec<TaskEntry<'a>>,
+    briefs: Vec<BriefEntry<'a>>,
     messages: Vec<MessageEntry<'a>>,
     evidence: Vec<EvidenceEntry<'a>>,
     escalations: Vec<EscalationEntry<'a>>,
@@ -53,6 +54,15 @@ struct AgentEntry<'a> {
     /// How long a busy agent has given no sign of life.
     quiet_seconds: Option<i64>,
     error: Option<&'a str>,
+}
+
+#[derive(Debug, Serialize)]
+struct BriefEntry<'a> {
+    id: &'a str,
+    title: &'a str,
+    owner: Option<&'a str>,
+    /// Its task's id on the shared list, if it has one.
+    task: Option<&'a str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -149,13 +159,22 @@ struct ProblemEntry<'a> {
 
 impl<'a> Status<'a> {
     pub fn of(team: &'a Team) -> Self {
-        let tasks = team.tasks.iter().map(|task| TaskEntry {
-            id: &task.id,
-            subject: &task.subject,
-            status: task.status,
-            owner: task.owner.as_deref(),
-            blocked_by: team.tasks.blockers(task).map(|blocker| blocker.id.as_str()).collect(),
-        });
+        let (mut tasks, mut briefs) = (Vec::new(), Vec::new());
+        for row in team.task_rows() {
+            let owner = team.owner_of(&row).map(|owner| team.name_of(owner));
+            if let Some(brief) = row.brief {
+                briefs.push(BriefEntry {
+                    id: &brief.id,
+                    title: &brief.title,
+                    owner,
+                    task: row.task.map(|task| task.id.as_str()),
+                });
+            }
+            if let Some(task) = row.task {
+                let blocked_by = team.tasks.blockers(task).map(|blocker| blocker.id.as_str()).collect();
+                tasks.push(TaskEntry { id: &task.id, subject: &task.subject, status: task.status, owner, blocked_by });
+            }
+        }
         let escalations = team.queue().iter().map(|open| EscalationEntry {
             id: open.id.as_str(),
             kind: open.ask.kind(),
@@ -167,7 +186,8 @@ impl<'a> Status<'a> {
             live: team.is_live(),
             attached: team.is_attached(),
             agents: team.agents().map(|each| agent(team, each)).collect(),
-            tasks: tasks.collect(),
+            tasks,
+            briefs,
             messages: team.mail.conversation().iter().map(|each| message(team, team.mail.open(each))).collect(),
             evidence: Evidence::of(team).evidence,
             escalations: escalations.collect(),

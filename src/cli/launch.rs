@@ -10,7 +10,7 @@ use clap::CommandFactory;
 use super::Cli;
 use super::arguments::Invocation;
 use super::open::attach;
-use super::output::{has_terminal, print, warn, warn_of_faults};
+use super::output::{has_terminal, print, sections, warn, warn_of_faults};
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{INSIDE_CREW, Installation};
 use crate::claude::launch::Teams;
@@ -21,6 +21,9 @@ use crate::event_loop::{Signals, block_on};
 use crate::server::{self, Start};
 use crate::setup;
 
+const NO_WORKFLOWS: &str = "this is plain Claude Code, which has no /crew: workflows. To run one from a script, use \
+                            `crew --detach \"/crew:team ...\"`, and then `crew ctl wait`";
+
 fn find_claude() -> Result<Installation> {
     Installation::find(&Folders::find()?.claude_versions())
 }
@@ -28,16 +31,13 @@ fn find_claude() -> Result<Installation> {
 /// `given` is the whole command line, which the server reads for itself.
 pub fn run(cli: Cli, arguments: &Arguments, given: &[OsString]) -> Result<u8> {
     let is_asked = |names: &[&str]| arguments.has_any(names) && !arguments.has_subcommand();
-    let own_part = if is_asked(&["--help", "-h"]) {
-        Some(format!("{}\nClaude Code's own help:\n ", Cli::command().render_long_help()))
-    } else {
-        is_asked(&["--version", "-v", "-V"]).then(|| Cli::command().render_version())
-    };
-    if let Some(own_part) = own_part {
-        print(&own_part)?;
-        let question = if is_asked(&["--help", "-h"]) { "--help" } else { "--version" };
+    if is_asked(&["--help", "-h"]) {
+        return help();
+    }
+    if is_asked(&["--version", "-v", "-V"]) {
+        print(&Cli::command().render_version())?;
         return match find_claude() {
-            Ok(claude) => Err(become_claude(&claude, &Arguments(vec![question.into()]))),
+            Ok(claude) => Err(become_claude(&claude, &Arguments(vec!["--version".into()]))),
             Err(error) => print(&error.to_string()).map(|()| 0),
         };
     }
@@ -55,12 +55,25 @@ pub fn run(cli: Cli, arguments: &Arguments, given: &[OsString]) -> Result<u8> {
                 "--budget needs the dashboard, and has no effect here; Claude Code's --max-budget-usd limits a -p run",
             );
         }
+        if arguments.asks_for_workflow() && !arguments.has_subcommand() {
+            warn(NO_WORKFLOWS);
+        }
         return Err(become_claude(&claude, arguments));
     }
     block_on(async {
         let mut signals = Signals::catch()?;
         attach(start_server(given)?, cli.theme, &mut signals).await
     })
+}
+
+/// Claude Code's help is many screens long, so crew's own comes last, where it stays in sight.
+fn help() -> Result<u8> {
+    let theirs = find_claude().and_then(|claude| Ok(Command::new(claude.path).arg("--help").output()?.stdout));
+    let theirs = match theirs {
+        Ok(help) => format!("Claude Code's own help:\n\n{}", String::from_utf8_lossy(&help)),
+        Err(error) => error.to_string(),
+    };
+    print(&sections([theirs, format!("crew's own help:\n\n{}", Cli::command().render_long_help())])).map(|()| 0)
 }
 
 fn start_detached(cli: &Cli, given: &[OsString]) -> Result<u8> {

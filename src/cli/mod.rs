@@ -82,7 +82,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         Command::Demo => replay::demo(setup()?),
         Command::Replay { run } => replay::run(setup()?, run.as_deref()),
         Command::Runs { action, all, json } => runs::run(&setup()?, action, all, json),
-        Command::Report { run } => report::run(&setup()?, run.as_deref()),
+        Command::Report { run, options } => report::run(&setup()?, run.as_deref(), &options),
         Command::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
         Command::Usage { paths, json } => usage::run(&setup()?, paths, json),
         Command::Evidence { paths, json, check, proved } => {

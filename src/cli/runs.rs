@@ -9,19 +9,16 @@ use super::json::VERSION;
 use super::output::{print, print_json, table, warn};
 use crate::control::{Overview, probe};
 use crate::event_loop::block_on;
-use crate::journal::{Run, projects_of};
+use crate::journal::{Run, Summary, projects_of};
 use crate::setup::Setup;
 use crate::team::Time;
 use crate::text::{clip_words, plural};
 
 pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool, as_json: bool) -> Result<u8> {
     let store = setup.store();
+    let own: Vec<_> = projects_of(&setup.project).collect();
     // A run whose header can't be read belongs to no known project, and must not go unseen.
-    let is_listed = |run: &Run| {
-        all || run
-            .header()
-            .map_or(action.is_none(), |header| projects_of(&setup.project).any(|own| own == header.project))
-    };
+    let is_listed = |run: &Run| all || run.header().map_or(action.is_none(), |header| own.contains(&&*header.project));
     let doomed = match &action {
         None => return list(&store.runs().into_iter().filter(is_listed).collect::<Vec<_>>(), all, as_json),
         Some(RunsAction::Remove { runs }) => runs.iter().map(|name| store.named(name)).collect::<Result<Vec<_>>>()?,
@@ -58,22 +55,21 @@ struct RunEntry {
 }
 
 impl RunEntry {
-    fn of(run: &Run, overview: Option<Overview>) -> Result<Self> {
-        let (header, team) = (run.header()?, run.team()?);
-        Ok(Self {
+    fn of(run: &Run, summary: Summary, overview: Option<Overview>) -> Self {
+        Self {
             id: run.id.clone(),
-            project: header.project.to_string_lossy().into_owned(),
-            started: header.started,
-            live: team.is_live(),
-            attached: overview.as_ref().map_or(team.is_attached(), |overview| overview.attached),
-            waiting: overview.as_ref().map_or(team.queue().len(), |overview| overview.queue.len()),
-            answering: (team.is_live() && run.control().is_symlink()).then_some(overview.is_some()),
-            agents: team.agents().count(),
-            cost_usd: team.totals().spend.cost.dollars(),
-            verdicts: team.verdicts_in_brief(),
-            request: team.opening_request().map(Into::into),
-            cost_label: team.totals().spend.cost_label(),
-        })
+            project: summary.header.project.to_string_lossy().into_owned(),
+            started: summary.header.started,
+            live: summary.live,
+            attached: overview.as_ref().map_or(summary.attached, |overview| overview.attached),
+            waiting: overview.as_ref().map_or(summary.waiting, |overview| overview.queue.len()),
+            answering: (summary.live && run.control().is_symlink()).then_some(overview.is_some()),
+            agents: summary.agents,
+            cost_usd: summary.spend.cost.dollars(),
+            verdicts: summary.verdicts,
+            request: summary.request,
+            cost_label: summary.spend.cost_label(),
+        }
     }
 
     fn state(&self) -> String {
@@ -88,13 +84,19 @@ impl RunEntry {
 }
 
 fn list(runs: &[Run], all: bool, as_json: bool) -> Result<u8> {
-    let overviews = block_on(async { Ok(probe(runs).await) })?;
-    let mut entries = Vec::new();
-    for (run, overview) in runs.iter().zip(overviews) {
-        match RunEntry::of(run, overview) {
-            Ok(entry) => entries.push(entry),
+    let mut summaries = Vec::new();
+    for run in runs {
+        match run.summary() {
+            Ok(summary) => summaries.push((run, summary)),
             Err(error) => warn(&format!("{error:#}")),
         }
+    }
+    let live: Vec<Run> = summaries.iter().filter(|(_, summary)| summary.live).map(|(run, _)| (*run).clone()).collect();
+    let mut overviews = block_on(async { Ok(probe(&live).await) })?.into_iter();
+    let mut entries = Vec::new();
+    for (run, summary) in summaries {
+        let overview = if summary.live { overviews.next().flatten() } else { None };
+        entries.push(RunEntry::of(run, summary, overview));
     }
     if as_json {
         return print_json(&Listing { version: VERSION, runs: entries }).map(|()| 0);

@@ -24,18 +24,20 @@ pub fn run(setup: &Setup, named: Option<&str>, as_json: bool) -> Result<u8> {
     }
     let agents = team.agents().map(|agent| {
         let (spend, name) = (team.spend_of(&agent.id), agent.name.clone());
-        let task = agent.error().or(team.task_of(agent).map(|task| task.subject.as_str())).unwrap_or_default();
+        let task = agent.error().map(Into::into).or_else(|| team.task_title(agent)).unwrap_or_default();
         [
             name,
             agent.kind.word().into(),
             agent.state.word().into(),
             count(spend.tokens.total()),
             spend.cost_label(),
-            task.into(),
+            task,
         ]
     });
-    let tasks = team.tasks.iter().map(|task| {
-        [task.id.clone(), task.status.word().into(), task.owner.clone().unwrap_or_default(), task.subject.clone()]
+    let tasks = team.task_rows().into_iter().map(|row| {
+        let owner = team.owner_of(&row).map(|owner| team.name_of(owner)).unwrap_or_default();
+        let (id, status) = row.task.map_or(("", "briefed"), |task| (&task.id, task.status.word()));
+        [id.into(), status.into(), owner.into(), row.title()]
     });
     let waiting = team.queue().iter().map(|open| {
         format!("! {} {} ({})\n", one_line(team.name_of(open.agent.as_str())), open.ask.summary(), open.id)

@@ -25,13 +25,10 @@ pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
     if as_json {
         return print_json(&json::Usage::of(&team, &skipped)).map(|()| 0);
     }
-    let by_task = team.spend_by_task();
-    let rest = team.totals().spend - by_task.values().copied().sum();
-    let rest = (!by_task.is_empty() && rest.tokens.total() > 0).then(|| ("no task".into(), rest));
     print(&sections([
-        spend_table("agent", team.agents().map(|agent| (agent.name.clone(), team.spend_of(&agent.id)))),
+        spend_table("agent", team.agents().map(|agent| (agent.label.clone(), team.spend_of(&agent.id)))),
         spend_table("model", team.totals().by_model.clone()),
-        spend_table("task", by_task.into_iter().chain(rest)),
+        spend_table("task", team.spend_by_task_and_rest()),
         format!("In all: {}", team.totals().in_words()),
     ]))?;
     Ok(0)
@@ -39,11 +36,11 @@ pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
 
 fn scan_with_progress(setup: &Setup, mut paths: Vec<PathBuf>) -> Result<Scan> {
     if paths.is_empty() {
-        paths.push(setup.home.transcripts(&setup.project));
+        paths = setup.home.transcripts_with_worktrees(&setup.project);
         ensure!(
-            paths[0].exists(),
+            !paths.is_empty(),
             "Claude Code has no transcripts for this folder in {}; name files or folders to read",
-            paths[0].display()
+            setup.home.transcripts(&setup.project).display()
         );
     }
     let (mut last_shown, mut has_shown) = (Instant::now(), false);

@@ -3,6 +3,7 @@
 mod earlier;
 mod file;
 mod store;
+mod summary;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail};
 pub use file::JournalFile;
 use serde::{Deserialize, Serialize};
 pub use store::{Run, Store, projects_of};
+pub use summary::Summary;
 pub use writer::{Health, Writer};
 
 use crate::files::{Line, Tail};

@@ -1,5 +1,6 @@
 //! What is left on the terminal when a run has ended.
 
+use crate::claude::arguments::resuming;
 use crate::control::probe;
 use crate::journal::Run;
 use crate::session::Handle;
@@ -20,7 +21,7 @@ pub fn summary(team: &Team, run: Option<&Run>, code: u8, last_screen: &str, opti
         lines.push(format!("crew: {} · {}", plural(team.agents().count(), "agent"), team.totals().in_words()));
         lines.extend(team.verdicts_in_brief().map(|verdicts| format!("Verdicts: {verdicts}")));
         lines.extend(run.map(|run| format!("Write it up with: crew report {}", run.id)));
-        let words = ["crew"].into_iter().chain(options.iter().map(String::as_str)).chain(["--resume", session]);
+        let words = ["crew"].into_iter().chain(resuming(options, session));
         lines.push(format!("Resume with: {}", visible(&shlex::try_join(words).unwrap_or_default())));
     }
     lines

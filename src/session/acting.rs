@@ -9,6 +9,7 @@ use crate::fault::contain;
 use crate::processes::run_unseen;
 use crate::supervisor::Step;
 use crate::team::{Event, Fact};
+use crate::text::{mask_secrets, one_line};
 
 /// One step can lead to another for a few rounds. The limit keeps a bug in that from freezing every hook.
 const MOST_ROUNDS: usize = 64;
@@ -122,14 +123,18 @@ impl Session {
     }
 
     fn alert(&self, alert: Alert) {
+        let alert = Alert { summary: mask_secrets(&alert.summary), ..alert };
         let command = self.setup.config.notify.command.clone();
         if !command.is_empty() {
             let mut event = json!(alert);
             event["run"] = json!(self.record.run.as_ref().map(|run| &run.id));
             event["project"] = json!(self.setup.project.to_string_lossy());
-            // Agents' words go to its input, and are never part of the command.
+            let words = one_line(&format!("{}: {}", self.team.project_name(), alert.summary));
+            // Agents' words go to its input and its argument, and are never part of the command.
             self.updates.elsewhere(move || {
-                run_unseen("sh", &["-c".as_ref(), command.as_ref()], &format!("{event}\n")).err().map(Update::Notice)
+                run_unseen("sh", &["-c", &command, "crew", &words].map(AsRef::as_ref), &format!("{event}\n"))
+                    .err()
+                    .map(Update::Notice)
             });
         }
         self.notify(Notice::Alert(alert));

@@ -328,6 +328,8 @@ impl Session {
         self.derive();
         if !self.record.close() {
             self.team.apply(&Fact::EventsLost.at(self.team.latest()));
+        } else if let Some(run) = self.record.run.as_ref().filter(|_| !matches!(self.kind, Kind::Replayed(_))) {
+            run.keep_summary(&self.team);
         }
         if let Some((team, _)) = self.finishing {
             let _ = team.send(self.team);

@@ -32,6 +32,9 @@ pub(super) struct Record {
     pub run: Option<Run>,
     writer: Option<Writer>,
     is_temporary: bool,
+    was_attached: bool,
+    /// Whether the journal has anything that someone might come back for.
+    is_eventful: bool,
     launched: Time,
     sessions: HashSet<String>,
     /// A resumed session's past comes twice: from its journal and from its transcripts.
@@ -56,6 +59,10 @@ impl Record {
         events.retain(|event| {
             event.at >= self.launched || self.past.insert(self.hasher.hash_one(serde_json::to_vec(event).ok()))
         });
+        for event in &events {
+            self.was_attached |= event.at >= self.launched && event.fact == Fact::Attached { attached: true };
+            self.is_eventful |= is_worth_keeping(&event.fact);
+        }
         writer.write(events);
     }
 
@@ -75,8 +82,10 @@ impl Record {
         self.searches = 0;
         self.past_is_known();
         let is_complete = self.writer.take().is_none_or(|mut writer| writer.close());
+        // A run that began detached has printed its id, so it stays to answer for itself.
+        let is_empty = self.was_attached && !self.is_eventful;
         // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
-        if let Some(run) = self.run.take_if(|_| self.is_temporary) {
+        if let Some(run) = self.run.take_if(|_| self.is_temporary || is_empty) {
             let _ = std::fs::remove_dir_all(run.folder());
         }
         is_complete
@@ -163,6 +172,31 @@ impl Record {
             updates.send(Update::PastKnown);
         });
     }
+}
+
+/// False for all that a run records when Claude Code only starts and ends.
+fn is_worth_keeping(fact: &Fact) -> bool {
+    !matches!(
+        fact,
+        Fact::Launched { .. }
+            | Fact::Ended
+            | Fact::Session { .. }
+            | Fact::Attached { attached: true }
+            | Fact::Problem { .. }
+            | Fact::Profile { .. }
+            | Fact::Turn { .. }
+            | Fact::Dialog { .. }
+            | Fact::Metered { .. }
+            | Fact::Ledger { .. }
+            | Fact::Statement { .. }
+            | Fact::Limit { .. }
+            | Fact::Document { .. }
+            | Fact::Picture { .. }
+            | Fact::Baseline { .. }
+            | Fact::LostSight { .. }
+            | Fact::Omitted { .. }
+            | Fact::Changed { .. }
+    )
 }
 
 fn resume(earlier: &Run, own: Option<&Run>, launched: Time, updates: &Updates) -> Result<()> {

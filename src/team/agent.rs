@@ -90,6 +90,10 @@ pub struct Agent {
     // Derived by `Team::derive`, because each depends on other agents.
     /// Unique within the team.
     pub name: String,
+    /// Its name with what tells it from its namesakes, such as `qa T2`. It can change when another arrives.
+    pub label: String,
+    /// Whether it is only another sighting of a teammate, and so is left out of the roster.
+    pub(super) is_double: bool,
     /// Its place in the order of arrival. The lead's is 0.
     pub arrival: usize,
     pub depth: usize,
@@ -123,6 +127,8 @@ impl Agent {
         Self {
             kind: if id.is_lead() { Kind::Lead } else { Kind::Subagent },
             name: id.to_string(),
+            label: id.to_string(),
+            is_double: false,
             id,
             arrived,
             turns: Turns::default(),
@@ -208,6 +214,18 @@ impl Agent {
         }
         let telling_role = self.short_role().filter(|role| *role != "general-purpose");
         self.given_name().or(telling_role).or(self.description()).or(self.short_role()).unwrap_or(self.id.as_str())
+    }
+
+    /// Whether it is known only from a file that lists it: nobody was seen to start it, and it has done nothing.
+    pub(super) fn is_only_listed(&self) -> bool {
+        !self.id.is_lead()
+            && self.parent().is_none()
+            && self.turns.last_step().is_none()
+            && self.context_used.get().is_none()
+    }
+
+    pub(super) fn has_had_last_word(&self) -> bool {
+        matches!(self.activity.entries().next_back(), Some((at, Entry::Said(_))) if Some(at) >= self.turns.last_step())
     }
 
     pub fn context_percent(&self) -> Option<u64> {

@@ -19,6 +19,7 @@ mod event;
 mod evidence;
 mod latest;
 mod mail;
+mod naming;
 mod proof;
 mod queue;
 mod remarks;
@@ -37,6 +38,7 @@ use std::sync::Arc;
 
 pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, Kind, Profile, State};
+pub use assignments::TaskRow;
 pub use authorship::Place;
 pub use background::Background;
 pub use changes::{Baseline, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
@@ -151,7 +153,11 @@ impl Team {
             fact,
             Fact::Responded { .. } | Fact::Metered { .. } | Fact::Ledger { .. } | Fact::Statement { .. }
         );
-        self.outdated.evidence |= self.sources.is_affected_by(fact);
+        let began = match fact {
+            Fact::Returned { agent, id, .. } => self.agent(agent).and_then(|agent| agent.activity.began(id)),
+            _ => None,
+        };
+        self.outdated.evidence |= self.sources.notice(began.unwrap_or(at), fact);
         match fact {
             Fact::Launched { project, teams } => {
                 self.mark(at, Boundary::Launch { teams: *teams });
@@ -197,6 +203,7 @@ impl Team {
                     at,
                     agent: agent.clone(),
                     session: session.clone(),
+                    copies: BTreeSet::new(),
                     model: model.clone(),
                     spend: *spend,
                 };
@@ -278,7 +285,7 @@ impl Team {
     }
 
     fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
-        self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived);
+        self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived || known.is_double);
         let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at).into());
         agent.arrived = agent.arrived.min(at);
         agent
@@ -331,19 +338,27 @@ impl Team {
         self.agents.get(&address.into()).map_or(address, |agent| &agent.name)
     }
 
+    /// Like [`Self::name_of`], for people to read.
+    pub fn label_of<'a>(&'a self, address: &'a str) -> &'a str {
+        self.agents.get(&address.into()).map_or(address, |agent| &agent.label)
+    }
+
     /// The newest agent that answers to this id or name.
     pub fn addressed(&self, address: &str) -> Option<&Agent> {
         let named =
             || self.agents().filter(|agent| agent.given_name() == Some(address)).max_by_key(|agent| agent.arrived);
-        self.agent(&address.into()).or_else(named)
+        self.agent(&address.into()).filter(|agent| !agent.is_double).or_else(named)
     }
 
     /// By the name in the roster, or else by the name or id that Claude Code knows. An error is a line for the user.
     pub fn called(&self, name: &str) -> Result<&Agent, String> {
-        self.agents().find(|agent| agent.name == name).or_else(|| self.addressed(name)).ok_or_else(|| {
-            let names: Vec<&str> = self.agents().map(|agent| agent.name.as_str()).collect();
-            format!("there is no agent {}; this run has {}", one_line(name), one_line(&names.join(", ")))
-        })
+        let labelled = || self.agents().find(|agent| agent.label == name);
+        self.agents().find(|agent| agent.name == name).or_else(|| self.addressed(name)).or_else(labelled).ok_or_else(
+            || {
+                let names: Vec<&str> = self.agents().map(|agent| agent.name.as_str()).collect();
+                format!("there is no agent {}; this run has {}", one_line(name), one_line(&names.join(", ")))
+            },
+        )
     }
 
     /// What waits for the user, oldest first.

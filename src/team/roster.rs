@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::naming::{self, Names};
 use super::{Agent, AgentId, Ask, Kind, SnagKind, State, Team, Time, Turn};
 
 impl Team {
@@ -39,16 +40,13 @@ impl Team {
     }
 
     pub(super) fn order_and_name(&mut self) {
-        let mut by_arrival: Vec<&Agent> = self.everyone().collect();
+        self.mark_doubles();
+        let mut by_arrival: Vec<&Agent> = self.everyone().filter(|agent| !agent.is_double).collect();
         by_arrival.sort_by_key(|agent| (!agent.id.is_lead(), agent.arrived, &agent.id));
 
-        let mut uses: HashMap<&str, usize> = HashMap::new();
+        let mut names = naming::names(&by_arrival);
         let mut children: BTreeMap<AgentId, Vec<&Agent>> = BTreeMap::new();
-        let mut names: HashMap<&AgentId, (usize, String)> = HashMap::new();
-        for (arrival, agent) in by_arrival.iter().enumerate() {
-            let name = agent.preferred_name();
-            let nth = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
-            names.insert(&agent.id, (arrival, if *nth == 1 { name.to_owned() } else { format!("{name} ({nth})") }));
+        for agent in &by_arrival {
             children.entry(self.parent_of(agent)).or_default().push(agent);
         }
 
@@ -65,13 +63,35 @@ impl Team {
         }
 
         self.roster.clear();
-        for (id, depth, (arrival, name)) in rows {
+        for (id, depth, Names { arrival, name, label }) in rows {
             if let Some(agent) = self.agents.get_mut(&id)
-                && (agent.depth, agent.arrival, &agent.name) != (depth, arrival, &name)
+                && (agent.depth, agent.arrival, &agent.name, &agent.label) != (depth, arrival, &name, &label)
             {
-                (agent.depth, agent.arrival, agent.name) = (depth, arrival, name);
+                (agent.depth, agent.arrival, agent.name, agent.label) = (depth, arrival, name, label);
             }
             self.roster.push(id);
+        }
+    }
+
+    /// The team's file and a teammate's own can each speak of it by an id that nothing else uses.
+    fn mark_doubles(&mut self) {
+        let teammates: Vec<&Agent> = self.everyone().filter(|agent| agent.kind == Kind::Teammate).collect();
+        let is_double = |agent: &Agent| {
+            let name = if agent.id.as_str().starts_with('@') {
+                agent.given_name()
+            } else {
+                agent.role().filter(|_| agent.given_name().is_none())
+            };
+            agent.is_only_listed()
+                && name.is_some()
+                && teammates.iter().any(|other| other.id != agent.id && other.given_name() == name)
+        };
+        let changed: Vec<AgentId> =
+            self.everyone().filter(|agent| agent.is_double != is_double(agent)).map(|agent| agent.id.clone()).collect();
+        for id in changed {
+            if let Some(agent) = self.agents.get_mut(&id) {
+                agent.is_double = !agent.is_double;
+            }
         }
     }
 
@@ -90,6 +110,9 @@ impl Team {
                 (_, Some((at, Turn::Stopped))) => (State::Stopped, at, 0),
                 (Kind::Lead, None) => (State::Done, end, 0),
                 (Kind::Subagent, Some((at, Turn::Interrupted))) => (State::Stopped, at, 0),
+                // The last row of a transcript often lacks the stop reason that ends a turn.
+                (_, Some((_, Turn::Began))) if agent.has_had_last_word() => (State::Done, agent.last_heard(), 0),
+                (Kind::Teammate, None) if agent.is_only_listed() => (State::Done, end, 0),
                 (_, None | Some((_, Turn::Began))) => (State::Stopped, end, 0),
                 (_, Some((at, _))) => (State::Done, at, 0),
             };
@@ -101,7 +124,11 @@ impl Team {
             return (State::Paused, since, 0);
         }
         let Some((since, turn)) = turn else {
-            let ready = agent.id.is_lead() && !self.sessions.is_empty();
+            let ready = match agent.kind {
+                Kind::Lead => !self.sessions.is_empty(),
+                Kind::Teammate => agent.is_only_listed(),
+                Kind::Subagent => false,
+            };
             return (if ready { State::Idle } else { State::Starting }, agent.arrived, 0);
         };
         let waits_for = busy_children + if let Turn::Left { commands } = turn { *commands as usize } else { 0 };

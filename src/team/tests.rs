@@ -1,6 +1,8 @@
 //! The states that Claude Code makes easy to get wrong, and that the order of arrival never matters.
 
+mod cost;
 mod order;
+mod roster;
 
 use chrono::TimeDelta;
 

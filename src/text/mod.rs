@@ -4,8 +4,10 @@ mod digest;
 mod figures;
 mod pieces;
 mod safe;
+mod secrets;
 
 pub use digest::{blob_digest, digest};
 pub use figures::{count, elapsed, plural};
 pub use pieces::pieces;
 pub use safe::{clip, clip_words, one_line, visible};
+pub use secrets::mask_secrets;

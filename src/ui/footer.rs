@@ -37,7 +37,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let question = match (&app.armed, &app.overlay) {
         _ if app.is_quitting => Some("Ending Claude Code…".into()),
         (Some(Order::Stop(agent)), _) => {
-            Some(format!("Press {} again to stop {}", key(Action::Stop), app.team.name_of(agent.as_str())))
+            Some(format!("Press {} again to stop {}", key(Action::Stop), app.team.label_of(agent.as_str())))
         }
         (Some(_), _) => Some(format!("Press {} again to stop everyone", key(Action::StopAll))),
         (_, Some(Overlay::ConfirmQuit)) => {
@@ -66,7 +66,7 @@ fn banner(canvas: &mut Canvas, area: Rect) {
         [only] if app.is_in_pane() && matches!(only.ask, Ask::InPane { .. }) => "answer in Claude Code's dialog".into(),
         _ => app.keymap.key_for(opens).map(|key| format!("{key} to answer")).unwrap_or_default(),
     };
-    let what = format!("! {} {}", app.team.name_of(oldest.agent.as_str()), oldest.ask.summary());
+    let what = format!("! {} {}", app.team.label_of(oldest.agent.as_str()), oldest.ask.summary());
     canvas.clear(area);
     canvas.split(padded(area), what, format!("{more}{how}"));
     canvas.buffer.set_style(area, canvas.theme.banner.bold());
@@ -77,7 +77,7 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
     let (app, theme) = (canvas.app, canvas.theme);
     let label = match &typing.purpose {
         Purpose::Message(to) => {
-            format!("Message to {}", super::doc::column(app.team.name_of(to.as_str()), 24).trim_end())
+            format!("Message to {}", super::doc::column(app.team.label_of(to.as_str()), 24).trim_end())
         }
         Purpose::MessageAll => "Message to everyone".into(),
         Purpose::Filter => "Filter".into(),

@@ -5,8 +5,8 @@ use ratatui::text::Span;
 
 use super::canvas::Canvas;
 use super::doc::short_name;
-use crate::app::{App, TaskRow};
-use crate::team::{Agent, Cause, Doing, Spend, Sprint, Standing, State, TaskStatus, Time, Verdict};
+use crate::app::App;
+use crate::team::{Agent, Cause, Doing, Spend, Sprint, Standing, State, TaskRow, TaskStatus, Time, Verdict};
 use crate::text::{count, one_line};
 use crate::theme::Theme;
 use crate::workflow::report::Outcome;
@@ -54,7 +54,7 @@ pub fn agent_style(app: &App, agent: &Agent) -> Style {
 }
 
 pub fn name(app: &App, agent: &Agent) -> Span<'static> {
-    Span::styled(one_line(&agent.name), agent_style(app, agent).bold())
+    Span::styled(one_line(&agent.label), agent_style(app, agent).bold())
 }
 
 /// Who made a change.
@@ -133,15 +133,7 @@ pub fn task_mark(app: &App, row: &TaskRow) -> Span<'static> {
 
 /// Whoever has the task: its owner on the list, else the agent that was started for it.
 pub fn task_owner(app: &App, row: &TaskRow) -> Span<'static> {
-    let listed = row.task.and_then(|task| task.owner.as_deref()).map(|owner| addressee(app, owner));
-    let assigned = || {
-        let brief = row.brief?;
-        let has_it = |agent: &&Agent| {
-            !agent.is_checker() && app.team.brief_of(agent).is_some_and(|own| std::ptr::eq(own, brief))
-        };
-        app.team.agents().rfind(has_it).map(|agent| name(app, agent))
-    };
-    listed.or_else(assigned).unwrap_or_default()
+    app.team.owner_of(row).map(|owner| addressee(app, owner)).unwrap_or_default()
 }
 
 /// A verdict's symbol and word. A pass that something speaks against never looks like a clean one.

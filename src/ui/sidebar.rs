@@ -7,8 +7,8 @@ use ratatui::text::{Line, Span};
 use super::canvas::Canvas;
 use super::doc::{column, widest};
 use super::{labels, padded, take_top};
-use crate::app::{Context, EvidenceRow, Focus, Target, TaskRow, View};
-use crate::team::{Agent, AgentId, State, TaskStatus, Verdict};
+use crate::app::{Context, EvidenceRow, Focus, Target, View};
+use crate::team::{Agent, AgentId, State, TaskRow, TaskStatus, Verdict};
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);

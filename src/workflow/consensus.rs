@@ -8,6 +8,8 @@ use super::text;
 
 /// Every row holds a vote for each voter, so their number must have a bound.
 const MAX_VOTERS: usize = 16;
+/// The doubt of a verdict that is yet to be reached.
+pub const IN_PROGRESS: &str = "a fix is under way";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Consensus {
@@ -147,6 +149,7 @@ pub fn read(text: &str) -> Option<Consensus> {
     let first = given.next().or(stated.first());
     let doubt = match first {
         None => Some("the file states no verdict".to_owned()),
+        Some(first) if text::key(first.words).starts_with("in progress") => Some(IN_PROGRESS.to_owned()),
         Some(first) if first.phrase.outcome() == Outcome::Unknown => {
             Some(format!("the verdict is neither approved nor escalated: \"{}\"", first.words))
         }

@@ -1,5 +1,7 @@
 //! `alias claude=crew` must lose nothing.
 
+mod vocabulary;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -48,7 +50,17 @@ fn where_a_dashboard_makes_no_sense_crew_is_plain_claude() {
         assert_eq!(terminal.exit_code(), Some(3));
         assert_eq!(String::from_utf8_lossy(&terminal.screen().raw), format!("<{}>\r\n", arguments.join("><")));
     };
-    for line in ["-p hi", "hi --print", "-cp hi", "--bg work", "mcp list", "mcp --help", "plugin add --theme dark"] {
+    for line in [
+        "-p hi",
+        "hi --print",
+        "-cp hi",
+        "--bg work",
+        "mcp list",
+        "mcp --help",
+        "plugin add --theme dark",
+        "sandbox status",
+        "--advisor opus project",
+    ] {
         assert_plain(&stage, &line.split(' ').collect::<Vec<_>>());
     }
     for redirection in ["< /dev/null", "| cat"] {
@@ -121,6 +133,56 @@ fn without_claude_crew_says_how_to_get_it() {
 }
 
 #[test]
+fn a_claude_that_is_only_an_alias_is_found() {
+    let stage = with_stand_in(ECHO);
+    fs::create_dir_all(stage.home.join(".claude/local")).unwrap();
+    fs::rename(stage.bin().join("claude"), stage.home.join(".claude/local/claude")).unwrap();
+    assert_eq!(outcome(stage.crew(&["hi"])).1, "<hi>\n");
+}
+
+#[test]
+fn a_workflow_in_print_mode_is_pointed_to_detach() {
+    let (code, printed, warning) = outcome(with_stand_in(ECHO).crew(&["-p", "/crew:team add a filter"]));
+    assert_eq!((code, printed.as_str()), (Some(3), "<-p></crew:team add a filter>\n"));
+    assert!(warning.contains("has no /crew: workflows") && warning.contains("crew --detach"), "{warning}");
+}
+
+#[test]
+fn a_run_in_which_nothing_happened_is_not_kept() {
+    let stage = with_stand_in("echo it is done");
+    let mut crew = stage.open(CREW, &["a-later-subcommand", "status"]);
+    assert_eq!((crew.exit_code(), crew.text().trim()), (Some(0), "it is done"));
+    assert!(stage.store().runs().is_empty());
+
+    let stage = Stage::new(json!({}));
+    let mut crew = stage.start(&[]);
+    crew.say("/exit");
+    assert_eq!(crew.exit_code(), Some(0));
+    assert!(stage.store().runs().is_empty(), "{}", stage.journal());
+}
+
+#[test]
+fn check_says_what_pictures_in_a_pull_request_need() {
+    let mut stage = Stage::without_claude("shop");
+    stage.environment.insert("PATH", stage.bin().into());
+    let assert_says = |words: &str| {
+        let said = outcome(stage.crew(&["check"])).1;
+        assert!(said.contains(words), "{said}");
+    };
+    assert_says("limited  Screenshots  Playwright is not installed, so QA can't pass UI work");
+    assert_says("limited  GitHub CLI   `gh` is not installed");
+    stage.write("node_modules/.bin/playwright", "");
+    assert_says("limited  Screenshots  Playwright has no browser");
+    stage.write_home(".cache/ms-playwright/chromium_headless_shell-1260/INSTALLATION_COMPLETE", "");
+    assert_says("ok       Screenshots");
+    symlink("/bin/sh", stage.bin().join("sh")).unwrap();
+    stage.install("gh", "echo 'gh version 2.98.1 (2026-08-20)'");
+    assert_says("`gh` is 2.98.1, and attaching pictures to a pull request needs 2.99.0");
+    stage.install("gh", "echo 'gh version 2.100.0 (2026-09-10)'");
+    assert_says("ok       GitHub CLI   2.100.0");
+}
+
+#[test]
 fn help_and_version_cover_both_programs() {
     let stage = with_stand_in(r#"echo "Usage: claude, for $*""#);
     for flag in ["--version", "-v"] {
@@ -130,7 +192,8 @@ fn help_and_version_cover_both_programs() {
     for flag in ["--help", "-h"] {
         let (code, help, _) = outcome(stage.crew(&[flag]));
         assert!(code == Some(0) && help.contains("--budget <USD>"), "{help}");
-        assert!(help.ends_with("Claude Code's own help:\nUsage: claude, for --help\n"), "{help}");
+        let theirs_first = "Claude Code's own help:\n\nUsage: claude, for --help\n\ncrew's own help:";
+        assert!(help.starts_with(theirs_first), "{help}");
     }
 }
 

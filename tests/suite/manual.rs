@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use clap::CommandFactory;
+use clap_mangen::Man;
 use crew::app::{Keymap, label};
 use crew::config::Config;
 
@@ -18,10 +19,14 @@ fn page(name: &str) -> std::path::PathBuf {
 
 fn keep_current(name: &str, reference: &str) {
     let text = fs::read_to_string(page(name)).unwrap();
-    let current = format!("{}{GENERATED}{reference}", text.split_once(GENERATED).unwrap().0);
+    keep_as(name, &format!("{}{GENERATED}{reference}", text.split_once(GENERATED).unwrap().0));
+}
+
+fn keep_as(name: &str, current: &str) {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return fs::write(page(name), current).unwrap();
     }
+    let text = fs::read_to_string(page(name)).unwrap();
     assert!(text == current, "docs/{name} is out of date: run `UPDATE_DOCS=1 cargo test manual`");
 }
 
@@ -39,15 +44,52 @@ fn the_keys_page_is_current() {
     keep_current("keys.md", &reference);
 }
 
+/// crew's command and every one below it, with `--theme` told of only once.
+fn commands() -> Vec<clap::Command> {
+    fn with_those_below(command: &clap::Command) -> Vec<clap::Command> {
+        let below = command.get_subcommands().filter(|sub| sub.get_name() != "help").flat_map(with_those_below);
+        [command.clone()].into_iter().chain(below).collect()
+    }
+    let mut command = crew::cli::Cli::command().mut_arg("theme", |theme| theme.global(false));
+    command.build();
+    with_those_below(&command)
+}
+
 #[test]
 fn the_commands_page_is_current() {
-    fn help(command: &mut clap::Command) -> String {
-        let own = format!("\n```text\n{}\n```\n", command.render_help().to_string().trim_end());
-        command.get_subcommands_mut().filter(|sub| sub.get_name() != "help").fold(own, |all, sub| all + &help(sub))
+    let help =
+        |mut command: clap::Command| format!("\n```text\n{}\n```\n", command.render_help().to_string().trim_end());
+    keep_current("commands.md", &commands().into_iter().map(help).collect::<String>());
+}
+
+#[test]
+fn the_man_page_is_current() {
+    let (mut commands, mut roff) = (commands().into_iter(), Vec::new());
+    let crew = Man::new(commands.next().unwrap());
+    for part in [
+        Man::render_title,
+        Man::render_name_section,
+        Man::render_synopsis_section,
+        Man::render_description_section,
+        Man::render_options_section,
+    ] {
+        part(&crew, &mut roff).unwrap();
     }
-    let mut command = crew::cli::Cli::command();
-    command.build();
-    keep_current("commands.md", &help(&mut command));
+    roff.extend(b".SH COMMANDS\n");
+    for command in commands {
+        let (name, mut parts) = (command.get_bin_name().unwrap().to_owned(), Vec::new());
+        let man = Man::new(command);
+        for part in [Man::render_description_section, Man::render_options_section] {
+            part(&man, &mut parts).unwrap();
+        }
+        let parts = String::from_utf8(parts).unwrap();
+        let lines: String = parts.split_inclusive('\n').filter(|line| !line.starts_with(".SH")).collect();
+        roff.extend(format!(".SS {name}\n{lines}").bytes());
+    }
+    // Every part begins by defining the apostrophe, and once is enough.
+    let roff = String::from_utf8(roff).unwrap();
+    let (preamble, body) = roff.split_at(roff.find(".TH").unwrap());
+    keep_as("crew.1", &format!("{preamble}{}", body.replace(preamble, "")));
 }
 
 #[test]

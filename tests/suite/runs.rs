@@ -218,6 +218,25 @@ fn usage_and_evidence_take_a_run_in_place_of_files() {
 }
 
 #[test]
+fn a_listing_reads_an_ended_journal_once_and_again_when_it_has_grown() {
+    let stage = Stage::without_claude("shop");
+    let run = stage.store().create(&stage.home, chrono::Utc::now(), true).unwrap().run;
+    fs::copy(fixture("journal-v1.jsonl"), &run.journal).unwrap();
+    wait_for("its lock to go", || (!run.is_live()).then_some(()));
+    let listing = || text(&stage, &["runs", "--all", "--json"]);
+    let first = listing();
+    assert!(first.contains("let me filter orders by date") && first.contains("sprint PASS"), "{first}");
+
+    // Of the same length, so that only a second reading could tell.
+    fs::write(&run.journal, stage.journal().replace("let me filter", "let us filter")).unwrap();
+    assert_eq!(listing(), first);
+    append(&run.journal, "\n");
+    assert_eq!(listing(), first.replace("let me", "let us"));
+    fs::write(run.folder().join("summary.json"), "damaged").unwrap();
+    assert_eq!(listing(), first.replace("let me", "let us"));
+}
+
+#[test]
 fn runs_are_removed_pruned_or_refused_by_name() {
     let stage = Stage::without_claude("shop");
     let store = Store::new(&stage.home.join(".local/state/crew"));

@@ -99,6 +99,20 @@ fn copies_of_a_subagents_usage_count_only_where_its_transcript_is_gone() {
 }
 
 #[test]
+fn fast_mode_us_only_inference_and_web_searches_have_their_price() {
+    let plain = json!({ "input_tokens": 10, "output_tokens": 50, "cache_creation_input_tokens": 200, "cache_read_input_tokens": 3000 });
+    for (terms, dollars) in [
+        (json!({ "speed": "standard", "inference_geo": "global" }), 0.00264),
+        (json!({ "speed": "fast" }), 0.00528),
+        (json!({ "inference_geo": "us" }), 0.002904),
+        (json!({ "server_tool_use": { "web_search_requests": 3 } }), 0.03264),
+    ] {
+        let stage = stage_with([("s.jsonl", vec![from_model("claude-opus-5-6", billed(with(plain.clone(), terms)))])]);
+        assert_eq!(usage(&stage)["totals"]["cost_usd"], dollars);
+    }
+}
+
+#[test]
 fn an_hours_cache_write_costs_more_than_five_minutes() {
     let parts = json!({ "ephemeral_5m_input_tokens": 1_000_000, "ephemeral_1h_input_tokens": 2_000_000 });
     let row = billed(json!({ "cache_creation_input_tokens": 3_000_000, "cache_creation": parts }));

@@ -82,6 +82,13 @@ impl Follower {
         };
         self.note(path, None);
         let members = config.members();
+        for name in &members {
+            if !self.named.contains_key(name)
+                && let Some(fact) = team_files::listed(name)
+            {
+                self.pass_on(fact.at(at));
+            }
+        }
         match self.teams.insert(team.into(), members.clone()) {
             Some(before) => {
                 let left = before.difference(&members).filter_map(|name| self.named.get(name));

@@ -71,6 +71,10 @@ impl Decoder {
         for block in content.as_array().into_iter().flatten().filter(|block| block["type"] == "tool_result") {
             let Some(call) = field(block, "tool_use_id").and_then(|id| self.open_calls.remove(id)) else { continue };
             let (text, result) = (text_of(&block["content"]), parse(row.tool_use_result));
+            let addressed = calls::recipient(&call.input).filter(|to| self.errands.contains_key(*to));
+            if let Some(subagent) = field(&result, "agentId").filter(|_| result["isAsync"] == true).or(addressed) {
+                self.errands.insert(subagent.into(), call.id.clone());
+            }
             call.end(
                 &Ending { at, failed: block["is_error"] == true, text: &text, result: &result },
                 &self.aliases,
@@ -80,6 +84,7 @@ impl Decoder {
         let text = text_of(content);
         let (text, id) = (text.trim(), row_id(row, at));
         let mut facts: Vec<Fact> = arrivals(text).chain(wrappers::flagged_reports(text, &self.aliases)).collect();
+        facts.extend(self.completion(text));
         let began = Fact::Turn { agent: agent.clone(), turn: Turn::Began };
         let prompted =
             |id: String, text: &str| Fact::Prompted { agent: agent.clone(), id, text: clip(text, TEXT_BYTES) };
@@ -127,6 +132,16 @@ impl Decoder {
         events.extend(facts.into_iter().map(|fact| fact.at(at)));
     }
 
+    /// A subagent's last row can lack its stop reason. Then only the notice to its parent says that it is done.
+    fn completion(&self, text: &str) -> Option<Fact> {
+        let subagent = wrappers::tag(text, "task-id").filter(|_| text.starts_with("<task-notification>"))?;
+        let errand = self.errands.get(subagent)?;
+        // A notice can be read after the subagent has been given more to do.
+        let is_current = wrappers::tag(text, "tool-use-id").is_none_or(|call| call == errand.as_str());
+        let is_done = is_current && wrappers::tag(text, "status") == Some("completed");
+        is_done.then(|| Fact::Turn { agent: self.aliases.resolve(subagent), turn: Turn::Ended })
+    }
+
     /// Rows beside the conversation: retries, compactions, hooks' objections and messages heard in mid-turn.
     pub(super) fn aside(&self, at: Time, agent: AgentId, row: &Row, events: &mut Vec<Event>) {
         let id = row_id(row, at);
@@ -149,6 +164,7 @@ impl Decoder {
             (_, Some("queued_command" | "hook_additional_context")) => {
                 let text = text_of(attachment.get("prompt").unwrap_or(&attachment["content"]));
                 let facts = arrivals(&text).chain(wrappers::flagged_reports(&text, &self.aliases));
+                let facts = facts.chain(self.completion(&text));
                 events.extend(facts.map(|fact| fact.at(at)));
                 match wrappers::tag(&text, "summary") {
                     Some(summary) => Fact::Noted { agent, id, text: summary.into() },

@@ -23,7 +23,7 @@ use super::calls::{self, Use};
 use super::json::well_formed;
 use super::{Aliases, Prices};
 use crate::files::{LONGEST_LINE, Line};
-use crate::team::{AgentId, Event, Fact, Kind, Profile, Time};
+use crate::team::{AgentId, CallId, Event, Fact, Kind, Profile, Time};
 use crate::text::plural;
 use row::{Row, parse, text_of};
 
@@ -49,6 +49,8 @@ pub struct Decoder {
     /// The team of a teammate that runs in a pane of its own.
     team: Option<String>,
     open_calls: HashMap<String, Use>,
+    /// For each subagent in the background, the call that last gave it something to do.
+    errands: HashMap<String, CallId>,
     /// The last time as written, and as handed out.
     clock: (Time, Time),
     /// The response being read, and its text so far.
@@ -72,6 +74,7 @@ impl Decoder {
             name: None,
             team: None,
             open_calls: HashMap::new(),
+            errands: HashMap::new(),
             clock: Default::default(),
             reply: Default::default(),
             last_response: None,

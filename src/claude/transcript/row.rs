@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::claude::prices::Terms;
 use crate::team::{Time, Tokens};
 
 #[derive(Deserialize)]
@@ -76,12 +77,20 @@ pub struct Usage {
     cache_creation_input_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     cache_creation: Option<CacheCreation>,
+    speed: Option<String>,
+    inference_geo: Option<String>,
+    server_tool_use: Option<ServerToolUse>,
     pub iterations: Option<Vec<Usage>>,
 }
 
 #[derive(Deserialize)]
 struct CacheCreation {
     ephemeral_1h_input_tokens: Option<u64>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ServerToolUse {
+    web_search_requests: Option<u64>,
 }
 
 #[derive(Deserialize, Default)]
@@ -105,8 +114,17 @@ impl Usage {
         }
     }
 
-    pub fn written_for_an_hour(&self) -> u64 {
-        self.cache_creation.as_ref().and_then(|parts| parts.ephemeral_1h_input_tokens).unwrap_or(0)
+    pub fn terms(&self) -> Terms {
+        Terms {
+            written_for_an_hour: self
+                .cache_creation
+                .as_ref()
+                .and_then(|parts| parts.ephemeral_1h_input_tokens)
+                .unwrap_or(0),
+            is_fast: self.speed.as_deref() == Some("fast"),
+            is_us_only: self.inference_geo.as_deref() == Some("us"),
+            web_searches: self.server_tool_use.as_ref().and_then(|tools| tools.web_search_requests).unwrap_or(0),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ impl Decoder {
         let (Some(usage), Some(id)) = (&message.usage, message.id.as_ref().or(row.uuid.as_ref())) else { return };
         let model = message.model.as_deref().unwrap_or("unknown");
         let responded = |id: String, model: &str, usage: &row::Usage| {
-            let spend = self.prices.request(model, usage.tokens(), usage.written_for_an_hour());
+            let spend = self.prices.request(model, usage.tokens(), usage.terms());
             Fact::Responded {
                 agent: agent.cloned().unwrap_or_else(AgentId::lead),
                 id,
@@ -55,7 +55,9 @@ impl Decoder {
             Some(raw) if is_housekeeping(&raw) => None,
             raw => Some(self.aliases.resolve(raw.as_deref().unwrap_or("subagents"))),
         };
-        copy.message.iter().for_each(|message| self.spending(at, agent.as_ref(), &copy, message, events));
+        if let Some(message) = &copy.message {
+            self.spending(at, agent.as_ref(), &copy, message, events);
+        }
     }
 
     pub(super) fn statement(&self, row: &Row) -> Option<Fact> {

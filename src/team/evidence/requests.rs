@@ -26,12 +26,14 @@ pub fn divide(team: &Team) -> Evidence {
         histories: Histories::default(),
         is_under_way: false,
         carried_over: BTreeSet::new(),
+        leftovers: BTreeSet::new(),
         briefs_on_disk: BTreeMap::new(),
         sprints_on_disk: BTreeMap::new(),
     };
     for (at, step) in timeline::steps(team) {
         walk.follow(at, step);
     }
+    walk.drop_unrelated_briefs();
     let Request { briefs, sprint, text, .. } = &walk.request;
     if walk.is_under_way || !briefs.is_empty() || sprint.is_some() || text.is_some() {
         walk.close_request();
@@ -50,6 +52,8 @@ struct Walk<'a> {
     is_under_way: bool,
     /// The briefs in `request` that are there only because the one before left them failing.
     carried_over: BTreeSet<String>,
+    /// The briefs in `request` that were written before the run began.
+    leftovers: BTreeSet<String>,
     briefs_on_disk: BTreeMap<&'a str, &'a Arc<Brief>>,
     sprints_on_disk: BTreeMap<&'a Path, Sprint>,
 }
@@ -98,9 +102,24 @@ impl<'a> Walk<'a> {
         }
         self.request = Request { number, began: at, text, ..Request::default() };
         self.carried_over.clear();
+        self.leftovers.clear();
+    }
+
+    /// Briefs that an earlier run left count only once this run takes one of them up.
+    fn drop_unrelated_briefs(&mut self) {
+        let is_taken_up = |id: &String| {
+            self.histories.latest(id).is_some()
+                || self.team.task_named(id).is_some()
+                || self.team.agents().any(|agent| agent.assigned_task() == Some(id))
+        };
+        if !self.leftovers.iter().any(is_taken_up) {
+            self.request.briefs.retain(|id, _| !self.leftovers.contains(id));
+        }
+        self.leftovers.clear();
     }
 
     fn close_request(&mut self) {
+        self.drop_unrelated_briefs();
         let verdicts = take(&mut self.histories).into_verdicts(self.request.number);
         self.evidence.requests.push(Request { verdicts, ..take(&mut self.request) });
     }
@@ -188,7 +207,12 @@ impl<'a> Walk<'a> {
         }
         self.briefs_on_disk.insert(&brief.id, brief);
         self.request.briefs.insert(brief.id.clone(), brief.clone());
-        self.is_under_way |= !self.is_leftover(at);
+        if self.is_leftover(at) {
+            self.leftovers.insert(brief.id.clone());
+        } else {
+            self.leftovers.remove(&brief.id);
+            self.is_under_way = true;
+        }
     }
 
     fn begin_request_with_brief(&mut self, at: Time, first: &str) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Picture;
 use super::requests::is_another_task;
+use crate::team::changes::CLOCK_SLACK;
 use crate::team::latest::Latest;
 use crate::team::{AgentId, Fact, Time};
 use crate::team::{ProofOutcome, ProofRun};
@@ -86,6 +87,8 @@ pub struct Sources {
     pub(super) proofs: BTreeMap<(String, Time), Arc<ProofRun>>,
     /// The changed files that the latest commit has taken, and those that it has left out.
     pub(super) commit: Latest<(Vec<PathBuf>, Vec<PathBuf>)>,
+    /// When the latest report, file, change or proof came.
+    newest: Time,
 }
 
 impl Sources {
@@ -155,8 +158,22 @@ impl Sources {
         self.reporters.contains(agent)
     }
 
-    /// Whether the evidence must be weighed again. Most facts of a busy team leave it alone.
-    pub fn is_affected_by(&self, fact: &Fact) -> bool {
+    /// Whether the evidence must be weighed again for a fact that began `at`. Most facts of a busy team leave it alone.
+    pub fn notice(&mut self, at: Time, fact: &Fact) -> bool {
+        if matches!(
+            fact,
+            Fact::Reported { .. }
+                | Fact::Filed { .. }
+                | Fact::Document { .. }
+                | Fact::Picture { .. }
+                | Fact::Proof(_)
+                | Fact::Edited { .. }
+                | Fact::Changed { .. }
+        ) {
+            self.newest = self.newest.max(at);
+        }
+        // What an agent does bears only on the reports, files and changes that come after it.
+        let is_early = at <= self.newest + CLOCK_SLACK;
         let any = !(self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty());
         match fact {
             Fact::Reported { .. }
@@ -177,10 +194,10 @@ impl Sources {
             | Fact::Omitted { .. }
             | Fact::Changed { .. } => any,
             Fact::Said { agent, .. } => self.has_reported(agent),
-            Fact::Called { call, .. } => any && call.command().is_some(),
-            Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } | Fact::Returned { agent, .. } => {
-                self.has_reported(agent) || !self.documents.is_empty()
-            }
+            Fact::Called { call, .. } => any && is_early && call.command().is_some(),
+            Fact::Returned { .. } => any && is_early,
+            Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } => self.has_reported(agent) || (any && is_early),
+            Fact::Task { .. } => !self.documents.is_empty(),
             _ => false,
         }
     }

@@ -130,7 +130,7 @@ fn marker(app: &App, row: usize) -> Span<'static> {
 }
 
 fn comment(app: &App, comment: &Comment, lines: Option<(u32, u32)>, text: &str, doc: &mut Doc) {
-    let to = comment.author.as_ref().map_or("the lead", |author| app.team.name_of(author.as_str()));
+    let to = comment.author.as_ref().map_or("the lead", |author| app.team.label_of(author.as_str()));
     let place = match lines {
         None => "the file".into(),
         Some((first, last)) if first < last => format!("lines {first}-{last}"),

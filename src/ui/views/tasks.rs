@@ -3,8 +3,9 @@
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use crate::app::{App, TaskRow, View};
+use crate::app::{App, View};
 use crate::team::Task;
+use crate::team::TaskRow;
 use crate::ui::canvas::Canvas;
 use crate::ui::doc::{Doc, column, widest};
 use crate::ui::labels;
@@ -12,7 +13,7 @@ use crate::ui::labels;
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let rows = app.task_rows();
-    let owner_width = widest(app.team.agents().map(|agent| agent.name.as_str()), usize::from(area.width) / 5).max(8);
+    let owner_width = widest(app.team.agents().map(|agent| agent.label.as_str()), usize::from(area.width) / 5).max(8);
     let selected = canvas.list(&mut area, View::Tasks, rows.len(), |canvas, line, index| {
         let row = &rows[index];
         let number = Span::styled(

@@ -26,7 +26,7 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn new(app: &'a App, roster: &[&Agent], room: u16) -> Self {
-        let name_width = widest(roster.iter().map(|agent| agent.name.as_str()), 18).max(8) + 2;
+        let name_width = widest(roster.iter().map(|agent| agent.label.as_str()), 18).max(8) + 2;
         let (width, end) = (usize::from(room).saturating_sub(name_width).max(20), app.clock());
         Self { app, name_width, width, start: app.team.started().unwrap_or(end), end }
     }
@@ -53,7 +53,7 @@ impl<'a> Timeline<'a> {
             Cell::Working => Span::styled("■".repeat(run.len()), style),
             Cell::Blocked => Span::styled("!".repeat(run.len()), theme.attention.bold()),
         });
-        let name = column(&short_name(&agent.name, self.name_width - 2), self.name_width);
+        let name = column(&short_name(&agent.label, self.name_width - 2), self.name_width);
         doc.row([Span::styled(name, style)].into_iter().chain(runs));
     }
 

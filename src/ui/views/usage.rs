@@ -37,7 +37,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let roster = app.roster();
     let by_agent = roster.iter().map(|agent| (labels::name(app, agent), app.team.spend_of(&agent.id)));
     let by_model = app.team.totals().by_model.iter().map(|(id, spend)| (Span::raw(labels::model(id)), *spend));
-    let by_task = app.team.spend_by_task().into_iter().map(|(task, spend)| (Span::raw(task), spend));
+    let by_task = app.team.spend_by_task_and_rest().into_iter().map(|(task, spend)| (Span::raw(task), spend));
 
     let mut rows = vec![Row::Summary];
     rows.extend(table("By agent", by_agent.collect()));

@@ -12,6 +12,9 @@
 //! | `gate` | Don't answer until the test opens the gate of this name |
 //! | `pause` | Seconds to take, for recordings that people watch |
 //! | `status` | Fail with this HTTP status, now and on every retry |
+//! | `times` | With `status`: fail only this many requests |
+//! | `limit` | With `status` 429: a subscriber's usage limit, which resets at this Unix time |
+//! | `billing` | Fields to add to the usage, such as `speed` |
 //! | `flag` | In auto mode, refuse this reply's calls for this reason; all others are let through |
 //! | `usage` | What to bill, in place of [`USAGE`] |
 
@@ -26,6 +29,7 @@ use serde_json::{Value, json};
 
 /// Input, output, cache write and cache read, for every answer.
 pub const USAGE: [u64; 4] = [10, 50, 200, 3_000];
+const JSON: &str = "content-type: application/json";
 const SIDE_REQUESTS: [&str; 2] = ["SUGGESTION MODE", "Describe your most recent action"];
 
 #[derive(Default)]
@@ -112,15 +116,15 @@ impl Model {
         let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body).ok()?;
-        let (status, kind, answer) = match serde_json::from_slice::<Value>(&body) {
+        let (status, headers, answer) = match serde_json::from_slice::<Value>(&body) {
             _ if head.first()?.contains("count_tokens") => {
-                (200, "application/json", json!({ "input_tokens": 100 }).to_string())
+                (200, JSON.into(), json!({ "input_tokens": 100 }).to_string())
             }
             Ok(request) if request["messages"].is_array() => self.answer(&request),
-            _ => (404, "application/json", "{}".into()),
+            _ => (404, JSON.into(), "{}".into()),
         };
         let head = format!(
-            "HTTP/1.1 {status} Scripted\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
+            "HTTP/1.1 {status} Scripted\r\n{headers}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
             answer.len()
         );
         (&stream).write_all((head + &answer).as_bytes()).ok()
@@ -149,13 +153,16 @@ impl Model {
             let heard = state.unanswered.remove(&role).unwrap_or_default() + &input;
             let State { script, placeholders, .. } = &mut *state;
             let queue = script.entry(role.clone()).or_default();
+            queue.pop_front_if(|next| {
+                next["limit"].as_i64().is_some_and(|resets| resets <= chrono::Utc::now().timestamp())
+            });
             match queue
                 .front()
                 .filter(|next| filled(placeholders, text_of(&next["when"])).lines().all(|words| heard.contains(words)))
             {
                 Some(next) => {
                     reply = next.clone();
-                    queue.pop_front_if(|next| next["status"].is_null());
+                    queue.pop_front_if(is_spent);
                 }
                 None => {
                     state.unanswered.insert(role.clone(), heard);
@@ -185,13 +192,11 @@ impl Model {
         (number, serde_json::from_str(&filled(&state.placeholders, reply.to_string())).unwrap())
     }
 
-    fn answer(&self, request: &Value) -> (u64, &'static str, String) {
+    fn answer(&self, request: &Value) -> (u64, String, String) {
         let (number, reply) = self.next_reply(request);
         thread::sleep(Duration::from_secs_f64(reply["pause"].as_f64().unwrap_or(0.0)));
         if let Some(status) = reply["status"].as_u64() {
-            let error =
-                json!({ "type": "error", "error": { "type": "invalid_request_error", "message": "scripted failure" } });
-            return (status, "application/json", error.to_string());
+            return failure(status, reply["limit"].as_i64());
         }
         let tools = reply["tools"].as_array().cloned().unwrap_or_default();
         let calls = tools.iter().enumerate().map(
@@ -205,8 +210,11 @@ impl Model {
             "content": blocks, "stop_reason": if tools.is_empty() { "end_turn" } else { "tool_use" },
             "usage": { "input_tokens": input, "output_tokens": output, "cache_creation_input_tokens": written, "cache_read_input_tokens": read },
         });
+        for (name, value) in reply["billing"].as_object().into_iter().flatten() {
+            message["usage"][name] = value.clone();
+        }
         if request["stream"] != true {
-            return (200, "application/json", message.to_string());
+            return (200, JSON.into(), message.to_string());
         }
 
         let mut ending = json!({ "type": "message_delta", "delta": { "stop_reason": message["stop_reason"].take() }, "usage": { "output_tokens": output } });
@@ -238,13 +246,42 @@ impl Model {
         events.extend([ending, json!({ "type": "message_stop" })]);
         (
             200,
-            "text/event-stream",
+            "content-type: text/event-stream".into(),
             events
                 .iter()
                 .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
                 .collect(),
         )
     }
+}
+
+/// Counts a use of a reply, and says whether it was the last.
+fn is_spent(reply: &mut Value) -> bool {
+    match reply["times"].as_u64() {
+        Some(left) => {
+            reply["times"] = json!(left - 1);
+            left == 1
+        }
+        None => reply["status"].is_null(),
+    }
+}
+
+fn failure(status: u64, limit_resets: Option<i64>) -> (u64, String, String) {
+    let kind = match status {
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        _ => "invalid_request_error",
+    };
+    let mut headers = JSON.to_owned();
+    if let Some(resets) = limit_resets {
+        let (reset, window_reset) = (format!("reset: {resets}"), format!("5h-reset: {resets}"));
+        let fixed =
+            ["status: rejected", "representative-claim: five_hour", "5h-utilization: 1.0", "overage-status: rejected"];
+        for header in fixed.into_iter().chain([reset.as_str(), &window_reset]) {
+            headers += &format!("\r\nanthropic-ratelimit-unified-{header}");
+        }
+    }
+    (status, headers, json!({ "type": "error", "error": { "type": kind, "message": "scripted failure" } }).to_string())
 }
 
 fn filled(placeholders: &HashMap<String, String>, text: String) -> String {

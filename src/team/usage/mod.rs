@@ -3,6 +3,8 @@
 //! Transcripts have every response but no side requests. Claude Code's own counts have everything, but they come
 //! late, start over, and are lost in a crash. Each can only be short, so the larger is always the better.
 
+mod sessions;
+
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Add;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
+use self::sessions::Settled;
 use super::latest::Latest;
 use super::{AgentId, Spend, Time, Usd};
 use crate::text::{count, one_line};
@@ -59,6 +62,8 @@ pub(super) struct Response {
     pub at: Time,
     pub agent: AgentId,
     pub session: Option<Arc<str>>,
+    /// The other sessions whose transcripts have it, because one was forked from another.
+    pub copies: BTreeSet<Arc<str>>,
     pub model: String,
     pub spend: Spend,
 }
@@ -86,6 +91,8 @@ pub struct Usage {
     accounts: HashMap<AgentId, Account>,
     sessions: BTreeMap<String, Session>,
     transcribed_by_session: HashMap<Arc<str>, ByModel>,
+    /// Each pair of sessions that have a response in common, both ways round.
+    kin: BTreeMap<Arc<str>, BTreeSet<Arc<str>>>,
     limits: BTreeMap<String, Latest<LimitWindow>>,
     /// The lowest and highest reading of each window between two resets.
     limit_ranges: BTreeMap<(String, Option<Time>), (u32, u32)>,
@@ -97,9 +104,12 @@ impl Usage {
             self.by_time.remove(&(known.at, id));
             self.unbook(&known);
             let spend = known.spend.max(response.spend);
+            let mut copies: BTreeSet<Arc<str>> = known.sessions().chain(response.sessions()).cloned().collect();
+            self.relate(&copies);
             // A copy of a response, in a forked transcript, belongs to whoever had it first.
             let first = std::cmp::min_by_key(known, response, |one| (one.at, one.agent.clone(), one.session.clone()));
-            response = Response { spend, ..first };
+            copies.retain(|session| Some(session) != first.session.as_ref());
+            response = Response { spend, copies, ..first };
         } else if self.accounts.get(&response.agent).is_some_and(|account| Some(response.at) <= account.forgotten_to) {
             return;
         }
@@ -215,22 +225,11 @@ impl Usage {
         }
         let counted: Spend = totals.by_agent.values().copied().sum();
 
-        // Each session by its closing statement or, while it has none, by its transcripts.
-        let (mut by_session, mut is_all_stated) = (ByModel::new(), true);
-        for session in self.sessions.values() {
-            combine(&mut by_session, &session.statement, Spend::add);
-        }
-        for (id, transcribed) in &self.transcribed_by_session {
-            let session = self.sessions.get(&**id);
-            if session.is_none_or(|session| session.statement.is_empty()) {
-                combine(&mut by_session, transcribed, Spend::add);
-                is_all_stated = false;
-            }
-        }
+        let Settled { models: by_session, cost, is_all_stated } = self.settle();
         let of_sessions: Spend = by_session.values().copied().sum();
         combine(&mut totals.by_model, &by_session, Spend::max);
         totals.spend = counted.max(of_sessions);
-        totals.spend.cost = totals.spend.cost.max(self.sessions.values().map(Session::cost).sum());
+        totals.spend.cost = totals.spend.cost.max(cost);
         totals.lower_bound = !is_all_stated || of_sessions.tokens != totals.spend.tokens;
 
         // What no agent accounts for is the lead's side requests.
@@ -256,16 +255,6 @@ impl Account {
         }
         combine(&mut models, &self.transcribed, Spend::max);
         (models, metered.max(self.transcribed.values().copied().sum()))
-    }
-}
-
-impl Session {
-    /// A resumed session goes on from its earlier total, unless a crash lost that. Adding up the rises covers both.
-    fn cost(&self) -> Usd {
-        let start = self.readings.values().map(|(low, _)| *low).min().unwrap_or_default();
-        let rises: Usd = self.readings.values().map(|(low, high)| *high - *low).sum();
-        let highest = self.readings.values().map(|(_, high)| *high).max().unwrap_or_default();
-        (start + rises).max(highest).max(self.statement.values().map(|spend| spend.cost).sum())
     }
 }
 

@@ -1,0 +1,126 @@
+//! The report's parts on whether the work holds: the evidence, crew's own proofs, and what is left open.
+
+use super::Report;
+use super::markdown::Room;
+use crate::cli::output::sections;
+use crate::team::{Request, SPRINT, Standing, Verdict, proved_as};
+use crate::workflow::consensus::Ruling;
+use crate::workflow::report::Outcome;
+
+/// Where a subject stands, in a word or two.
+pub fn stand(request: &Request, subject: &str) -> String {
+    request.latest(subject).map_or("unchecked".into(), Verdict::label)
+}
+
+impl Report<'_> {
+    fn subjects(&self) -> impl Iterator<Item = (&Request, &str)> {
+        self.requests.iter().flat_map(|request| request.subjects().into_iter().map(move |subject| (request, subject)))
+    }
+
+    pub(super) fn evidence(&self, room: Room) -> String {
+        room.lines(self.subjects().map(|(request, subject)| {
+            let brief = request.briefs.get(subject);
+            let title = format!("{} {}", self.name(request, subject), brief.map_or("", |brief| &brief.title));
+            let heading = format!("### {}: {}", room.text(&title), room.text(&stand(request, subject)));
+            let verdict = request.latest(subject);
+            let answered = verdict.map_or(&[][..], |verdict| &verdict.claim.criteria);
+            let criteria = answered.iter().map(|criterion| {
+                let (mark, words) = (if criterion.met == Some(true) { 'x' } else { ' ' }, room.text(&criterion.text));
+                let evidence = if criterion.evidence.is_empty() { "no evidence given" } else { &criterion.evidence };
+                format!("[{mark}] {words}: {}", room.text(evidence))
+            });
+            let asked_for = brief.filter(|_| answered.is_empty()).into_iter().flat_map(|brief| &brief.criteria);
+            let unanswered = asked_for.map(|criterion| format!("[ ] {}: nobody reported on it", room.text(criterion)));
+            let checks = verdict.into_iter().flat_map(|verdict| &verdict.checks);
+            let checks = checks.map(|run| format!("Check: {} ({})", room.code(&run.command), run.status()));
+            sections([
+                heading,
+                verdict.map(|verdict| self.backing(verdict, room)).unwrap_or_default(),
+                room.list(criteria.chain(unanswered).chain(checks)),
+                self.gallery.table(request, subject),
+            ]) + "\n"
+        }))
+    }
+
+    fn backing(&self, verdict: &Verdict, room: Room) -> String {
+        let by = self.team.author_of_verdict(verdict).map(|name| format!(", by {name}")).unwrap_or_default();
+        let remark = Some(verdict.remark()).filter(|remark| !remark.is_empty()).map(|remark| format!(": {remark}"));
+        room.text(&format!("Round {}{by}{}.", verdict.round, remark.unwrap_or_default()))
+    }
+
+    /// Empty if crew has run no check at all.
+    pub(super) fn proofs(&self, room: Room) -> String {
+        // A sprint's verdict shares the proof of its QA's.
+        let is_repeat = |request: &Request, subject| subject == SPRINT && request.latest(proved_as(subject)).is_some();
+        let passes: Vec<(&Request, &Verdict)> = self
+            .subjects()
+            .filter(|(request, subject)| !is_repeat(request, subject))
+            .filter_map(|(request, subject)| Some((request, request.latest(subject)?)))
+            .filter(|(_, verdict)| verdict.outcome() == Outcome::Pass)
+            .collect();
+        if passes.iter().all(|(_, verdict)| verdict.proof().is_none()) {
+            return String::new();
+        }
+        room.list(passes.into_iter().map(|(request, verdict)| {
+            let stand = match verdict.lack_of_proof() {
+                Some(lack) => format!("not proved, as {}", room.text(&lack)),
+                None if verdict.standing() == Standing::Accepted => "doubtful, and the user accepted that".into(),
+                None => verdict.standing().word().into(),
+            };
+            let mut item = format!("**{}**: {stand}.", room.text(&self.name(request, &verdict.subject)));
+            if let Some(proof) = verdict.proof().filter(|proof| !proof.trials.is_empty()) {
+                item += &format!(" crew ran {} on a copy.", room.code(&proof.command));
+                let trials = proof.trials.iter().map(ToString::to_string);
+                for line in trials.chain(proof.findings.iter().map(ToString::to_string)).take(room.rows) {
+                    item += &format!("\n  - {}", room.text(&line));
+                }
+            }
+            item
+        }))
+    }
+
+    pub(super) fn left_open(&self, room: Room) -> String {
+        let mut open = Vec::new();
+        for request in self.requests {
+            open.extend(open_in(request).iter().map(|line| self.name(request, line)));
+        }
+        let unfinished = self.tasks().filter(|task| task.status.is_open());
+        open.extend(unfinished.map(|task| format!("The task {} is {}", task.subject, task.status.word())));
+        for waiting in self.part.queue() {
+            open.push(format!("Unanswered: {} {}", self.team.name_of(waiting.agent.as_str()), waiting.ask.summary()));
+        }
+        room.list(open.iter().map(|line| room.text(line)))
+    }
+}
+
+fn open_in(request: &Request) -> Vec<String> {
+    let mut open = request.shortfalls();
+    for verdict in request.latest_of_each() {
+        for failure in &verdict.claim.failures {
+            open.push(format!(
+                "{}: {} {}",
+                verdict.subject,
+                failure.place.as_deref().unwrap_or_default(),
+                failure.text
+            ));
+        }
+    }
+    if let Some((_, consensus)) = request.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref()) {
+        let last = consensus.rounds.last().map(|round| round.number);
+        for round in &consensus.rounds {
+            for row in &round.rows {
+                // What an earlier round had to fix, the next one looked at again.
+                match row.ruling() {
+                    Some(Ruling::Triage) => open.push(format!("left for triage: {}", row.finding)),
+                    Some(Ruling::Fix) if Some(round.number) == last => {
+                        open.push(format!("to be fixed: {}", row.finding))
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    let mut seen = std::collections::HashSet::new();
+    open.retain(|line| seen.insert(line.clone()));
+    open
+}

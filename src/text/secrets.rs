@@ -1,0 +1,118 @@
+//! Hides what looks like a secret in text that leaves this machine.
+//!
+//! `leakguard` knows credentials by their shape. Any other value is known only by the name that it is given.
+
+use std::sync::LazyLock;
+
+use leakguard::{Kind, Mask, Redactor};
+use regex::{Captures, Regex};
+
+const MASK: &str = "[masked]";
+
+static BY_SHAPE: LazyLock<Redactor> = LazyLock::new(|| {
+    let personal = [
+        Kind::Email,
+        Kind::CreditCard,
+        Kind::IpV4,
+        Kind::IpV6,
+        Kind::UsSsn,
+        Kind::MacAddress,
+        Kind::PhoneNumber,
+        Kind::Iban,
+    ];
+    // A reviewer needs addresses and test data to read as they are.
+    personal.iter().fold(Redactor::new(), Redactor::without).mask(Mask::fixed(MASK))
+});
+
+/// In each, the first group stays and the second is the secret.
+static BY_NAME: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let name = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|_pass|_pwd|credentials?|(?:api|access|private|secret|signing|encryption|license|master)[_-]?key|(?-i:_KEY))(?:[_-](?:id|key|base|value|[0-9]+))*";
+    let (quoted, bare) = (r#""[^"\n]+"|'[^'\n]+'"#, r#"[^\s"'`&;,)=][^\s"'`&;]*"#);
+    let patterns = [
+        format!(r#"(\b{name}=)({quoted}|["']?{bare})"#),
+        format!(r#"(\b{name}["']?[ \t]*[:=][ \t]*)({quoted})"#),
+        // Prose says "the token: it expires", so here a value must have a digit.
+        format!(r#"(\b{name}[ \t]*[:=][ \t]*)([\w+/.~=!@#%^*-]*[0-9][\w+/.~=!@#%^*-]{{3,}}|[\w+/.~=!@#%^*-]{{5,}}[0-9][\w=]*)"#),
+        format!(r"(--{name}[ \t]+)({quoted}|[^\s<`-][^\s`]*)"),
+        r#"(\b(?:authorization["']?[ \t]*[:=][ \t]*["']?(?:bearer|basic|token)|(?:x-api-key|cookie):)[ \t]+)([^\s"'`]+)"#.into(),
+        r"(\bbearer[ \t]+)([\w+/.~=-]{20,})".into(),
+        r#"(\bcurl\b[^\n]*?[ \t](?:-u|--user)[ \t=]*["']?[^\s:"']+:)([^\s"'`]+)"#.into(),
+        // A key that was cut short has no last line for `leakguard` to find.
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[\s↵]*)([A-Z0-9+/=\s↵]{16,})".into(),
+    ];
+    patterns.iter().filter_map(|pattern| Regex::new(&format!("(?i){}", ascii_only(pattern))).ok()).collect()
+});
+
+/// Unicode's classes would take many milliseconds to compile.
+fn ascii_only(pattern: &str) -> String {
+    pattern.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[:word:]")
+}
+
+pub fn mask_secrets(text: &str) -> String {
+    let mut masked = BY_SHAPE.clean(text);
+    for pattern in BY_NAME.iter() {
+        let hide =
+            |found: &Captures| if is_harmless(&found[2]) { found[0].into() } else { format!("{}{MASK}", &found[1]) };
+        masked = pattern.replace_all(&masked, hide).into_owned();
+    }
+    masked
+}
+
+/// Whether a value only says where the secret is, or that there is none.
+fn is_harmless(value: &str) -> bool {
+    let value = value.trim_matches(['"', '\'']);
+    let is_variable = value.strip_prefix('$').is_some_and(|name| {
+        name.starts_with(['(', '{']) || name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_')
+    });
+    is_variable || value == MASK || ["true", "false", "none", "null"].contains(&value.to_lowercase().as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_its_name() {
+        for (text, masked) in [
+            ("API_TOKEN=abc ./deploy.sh", "API_TOKEN=[masked] ./deploy.sh"),
+            ("export DB_PASSWORD='two words'; make", "export DB_PASSWORD=[masked]; make"),
+            ("STRIPE_KEY=abc PGPASSWORD=\"cut sh", "STRIPE_KEY=[masked] PGPASSWORD=[masked] sh"),
+            ("AWS_SECRET_ACCESS_KEY=wJalr/K7MD+x aws", "AWS_SECRET_ACCESS_KEY=[masked] aws"),
+            (r#"{"apiKey": "abc", "n": 1}"#, r#"{"apiKey": [masked], "n": 1}"#),
+            ("password: hunter2", "password: [masked]"),
+            ("login --password swordfish --now", "login --password [masked] --now"),
+            ("/x?access_token=abc&page=2", "/x?access_token=[masked]&page=2"),
+            ("-H 'Authorization: Bearer abc'", "-H 'Authorization: Bearer [masked]'"),
+            ("with Bearer abcdefghij0123456789", "with Bearer [masked]"),
+            ("curl -s -u ann:swordfish x.test", "curl -s -u ann:[masked] x.test"),
+            ("-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEA0Z3…", "-----BEGIN RSA PRIVATE KEY-----\n[masked]…"),
+        ] {
+            assert_eq!(mask_secrets(text), masked);
+            assert_eq!(mask_secrets(masked), masked);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_known_by_its_shape() {
+        // Put together here, so that no scanner takes this file for a leak.
+        let tail = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
+        for start in ["ghp_", "sk-ant-api03-", "sk_live_", "xoxb-"] {
+            assert_eq!(mask_secrets(&format!("use {start}{tail} here")), "use [masked] here", "{start}");
+        }
+        assert!(!mask_secrets("psql postgres://ann:swordfish@db.test/shop").contains("swordfish"));
+    }
+
+    #[test]
+    fn ordinary_words_stay() {
+        for text in [
+            "the token: it expires after 30 s",
+            "max_tokens=4096, sort_key=name, has_token=true",
+            "API_TOKEN=$TOKEN make, or TOKEN=\"$(cat f)\"",
+            "if token == other",
+            "test_password.py:12: fails; tests/test_token.py::test_v2",
+            "ann@example.com at 127.0.0.1:8000, commit 7cf487ae0251f8ab5ac853dc7706470285055465",
+        ] {
+            assert_eq!(mask_secrets(text), text);
+        }
+    }
+}

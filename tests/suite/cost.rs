@@ -1,0 +1,101 @@
+//! crew's figures against the real client's own.
+
+use serde_json::{Value, json};
+
+use crate::stage::script::*;
+use crate::stage::terminal::TOGGLE;
+use crate::stage::{Stage, wait_for};
+
+fn usage(stage: &Stage, paths: &[&str]) -> Value {
+    serde_json::from_str(&stage.crew_says(&[&["usage", "--json"], paths].concat())).unwrap()
+}
+
+fn print(stage: &Stage, arguments: &[&str]) -> Value {
+    let output =
+        stage.command("claude").args(["-p", "hello", "--output-format", "json"]).args(arguments).output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+}
+
+/// Every id of a model in the client's program.
+fn known_models(stage: &Stage) -> Vec<String> {
+    let ids =
+        stage.shell(r#"grep -aoE 'firstParty:"claude-[a-z0-9-]+"' "$(readlink -f "$(command -v claude)")" | sort -u"#);
+    ids.lines().filter_map(|id| Some(id.split('"').nth(1)?.to_owned())).collect()
+}
+
+#[test]
+fn every_model_and_option_costs_what_the_client_s_ledger_says() {
+    let stage = Stage::new(json!({}));
+    let models = known_models(&stage);
+    assert!(models.len() > 15, "{models:?}");
+    let options = [
+        json!({}),
+        json!({ "speed": "fast" }),
+        json!({ "inference_geo": "us" }),
+        json!({ "speed": "fast", "inference_geo": "us", "server_tool_use": { "web_search_requests": 3 } }),
+        json!({ "cache_creation": { "ephemeral_1h_input_tokens": 150, "ephemeral_5m_input_tokens": 50 } }),
+    ];
+    let mut differences = Vec::new();
+    for model in models {
+        let steps = options.each_ref().map(|billing| json!({ "billing": billing, "tools": [read("none")] }));
+        stage.script(json!({ "lead": steps }));
+        let ledger = print(&stage, &["--model", &model]);
+        // Without the closing statement, crew has only its own table to go by.
+        let session = ledger["session_id"].as_str().unwrap();
+        stage.shell(&format!("grep -hv '\"cost-state\"' ~/.claude/projects/*/{session}.jsonl > rows.jsonl"));
+        let (ours, theirs) = (&usage(&stage, &["rows.jsonl"])["totals"]["cost_usd"], &ledger["total_cost_usd"]);
+        if (ours.as_f64().unwrap() - theirs.as_f64().unwrap()).abs() > 1e-7 {
+            differences.push(format!("{model}: {ours} for {theirs}"));
+        }
+    }
+    assert!(differences.is_empty(), "{differences:#?}");
+}
+
+#[test]
+fn forks_add_only_what_they_spent_themselves() {
+    let stage = Stage::new(json!({}));
+    print(&stage, &[]);
+    print(&stage, &["--continue"]);
+    for output in [150, 200] {
+        print(&stage, &["--continue", "--fork-session"]);
+        let totals = &usage(&stage, &[])["totals"];
+        assert_eq!((&totals["tokens"]["output"], &totals["lower_bound"]), (&json!(output), &json!(false)));
+    }
+}
+
+#[test]
+fn a_branch_does_not_double_the_live_total() {
+    let stage = Stage::new(json!({
+        "lead": [on("start", [subagent("dev")]), says("sent"), { "when": "completed", "text": "first part" }, { "when": "more", "text": "second part" }],
+        "dev": [says("done")],
+    }));
+    stage.model.refuse_side_requests();
+    let mut crew = stage.start(&[]);
+    crew.say("start").see("first part");
+    let first = stage.until_state("lead", "idle")["session"].clone();
+    crew.say("/branch");
+    stage.until("the branch", |status| status["session"] != first);
+    crew.say("more").see("second part");
+    let billed = stage.model.billed() as f64;
+    let is_right = |status: &Value| {
+        let totals = &status["totals"];
+        totals["tokens"]["output"] == 50.0 * billed
+            && (totals["cost_usd"].as_f64().unwrap() - 0.00264 * billed).abs() < 1e-7
+    };
+    stage.until("the right total", is_right);
+    crew.press(TOGGLE);
+    crew.quit();
+    assert!(is_right(&stage.status()) && is_right(&usage(&stage, &[])), "{}", stage.status());
+}
+
+#[test]
+fn a_session_in_a_worktree_counts_for_its_project() {
+    let stage = Stage::new(json!({}));
+    let crew = stage.start(&["--worktree", "side"]);
+    crew.say("hello");
+    stage.until("a response", |status| status["totals"]["tokens"]["output"].as_u64() > Some(0));
+    wait_for("its tokens", || {
+        let counted: Value = serde_json::from_slice(&stage.crew(&["usage", "--json"]).stdout).ok()?;
+        (counted["totals"]["tokens"]["output"].as_u64() >= Some(50)).then_some(())
+    });
+}
