@@ -43,6 +43,10 @@ pub enum Moment {
         /// What it would do, if it writes files, for a rule to show.
         preview: Option<Box<Detail>>,
     },
+    /// The notice that a background job has ended is about to reach the model, and text can be added to it.
+    Notified {
+        agent: AgentId,
+    },
     /// A prompt is about to reach the model, and text can be added to it.
     Prompted {
         agent: AgentId,
@@ -182,7 +186,10 @@ impl Decoder {
             "SubagentStart" => turn(Turn::Began),
             "UserPromptSubmit" => {
                 turn(Turn::Began);
-                let prompt = field(payload, "prompt").filter(|prompt| !prompt.starts_with("<task-notification>"))?;
+                let prompt = field(payload, "prompt")?;
+                if prompt.starts_with("<task-notification>") {
+                    return Some(Moment::Notified { agent });
+                }
                 events.extend(new_request(prompt).map(|fact| fact.at(at)));
                 events.extend(flagged_reports(prompt, &self.aliases).into_iter().map(|fact| fact.at(at)));
                 let may_be_typed = (!is_wrapped(prompt)).then_some(at);

@@ -16,6 +16,7 @@ mod watching;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use crate::claude::hooks::tell;
 use crate::team::{Check, Owed};
 pub use budget::Budget;
 pub use orders::{LONGEST_MESSAGE, Order, Receipt, Refusal};
@@ -163,6 +164,9 @@ impl Supervisor {
                     self.stops.prompted(at);
                 }
                 self.preface(team, ticket, &agent, starts_team)
+            }
+            Some(Moment::Notified { agent }) => {
+                self.hand_to_hook(ticket, &agent).map(|text| tell("UserPromptSubmit", &text))
             }
             Some(Moment::Finishing { agent }) => self.keep_going(team, ticket, &agent),
             Some(Moment::DialogWaits) => {

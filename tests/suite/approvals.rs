@@ -63,7 +63,7 @@ fn a_request_says_what_it_is_for_and_what_it_would_destroy() {
     assert!(!crew.text().contains("3 Tasks"));
 
     crew.press(ESC).see("3 Tasks").see("e to answer").press("e").answer("$ git checkout", "nkeep my line\r");
-    crew.see_no("╭ ! ").press("!").see("What you have decided").see("denied: keep my line");
+    crew.see_no("╭ ! ").press("!").see("What you have decided").see("denied, saying “keep my line”");
 }
 
 #[test]

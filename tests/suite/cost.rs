@@ -18,9 +18,9 @@ fn print(stage: &Stage, arguments: &[&str]) -> Value {
 
 /// Every id of a model in the client's program.
 fn known_models(stage: &Stage) -> Vec<String> {
-    let ids =
-        stage.shell(r#"grep -aoE 'firstParty:"claude-[a-z0-9-]+"' "$(readlink -f "$(command -v claude)")" | sort -u"#);
-    ids.lines().filter_map(|id| Some(id.split('"').nth(1)?.to_owned())).collect()
+    let id = "claude-((opus|sonnet|haiku|fable|mythos)(-[0-9]{1,2}){1,2}|3-[57]-(sonnet|haiku))";
+    let ids = stage.shell(&format!("grep -aoE '{id}\\b' \"$(command -v claude)\" | sort -u"));
+    ids.lines().map(Into::into).collect()
 }
 
 #[test]
@@ -72,9 +72,8 @@ fn a_branch_does_not_double_the_live_total() {
     stage.model.refuse_side_requests();
     let mut crew = stage.start(&[]);
     crew.say("start").see("first part");
-    let first = stage.until_state("lead", "idle")["session"].clone();
-    crew.say("/branch");
-    stage.until("the branch", |status| status["session"] != first);
+    stage.until_state("lead", "idle");
+    crew.say("/branch").see("Branched");
     crew.say("more").see("second part");
     let billed = stage.model.billed() as f64;
     let is_right = |status: &Value| {

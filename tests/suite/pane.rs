@@ -136,7 +136,7 @@ fn title_bell_clipboard_notifications_links_and_cursor_reach_the_terminal() {
         r"\033]8;;https://example.com\033\\link\033]8;;\033\\\033[6 q\033[3;1H\007",
     ));
     let crew = start(&stage);
-    crew.until_written("\x1b]0;✳ Fix it\x07").until_written("\x1b]52;c;aGk=");
+    crew.until_written("\x1b]0;shop · ✳ Fix it\x07").until_written("\x1b]52;c;aGk=");
     crew.until_written("\x1b]777;notify;Claude;done\x1b\\\x1b]9;4;0;\x1b\\\x07");
     assert_eq!(crew.cursor(), (5, 3));
     let screen = crew.screen();

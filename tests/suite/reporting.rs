@@ -10,7 +10,7 @@ fn task(id: &str, file: &str, gate: &str) -> Vec<serde_json::Value> {
     vec![
         on(gate, [write(&path, &brief(id, "Totals", "dev-backend", file, "true"))]),
         calls([write(file, "total = 1\n"), bash("API_TOKEN=hunter2hunter2 true")]),
-        calls([specialist(&format!("qa-{id}"), "qa", id, &path)]),
+        calls([specialist(&format!("qa-{id}"), "crew:qa", id, &path)]),
     ]
 }
 

@@ -48,7 +48,7 @@ fn a_member_that_only_the_team_s_file_lists_can_be_messaged() {
 
 #[test]
 fn an_old_client_s_second_dev_is_one_agent() {
-    let dev = |role: &str| json!(["Agent", { "name": "dev", "team_name": "shop", "description": role, "prompt": format!("ROLE={role}") }]);
+    let dev = |role: &str| json!(["Agent", { "name": "dev", "team_name": "shop", "subagent_type": "general-purpose", "description": role, "prompt": format!("ROLE={role}") }]);
     let script = json!({
         "lead": [on("start", [json!(["TeamCreate", { "team_name": "shop" }])]), calls([dev("one")]), calls([dev("two")])],
         "one": [calls([read("none")]), says("done")],
@@ -86,7 +86,7 @@ fn status_shows_the_briefs_and_who_has_them() {
     let stage = Stage::new(json!({
         "lead": [
             on("start", [write(".team/tasks/T1.md", &brief("T1", "Totals", "dev-backend", "a.py", "true"))]),
-            calls([specialist("dev", "dev-backend", "T1", ".team/tasks/T1.md")]),
+            calls([specialist("dev", "crew:dev-backend", "T1", ".team/tasks/T1.md")]),
         ],
     }));
     let crew = stage.start(&["--allowedTools", "Write"]);

@@ -52,7 +52,7 @@ fn three_projects_are_answered_from_one_narrow_screen_and_each_answer_reaches_on
     assert_eq!(names.map(has), [true, false, false]);
     assert_eq!(names.map(|name| stage.model.times_heard(name, "not on a Friday")), [0, 1, 0]);
     let id = stage.status()["escalations"][0]["id"].as_str().unwrap().to_owned();
-    stage.crew_says(&["ctl", "answer", &id, "allow"]);
+    stage.crew_says(&["ctl", "deny", &id]);
     teams.see_no("made-by-docs");
 }
 
@@ -65,7 +65,7 @@ fn a_run_is_started_messaged_paused_opened_and_ended_from_the_list() {
     teams.press("m").press("hello there").press(ENTER);
     stage.hear("lead", "hello there");
     teams.press("p").see("all paused").press(ENTER).see("Tasks");
-    stage.crew_says(&["ctl", "resume", "--all"]);
+    stage.crew_says(&["ctl", "resume"]);
     teams.see_no("all paused");
     stage.crew_says(&["ctl", "end"]);
     teams.see("No run is live.");

@@ -51,7 +51,7 @@ fn a_loop_is_raised_and_withdrawn_when_the_agent_gets_on() {
 fn one_of_crew_s_developers_is_held_in_a_loop_until_it_is_told_something() {
     let failing = || calls([bash("exit 1")]);
     let stage = Stage::new(json!({
-        "lead": [on("start", [specialist("dev", "dev-backend", "totals", "add totals")])],
+        "lead": [on("start", [specialist("dev", "crew:dev-backend", "totals", "add totals")])],
         "dev": [failing(), failing(), failing(), failing(), calls([bash("touch fifth")]), on("run the migration", [bash("touch told")])],
     }));
     let crew = stage.start(&UNASKED);
@@ -73,9 +73,9 @@ fn a_hung_command_shows_its_output_and_can_be_ended_without_its_agent() {
     stage.configure("[watchdog]\nquiet_command_seconds = 2\n");
     let crew = stage.start(&UNASKED);
     crew.say("start");
-    until_stuck(&stage, "has had no output from");
-    crew.press(TOGGLE).press("e").see("waiting for 42 locks");
-    crew.answer("End its command", "1").press("use --no-lock").press(ENTER);
+    stage.select(&crew, "dev");
+    crew.press("2").see("waiting for 42 locks").see("has had no output from");
+    crew.press("e").answer("End its command", "1").press("use --no-lock").press(ENTER);
     stage.until_file("told");
 }
 
@@ -110,7 +110,7 @@ fn open_tasks_that_nobody_works_on_are_a_standstill() {
 fn a_dead_teammate_is_notified_and_tries_again_on_one_key() {
     let stage = Stage::new(json!({
         "lead": [on("start", [teammate("dev")])],
-        "dev": [{ "status": 400, "times": 1 }, on("Try again", [bash("touch again")])],
+        "dev": [{ "status": 400, "until": "Try again" }, on("Try again", [bash("touch again")])],
     }));
     stage.configure(NOTIFY);
     let crew = stage.start(&UNASKED);
@@ -174,7 +174,7 @@ fn the_lead_hears_that_it_was_the_user_who_stopped_or_redirected_an_agent() {
     stage.until_file("bob.began");
     stage.crew_says(&["ctl", "send", "bob", "use decimals"]);
     stage.crew_says(&["ctl", "stop", "ann"]);
-    stage.hear("lead", "stopped ann");
+    stage.hear("lead", "I have stopped ann myself");
     stage.write("bob.go", "");
     stage.hear("lead", "use decimals");
 }
@@ -190,6 +190,7 @@ fn a_continued_session_s_lead_is_idle() {
     crew.see("started").press(TOGGLE);
     crew.quit();
     let crew = stage.start(&["--continue"]);
+    wait_for("the client's note", || stage.journal().contains("didn't finish").then_some(()));
     crew.see("started");
     stage.until("an idle lead", |status| {
         agent(status, "dev")["state"] == "stopped" && agent(status, "lead")["state"] == "idle"

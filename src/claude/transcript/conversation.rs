@@ -129,6 +129,9 @@ impl Decoder {
         } else if is_prompt(row, text) {
             facts.extend([began, prompted(id, text)]);
         }
+        if row.queue_transcript_only == Some(true) {
+            facts.retain(|fact| !matches!(fact, Fact::Turn { turn: Turn::Began, .. }));
+        }
         events.extend(facts.into_iter().map(|fact| fact.at(at)));
     }
 

@@ -28,6 +28,8 @@ pub struct Row<'a> {
     pub version: Option<String>,
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
+    /// It was written down, and started no turn.
+    pub queue_transcript_only: Option<bool>,
     pub is_compact_summary: Option<bool>,
     pub is_api_error_message: Option<bool>,
     #[serde(borrow)]

@@ -76,11 +76,11 @@ fn whoever_spoke_last_in_a_run_that_ended_is_done() {
 fn briefs_from_an_earlier_run_count_once_one_is_taken_up() {
     let brief = |id: &str| {
         let text = Some(format!("# {id}: Totals\n\n## Goal\nAdd totals.\n\n## Files\n- a.py\n"));
-        Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text }.at(second(-60))
+        Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text }.at(second(1))
     };
-    let mut team: Team = [brief("T1"), brief("T2"), launched().at(second(0))].into_iter().collect();
+    let mut team: Team = [brief("T1"), brief("T2"), launched().at(second(60))].into_iter().collect();
     assert_eq!(team.task_rows().len(), 0);
-    team.apply(&profile("a", Profile { task: Some("T2".into()), ..Profile::default() }).at(second(1)));
+    team.apply(&profile("a", Profile { task: Some("T2".into()), ..Profile::default() }).at(second(61)));
     team.derive();
     assert_eq!(team.task_rows().len(), 2);
 }

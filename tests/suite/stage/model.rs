@@ -12,7 +12,7 @@
 //! | `gate` | Don't answer until the test opens the gate of this name |
 //! | `pause` | Seconds to take, for recordings that people watch |
 //! | `status` | Fail with this HTTP status, now and on every retry |
-//! | `times` | With `status`: fail only this many requests |
+//! | `until` | With `status`: fail only until the agent hears this |
 //! | `limit` | With `status` 429: a subscriber's usage limit, which resets at this Unix time |
 //! | `billing` | Fields to add to the usage, such as `speed` |
 //! | `flag` | In auto mode, refuse this reply's calls for this reason; all others are let through |
@@ -153,6 +153,7 @@ impl Model {
             let heard = state.unanswered.remove(&role).unwrap_or_default() + &input;
             let State { script, placeholders, .. } = &mut *state;
             let queue = script.entry(role.clone()).or_default();
+            queue.pop_front_if(|next| next["until"].as_str().is_some_and(|words| heard.contains(words)));
             queue.pop_front_if(|next| {
                 next["limit"].as_i64().is_some_and(|resets| resets <= chrono::Utc::now().timestamp())
             });
@@ -162,7 +163,7 @@ impl Model {
             {
                 Some(next) => {
                     reply = next.clone();
-                    queue.pop_front_if(is_spent);
+                    queue.pop_front_if(|next| next["status"].is_null());
                 }
                 None => {
                     state.unanswered.insert(role.clone(), heard);
@@ -252,17 +253,6 @@ impl Model {
                 .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
                 .collect(),
         )
-    }
-}
-
-/// Counts a use of a reply, and says whether it was the last.
-fn is_spent(reply: &mut Value) -> bool {
-    match reply["times"].as_u64() {
-        Some(left) => {
-            reply["times"] = json!(left - 1);
-            left == 1
-        }
-        None => reply["status"].is_null(),
     }
 }
 
