@@ -21,6 +21,9 @@ pub(super) const SUBJECT_BYTES: usize = 4 * 1024;
 pub(super) const OUTPUT_BYTES: usize = 2 * 1024;
 pub(super) const TEXT_BYTES: usize = 16 * 1024;
 
+/// The tool through which checkers give crew their verdicts.
+const REPORT_TOOL: &str = "mcp__crew__report";
+
 /// A tool call as Claude Code reports it.
 #[derive(Debug, Clone)]
 pub(super) struct Use {
@@ -82,6 +85,7 @@ pub(super) fn describe(tool: &str, input: &Value, folder: Option<&str>) -> ToolC
             format!("#{}", parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
         }
         "AskUserQuestion" => field(&input["questions"][0], "question").unwrap_or_default().into(),
+        REPORT_TOOL => ["task", "verdict"].map(|name| field(input, name).unwrap_or_default()).join(" "),
         "ExitPlanMode" | "SubagentHandback" => String::new(),
         _ => match TELLING_FIELDS.iter().find_map(|name| Some((*name, field(input, name)?))) {
             Some((name, path)) if name.ends_with("path") => {
@@ -92,8 +96,13 @@ pub(super) fn describe(tool: &str, input: &Value, folder: Option<&str>) -> ToolC
             None => input.to_string(),
         },
     };
-    // Older transcripts call the Agent tool Task.
-    ToolCall { tool: if tool == "Task" { "Agent" } else { tool }.into(), subject: clip(&subject, SUBJECT_BYTES) }
+    let tool = match tool {
+        // Older transcripts call the Agent tool Task.
+        "Task" => "Agent",
+        REPORT_TOOL => "Report",
+        _ => tool,
+    };
+    ToolCall { tool: tool.into(), subject: clip(&subject, SUBJECT_BYTES) }
 }
 
 /// The fact that `text` holds a verdict, if it does.
@@ -193,7 +202,7 @@ impl Use {
             "SendMessage" | "TaskUpdate" | "SubagentHandback" if result["success"] == false => {
                 field(result, "message").or(field(result, "error")).unwrap_or_default().into()
             }
-            "SendMessage" | "TaskCreate" | "TaskUpdate" | "EnterPlanMode" | "ExitPlanMode" | "Skill"
+            REPORT_TOOL | "SendMessage" | "TaskCreate" | "TaskUpdate" | "EnterPlanMode" | "ExitPlanMode" | "Skill"
             | "SubagentHandback" => String::new(),
             "AskUserQuestion" => result["answers"]
                 .as_object()

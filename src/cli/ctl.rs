@@ -14,7 +14,7 @@ use crate::scene::Progress;
 use crate::server::EXIT_PROBLEM;
 use crate::setup::Setup;
 use crate::team::{Agent, Answer};
-use crate::text::{plural, visible};
+use crate::text::plural;
 
 // The exit codes of `wait`.
 const NEEDS_A_PERSON: u8 = 3;
@@ -58,7 +58,7 @@ fn chosen(setup: &Setup, named: Option<&str>) -> Result<Run> {
 
 async fn order(run: &Run, verb: Verb) -> Result<u8> {
     if let Response::Done { text } = Connection::to(run).await?.call(verb, None).await? {
-        print(&visible(&text))?;
+        print(&text)?;
     }
     Ok(0)
 }
@@ -131,7 +131,7 @@ async fn wait(run: &Run) -> Result<u8> {
                 if let Response::Overview(overview) = response
                     && let Some((code, words)) = outcome(&overview)
                 {
-                    return print(&visible(&words)).map(|()| code);
+                    return print(&words).map(|()| code);
                 }
             }
             run.wait_for_end();
@@ -140,7 +140,7 @@ async fn wait(run: &Run) -> Result<u8> {
         Err(_) => {}
     }
     let (code, words) = outcome_at_end(run)?;
-    print(&visible(&words)).map(|()| code)
+    print(&words).map(|()| code)
 }
 
 fn outcome(overview: &Overview) -> Option<(u8, String)> {

@@ -9,9 +9,9 @@ use unicode_width::UnicodeWidthStr;
 use crate::setup::Setup;
 use crate::text::{one_line, visible};
 
-/// Unlike `println!`, this doesn't panic in a closed pipe.
+/// Unlike `println!`, this lets nothing through that a terminal would obey, and doesn't panic in a closed pipe.
 pub fn print(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+    Ok(writeln!(io::stdout(), "{}", visible(text.trim_end()))?)
 }
 
 pub fn warn(text: &str) {

@@ -13,7 +13,6 @@ use crate::project::git::Git;
 use crate::proof::{self, Base, Bench, Job, Progress};
 use crate::setup::Setup;
 use crate::team::{Check, Proof};
-use crate::text::visible;
 use crate::workflow::config;
 use crate::workflow::report::MAX_BYTES;
 
@@ -27,7 +26,7 @@ pub fn run(setup: &Setup, prove: Prove) -> Result<u8> {
     if as_json {
         print_json(&json::Proved::of(&proof))?
     } else {
-        print(&visible(&in_words(&proof)))?
+        print(&in_words(&proof))?
     }
     Ok((proof.outcome != crate::team::ProofOutcome::Proved).into())
 }

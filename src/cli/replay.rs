@@ -1,5 +1,6 @@
 //! `crew replay` and `crew demo`
 
+use std::collections::HashMap;
 use std::fs;
 
 use anyhow::Result;
@@ -13,6 +14,8 @@ use crate::viewer::view;
 
 /// Recorded from the real Claude Code and a scripted model. `docs/testing.md` says how.
 const DEMO_JOURNAL: &str = include_str!("../../fixtures/demo/journal.jsonl");
+/// The versions of the files that its team changes, by digest.
+const DEMO_FILES: &str = include_str!("../../fixtures/demo/files.json");
 const DEMO_PICTURES: [(&str, &[u8]); 3] = [
     ("before.png", include_bytes!("../../fixtures/demo/pictures/before.png")),
     ("round-1.png", include_bytes!("../../fixtures/demo/pictures/round-1.png")),
@@ -32,7 +35,13 @@ pub fn demo(setup: Setup) -> Result<u8> {
     let run = Run { id: "demo".into(), journal: folder.path().join("journal.jsonl") };
     fs::write(&run.journal, DEMO_JOURNAL)?;
     fs::create_dir(run.pictures())?;
-    DEMO_PICTURES.iter().try_for_each(|(name, bytes)| fs::write(run.pictures().join(name), bytes))?;
+    for (name, bytes) in DEMO_PICTURES {
+        fs::write(run.pictures().join(name), bytes)?;
+    }
+    fs::create_dir(run.objects())?;
+    for (digest, text) in serde_json::from_str::<HashMap<&str, String>>(DEMO_FILES)? {
+        fs::write(run.objects().join(digest), text)?;
+    }
     let code = view(&replay(setup.clone(), Recording { run, is_demo: true })?, &setup, |app| app.view = View::Agents)?;
     // The terminal may be gone, which is no reason to change the exit code.
     let _ = print("For a team of your own, run `crew` in a project and type: /crew:team <a change you want>");

@@ -17,7 +17,6 @@ use crate::project::restore::{self, Undone};
 use crate::review::{self, FileDiff, Plan, Scope, Undo, patch};
 use crate::setup::Setup;
 use crate::team::Team;
-use crate::text::visible;
 
 pub fn diff(setup: &Setup, agent: Option<&str>, named: Option<&str>) -> Result<u8> {
     let run = setup.run(named)?;
@@ -44,11 +43,7 @@ pub fn diff(setup: &Setup, agent: Option<&str>, named: Option<&str>) -> Result<u
 
 /// `git apply` needs every byte as it is, and a terminal must obey none.
 fn write_patch(patch: &[u8]) -> Result<()> {
-    if io::stdout().is_terminal() {
-        print(&visible(&String::from_utf8_lossy(patch)))
-    } else {
-        Ok(io::stdout().write_all(patch)?)
-    }
+    if io::stdout().is_terminal() { print(&String::from_utf8_lossy(patch)) } else { Ok(io::stdout().write_all(patch)?) }
 }
 
 fn with_recovered(run: &Run, mut team: Team) -> Team {
@@ -93,7 +88,7 @@ pub fn undo(setup: &Setup, agent: Option<&str>, paths: &[PathBuf], named: Option
         fault.map_or(Ok(()), |fault| Err(Error::msg(fault)))?;
     }
     let way_back = if plan.is_redo { "" } else { "\n`crew undo --redo` brings it back." };
-    print(&visible(&format!("Took back {}:\n  {}{way_back}", plan.what, plan.summary(&team).join("\n  ")))).map(|()| 0)
+    print(&format!("Took back {}:\n  {}{way_back}", plan.what, plan.summary(&team).join("\n  "))).map(|()| 0)
 }
 
 /// A link that is named is meant itself, and not what it leads to.
@@ -105,7 +100,7 @@ fn target(path: &Path) -> PathBuf {
 }
 
 fn preview(team: &Team, plan: &Plan) -> Result<u8> {
-    print(&visible(&format!("This would take back {}:\n  {}\n", plan.what, plan.summary(team).join("\n  "))))?;
+    print(&format!("This would take back {}:\n  {}\n", plan.what, plan.summary(team).join("\n  ")))?;
     for file in &plan.files {
         write_patch(&patch(&file.preview, &file.path.to_string_lossy()).unwrap_or_default())?;
     }

@@ -48,8 +48,18 @@ pub fn keep(path: &Path, copy: &Path) -> Result<String> {
     Ok(digest)
 }
 
+/// A number by which kitty can know a picture. It is random, since other programs share these numbers.
+pub fn new_id() -> u32 {
+    uuid::Uuid::new_v4().as_fields().0 | 1
+}
+
+/// What makes kitty forget a picture, which it would otherwise keep in memory.
+pub fn forgetting(id: u32) -> String {
+    format!("\x1b_Ga=d,d=I,i={id},q=2\x1b\\")
+}
+
 /// Scales a picture to fit `room` and encodes it in the best way that the terminal has.
-pub fn prepare(bytes: &[u8], room: Size, terminal: &Traits) -> Result<Protocol> {
+pub fn prepare(bytes: &[u8], room: Size, id: u32, terminal: &Traits) -> Result<Protocol> {
     let cell = terminal.cell_pixels.unwrap_or(USUAL_CELL);
     let (cell_width, cell_height) = (u32::from(cell.width), u32::from(cell.height));
     let image = decode(bytes)?.resize(
@@ -62,9 +72,7 @@ pub fn prepare(bytes: &[u8], room: Size, terminal: &Traits) -> Result<Protocol> 
     let places_by_text =
         terminal.kitty_graphics && !["wezterm", "konsole", "iterm2"].iter().any(|name| terminal.is(name));
     Ok(match terminal.cell_pixels {
-        Some(_) if places_by_text => {
-            Protocol::Kitty(Kitty::new(image, size, uuid::Uuid::new_v4().as_fields().0 | 1, false, false, false)?)
-        }
+        Some(_) if places_by_text => Protocol::Kitty(Kitty::new(image, size, id, false, false, false)?),
         Some(_) if terminal.is("iterm2") || terminal.is("wezterm") => {
             Protocol::ITerm2(Iterm2::new(image, size, false)?)
         }

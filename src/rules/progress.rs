@@ -110,7 +110,8 @@ fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
     }
     for (subject, failed) in failures {
         if failed.len() > allowed && request.latest(subject).is_some_and(|latest| latest.outcome() != Outcome::Pass) {
-            let summary = format!("has used up {} on {subject}, which still fails", plural(allowed, "fix round"));
+            let summary =
+                format!("has no fix round left for {subject}, which has failed {}", plural(failed.len(), "check"));
             let rounds: Vec<String> = failed
                 .iter()
                 .map(|verdict| format!("Round {}\n{}", verdict.round, clip(verdict.claim.text.trim(), REPORT_BYTES)))

@@ -126,16 +126,25 @@ impl Viewer {
     pub(super) fn fetch_pictures(&mut self) {
         let wanted = self.app.measured().pictures.clone();
         self.app.pictures.retain(|key, _| wanted.contains(key));
-        for key in wanted.iter().filter(|key| !self.pictures_asked.contains(key)).cloned() {
+        for (_, id) in self.pictures_asked.extract_if(|key, _| !wanted.contains(key)) {
+            if self.display.traits.kitty_graphics {
+                self.display.send(picture::forgetting(id).as_bytes());
+            }
+        }
+        for key in wanted {
+            if self.pictures_asked.contains_key(&key) {
+                continue;
+            }
+            let id = picture::new_id();
+            self.pictures_asked.insert(key.clone(), id);
             let (run, terminal, fetches) =
                 (self.session.run.clone(), self.display.traits.clone(), self.fetches.clone());
             thread::spawn(move || {
-                let prepare = || picture::prepare(&picture::read(&picture_file(&run, &key.0))?, key.1, &terminal);
+                let prepare = || picture::prepare(&picture::read(&picture_file(&run, &key.0))?, key.1, id, &terminal);
                 let prepared = contain(|| prepare().map_err(|error| format!("{error:#}"))).flatten();
                 let _ = fetches.send(Fetched::Picture(key, prepared));
             });
         }
-        self.pictures_asked = wanted;
     }
 }
 

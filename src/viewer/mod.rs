@@ -6,6 +6,7 @@ mod local;
 mod pace;
 mod reviewing;
 
+use std::collections::HashMap;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -72,8 +73,8 @@ pub struct Viewer {
     notify: Notify,
     fetches: mpsc::UnboundedSender<Fetched>,
     fetched: mpsc::UnboundedReceiver<Fetched>,
-    /// The pictures that were asked for, ready or not.
-    pictures_asked: Vec<(PathBuf, Size)>,
+    /// The pictures that were asked for, ready or not, with the terminal's id for each.
+    pictures_asked: HashMap<(PathBuf, Size), u32>,
     /// Whether the session has changed since the app last saw it.
     is_outdated: bool,
     /// A light or dark report, held back until the terminal has told its new colours.
@@ -108,7 +109,7 @@ impl Viewer {
             notify: setup.config.notify.clone(),
             fetches,
             fetched,
-            pictures_asked: Vec::new(),
+            pictures_asked: HashMap::new(),
             is_outdated: true,
             color_scheme: None,
             review: None,

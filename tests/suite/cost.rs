@@ -27,7 +27,7 @@ fn known_models(stage: &Stage) -> Vec<String> {
 fn every_model_and_option_costs_what_the_client_s_ledger_says() {
     let stage = Stage::new(json!({}));
     let models = known_models(&stage);
-    assert!(models.len() > 15, "{models:?}");
+
     let options = [
         json!({}),
         json!({ "speed": "fast" }),
@@ -35,20 +35,27 @@ fn every_model_and_option_costs_what_the_client_s_ledger_says() {
         json!({ "speed": "fast", "inference_geo": "us", "server_tool_use": { "web_search_requests": 3 } }),
         json!({ "cache_creation": { "ephemeral_1h_input_tokens": 150, "ephemeral_5m_input_tokens": 50 } }),
     ];
-    let mut differences = Vec::new();
+    let (mut compared, mut differences) = (0, Vec::new());
     for model in models {
         let steps = options.each_ref().map(|billing| json!({ "billing": billing, "tools": [read("none")] }));
         stage.script(json!({ "lead": steps }));
         let ledger = print(&stage, &["--model", &model]);
         // Without the closing statement, crew has only its own table to go by.
         let session = ledger["session_id"].as_str().unwrap();
-        stage.shell(&format!("grep -hv '\"cost-state\"' ~/.claude/projects/*/{session}.jsonl > rows.jsonl"));
+        let rows = stage.shell(&format!("cat ~/.claude/projects/*/{session}.jsonl"));
+        let (statements, rows): (Vec<&str>, Vec<&str>) =
+            rows.lines().partition(|row| row.contains(r#""type":"cost-state""#));
+        if statements[0].contains(r#""hasUnknownModelCost":true"#) {
+            continue;
+        }
+        compared += 1;
+        stage.write("rows.jsonl", rows.join("\n"));
         let (ours, theirs) = (&usage(&stage, &["rows.jsonl"])["totals"]["cost_usd"], &ledger["total_cost_usd"]);
         if (ours.as_f64().unwrap() - theirs.as_f64().unwrap()).abs() > 1e-7 {
             differences.push(format!("{model}: {ours} for {theirs}"));
         }
     }
-    assert!(differences.is_empty(), "{differences:#?}");
+    assert!(compared > 20 && differences.is_empty(), "of {compared}: {differences:#?}");
 }
 
 #[test]

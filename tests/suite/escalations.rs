@@ -43,7 +43,7 @@ fn a_permission_can_be_denied_remembered_or_allowed_as_a_diff() {
             && stage.read("README.md").starts_with("store")
     );
     assert!(
-        crew.has_written("\x07\x1b]9;shop: dev asks to run touch denied\x07")
+        crew.has_written("\x07\x1b]9;crew: shop: dev asks to run touch denied\x07")
             && crew.has_written("\x1b]0;(1) ")
             && !crew.has_written("\u{202e}")
     );

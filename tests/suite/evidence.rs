@@ -279,10 +279,10 @@ fn pictures_take_the_terminals_best_protocol_and_bad_ones_are_refused() {
         (Traits::default(), "▀"),
     ] {
         let mut screen = Buffer::empty(area);
-        ratatui_image::Image::new(&prepare(&picture, area.as_size(), &terminal).unwrap()).render(area, &mut screen);
+        ratatui_image::Image::new(&prepare(&picture, area.as_size(), 1, &terminal).unwrap()).render(area, &mut screen);
         assert!(screen.content.iter().any(|cell| cell.symbol().contains(mark)), "{terminal:?}");
     }
-    let refusal = |bytes: &[u8]| prepare(bytes, area.as_size(), &sized).err().unwrap().to_string();
+    let refusal = |bytes: &[u8]| prepare(bytes, area.as_size(), 1, &sized).err().unwrap().to_string();
     assert_eq!(refusal(&picture[..picture.len() / 2]), "the picture is broken");
     // A JPEG's header alone, which claims 10,000 by 10,000 pixels.
     let mut small = Vec::new();

@@ -318,26 +318,6 @@ fn no_program_that_a_repository_names_is_run() {
 }
 
 #[test]
-fn crew_can_be_replaced_on_disk_in_the_middle_of_a_run() {
-    let stage = Stage::without_claude("shop");
-    let installed = stage.bin().join("it's \"crew\" $now");
-    let install = || {
-        // A new file under the old name, as package managers do it.
-        let copy =
-            stage.command("sh").args(["-c", r#"cp "$0" "$1.new" && mv "$1.new" "$1""#, CREW]).arg(&installed).status();
-        assert!(copy.unwrap().success());
-    };
-    install();
-    let (crew, claude) = start(&stage, installed.to_str().unwrap());
-    install();
-    let request = claude.start_hook(&command_hook("PermissionRequest", "ann", "c1", "make"));
-    crew.see("! ann asks to run make").press(TOGGLE).answer("$ make", "y");
-    assert!(decision(request).contains(r#""behavior":"allow""#));
-    crew.see_no("$ make");
-    assert_unharmed(&stage, &crew, &claude);
-}
-
-#[test]
 fn long_paths_with_spaces_quotes_and_other_scripts_work_with_the_real_client() {
     let place = format!("it's a \"$HOME\" 店 مشروع 🚀/{}/shop", "long name ".repeat(22).trim());
     let script = json!({

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail it by panicking")]
 
+mod abilities;
 mod approvals;
 mod command_line;
 mod control;
@@ -26,6 +27,7 @@ mod stage;
 mod story;
 mod teams;
 mod unattended;
+mod upgrading;
 mod usage;
 mod views;
 mod workflows;

@@ -176,17 +176,12 @@ fn the_journal_holds_all_that_the_live_dashboard_knew() {
 fn the_demo_needs_no_claude_and_waits_for_the_users_key() {
     let stage = Stage::without_claude("shop");
     let mut demo = stage.open(CREW, &["demo"]);
-    demo.see("demo, scripted model").press("++++++").see("! dev-frontend asks to run").press("4").see("No mail yet");
-    demo.press("e")
-        .answer("$ npm install", "y")
-        .see("■ 100%")
-        .see("The recording has ended  5 evidence")
-        .press("5")
-        .see("Consensus, round 1")
-        .press("JJJ")
-        .see("After, round 2")
-        .see("▀")
-        .press("q");
+    demo.see("demo, scripted model").press("++++++").see("may crew run").see("waits for you");
+    demo.press("e").answer("$ node --test test/api", "y").see("1 of 2 done").see("waits for you");
+    demo.press("e").answer("$ node --test test/page", "y").see("has T2 in doubt");
+    demo.press("6").see("test/page.test.js").press("JJ").see("assert.ok(between");
+    demo.press("e").answer("assert.ok", "y").see("■ 100%").see("The recording has ended  5 evidence");
+    demo.press("5J").see("as it should").see("▀").press("b").see_no("■ 100%").press("q");
     assert_eq!(demo.exit_code(), Some(0));
     assert_eq!(text(&stage, &["runs"]).trim(), "No runs in this project yet; --all lists every project's.");
 }

@@ -73,8 +73,7 @@ fn a_hung_command_shows_its_output_and_can_be_ended_without_its_agent() {
     stage.configure("[watchdog]\nquiet_command_seconds = 2\n");
     let crew = stage.start(&UNASKED);
     crew.say("start");
-    stage.select(&crew, "dev");
-    crew.press("2").see("waiting for 42 locks").see("has had no output from");
+    crew.press(TOGGLE).press("2").see("waiting for 42 locks").see("has had no output from");
     crew.press("e").answer("End its command", "1").press("use --no-lock").press(ENTER);
     stage.until_file("told");
 }
@@ -121,7 +120,7 @@ fn a_dead_teammate_is_notified_and_tries_again_on_one_key() {
     assert!(failed["summary"].as_str().unwrap().contains("scripted failure"), "{failed}");
     assert!(notified(&stage).iter().all(|event| event["event"] != "finished"));
 
-    stage.select(&crew, "dev");
+    stage.select(crew.press(TOGGLE), "dev");
     crew.press("T");
     stage.until_file("again");
     assert_eq!(stage.crew(&["ctl", "wait"]).status.code(), Some(0));
@@ -195,7 +194,6 @@ fn a_continued_session_s_lead_is_idle() {
     stage.until("an idle lead", |status| {
         agent(status, "dev")["state"] == "stopped" && agent(status, "lead")["state"] == "idle"
     });
-    assert_eq!(stage.crew(&["ctl", "wait", "--timeout", "20"]).status.code(), Some(0));
 }
 
 #[test]

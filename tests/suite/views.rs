@@ -19,8 +19,7 @@ pub enum Moment {
     Empty,
     /// Both developers are at work, and one waits for a permission.
     Asking,
-    /// One task has passed, and the other has failed and is being mended.
-    Fixing,
+
     /// Both tasks have passed, the second after a fix.
     Proved,
     End,
@@ -37,9 +36,6 @@ fn events(moment: Moment) -> Vec<Event> {
         Moment::Proved => events
             .iter()
             .position(|event| matches!(&event.fact, Fact::Requested { text } if text.starts_with("verify"))),
-        Moment::Fixing => {
-            events.iter().rposition(|event| matches!(&event.fact, Fact::Called { call, .. } if call.tool == "Edit"))
-        }
         Moment::End => None,
     };
     events.truncate(end.unwrap_or(events.len()));
@@ -120,7 +116,7 @@ pub fn screen(mut app: App, keys: &str) -> Buffer {
     app.now += TimeDelta::seconds(1);
     for (name, room) in app.measured().pictures.clone() {
         let bytes = std::fs::read(fixture("demo/pictures").join(&name)).unwrap();
-        app.pictures.insert((name, room), Ok(picture::prepare(&bytes, room, &Traits::default()).unwrap()));
+        app.pictures.insert((name, room), Ok(picture::prepare(&bytes, room, 1, &Traits::default()).unwrap()));
     }
     draw(&mut app)
 }

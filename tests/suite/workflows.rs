@@ -224,7 +224,7 @@ fn the_fix_loop_ends_with_the_users_choice() {
         stage.until("the loop to end", |status| {
             pick(&status["evidence"], "verdict").len() == fails && pick(&status["escalations"], "kind") == ["rule"]
         });
-        crew.see("   SendMessage dev-backend").see("! lead has used up 1 fix round on T1").press(TOGGLE);
+        crew.see("   SendMessage dev-backend").see("! lead has no fix round left for T1").press(TOGGLE);
         assert_eq!(stage.model.inputs("dev").len(), fails);
     };
     held_after(2);
@@ -252,7 +252,7 @@ fn one_more_round_reaches_an_idle_lead_while_an_unrelated_call_is_held() {
     }));
     stage.write(".team/config.md", "---\nmax_fix_rounds: 0\n---\n");
     let crew = stage.start(&UNASKED);
-    crew.say("start").see("It is up to you.").see("! lead has used up 0 fix rounds on T1");
+    crew.say("start").see("It is up to you.").see("! lead has no fix round left for T1");
     stage.model.open("stray");
     stage.until("both to wait", |status| pick(&status["escalations"], "agent") == ["lead", "dev-frontend"]);
     crew.press(TOGGLE).answer("Round 1", "1");
@@ -272,7 +272,7 @@ fn one_more_round_reaches_a_lead_whose_own_held_call_is_about_something_else() {
     }));
     stage.write(".team/config.md", "---\nmax_fix_rounds: 0\n---\n");
     let crew = stage.start(&UNASKED);
-    crew.say("start").see("! lead has used up 0 fix rounds on T1");
+    crew.say("start").see("! lead has no fix round left for T1");
     crew.press(TOGGLE).see("Round 1").press(ESC).see_no("Round 1").press("P").see("all paused");
     stage.model.open("paused");
     wait_for("the call to be held", || stage.journal().contains(r#""held":true"#).then_some(()));

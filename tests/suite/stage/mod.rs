@@ -71,13 +71,13 @@ impl Stage {
 
     /// `place` is the project's path below the stage's own folder.
     pub fn with(version: &str, place: &str, script: Value) -> Self {
-        // Both, because this thread may never see the network again.
-        let [current, oldest] =
-            [clients::CURRENT, clients::OLDEST].map(|version| clients::installed("@anthropic-ai/claude-code", version));
+        // All of them, because this thread may never see the network again.
+        let [.., client] = [clients::CURRENT, clients::OLDEST, version]
+            .map(|version| clients::installed("@anthropic-ai/claude-code", version));
         let mut stage = Self::without_claude(place);
-        stage.is_old = version == clients::OLDEST;
-        symlink(if stage.is_old { oldest } else { current }.join("claude"), stage.bin().join("claude")).unwrap();
+        symlink(client.join("claude"), stage.bin().join("claude")).unwrap();
         symlink(clients::on_path("node"), stage.bin().join("node")).unwrap();
+        stage.is_old = version != clients::CURRENT && !stage.shell("claude --help").contains("\"manual\"");
         let trusted = json!({ stage.project.to_str().unwrap(): { "hasTrustDialogAccepted": true } });
         stage.write_home(".claude.json", &json!({ "hasCompletedOnboarding": true, "projects": trusted }).to_string());
         stage.script(script);
@@ -281,7 +281,7 @@ impl Stage {
         wait_for(path, || self.has(path).then_some(()));
     }
 
-    /// Goes from the pane to the dashboard, and selects an agent in the roster.
+    /// Selects an agent in the dashboard's roster.
     #[track_caller]
     pub fn select(&self, terminal: &Terminal, name: &str) {
         let status = self.until(name, |status| !agent(status, name).is_null());

@@ -57,8 +57,9 @@ pub fn of_screen(screen: &Buffer, [text, ground]: [&str; 2]) -> Vec<u8> {
             Some(shapes) => shapes.into_iter().for_each(|shape| fill(&fg, opacity, shape)),
             None => {
                 let weight = if cell.modifier.contains(Modifier::BOLD) { "bold" } else { "normal" };
-                let symbol: String =
-                    cell.symbol().chars().map(|character| format!("&#{};", u32::from(character))).collect();
+                // DejaVu lacks these symbols of Claude Code's, so the nearest that it has stand in.
+                let symbol = cell.symbol().replace('⎿', "└").replace('⏸', "‖").replace('⏵', "▸").replace('⏺', "●");
+                let symbol: String = symbol.chars().map(|character| format!("&#{};", u32::from(character))).collect();
                 write!(glyphs, r#"<text x="{x}" y="{}" fill="{fg}" fill-opacity="{opacity}" font-weight="{weight}">{symbol}</text>"#, y + 14).unwrap();
             }
         }
@@ -68,6 +69,48 @@ pub fn of_screen(screen: &Buffer, [text, ground]: [&str; 2]) -> Vec<u8> {
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="DejaVu Sans Mono" font-size="15">
            <rect width="100%" height="100%" fill="{ground}"/>{grounds}{glyphs}</svg>"#
     ))
+}
+
+/// Lays `pictures` over the coarse blocks that stand for them in `screen`, as a terminal with graphics shows them.
+pub fn sharpened(png: &[u8], screen: &Buffer, pictures: &[Vec<u8>]) -> Vec<u8> {
+    let is_block = |x: u16, y: u16| {
+        screen.cell((x, y)).is_some_and(|cell| {
+            matches!(cell.bg, Color::Rgb(..))
+                && matches!(cell.symbol(), "▀" | "▄" | " ")
+                && cell.bg != screen[(0, y)].bg
+        })
+    };
+    let top = screen.area.positions().find(|at| matches!(screen[*at].symbol(), "▀" | "▄")).unwrap().y;
+    let lefts = (1..screen.area.width).filter(|x| is_block(*x, top) && !is_block(x - 1, top));
+    let mut canvas = image::load_from_memory(png).unwrap();
+    for (left, picture) in lefts.zip(pictures) {
+        let width = (left..).take_while(|x| is_block(*x, top)).count() as u32 * u32::from(CELL.0);
+        let height = (top..).take_while(|y| is_block(left, *y)).count() as u32 * u32::from(CELL.1);
+        let picture = image::load_from_memory(picture).unwrap().resize_exact(width, height, image::imageops::Lanczos3);
+        image::imageops::overlay(
+            &mut canvas,
+            &picture,
+            (MARGIN + left * CELL.0).into(),
+            (MARGIN + top * CELL.1).into(),
+        );
+    }
+    let mut png = Vec::new();
+    canvas.write_to(&mut std::io::Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
+    png
+}
+
+/// A GIF that shows each of these PNGs for three seconds.
+pub fn animation(frames: &[Vec<u8>]) -> Vec<u8> {
+    let frames: Vec<_> = frames.iter().map(|png| image::load_from_memory(png).unwrap().into_rgb8()).collect();
+    let (width, height) = (frames[0].width() as u16, frames[0].height() as u16);
+    let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[]).unwrap();
+    encoder.set_repeat(gif::Repeat::Infinite).unwrap();
+    for pixels in frames {
+        encoder
+            .write_frame(&gif::Frame { delay: 300, ..gif::Frame::from_rgb_speed(width, height, &pixels, 5) })
+            .unwrap();
+    }
+    encoder.into_inner().unwrap()
 }
 
 /// Terminals draw lines and blocks themselves, so that they join up.
