@@ -44,7 +44,7 @@ macro_rules! actions {
 
 actions! {
     "Anywhere" {
-        Toggle "toggle" ["ctrl-\\", "f2"] in Pane | Dashboard | Reader | Escalation: "To the dashboard or the oldest escalation, and back";
+        Toggle "toggle" ["ctrl-\\", "f2"] in Pane | Dashboard | Reader | Escalation: "To the dashboard or the oldest request, and back";
     }
     "Agents" {
         Message "message" ["m"] in Dashboard | Reader | Escalation: "Message the agent";
@@ -56,7 +56,7 @@ actions! {
         WrapUp "wrap_up" ["w"] in Dashboard: "Ask it to wrap up, in words that you can edit";
         TryAgain "try_again" ["T"] in Dashboard | Reader: "Have it try again if it has failed, or else all that have", gives_way;
     }
-    "Escalations" {
+    "Requests" {
         Allow "allow" ["y"] in Escalation: "Allow once";
         Deny "deny" ["n"] in Escalation: "Deny, with a reason if you like";
         Remember "remember" ["a"] in Escalation: "Allow and remember; shows the rule first";
@@ -70,7 +70,7 @@ actions! {
         ViewEvidence "view_evidence" ["5"] in Dashboard | Reader: "Evidence";
         ViewChanges "view_changes" ["6"] in Dashboard | Reader: "Changes";
         ViewUsage "view_usage" ["7"] in Dashboard | Reader: "Usage";
-        Escalations "escalations" ["e"] in Dashboard | Reader: "Escalations";
+        Escalations "escalations" ["e"] in Dashboard | Reader: "Open the queue of requests";
         Problems "problems" ["!"] in Dashboard | Reader: "Problems, your decisions, and what rules have said";
         Help "help" ["?"] in Dashboard | Reader: "This help";
         Zoom "zoom" ["z"] in Dashboard: "Give the pane the whole window, or take it back";
@@ -105,19 +105,19 @@ actions! {
         PageUp "page_up" ["pageup", "ctrl-u"] in Dashboard | Reader | Escalation: "Scroll up a page";
         NextItem "next_item" ["J"] in Dashboard: "Down the view's list, whatever has the focus";
         PreviousItem "previous_item" ["K"] in Dashboard: "Up the view's list";
-        NextPanel "next_panel" ["tab"] in Dashboard | Escalation: "Next panel, or next escalation";
+        NextPanel "next_panel" ["tab"] in Dashboard | Escalation: "Next panel, or next request";
         Filter "filter" ["/"] in Dashboard | Reader: "Filter the list, or search the history or the diff";
         NextMatch "next_match" ["n"] in Reader: "Next match, going back in time";
         PreviousMatch "previous_match" ["N"] in Reader: "Previous match";
         Open "open" ["enter"] in Dashboard | Escalation: "Open, or choose";
-        Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; from an escalation, to the dashboard";
+        Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; from a request, to the dashboard";
     }
     "Replay" {
         Play "play" ["space"] in Dashboard | Reader: "Pause or go on";
         Faster "faster" ["+", "="] in Dashboard | Reader: "Twice as fast";
         Slower "slower" ["-"] in Dashboard | Reader: "Half as fast";
         NextVerdict "next_verdict" ["v"] in Dashboard | Reader: "Jump to the next verdict";
-        NextEscalation "next_escalation" ["E"] in Dashboard | Reader: "Jump to the next escalation";
+        NextEscalation "next_escalation" ["E"] in Dashboard | Reader: "Jump to the next request";
         Rewind "rewind" ["b", "left"] in Dashboard | Reader: "Go back ten seconds", gives_way;
     }
     "crew teams" {

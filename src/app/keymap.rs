@@ -98,7 +98,7 @@ impl Keymap {
                     && matches!(key.code, KeyCode::Char('1'..='9'))
                     && is_typed =>
                 {
-                    Some(format!("{key_name} chooses an option in an escalation; choose another key"))
+                    Some(format!("{key_name} chooses an option in a request; choose another key"))
                 }
                 None => None,
             }

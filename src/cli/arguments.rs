@@ -187,14 +187,14 @@ pub(super) enum Ctl {
         /// Its name in the roster [default: everyone]
         agent: Option<String>,
     },
-    /// Deny an escalation
+    /// Deny a request
     Deny {
         /// Its id, from `crew status`
         id: String,
         /// What the agent is told
         reason: Vec<String>,
     },
-    /// Allow an escalation; needs `scripted_approvals = true` in your config
+    /// Allow a request; needs `scripted_approvals = true` in your config
     Allow {
         /// Its id, from `crew status`
         id: String,

@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use crate::workflow::failure;
 use crate::text::visible;
 use crate::theme::Theme;
 
@@ -100,7 +101,12 @@ impl<'a> Doc<'a> {
         }
     }
 
-    /// Unified hunks, indented by `margin`.
+    /// What a failed check printed about its first failure, or else its last lines.
+    pub fn failure(&mut self, output: &str, most: usize) {
+        self.output(failure::first(output, most).as_deref().unwrap_or(output), most);
+    }
+
+/// Unified hunks, indented by `margin`.
     pub fn diff(&mut self, margin: &str, patch: &str) {
         for line in patch.lines() {
             let (sign, style) = match line.chars().next() {

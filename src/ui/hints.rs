@@ -170,7 +170,7 @@ fn playback_hints(app: &App) -> Vec<Hint> {
             (Action::NextVerdict, "next verdict"),
             (Action::Faster, "faster"),
             (Action::Rewind, "back"),
-            (Action::NextEscalation, "next escalation"),
+            (Action::NextEscalation, "next request"),
         ],
         Mode::Replay(_) if app.view != View::Evidence => vec![(Action::ViewEvidence, "evidence")],
         _ => Vec::new(),

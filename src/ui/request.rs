@@ -64,7 +64,7 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
                     [Span::styled(finding.to_string(), theme.attention)],
                 );
             }
-            doc.output(output, OUTPUT_LINES);
+            doc.failure(output, OUTPUT_LINES);
             doc.styled(
                 "Changing behaviour rightly changes tests. Accept it if these changes are what you asked for.",
                 theme.muted,

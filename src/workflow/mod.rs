@@ -11,6 +11,7 @@ pub mod criteria;
 pub mod file_list;
 pub mod filing;
 pub mod layout;
+pub mod failure;
 pub mod report;
 pub mod review;
 pub mod shell;

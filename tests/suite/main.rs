@@ -10,6 +10,7 @@ mod cost;
 mod detaching;
 mod escalations;
 mod evidence;
+mod false_alarms;
 mod faults;
 mod fuzz;
 mod holds;

@@ -193,7 +193,7 @@ fn proof(verdict: &Verdict, doc: &mut Doc) {
             if trial.is_as_it_should_be() { Span::styled("✓ ", theme.good) } else { Span::styled("✗ ", theme.bad) };
         doc.item(mark, [Span::raw(trial.to_string())]);
         if proof.failure() == Some(trial) {
-            doc.output(&trial.output, 2 * OUTPUT_LINES);
+            doc.failure(&trial.output, 2 * OUTPUT_LINES);
         }
     }
     for finding in proof.findings.iter().filter(|finding| finding.kind != FindingKind::Unknown) {

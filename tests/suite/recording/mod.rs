@@ -53,10 +53,8 @@ fn play_demo() -> (Stage, Vec<(&'static str, Buffer)>) {
     look("agents", crew.see("assert.ok(between"));
     crew.see("may crew run").press("e").answer("$ node --test test/page", "y");
     look("doubt", crew.see("has T2 in doubt").press("e").answer("assert.ok", ""));
-    look(
-        "",
-        crew.press(ESC).press("6").see("test/page.test.js").press("JJ/assert.ok").press(ENTER).see("assert.ok(between"),
-    );
+    crew.press(ESC).see_no("╭ ! ").press("6").see("hunk 1").press("JJ").see("assert.ok(between");
+    look("", crew.press("\t\t/assert.ok").press(ENTER).see("Match 1 of 1"));
     look("", crew.press("cPut this back. The 14th belongs in the range.").see("belongs in the range"));
     look("changes", crew.press(ENTER).see_no("Enter save"));
     crew.press("S");
