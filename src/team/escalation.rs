@@ -288,7 +288,8 @@ impl Ask {
                 format!("has {} to prove: may crew run {}?", work_in_words(subject), check.command)
             }
             Self::Doubt { subject, findings, .. } => {
-                format!("has {} in doubt: {}", work_in_words(subject), findings.first().map_or("", |first| &first.text))
+                let reason = findings.first().map_or("", |first| &first.text);
+                format!("has a doubtful pass on {}: {reason}", work_in_words(subject))
             }
             Self::Rule { summary, .. } | Self::InPane { summary, .. } | Self::Stuck(Snag { summary, .. }) => {
                 summary.clone()

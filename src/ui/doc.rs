@@ -7,9 +7,9 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::workflow::failure;
 use crate::text::visible;
 use crate::theme::Theme;
+use crate::workflow::failure;
 
 pub struct Doc<'a> {
     pub theme: &'a Theme,
@@ -106,7 +106,7 @@ impl<'a> Doc<'a> {
         self.output(failure::first(output, most).as_deref().unwrap_or(output), most);
     }
 
-/// Unified hunks, indented by `margin`.
+    /// Unified hunks, indented by `margin`.
     pub fn diff(&mut self, margin: &str, patch: &str) {
         for line in patch.lines() {
             let (sign, style) = match line.chars().next() {

@@ -106,7 +106,7 @@ fn a_click_beside_the_pane_leaves_it_and_a_click_on_it_returns() {
     stage.terminal.size = (170, 24);
     let crew = start(&stage);
     crew.see("◌ lead").press("\x1b[<0;140;3M\x1b[<0;140;3m").see_no("Ctrl+\\ dashboard");
-    crew.press("?").see("To the dashboard or the oldest escalation").press("\x1b[<65;9;20M".repeat(2));
+    crew.press("?").see("To the dashboard or the oldest request").press("\x1b[<65;9;20M".repeat(2));
     crew.see_no("To the dashboard or the oldest request").see("Requests").press(ESC).see_no("Requests");
     crew.press("\x1b[<0;9;9M\x1b[<0;9;9m").press("typed");
     assert_received(&stage, "typed");

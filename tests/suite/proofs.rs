@@ -76,7 +76,7 @@ fn a_gutted_test_is_doubted_and_sent_back_and_the_fix_is_proved() {
         .press(TOGGLE)
         .see("outside Claude Code's sandbox")
         .answer("$ sh check.sh", "y");
-    crew.see("has T1 in doubt")
+    crew.see("doubtful pass on T1")
         .press(TOGGLE)
         .see("the tests as they were fail on the new code (tests/total.sh)")
         .see("│ the total is 5")

@@ -84,9 +84,7 @@ fn a_person_can_read_the_result_and_bad_input_is_named() {
     let stage = shop();
     stage.write("shop.js", BROKEN.replace('2', "3"));
     let mut terminal = stage.open(CREW, &["prove", "--", "sh", "check.sh"]);
-    terminal
-        .until_written("The tree as it is: running…")
-        .see("✗ The tree as it is: fails (1 passed, 1 failed, 0 skipped;");
+    terminal.until_written("The tree as it is: running…").see("✗ The tree as it is: fails (1 passed, 1 failed;");
     terminal.see("│ # fail 1").see("refuted").see("- `sh check.sh` fails in 1 test");
     assert_eq!(terminal.exit_code(), Some(1));
 

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use crate::stage::Stage;
 use crate::stage::script::*;
+use crate::stage::terminal::TOGGLE;
+use crate::stage::{Stage, clients};
 
 fn task(id: &str, file: &str, gate: &str) -> Vec<serde_json::Value> {
     let path = format!(".team/tasks/{id}.md");
@@ -57,4 +58,52 @@ fn a_long_record_keeps_within_github_s_limit_unless_it_is_wanted_in_full() {
     let (report, full) = (stage.crew_says(&["report"]), stage.crew_says(&["report", "--full"]));
     assert!(report.len() < 65_536 && full.len() > 65_536, "{} and {}", report.len(), full.len());
     assert!(report.contains("`crew report --full` has them all") && report.trim_end().ends_with("</details>"));
+}
+
+#[test]
+#[ignore = "needs Chromium, as /usr/bin/chromium"]
+fn a_ui_task_reaches_its_pull_request_with_the_pictures_from_before_and_after() {
+    let playwright = clients::installed("playwright", "1.66.1");
+    let shoot = |file: &str| {
+        bash(&format!("npx playwright screenshot --viewport-size=1280,800 file://$PWD/index.html .team/qa/{file}"))
+    };
+    let page = |color: &str| format!("<body style='background:{color}'><h1>Orders</h1>");
+    let check = "grep blue index.html";
+    let briefing = brief("T1", "Make it blue", "crew:dev-frontend", "index.html", check) + "UI URL: index.html\n";
+    let open = "crew report | gh pr create --title Blue --body-file - $(crew report --pictures | sed 's/^/--attach /')";
+    let stage = Stage::new(json!({
+        "lead": [
+            on("Size it", [write(".team/tasks/T1.md", &briefing), create_task("T1 Make it blue"), shoot("T1-before.png")]),
+            calls([specialist("dev", "crew:dev-frontend", "T1 dev", ".team/tasks/T1.md")]),
+            on("it is built", [specialist("qa", "crew:qa", "T1 qa", ".team/tasks/T1.md")]),
+            on("T1: PASS", [set_task("1", "completed")]),
+            calls([bash("git checkout -qb team/blue && git commit -qam Blue"), bash(open)]),
+            says("The pull request is open."),
+        ],
+        "dev": [calls([write("index.html", &page("blue"))]), says("it is built")],
+        "qa": [calls([bash(check), shoot("T1.png")]), says(&pass("T1", check))],
+    }));
+
+    let browser = "~/.cache/ms-playwright/chromium_headless_shell-1260/chrome-headless-shell-linux64";
+    stage.shell(&format!("mkdir -p {browser} && ln -s /usr/bin/chromium {browser}/chrome-headless-shell"));
+    stage.shell(&format!("ln -s {}/.. node_modules", playwright.display()));
+    stage.install(
+        "gh",
+        r#"cat > ~/body; while [ $# -gt 0 ]; do [ "$1" = --attach ] && cp "$2" ~/ && echo "$2" >> ~/attached; shift; done"#,
+    );
+    stage.write("index.html", page("red"));
+    stage.write(".gitignore", "node_modules");
+    stage.commit();
+    let crew = stage.start(&["--allowedTools", "Bash", "Write"]);
+    crew.say("/crew:team make the page blue");
+    crew.see("may crew run").press(TOGGLE).answer(check, "y");
+    stage.until("the pull request", |_| stage.home.join("T1.png").exists());
+
+    let read = |name: &str| std::fs::read_to_string(stage.home.join(name)).unwrap();
+    assert_eq!(read("attached"), ".team/qa/T1-before.png\n.team/qa/T1.png\n");
+    for (name, color) in [("T1-before.png", [255, 0, 0]), ("T1.png", [0, 0, 255])] {
+        assert!(read("body").contains(&format!(".team/qa/{name}")), "{}", read("body"));
+        assert_eq!(image::open(stage.home.join(name)).unwrap().into_rgb8()[(640, 400)].0, color);
+    }
+    assert!(read("body").contains("proved"), "{}", read("body"));
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::stage::model::USAGE;
 use crate::stage::rows::{SESSION, append, lines, response};
 use crate::stage::script::*;
+use crate::stage::terminal::ESC;
 use crate::stage::terminal::{ENTER, HOME, TOGGLE, Terminal};
 use crate::stage::{CREW, Stage, agent, fixture, pick, wait_for};
 
@@ -178,9 +179,17 @@ fn the_demo_needs_no_claude_and_waits_for_the_users_key() {
     let mut demo = stage.open(CREW, &["demo"]);
     demo.see("demo, scripted model").press("++++++").see("may crew run").see("waits for you");
     demo.press("e").answer("$ node --test test/api", "y").see("1 of 2 done").see("waits for you");
-    demo.press("e").answer("$ node --test test/page", "y").see("has T2 in doubt");
-    demo.press("6").see("test/page.test.js").press("JJ").see("assert.ok(between");
-    demo.press("e").answer("assert.ok", "y").see("■ 100%").see("The recording has ended  5 evidence");
+    demo.press("e").answer("$ node --test test/page", "y").see("T2 PASS?");
+    demo.press("e")
+        .see("The check for T2 passes, but crew doubts")
+        .press(ESC)
+        .see("doubtful pass on T2")
+        .press("6")
+        .see("test/page.test.js")
+        .press("JJ")
+        .see("assert.ok(between");
+    demo.press("e").answer("crew doubts", "y").see("■ 100%").see("The recording has ended");
+    demo.see("T1 PASS  proved").see("T2 PASS  proved");
     demo.press("5J").see("as it should").see("▀").press("b").see_no("■ 100%").press("q");
     assert_eq!(demo.exit_code(), Some(0));
     assert_eq!(text(&stage, &["runs"]).trim(), "No runs in this project yet; --all lists every project's.");

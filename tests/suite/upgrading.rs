@@ -66,7 +66,7 @@ fn its_documented_settings_and_keys_are_read_without_a_fault() {
     let stage = Stage::without_claude("shop");
     stage.configure(&released("config.toml"));
     let said = String::from_utf8(stage.crew(&["check"]).stdout).unwrap();
-    assert!(said.lines().any(|line| line.starts_with("works") && line.contains("Settings")), "{said}");
+    assert!(said.lines().any(|line| line.starts_with("ok") && line.contains("Settings")), "{said}");
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_live_run_goes_on_when_another_program_takes_crew_s_place() {
     let request = claude.start_hook(&command_hook("PermissionRequest", "ann", "c1", "make"));
     crew.see("! ann asks to run make").press(TOGGLE).answer("$ make", "y");
     assert!(decision(request).contains(r#""behavior":"allow""#));
-    crew.see_no("$ make").press("d").see("Come back with");
+    crew.see_no("$ make").press(TOGGLE).press("d").see("Come back with");
     stage.open(CREW, &["open"]).see("ann");
     assert!(!stage.home.join("successor-ran").exists());
 }

@@ -72,7 +72,9 @@ fn digest_of(parts: impl serde::Serialize) -> String {
 }
 
 pub fn attach(team: &Team, evidence: &mut Evidence, code: &[CodeFile]) {
-    evidence.tree = digest_of(provable(team, code).map(|file| (file.path, file.version())).collect::<Vec<_>>());
+    // Journals keep this digest, so it must not depend on where the project is.
+    let versions: Vec<_> = provable(team, code).map(|file| (&file.relative, file.version())).collect();
+    evidence.tree = digest_of(versions);
     evidence.last_change = provable(team, code).filter_map(CodeFile::last_change).max();
     let decisions = team.escalations.decisions();
     let mut declined: HashSet<&Check> = HashSet::new();

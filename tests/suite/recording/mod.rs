@@ -52,14 +52,14 @@ fn play_demo() -> (Stage, Vec<(&'static str, Buffer)>) {
     stage.model.open("loosen");
     look("agents", crew.see("assert.ok(between"));
     crew.see("may crew run").press("e").answer("$ node --test test/page", "y");
-    look("doubt", crew.see("has T2 in doubt").press("e").answer("assert.ok", ""));
+    look("doubt", crew.see("doubtful pass on T2").press("e").answer("crew doubts", ""));
     crew.press(ESC).see_no("╭ ! ").press("6").see("hunk 1").press("JJ").see("assert.ok(between");
     look("", crew.press("\t\t/assert.ok").press(ENTER).see("Match 1 of 1"));
     look("", crew.press("cPut this back. The 14th belongs in the range.").see("belongs in the range"));
-    look("changes", crew.press(ENTER).see_no("Enter save"));
+    look("changes", crew.press(ENTER).see_no("Enter keeps"));
     crew.press("S");
     stage.hear("front", "Put this back");
-    crew.press("e").answer("assert.ok", "n").see("Send it back").press("See my comment.").press(ENTER);
+    crew.press("e").answer("crew doubts", "n").see("Send it back").press("See my comment.").press(ENTER);
     stage.model.open("mend");
     look("", crew.press("2").see("T2 is mended"));
     stage.until("both tasks", |status| pick(&status["tasks"], "status") == ["completed"; 2]);
@@ -104,7 +104,7 @@ fn screenshots() {
     save("sprint.png", &picture::of_screen(&sprint, picture::LIGHT));
 
     let (stage, screens) = play_demo();
-    let pages = ["before", "round-2"].map(|name| fs::read(stage.home.join(format!("{name}.png"))).unwrap());
+    let pages = shop::PAGES.map(|(name, ..)| fs::read(stage.home.join(format!("{name}.png"))).unwrap());
     let mut frames = Vec::new();
     for (name, screen) in screens {
         let mut png = picture::of_screen(&screen, picture::DARK);
