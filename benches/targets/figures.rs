@@ -12,7 +12,7 @@ impl Samples {
     }
 
     pub fn percentile(&self, percent: usize) -> f64 {
-        self.0[self.0.len() * percent / 100]
+        self.0[(self.0.len() * percent / 100).min(self.0.len() - 1)]
     }
 
     pub fn median(&self) -> f64 {

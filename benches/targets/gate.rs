@@ -16,9 +16,10 @@ const FILES: usize = 15_000;
 fn while_holding(key: &str, crew: &mut Tty, claude: &StandIn) -> Samples {
     let call = |nth: usize| {
         thread::sleep(Duration::from_millis(4));
-        let id = format!("{key}{nth}");
-        let time = milliseconds(|| claude.acknowledged(&command_hook("PreToolUse", "bob", &id, "make")));
-        claude.acknowledged(&command_hook("PostToolUse", "bob", &id, "make"));
+        // The same command each time would be a loop, which the watchdog would ask about.
+        let (id, command) = (format!("{key}{nth}"), format!("make part{nth}"));
+        let time = milliseconds(|| claude.acknowledged(&command_hook("PreToolUse", "bob", &id, &command)));
+        claude.acknowledged(&command_hook("PostToolUse", "bob", &id, &command));
         time
     };
     thread::scope(|scope| {

@@ -98,7 +98,7 @@ pub fn to_the_screen() {
         crew.read_for(Duration::from_millis(3));
         milliseconds(|| {
             match source {
-                0 => drop(claude.hook(&command_hook("PreToolUse", "ann", &id, &mark.to_string()))),
+                0 => _ = claude.hook(&command_hook("PreToolUse", "ann", &id, &mark.to_string())),
                 1 => stage.write(stage.task_file(1), json!({ "subject": format!("{mark}{nth}") }).to_string()),
                 _ => {
                     let call = json!([{ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": mark } }]);

@@ -15,8 +15,8 @@ fn command(agent: &str, id: &str) -> [Fact; 2] {
     ]
 }
 
-fn edit(file: &str, id: &str) -> Fact {
-    Fact::Edited { agent: "dev".into(), call: id.into(), path: format!("/shop/{file}").into(), patch: "+x".into() }
+fn edit(agent: &str, file: &str, id: &str) -> Fact {
+    Fact::Edited { agent: agent.into(), call: id.into(), path: format!("/shop/{file}").into(), patch: "+x".into() }
 }
 
 /// The median time for a command, and for an edit.
@@ -26,7 +26,12 @@ fn costs(tasks: usize) -> [f64; 2] {
         let (id, file, qa) = (format!("T{nth}"), format!("part{nth}.js"), format!("qa{nth}"));
         let text = Some(brief(&id, "Totals", "dev", &file, "npm test"));
         let profile = Profile { role: Some("crew:qa".into()), task: Some(id.clone()), ..Profile::default() };
-        facts.extend([Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text }, edit(&file, &id)]);
+        let (dev, of_dev) = (format!("dev{nth}"), Profile { role: Some("crew:dev".into()), ..profile.clone() });
+        facts.extend([
+            Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text },
+            Fact::Profile { agent: dev.as_str().into(), profile: of_dev },
+            edit(&dev, &file, &id),
+        ]);
         facts.extend([
             Fact::Profile { agent: qa.as_str().into(), profile },
             Fact::Turn { agent: qa.as_str().into(), turn: Turn::Began },
@@ -37,6 +42,7 @@ fn costs(tasks: usize) -> [f64; 2] {
             Fact::Turn { agent: qa.as_str().into(), turn: Turn::Ended },
         ]);
     }
+    facts.push(Fact::Turn { agent: "dev".into(), turn: Turn::Began });
     let mut clock = Utc::now();
     let mut dated = |fact: Fact| {
         clock += TimeDelta::seconds(1);
@@ -53,7 +59,7 @@ fn costs(tasks: usize) -> [f64; 2] {
         })
     };
     let commands: Samples = (0..101).map(|nth| time(command("dev", &format!("c{nth}")).into())).collect();
-    let edits: Samples = (0..101).map(|nth| time(vec![edit("next.js", &format!("e{nth}"))])).collect();
+    let edits: Samples = (0..101).map(|nth| time(vec![edit("dev", "next.js", &format!("e{nth}"))])).collect();
     [commands.median(), edits.median()]
 }
 

@@ -1,6 +1,7 @@
 //! `crew usage`
 
 use std::io::{self, IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,8 @@ pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
         Some(run) => Scan { team: run.team()?, skipped: Vec::new() },
         None => scan_with_progress(setup, paths)?,
     };
+    // The program is about to end, and freeing each response would only delay that.
+    let team = ManuallyDrop::new(team);
     skipped.iter().for_each(|note| warn(note));
     if as_json {
         return print_json(&json::Usage::of(&team, &skipped)).map(|()| 0);

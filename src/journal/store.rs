@@ -39,7 +39,12 @@ impl Store {
 
     /// Begins a run. It counts as live for as long as the file stays open.
     pub fn create(&self, project: &Path, started: Time, keep: bool) -> Result<JournalFile> {
-        let id = format!("{}-{}", started.format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..4]);
+        let id = loop {
+            let id = format!("{}-{}", started.format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..4]);
+            if !self.0.join(&id).exists() {
+                break id;
+            }
+        };
         let run = Run { journal: self.0.join(&id).join(JOURNAL), id };
         let header = Header { format: FORMAT, project: project.to_string_lossy().as_ref().into(), started, keep };
         let begin = || {

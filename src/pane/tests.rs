@@ -348,7 +348,7 @@ proptest! {
                     area = size.into();
                     pane.resize(size);
                 }
-                Step::Mouse(mouse) => drop(pane.mouse(mouse)),
+                Step::Mouse(mouse) => _ = pane.mouse(mouse),
                 Step::Scroll(lines) => pane.scroll(lines),
                 Step::EndFrame => pane.end_frame(),
             }

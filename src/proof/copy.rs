@@ -1,6 +1,6 @@
 //! The copy of a project that its checks run in. It stays in the cache, so the next proof writes only what differs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, Permissions, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -38,6 +38,8 @@ pub struct Copy {
     folder: PathBuf,
     stage: Stage,
     ledger: Ledger,
+    /// Of the project, with no overlay.
+    digest: u64,
     _lock: fs::File,
 }
 
@@ -87,7 +89,9 @@ impl Copy {
             }
         };
         let stage = Stage::new(job, &folder, &project)?;
-        Ok((Self { folder, stage, ledger: Ledger { project, copy }, _lock: lock }, differences))
+        let digest =
+            project.iter().map(|(path, (version, _))| share_of_digest(path, version)).fold(0, u64::wrapping_add);
+        Ok((Self { folder, stage, ledger: Ledger { project, copy }, digest, _lock: lock }, differences))
     }
 
     pub fn stage(&self) -> &Stage {
@@ -101,61 +105,64 @@ impl Copy {
         }
     }
 
-    fn wanted<'a>(&'a self, overlay: &'a Overlay) -> HashMap<&'a OsStr, std::borrow::Cow<'a, Version>> {
-        use std::borrow::Cow;
-        let mut wanted: HashMap<_, _> =
-            self.ledger.project.iter().map(|(path, (version, _))| (path.as_os_str(), Cow::Borrowed(version))).collect();
-        for (path, file) in overlay {
-            match file {
-                Some(file) => {
-                    wanted.insert(path.as_os_str(), Cow::Owned(Version::of(&blob_digest(&file.bytes), file.mode)))
-                }
-                None => wanted.remove(path.as_os_str()),
-            };
-        }
-        wanted
-    }
-
     /// Names the content of the project with this overlay.
     pub fn digest_with(&self, overlay: &Overlay) -> u64 {
-        let hash = |file| {
-            let mut hasher = DefaultHasher::new();
-            Hash::hash(&file, &mut hasher);
-            hasher.finish()
-        };
-        self.wanted(overlay).into_iter().map(hash).fold(0, u64::wrapping_add)
+        let mut digest = self.digest;
+        for (path, version) in versions(overlay) {
+            let replaced = self.ledger.project.get(path).map_or(0, |(own, _)| share_of_digest(path, own));
+            digest = digest.wrapping_sub(replaced).wrapping_add(version.map_or(0, |new| share_of_digest(path, &new)));
+        }
+        digest
     }
 
     /// Makes the copy hold exactly the project with this overlay, whatever an earlier check has done to it.
     pub fn arrange(&mut self, overlay: &Overlay) -> Result<()> {
-        let (tree, root) = (self.stage.copy.clone(), self.stage.root.clone());
-        let mut copy = std::mem::take(&mut self.ledger.copy);
-        let mut wanted = self.wanted(overlay);
-        let is_right = |path: &OsStr, stamp: Stamp| {
-            copy.get(path)
-                .zip(wanted.get(path))
-                .is_some_and(|((held, known), wanted)| *known == Some(stamp) && *held == **wanted)
+        let (Stage { copy: tree, root, build_folder, .. }, Ledger { project, copy }) = (&self.stage, &mut self.ledger);
+        let overlaid = versions(overlay);
+        let wanted = |path: &OsStr| match overlaid.get(path) {
+            Some(version) => version.as_ref(),
+            None => project.get(path).map(|(version, _)| version),
         };
-        let right = weed(&tree, &self.stage.build_folder, &is_right)?;
-        for path in &right {
-            wanted.remove(path.as_os_str());
+        let is_right = |path: &OsStr, stamp: Stamp| {
+            copy.get(path).is_some_and(|(held, known)| *known == Some(stamp) && Some(held) == wanted(path))
+        };
+        let Weeded { kept, removed } = weed(tree, build_folder, &is_right)?;
+        for path in removed {
+            copy.remove(path.as_os_str());
         }
-        if copy.len() > right.len() {
-            let right: HashSet<&OsString> = right.iter().collect();
-            copy.retain(|path, _| right.contains(path));
+        // A check can delete files too, and the build folder was not looked at.
+        if copy.len() > kept {
+            let is_spared = |path: &Path| build_folder.as_ref().is_some_and(|spared| path.starts_with(spared));
+            let is_there = |path: &Path| tree.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir());
+            copy.retain(|path, _| !is_spared(path.as_ref()) && is_there(path.as_ref()));
         }
-        let put = |(path, version): &(&OsStr, _)| {
+        let own = project.keys().map(OsString::as_os_str).filter(|path| !overlaid.contains_key(path));
+        let paths: Vec<&OsStr> = own.chain(overlaid.keys().copied()).collect();
+        let put = |path: &&OsStr| {
+            if copy.contains_key(*path) {
+                return None;
+            }
+            let version = wanted(path)?.clone();
             let written =
                 write(&tree.join(path), &root.join(path), overlay.get(Path::new(path)).and_then(Option::as_ref));
-            let entry = |stamp| (path.into(), (Version::clone(version), Some(stamp)));
+            let entry = |stamp| (path.into(), (version, Some(stamp)));
             Some(written.map(entry).with_context(|| format!("can't copy {}", path.display())))
         };
-        let missing: Vec<(&OsStr, Version)> =
-            wanted.into_iter().map(|(path, version)| (path, version.into_owned())).collect();
-        copy.extend(in_parallel(&missing, put).into_iter().collect::<Result<Vec<_>>>()?);
-        self.ledger.copy = copy;
+        copy.extend(in_parallel(&paths, put).into_iter().collect::<Result<Vec<_>>>()?);
         Ok(())
     }
+}
+
+fn versions(overlay: &Overlay) -> HashMap<&OsStr, Option<Version>> {
+    let version = |file: &File| Version::of(&blob_digest(&file.bytes), file.mode);
+    overlay.iter().map(|(path, file)| (path.as_os_str(), file.as_ref().map(version))).collect()
+}
+
+/// A tree's digest is the sum of these, so that an overlay changes it without a look at the other files.
+fn share_of_digest(path: &OsStr, version: &Version) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (path, version).hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Only one proof at a time has a project's copy.
@@ -182,14 +189,16 @@ fn remove_unused(copies: &Path) {
     }
 }
 
-/// Removes every file that is not right, and the folders that leaves empty. Returns the others.
-fn weed(
-    tree: &Path,
-    spared: &Option<PathBuf>,
-    is_right: &(dyn Fn(&OsStr, Stamp) -> bool + Sync),
-) -> Result<Vec<OsString>> {
-    let weed_folder = |folder: &PathBuf| -> std::io::Result<(Vec<OsString>, Vec<PathBuf>)> {
-        let (absolute, mut right, mut below) = (tree.join(folder), Vec::new(), Vec::new());
+#[derive(Default)]
+struct Weeded {
+    kept: usize,
+    removed: Vec<PathBuf>,
+}
+
+/// Removes every file that is not right, and the folders that leaves empty.
+fn weed(tree: &Path, spared: &Option<PathBuf>, is_right: &(dyn Fn(&OsStr, Stamp) -> bool + Sync)) -> Result<Weeded> {
+    let weed_folder = |folder: &PathBuf| -> std::io::Result<(Weeded, Vec<PathBuf>)> {
+        let (absolute, mut files, mut below) = (tree.join(folder), Weeded::default(), Vec::new());
         for entry in fs::read_dir(&absolute)? {
             let (entry, file) = entry.and_then(|entry| entry.metadata().map(|file| (entry, file)))?;
             let path = folder.join(entry.file_name());
@@ -199,27 +208,29 @@ fn weed(
             if file.is_dir() {
                 below.extend((Some(&path) != spared.as_ref()).then_some(path));
             } else if is_right(path.as_os_str(), Stamp::of(&file)) {
-                right.push(path.into());
+                files.kept += 1;
             } else {
                 fs::remove_file(entry.path())?;
+                files.removed.push(path);
             }
         }
-        Ok((right, below))
+        Ok((files, below))
     };
-    let (mut right, mut level, mut maybe_empty) = (Vec::new(), vec![PathBuf::new()], Vec::new());
+    let (mut all, mut level, mut maybe_empty) = (Weeded::default(), vec![PathBuf::new()], Vec::new());
     while !level.is_empty() {
         let folders = std::mem::take(&mut level);
         for (folder, weeded) in folders.iter().zip(in_parallel(&folders, |folder| Some(weed_folder(folder)))) {
             let (files, below) = weeded.with_context(|| format!("can't clear {}", tree.join(folder).display()))?;
-            maybe_empty.extend(files.is_empty().then(|| tree.join(folder)).filter(|_| *folder != Path::new("")));
-            right.extend(files);
+            maybe_empty.extend((files.kept == 0).then(|| tree.join(folder)).filter(|_| *folder != Path::new("")));
+            all.kept += files.kept;
+            all.removed.extend(files.removed);
             level.extend(below);
         }
     }
     for folder in maybe_empty.iter().rev() {
         let _ = fs::remove_dir(folder);
     }
-    Ok(right)
+    Ok(all)
 }
 
 /// Writes `file`, or else a copy of `original`.

@@ -113,8 +113,8 @@ pub fn differences(
     let gone = committed.keys().filter(|path| !files.contains_key(*path) && is_content(Path::new(path)));
     let changed = files.iter().filter(|(path, (now, _))| {
         // A file too large to read is taken as it is.
-        now.digest().is_some()
-            && committed.get(*path).is_none_or(|old| old != now && !old.is_same_to_git(now))
+        committed.get(*path).is_none_or(|old| old != now && !old.is_same_to_git(now))
+            && now.digest().is_some()
             && is_own(Path::new(path))
     });
     let paths: Vec<&OsString> = changed.map(|(path, _)| path).chain(gone).collect();

@@ -88,9 +88,9 @@ impl Activity {
             return;
         }
         match fact {
-            Fact::Prompted { id, text, .. } => drop(self.place(at, id.into(), || Entry::Prompt(text.clone()))),
-            Fact::Said { id, text, .. } => drop(self.place(at, id.into(), || Entry::Said(text.clone()))),
-            Fact::Noted { id, text, .. } => drop(self.place(at, id.into(), || Entry::Note(text.clone()))),
+            Fact::Prompted { id, text, .. } => _ = self.place(at, id.into(), || Entry::Prompt(text.clone())),
+            Fact::Said { id, text, .. } => _ = self.place(at, id.into(), || Entry::Said(text.clone())),
+            Fact::Noted { id, text, .. } => _ = self.place(at, id.into(), || Entry::Note(text.clone())),
             Fact::Ruled { call, rule, text, refused, .. } => {
                 let note = format!("{} ({}): {text}", if *refused { "Refused" } else { "Warning" }, rule.name());
                 self.place(at, format!("{call}/{}", rule.name()).into(), || Entry::Note(note));

@@ -71,7 +71,7 @@ enum Slot {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Mail {
-    sightings: HashMap<Arc<Letter>, Sightings>,
+    sightings: imbl::HashMap<Arc<Letter>, Sightings>,
     // Both are kept in order, so that a frame can go straight to the messages that it shows.
     everything: Vec<Posting>,
     conversation: Vec<Posting>,
@@ -218,7 +218,7 @@ impl Sightings {
     fn add(&mut self, place: Sighting, at: Time, id: &str) -> bool {
         match self.0.iter().rposition(|(seen, _, known)| *seen == place && **known == *id) {
             Some(known) if self.0[known].1 <= at => return false,
-            Some(known) => drop(self.0.remove(known)),
+            Some(known) => _ = self.0.remove(known),
             None => {}
         }
         let sighting = (place, at, id.into());

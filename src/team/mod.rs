@@ -117,10 +117,12 @@ pub struct Team {
     outdated: Outdated,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 struct Outdated {
     order: bool,
     states: bool,
+    /// Those who have only begun or ended calls. That seldom changes anyone's state.
+    callers: BTreeSet<AgentId>,
     totals: bool,
     evidence: bool,
 }
@@ -147,7 +149,12 @@ impl Team {
     pub fn apply(&mut self, Event { at, fact }: &Event) {
         let at = *at;
         self.latest = self.latest.max(at);
-        self.outdated.states = true;
+        match fact {
+            Fact::Called { agent, .. } | Fact::Returned { agent, .. } => {
+                _ = self.outdated.callers.insert(agent.clone())
+            }
+            _ => self.outdated.states = true,
+        }
         self.outdated.order |= matches!(fact, Fact::Profile { .. });
         self.outdated.totals |= matches!(
             fact,
@@ -306,7 +313,7 @@ impl Team {
         if outdated.order {
             self.order_and_name();
         }
-        if outdated.states {
+        if outdated.states || outdated.order || !outdated.callers.iter().all(|caller| self.works_on(caller)) {
             self.derive_queue();
             self.derive_states();
         }

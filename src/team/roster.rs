@@ -101,6 +101,15 @@ impl Team {
         self.launches.range(last_step..).map(|(at, _)| *at).find(|at| *at > last_step)
     }
 
+    /// Whether it was working and still is, with nothing in the queue that its calls could bear on.
+    pub(super) fn works_on(&self, id: &AgentId) -> bool {
+        let is_unchanged = |agent: &Agent| {
+            agent.state == State::Working
+                && self.state_of(agent, None, agent.waits_for) == (State::Working, agent.since, agent.waits_for)
+        };
+        self.queue.is_empty() && self.agent(id).is_some_and(is_unchanged)
+    }
+
     fn state_of(&self, agent: &Agent, asking: Option<Time>, busy_children: usize) -> (State, Time, usize) {
         let turn = agent.turns.current();
         if let Some(end) = self.outlived(agent) {

@@ -66,7 +66,10 @@ pub fn loop_of(team: &Team, agent: &Agent, repeats: u32) -> Option<Snag> {
 }
 
 fn find(team: &Team, agent: &Agent, since: Option<Time>, repeats: usize) -> Option<Snag> {
-    let steps = steps_since(agent, since);
+    // Every working agent is looked at after every event, and nearly always its last few calls show that all is well.
+    let newest: Vec<Step> = steps_since(agent, since).take(2 * LONGEST_ROUND).collect();
+    let has_repeat = (0..newest.len().min(LONGEST_ROUND)).any(|place| returns_of(&newest, place).len() > 1);
+    let steps = if has_repeat { since_new_edit(steps_since(agent, since).collect()) } else { Vec::new() };
     let last_change = team.changes.recent().next().map(|(at, ..)| at);
     let unchanged = &steps[..steps.partition_point(|step| Some(step.at) > last_change)];
     let stubborn = || {
@@ -81,22 +84,20 @@ fn find(team: &Team, agent: &Agent, since: Option<Time>, repeats: usize) -> Opti
     }
 }
 
-/// Newest first, and back to the last prompt or the last edit that was not made before.
-fn steps_since(agent: &Agent, since: Option<Time>) -> Vec<Step<'_>> {
-    let mut steps = Vec::new();
-    for (at, entry) in agent.activity.entries().rev().take_while(|(at, _)| Some(*at) > since) {
-        match entry {
-            Entry::Prompt(_) => break,
-            // Several agents are often started with the very same words.
-            Entry::Call(call)
-                if let (Some(what), Some(result)) = (&call.what, &call.result)
-                    && !what.delegates() =>
-            {
-                steps.push(Step { at, what, input: call.input.as_deref(), result });
-            }
-            _ => {}
-        }
-    }
+/// Newest first, and back to the last prompt.
+fn steps_since(agent: &Agent, since: Option<Time>) -> impl Iterator<Item = Step<'_>> {
+    let entries = agent.activity.entries().rev();
+    let unprompted = entries.take_while(move |(at, entry)| Some(*at) > since && !matches!(entry, Entry::Prompt(_)));
+    unprompted.filter_map(|(at, entry)| {
+        let Entry::Call(call) = entry else { return None };
+        // Several agents are often started with the very same words.
+        let what = call.what.as_ref().filter(|what| !what.delegates())?;
+        Some(Step { at, what, input: call.input.as_deref(), result: call.result.as_ref()? })
+    })
+}
+
+/// Leaves out the last edit that was not made before, and all that is older.
+fn since_new_edit(mut steps: Vec<Step>) -> Vec<Step> {
     let is_new_edit =
         |step: &Step| step.is_edit() && steps.iter().filter(|other| step.is_same_call(other)).count() == 1;
     steps.truncate(steps.iter().position(is_new_edit).unwrap_or(steps.len()));

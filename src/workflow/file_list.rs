@@ -1,7 +1,7 @@
 //! The files, folders and globs that a brief or a plan names.
 
-use std::collections::HashSet;
-use std::ops::Deref;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::{Bound, Deref};
 use std::path::Path;
 
 use globset::{Glob, GlobBuilder, GlobSet};
@@ -46,6 +46,17 @@ impl FileList {
         let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         !path.split('/').any(|part| part == "..")
             && (self.names.contains(".") || is_listed(path) || folders.any(is_listed))
+    }
+
+    /// Those of `paths` that it covers. Without a glob, that takes no look at the others.
+    pub fn covered_among<'a>(&self, paths: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+        let is_plain = !self.names.contains(".") && self.globs.as_ref().is_some_and(GlobSet::is_empty);
+        let mut covered = BTreeSet::new();
+        for name in if is_plain { self.names.iter().map(String::as_str).collect() } else { vec![""] } {
+            let from_name = paths.range::<str, _>((Bound::Included(name), Bound::Unbounded));
+            covered.extend(from_name.take_while(|path| path.starts_with(name)).filter(|path| self.covers(path)));
+        }
+        covered
     }
 
     /// Whether it has the last part of a path, as prose has `login.py` for `app/auth/login.py`.

@@ -126,6 +126,21 @@ fn a_check_that_misbehaves_is_ended_and_reported() {
 }
 
 #[test]
+fn each_trial_gets_the_project_as_it_is_whatever_the_last_did_to_the_copy() {
+    let stage = Stage::without_claude("shop");
+    for name in ["deleted", "changed", "folder/file", "price"] {
+        stage.write(name, "old\n");
+    }
+    stage.commit();
+    stage.write("price", "new\n");
+    let check = "cat deleted changed folder/file > seen && [ $(grep -c old seen) = 3 ] && [ ! -e left ] || exit 1
+        rm -r deleted folder; echo new > changed; touch folder left; grep new price";
+    for _ in 0..2 {
+        assert_eq!(prove(&stage, &["--", check]), "proved");
+    }
+}
+
+#[test]
 fn a_workspace_link_leads_to_the_copy_with_a_mount_and_without() {
     let mut stage = shop();
     stage.shell("mkdir -p packages/lib node_modules/@shop; git mv shop.js packages/lib/index.js");

@@ -63,6 +63,19 @@ fn a_response_counts_once_with_its_largest_output_across_rows_and_files() {
 }
 
 #[test]
+fn a_tools_input_that_looks_like_the_end_of_a_response_is_not_counted() {
+    let look_alike = json!({ "content": [], "stop_reason": null, "usage": { "output_tokens": 9_000 } });
+    let calling = |id: &str, input: Value| {
+        let content = json!([{ "type": "tool_use", "id": id, "name": "Write", "input": input }]);
+        let usage = json!({ "output_tokens": 20 });
+        json!({ "type": "assistant", "message": { "id": id, "content": content, "stop_reason": null, "usage": usage } })
+    };
+    let as_text = json!({ "content": look_alike.to_string() });
+    let stage = stage_with([("a.jsonl", vec![prompt("Go."), calling("m1", look_alike), calling("m2", as_text)])]);
+    assert_eq!(usage(&stage)["totals"]["tokens"]["output"], 40);
+}
+
+#[test]
 fn each_sessions_last_statement_adds_the_side_requests() {
     let statement = |session: &str, output: u64| {
         let stated = json!({ MODEL: { "outputTokens": output, "costUSD": output as f64 / 100.0 } });

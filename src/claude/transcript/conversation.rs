@@ -29,8 +29,8 @@ impl Decoder {
         if message.model.as_deref() == Some("<synthetic>") {
             return;
         }
-        if message.id.as_ref() != Some(&self.reply.0) {
-            self.reply = (message.id.clone().unwrap_or_default(), String::new());
+        if message.id.as_deref() != Some(&self.reply.0) {
+            self.reply = (message.id.as_deref().unwrap_or_default().into(), String::new());
         }
         if !text.trim().is_empty() {
             self.reply.1.push_str(&text);
@@ -182,7 +182,7 @@ impl Decoder {
 }
 
 fn row_id(row: &Row, at: Time) -> String {
-    row.uuid.clone().unwrap_or_else(|| at.timestamp_micros().to_string())
+    row.uuid.as_deref().map_or_else(|| at.timestamp_micros().to_string(), Into::into)
 }
 
 /// The user's messages that have reached this agent.

@@ -104,6 +104,15 @@ impl Decoder {
         if bytes.is_empty() || self.can_pass_over(bytes) {
             return;
         }
+        if self.extent == Extent::Usage
+            && self.owner.is_some()
+            && let Some(rest) = row::without_content(bytes)
+            && let Ok(row) = serde_json::from_str::<Row>(&rest)
+            && row.r#type == "assistant"
+            && row.message.as_ref().is_some_and(|message| message.usage.is_some())
+        {
+            return self.row(&row, events);
+        }
         // The strict check is several times faster, and nearly always passes.
         let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
         match serde_json::from_str::<Row>(&well_formed(&text)) {
@@ -198,7 +207,7 @@ impl Decoder {
             }
             (None, Some(name), Some(session)) if row.team_name.is_some() && name != "team-lead" => {
                 self.team = row.team_name.clone();
-                (session.clone(), Some(name.clone()))
+                (session.to_string(), Some(name.clone()))
             }
             (None, ..) => return AgentId::lead(),
         };

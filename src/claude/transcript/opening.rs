@@ -33,7 +33,7 @@ impl Opening {
         let row = serde_json::from_slice::<Row>(bytes).ok().filter(|row| row.message.is_some())?;
         Some(Self {
             at: row.timestamp?,
-            folder: row.cwd.map(Into::into),
+            folder: row.cwd.as_deref().map(Into::into),
             is_teammates: row.team_name.is_some() && row.agent_name.is_some_and(|name| name != "team-lead"),
             lists_itself: row.version.as_deref().and_then(Version::parse) >= Some(Version::FIRST_WITH_MODS),
         })

@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::LazyLock;
 
 use chrono::DateTime;
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -17,15 +20,20 @@ pub struct Row<'a> {
     #[serde(borrow)]
     pub r#type: Cow<'a, str>,
     pub subtype: Option<String>,
-    pub uuid: Option<String>,
+    #[serde(borrow)]
+    pub uuid: Option<Text<'a>>,
     #[serde(default, deserialize_with = "time_if_valid")]
     pub timestamp: Option<Time>,
-    pub session_id: Option<String>,
-    pub agent_id: Option<String>,
+    #[serde(borrow)]
+    pub session_id: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub agent_id: Option<Text<'a>>,
     pub agent_name: Option<String>,
     pub team_name: Option<String>,
-    pub cwd: Option<String>,
-    pub version: Option<String>,
+    #[serde(borrow)]
+    pub cwd: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub version: Option<Text<'a>>,
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
     /// It was written down, and started no turn.
@@ -51,6 +59,18 @@ pub struct Row<'a> {
     pub max_retries: Option<u32>,
 }
 
+/// A string that is borrowed from its row if it has no escapes. serde always copies an `Option<Cow<str>>`.
+#[derive(Deserialize)]
+pub struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
 /// The `data` of a `progress` row: a copy of one of a subagent's rows.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,8 +82,10 @@ pub struct Progress<'a> {
 
 #[derive(Deserialize)]
 pub struct Message<'a> {
-    pub id: Option<String>,
-    pub model: Option<String>,
+    #[serde(borrow)]
+    pub id: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub model: Option<Text<'a>>,
     pub stop_reason: Option<String>,
     pub usage: Option<Usage>,
     #[serde(borrow)]
@@ -139,6 +161,18 @@ impl StatedUsage {
             cache_read: self.cache_read_input_tokens,
         }
     }
+}
+
+/// A response's row less its blocks, which are most of it and slow to parse when they hold code.
+///
+/// Inside a text a quote is escaped, so neither mark can be in one. If a tool's input has the second as a key, the
+/// brackets of what is left don't match.
+pub fn without_content(row: &[u8]) -> Option<String> {
+    const START: &str = r#""content":["#;
+    static STARTS: LazyLock<Finder> = LazyLock::new(|| Finder::new(START));
+    static ENDS: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#"],"stop_reason":"#));
+    let (head, rest) = row.split_at(STARTS.find(row)? + START.len());
+    String::from_utf8([head, &rest[ENDS.find(rest)?..]].concat()).ok()
 }
 
 pub fn parse(raw: Option<&RawValue>) -> Value {

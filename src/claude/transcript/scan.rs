@@ -22,7 +22,7 @@ pub struct Scan {
 /// Reads these transcripts, their subagents', and all in these folders. `progress` gets files done and in all.
 pub fn scan(paths: &[PathBuf], prices: &Prices, mut progress: impl FnMut(usize, usize)) -> Result<Scan> {
     let files = transcripts(paths)?;
-    let (next, (sender, results)) = (AtomicUsize::new(0), mpsc::sync_channel(16));
+    let (next, (sender, results)) = (AtomicUsize::new(0), mpsc::sync_channel(2));
     let mut scan = Scan::default();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
@@ -65,6 +65,7 @@ fn read(path: &Path, prices: &Prices) -> Result<(Vec<Event>, Option<String>)> {
     let mut decoder = Decoder::new(path, Extent::Usage, aliases.clone(), prices.clone());
     Tail::read_whole(path, |line| decoder.decode(line, &mut events))
         .with_context(|| format!("can't read {}", path.display()))?;
+    events.dedup_by(absorb);
     let spender = events.iter().find_map(|event| match &event.fact {
         Fact::Responded { agent, .. } if *agent != AgentId::lead() => Some(event.at),
         _ => None,
@@ -74,4 +75,18 @@ fn read(path: &Path, prices: &Prices) -> Result<(Vec<Event>, Option<String>)> {
         events.extend(team_files::meta(&meta, &text, &aliases).ok().flatten().map(|fact| fact.at(at)));
     }
     Ok((events, decoder.skipped().map(|skipped| format!("{}: {skipped}", path.display()))))
+}
+
+/// Each row of a response repeats its counts. Joining them here spares the one thread that applies every event.
+fn absorb(later: &mut Event, first: &mut Event) -> bool {
+    match (&later.fact, &mut first.fact) {
+        (
+            Fact::Responded { id: later_id, agent: later_agent, session: later_session, spend: later_spend, .. },
+            Fact::Responded { id, agent, session, spend, .. },
+        ) if (later_id, later_agent, later_session) == (id, agent, session) => {
+            *spend = spend.max(*later_spend);
+            true
+        }
+        _ => false,
+    }
 }

@@ -20,7 +20,7 @@ impl Decoder {
         message: &Message,
         events: &mut Vec<Event>,
     ) {
-        let (Some(usage), Some(id)) = (&message.usage, message.id.as_ref().or(row.uuid.as_ref())) else { return };
+        let (Some(usage), Some(id)) = (&message.usage, message.id.as_deref().or(row.uuid.as_deref())) else { return };
         let model = message.model.as_deref().unwrap_or("unknown");
         let responded = |id: String, model: &str, usage: &row::Usage| {
             let spend = self.prices.request(model, usage.tokens(), usage.terms());
@@ -33,7 +33,7 @@ impl Decoder {
                 housekeeping: agent.is_none(),
             }
         };
-        let response = responded(id.clone(), model, usage);
+        let response = responded(id.into(), model, usage);
         if model == "<synthetic>" || self.last_response.as_ref() == Some(&response) {
             return;
         }
@@ -69,6 +69,6 @@ impl Decoder {
             let spend = models.entry(model_id(model).into()).or_default();
             *spend = *spend + stated.map_or(priced_by_crew, |cost| Spend { cost, unpriced: false, ..priced_by_crew });
         }
-        Some(Fact::Statement { session: row.session_id.clone()?, models })
+        Some(Fact::Statement { session: row.session_id.as_deref()?.into(), models })
     }
 }

@@ -1,7 +1,7 @@
 //! The project's code that changed during the run, as against what checks and builds leave behind.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use chrono::TimeDelta;
@@ -59,9 +59,7 @@ impl<'a> CodeFile<'a> {
             return Hand::Yes;
         }
 
-        let changes = self
-            .suspects
-            .get_or_init(|| self.history.on_disk.keys().map(|&at| (at, team.suspects_of(self.history, at))).collect());
+        let changes = self.suspects(team);
         let own = changes.iter().filter(|(at, suspects)| *at <= until && suspects.iter().any(|by| by.id == agent.id));
         let version = |(at, _): &(Time, _)| self.history.on_disk.get(at);
         // A change that it took back, as a stash is, is none.
@@ -71,6 +69,19 @@ impl<'a> CodeFile<'a> {
             return Hand::No;
         }
         own.map(|(_, suspects)| if suspects.len() == 1 { Hand::Yes } else { Hand::Perhaps }).max().unwrap_or(Hand::No)
+    }
+
+    /// All for whom [`Self::hand_of`] is ever yes, some of them more than once.
+    pub fn authors(&self, team: &'a Team) -> impl Iterator<Item = &'a Agent> {
+        let editors = self.edits.iter().filter_map(|edit| team.agent(&edit.agent));
+        let suspects: BTreeMap<_, _> =
+            self.suspects(team).iter().flat_map(|(_, suspects)| suspects).map(|agent| (&agent.id, *agent)).collect();
+        editors.chain(suspects.into_values().filter(move |agent| self.hand_of(team, agent, Time::MAX_UTC) == Hand::Yes))
+    }
+
+    fn suspects(&self, team: &'a Team) -> &[(Time, Vec<&'a Agent>)] {
+        let of_change = |&at: &Time| (at, team.suspects_of(self.history, at));
+        self.suspects.get_or_init(|| self.history.on_disk.keys().map(of_change).collect())
     }
 
     pub fn below_root(&self) -> &Path {

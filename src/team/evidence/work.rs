@@ -1,49 +1,50 @@
 //! Which of the changed code is each subject's work.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Request;
-use super::code::{CodeFile, Hand};
-use crate::team::{Agent, Team, Time};
+use super::code::CodeFile;
+use crate::team::{Agent, Team};
 
 pub struct Shares<'c, 'a> {
     code: &'c [CodeFile<'a>],
-    /// The files of each task whose brief lists some, by the names that a brief would give them.
-    by_task: HashMap<String, HashSet<&'c str>>,
+    /// By the name that a brief would give it, a file in each working tree where it changed.
+    by_name: HashMap<&'c str, Vec<&'c CodeFile<'a>>>,
+    /// The names of the files of each task whose brief lists some.
+    by_task: HashMap<String, BTreeSet<&'c str>>,
 }
 
 impl<'c, 'a> Shares<'c, 'a> {
     pub fn of(team: &'a Team, request: &Request, code: &'c [CodeFile<'a>]) -> Self {
-        let mut workers: HashMap<&str, Vec<&Agent>> = HashMap::new();
-        for agent in team
-            .agents()
-            .filter(|agent| !agent.is_checker() && agent.turns.last_step().unwrap_or(agent.arrived) >= request.began)
-        {
-            if let Some(task) = agent.assigned_task() {
-                workers.entry(task).or_default().push(agent);
+        let mut by_name: HashMap<&str, Vec<&CodeFile>> = HashMap::new();
+        for file in code {
+            by_name.entry(&file.relative).or_default().push(file);
+        }
+        let names = by_name.keys().copied().collect();
+        let listing = request.briefs.iter().filter(|(_, brief)| !brief.files.is_empty());
+        let mut by_task: HashMap<_, _> =
+            listing.map(|(id, brief)| (id.clone(), brief.files.covered_among(&names))).collect();
+
+        // A brief can misname a file, and the user can allow an edit outside it.
+        let is_worker = |agent: &&Agent| {
+            !agent.is_checker() && !agent.is_double && agent.turns.last_step().unwrap_or(agent.arrived) >= request.began
+        };
+        for file in if by_task.is_empty() { &[] } else { code } {
+            for task in file.authors(team).filter(is_worker).filter_map(Agent::assigned_task) {
+                if let Some(own) = by_task.get_mut(task) {
+                    own.insert(&file.relative);
+                }
             }
         }
-        let by_task = request.briefs.iter().filter(|(_, brief)| !brief.files.is_empty()).map(|(id, brief)| {
-            // A brief can misname a file, and the user can allow an edit outside it.
-            let is_workers = |file: &CodeFile<'a>| {
-                workers
-                    .get(id.as_str())
-                    .into_iter()
-                    .flatten()
-                    .any(|worker| file.hand_of(team, worker, Time::MAX_UTC) == Hand::Yes)
-            };
-            let own = code.iter().filter(|file| brief.covers(&file.relative) || is_workers(file));
-            (id.clone(), own.map(|file| file.relative.as_str()).collect())
-        });
-        Self { code, by_task: by_task.collect() }
+        Self { code, by_name, by_task }
     }
 
     /// The code that a subject's verdicts speak for.
     pub fn covered(&self, subject: &str) -> Vec<&'c CodeFile<'a>> {
-        self.code
-            .iter()
-            .filter(|file| self.by_task.get(subject).is_none_or(|own| own.contains(file.relative.as_str())))
-            .collect()
+        let Some(own) = self.by_task.get(subject) else { return self.code.iter().collect() };
+        let mut files: Vec<_> = own.iter().flat_map(|name| &self.by_name[name]).copied().collect();
+        files.sort_by_key(|file| file.path);
+        files
     }
 
     /// The code that is no task's.

@@ -86,8 +86,9 @@ struct Session {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Usage {
-    responses: HashMap<Arc<str>, Response>,
-    by_time: BTreeSet<(Time, Arc<str>)>,
+    // Persistent, so that a new response doesn't copy all the others away from a viewer that shares them.
+    responses: imbl::HashMap<Arc<str>, Arc<Response>>,
+    by_time: imbl::OrdSet<(Time, Arc<str>)>,
     accounts: HashMap<AgentId, Account>,
     sessions: BTreeMap<String, Session>,
     transcribed_by_session: HashMap<Arc<str>, ByModel>,
@@ -100,8 +101,9 @@ pub struct Usage {
 
 impl Usage {
     pub(super) fn respond(&mut self, id: &str, mut response: Response) {
-        if let Some((id, known)) = self.responses.remove_entry(id) {
-            self.by_time.remove(&(known.at, id));
+        let id: Arc<str> = id.into();
+        if let Some(known) = self.responses.get(&id).map(|known| Response::clone(known)) {
+            self.by_time.remove(&(known.at, id.clone()));
             self.unbook(&known);
             let spend = known.spend.max(response.spend);
             let mut copies: BTreeSet<Arc<str>> = known.sessions().chain(response.sessions()).cloned().collect();
@@ -114,16 +116,17 @@ impl Usage {
             return;
         }
         self.book(&response);
-        let id: Arc<str> = id.into();
         self.by_time.insert((response.at, id.clone()));
-        self.responses.insert(id, response);
+        self.responses.insert(id, response.into());
     }
 
     fn book(&mut self, Response { agent, session, model, spend, .. }: &Response) {
         let of_session = session.clone().map(|session| self.transcribed_by_session.entry(session).or_default());
         for models in of_session.into_iter().chain([&mut self.accounts.entry(agent.clone()).or_default().transcribed]) {
-            let booked = models.entry(model.clone()).or_default();
-            *booked = *booked + *spend;
+            match models.get_mut(model) {
+                Some(booked) => *booked = *booked + *spend,
+                None => _ = models.insert(model.clone(), *spend),
+            }
         }
     }
 
@@ -149,7 +152,7 @@ impl Usage {
 
     pub(super) fn forget_old_responses(&mut self) {
         while self.by_time.len() > RESPONSES_KEPT
-            && let Some((at, id)) = self.by_time.pop_first()
+            && let Some((at, id)) = self.by_time.remove_min()
             && let Some(response) = self.responses.get(&id)
         {
             let account = self.accounts.entry(response.agent.clone()).or_default();

@@ -93,7 +93,7 @@ impl Usage {
         let is_later = |response: &&Response| {
             response.sessions().filter_map(|session| parted.get(&**session)).max().is_some_and(|at| response.at > *at)
         };
-        self.responses.values().filter(is_later).collect()
+        self.responses.values().map(Arc::as_ref).filter(is_later).collect()
     }
 }
 

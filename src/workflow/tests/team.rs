@@ -98,6 +98,12 @@ fn a_brief_covers_its_files_folders_and_globs() {
         assert!(!frontend.covers(path), "{path}");
     }
     assert!(backend.covers("src/db/pool.rs") && !backend.covers("src/db/old/pool.rs"));
+
+    let paths = ["a.js", "lib.js", "lib/b.js", "lib/c.css", "library/d.js"].into();
+    for (entries, covered) in [("lib/ a.js", "a.js lib/b.js lib/c.css"), ("*.css", "lib/c.css"), ("li", "")] {
+        let list = crate::workflow::file_list::FileList::new(entries.split(' '), "/shop".as_ref());
+        assert_eq!(Vec::from_iter(list.covered_among(&paths)).join(" "), covered);
+    }
 }
 
 #[test]
