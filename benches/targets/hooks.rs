@@ -47,6 +47,14 @@ pub fn plain_claude(stage: &Stage) -> Command {
     claude
 }
 
+/// The least that a gate before each call can cost: a hook that does nothing.
+fn claude_with_empty_gate(stage: &Stage) -> Command {
+    let hook = json!({ "type": "command", "command": clients::on_path("true") });
+    let mut claude = plain_claude(stage);
+    claude.arg("--settings").arg(json!({ "hooks": { "PreToolUse": [{ "hooks": [hook] }] } }).to_string());
+    claude
+}
+
 pub fn claude_in_crew(stage: &Stage) -> Command {
     let mut crew = stage.command(CREW);
     crew.args(["--permission-mode", "manual"]);
@@ -79,10 +87,11 @@ fn time_team_run(command: fn(&Stage) -> Command, call: fn(&str) -> Value) -> f64
 }
 
 pub fn team_run() {
-    let peers = [plain_claude, claude_in_crew];
+    let peers = [plain_claude, claude_with_empty_gate, claude_in_crew];
     for (tool, call) in [("Read", read as fn(&str) -> Value), ("Bash", |file| bash(&format!("cat {file}")))] {
-        let [plain, crew] = in_turns(5, |peer| time_team_run(peers[peer], call)).map(|samples| samples.median());
+        let [plain, gated, crew] = in_turns(5, |peer| time_team_run(peers[peer], call)).map(|samples| samples.median());
         figure(&format!("200 calls of {tool}, median: plain claude"), plain, "ms");
+        figure(&format!("200 calls of {tool}, median: with `true` as its gate"), gated, "ms");
         figure(&format!("200 calls of {tool}, median: crew"), crew, "ms");
         target("crew against plain claude", crew / plain, "times", 1.3);
     }

@@ -31,7 +31,8 @@ pub type Overlay = BTreeMap<PathBuf, Option<File>>;
 #[derive(Default, Serialize, Deserialize)]
 struct Ledger {
     project: Files,
-    copy: Files,
+    /// The files of the copy that came from an overlay.
+    overlaid: HashMap<OsString, (Version, Stamp)>,
 }
 
 pub struct Copy {
@@ -68,11 +69,11 @@ impl Copy {
                 .and_then(|bytes| postcard::from_bytes(&bytes).ok())
                 .unwrap_or_default();
             (
-                sources::survey(root, &ledger.project, &job.cache).map(|surveyed| (surveyed, ledger.copy)),
+                sources::survey(root, &ledger.project, &job.cache).map(|surveyed| (surveyed, ledger.overlaid)),
                 committed.join(),
             )
         });
-        let ((project, nested), copy) = surveyed?;
+        let ((project, nested), overlaid) = surveyed?;
         let differences = match &job.base {
             Base::Differences(differences) => differences.clone(),
             Base::Commit(commit) => {
@@ -89,9 +90,8 @@ impl Copy {
             }
         };
         let stage = Stage::new(job, &folder, &project)?;
-        let digest =
-            project.iter().map(|(path, (version, _))| share_of_digest(path, version)).fold(0, u64::wrapping_add);
-        Ok((Self { folder, stage, ledger: Ledger { project, copy }, digest, _lock: lock }, differences))
+        let digest = project.iter().map(|(path, own)| share_of_digest(path, &own.version)).fold(0, u64::wrapping_add);
+        Ok((Self { folder, stage, ledger: Ledger { project, overlaid }, digest, _lock: lock }, differences))
     }
 
     pub fn stage(&self) -> &Stage {
@@ -109,7 +109,7 @@ impl Copy {
     pub fn digest_with(&self, overlay: &Overlay) -> u64 {
         let mut digest = self.digest;
         for (path, version) in versions(overlay) {
-            let replaced = self.ledger.project.get(path).map_or(0, |(own, _)| share_of_digest(path, own));
+            let replaced = self.ledger.project.get(path).map_or(0, |own| share_of_digest(path, &own.version));
             digest = digest.wrapping_sub(replaced).wrapping_add(version.map_or(0, |new| share_of_digest(path, &new)));
         }
         digest
@@ -117,38 +117,52 @@ impl Copy {
 
     /// Makes the copy hold exactly the project with this overlay, whatever an earlier check has done to it.
     pub fn arrange(&mut self, overlay: &Overlay) -> Result<()> {
-        let (Stage { copy: tree, root, build_folder, .. }, Ledger { project, copy }) = (&self.stage, &mut self.ledger);
-        let overlaid = versions(overlay);
-        let wanted = |path: &OsStr| match overlaid.get(path) {
-            Some(version) => version.as_ref(),
-            None => project.get(path).map(|(version, _)| version),
+        let (Stage { copy: tree, root, .. }, wanted) = (&self.stage, versions(overlay));
+        self.ledger.clear_out(&self.stage, &wanted)?;
+
+        let missing = self.ledger.project.iter_mut().filter(|(_, own)| own.copied.is_none());
+        let missing: Vec<_> = missing.filter(|(path, _)| !wanted.contains_key(path.as_os_str())).collect();
+        let failure = |path: &OsStr| format!("can't copy {}", path.display());
+        let stamps = in_parallel(&missing, |(path, _)| Some(write(&tree.join(path), &root.join(path), None)));
+        for ((path, own), stamp) in missing.into_iter().zip(stamps) {
+            own.copied = Some(stamp.with_context(|| failure(path))?);
+        }
+        for (path, version) in wanted {
+            if let Some(version) = version.filter(|_| !self.ledger.overlaid.contains_key(path)) {
+                let stamp = write(&tree.join(path), &root.join(path), overlay[Path::new(path)].as_ref());
+                self.ledger.overlaid.insert(path.into(), (version, stamp.with_context(|| failure(path))?));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ledger {
+    /// Removes from the copy each file that is not as wanted, and forgets all that the copy doesn't hold.
+    fn clear_out(&mut self, stage: &Stage, overlay: &HashMap<&OsStr, Option<Version>>) -> Result<()> {
+        let is_right = |path: &OsStr, stamp: Stamp| match (overlay.get(path), self.overlaid.get(path)) {
+            (Some(Some(wanted)), Some((held, known))) => held == wanted && *known == stamp,
+            (Some(_), _) => false,
+            (None, _) => self.project.get(path).is_some_and(|own| own.copied == Some(stamp)),
         };
-        let is_right = |path: &OsStr, stamp: Stamp| {
-            copy.get(path).is_some_and(|(held, known)| *known == Some(stamp) && Some(held) == wanted(path))
-        };
-        let Weeded { kept, removed } = weed(tree, build_folder, &is_right)?;
+        let Weeded { kept, removed } = weed(&stage.copy, &stage.build_folder, &is_right)?;
         for path in removed {
-            copy.remove(path.as_os_str());
+            self.overlaid.remove(path.as_os_str());
+            if let Some(own) = self.project.get_mut(path.as_os_str()) {
+                own.copied = None;
+            }
         }
         // A check can delete files too, and the build folder was not looked at.
-        if copy.len() > kept {
-            let is_spared = |path: &Path| build_folder.as_ref().is_some_and(|spared| path.starts_with(spared));
-            let is_there = |path: &Path| tree.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir());
-            copy.retain(|path, _| !is_spared(path.as_ref()) && is_there(path.as_ref()));
-        }
-        let own = project.keys().map(OsString::as_os_str).filter(|path| !overlaid.contains_key(path));
-        let paths: Vec<&OsStr> = own.chain(overlaid.keys().copied()).collect();
-        let put = |path: &&OsStr| {
-            if copy.contains_key(*path) {
-                return None;
+        if self.overlaid.len() + self.project.values().filter(|own| own.copied.is_some()).count() > kept {
+            let is_kept = |path: &Path| {
+                stage.build_folder.as_ref().is_none_or(|spared| !path.starts_with(spared))
+                    && stage.copy.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir())
+            };
+            self.overlaid.retain(|path, _| is_kept(path.as_ref()));
+            for (path, own) in &mut self.project {
+                own.copied.take_if(|_| !is_kept(path.as_ref()));
             }
-            let version = wanted(path)?.clone();
-            let written =
-                write(&tree.join(path), &root.join(path), overlay.get(Path::new(path)).and_then(Option::as_ref));
-            let entry = |stamp| (path.into(), (version, Some(stamp)));
-            Some(written.map(entry).with_context(|| format!("can't copy {}", path.display())))
-        };
-        copy.extend(in_parallel(&paths, put).into_iter().collect::<Result<Vec<_>>>()?);
+        }
         Ok(())
     }
 }

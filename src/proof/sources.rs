@@ -30,8 +30,17 @@ pub struct Stamp {
     changed: i64,
 }
 
-/// Each file by its path below the root. Its stamp is missing if it can't be relied on.
-pub type Files = HashMap<OsString, (Version, Option<Stamp>)>;
+/// Each file by its path below the root.
+pub type Files = HashMap<OsString, Source>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub version: Version,
+    /// Missing if it can't be relied on.
+    stamp: Option<Stamp>,
+    /// That of its copy, while the copy holds this version.
+    pub copied: Option<Stamp>,
+}
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
@@ -60,12 +69,14 @@ pub fn survey(root: &Path, known: &Files, left_out: &Path) -> Result<(Files, Vec
             let absolute = root.join(&path);
             let file = absolute.symlink_metadata().ok()?;
             let stamp = Stamp::of(&file);
-            let version = match known.get(path.as_os_str()) {
-                _ if !file.is_file() && !file.is_symlink() => None,
-                Some((version, known)) if *known == Some(stamp) => Some(version.clone()),
-                _ => Some(read(&absolute, &file).0),
+            let known = known.get(path.as_os_str());
+            let version = match known {
+                _ if !file.is_file() && !file.is_symlink() => return Some((path, None)),
+                Some(known) if known.stamp == Some(stamp) => known.version.clone(),
+                _ => read(&absolute, &file).0,
             };
-            Some((path, version.map(|version| (version, (stamp.changed < settled).then_some(stamp)))))
+            let copied = known.filter(|known| known.version == version).and_then(|known| known.copied);
+            Some((path, Some(Source { version, stamp: (stamp.changed < settled).then_some(stamp), copied })))
         };
         for (path, file) in in_parallel(&listed, look) {
             match file {
@@ -111,9 +122,9 @@ pub fn differences(
         path.starts_with(folder) && !nested.iter().any(|inner| path.starts_with(inner) && !folder.starts_with(inner))
     };
     let gone = committed.keys().filter(|path| !files.contains_key(*path) && is_content(Path::new(path)));
-    let changed = files.iter().filter(|(path, (now, _))| {
-        // A file too large to read is taken as it is.
+    let changed = files.iter().filter(|(path, Source { version: now, .. })| {
         committed.get(*path).is_none_or(|old| old != now && !old.is_same_to_git(now))
+            // A file too large to read is taken as it is.
             && now.digest().is_some()
             && is_own(Path::new(path))
     });

@@ -10,7 +10,7 @@ mod wrappers;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use chrono::TimeDelta;
 use memchr::memmem::Finder;
@@ -56,6 +56,8 @@ pub struct Decoder {
     /// The response being read, and its text so far.
     reply: (String, String),
     last_response: Option<Fact>,
+    /// That of the last response. All of a session's responses share one copy of its id.
+    session: Option<Arc<str>>,
     /// What the requests since the last message were for, and how many there have been.
     attempts: Option<(Option<String>, u32)>,
     malformed: usize,
@@ -78,6 +80,7 @@ impl Decoder {
             clock: Default::default(),
             reply: Default::default(),
             last_response: None,
+            session: None,
             attempts: None,
             malformed: 0,
             overlong: 0,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 
-use super::Decoder;
 use super::row::{self, Message, Progress, Row};
+use super::{Decoder, Extent};
 use crate::claude::aliases::is_housekeeping;
 use crate::claude::prices::model_id;
 use crate::team::{AgentId, Event, Fact, Spend, Time, Usd};
@@ -22,6 +22,9 @@ impl Decoder {
     ) {
         let (Some(usage), Some(id)) = (&message.usage, message.id.as_deref().or(row.uuid.as_deref())) else { return };
         let model = message.model.as_deref().unwrap_or("unknown");
+        if self.session.as_deref() != row.session_id.as_deref() {
+            self.session = row.session_id.as_deref().map(Into::into);
+        }
         let responded = |id: String, model: &str, usage: &row::Usage| {
             let spend = self.prices.request(model, usage.tokens(), usage.terms());
             Fact::Responded {
@@ -29,7 +32,7 @@ impl Decoder {
                 id,
                 model: model_id(model).into(),
                 spend,
-                session: row.session_id.as_deref().map(Into::into),
+                session: self.session.clone(),
                 housekeeping: agent.is_none(),
             }
         };
@@ -43,8 +46,9 @@ impl Decoder {
             let fact = responded(format!("{id}/advisor{nth}"), part.model.as_deref().unwrap_or("unknown"), part);
             events.push(fact.at(at - TimeDelta::microseconds(1)));
         }
-        events.push(response.clone().at(at));
-        self.last_response = Some(response);
+        // A scan joins a response's rows afterwards.
+        self.last_response = (self.extent == Extent::Everything).then(|| response.clone());
+        events.push(response.at(at));
     }
 
     /// These rows repeat what a subagent spent, and are all that is left of it once its own transcript is gone.
