@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, Fact, Time};
+use super::{CallId, Fact, Shared, Time};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ToolCall {
@@ -74,7 +74,8 @@ pub struct Call {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Activity {
-    entries: BTreeMap<(Time, CallId), Entry>,
+    /// Each is shared, or else a new one would copy the text of all the others away from a viewer.
+    entries: BTreeMap<(Time, CallId), Shared<Entry>>,
     began: HashMap<CallId, Time>,
     unfinished: BTreeSet<(Time, CallId)>,
     /// Entries up to here were dropped from memory. The journal still has them.
@@ -118,13 +119,15 @@ impl Activity {
             self.entries.remove(&key)
         });
         self.began.insert(id.clone(), at);
-        self.entries.insert((at, id.clone()), moved.unwrap_or_else(new));
+        self.entries.insert((at, id.clone()), moved.unwrap_or_else(|| new().into()));
         (at, id)
     }
 
     fn update_call(&mut self, at: Time, id: &CallId, update: impl FnOnce(&mut Call)) {
         let key = self.place(at, id.clone(), || Entry::Call(Call::default()));
-        if let Some(Entry::Call(call)) = self.entries.get_mut(&key) {
+        if let Some(entry) = self.entries.get_mut(&key)
+            && let Entry::Call(call) = &mut **entry
+        {
             update(call);
             match call.result {
                 Some(_) => self.unfinished.remove(&key),
@@ -148,7 +151,7 @@ impl Activity {
     }
 
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (Time, &Entry)> + ExactSizeIterator {
-        self.entries.iter().map(|((at, _), entry)| (*at, entry))
+        self.entries.iter().map(|((at, _), entry)| (*at, &**entry))
     }
 
     pub(super) fn began(&self, id: &CallId) -> Option<Time> {
@@ -156,7 +159,7 @@ impl Activity {
     }
 
     pub fn call(&self, id: &CallId) -> Option<&Call> {
-        match self.entries.get(&(*self.began.get(id)?, id.clone()))? {
+        match &**self.entries.get(&(*self.began.get(id)?, id.clone()))? {
             Entry::Call(call) => Some(call),
             _ => None,
         }
@@ -169,7 +172,7 @@ impl Activity {
 
     /// The commands that went on in the background, newest first.
     pub fn in_background(&self) -> impl Iterator<Item = (Time, &CallId, &str)> {
-        self.entries.iter().rev().filter_map(|((at, id), entry)| match entry {
+        self.entries.iter().rev().filter_map(|((at, id), entry)| match &**entry {
             Entry::Call(call) if call.result.as_ref()?.status == CallStatus::Background => {
                 Some((*at, id, call.what.as_ref()?.command()?))
             }
@@ -183,7 +186,7 @@ impl Activity {
     }
 
     pub(super) fn commands_before(&self, end: Time) -> impl DoubleEndedIterator<Item = (Time, &str, &Call)> {
-        self.entries.range(..(end, "".into())).filter_map(|((at, _), entry)| match entry {
+        self.entries.range(..(end, "".into())).filter_map(|((at, _), entry)| match &**entry {
             Entry::Call(call) => Some((*at, call.what.as_ref()?.command()?, call)),
             _ => None,
         })
