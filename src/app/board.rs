@@ -35,7 +35,7 @@ impl LiveRun {
     }
 }
 
-/// What the board has to have done for it. Each names its run.
+/// What the board has to have done for it. A leading string is the run's id.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Errand {
     Call(String, Verb),

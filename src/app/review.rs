@@ -30,7 +30,7 @@ pub struct Review {
 }
 
 impl App {
-    /// The files in the list, after the filter, as their places in the listing.
+    /// The files in the list, after the filter.
     pub fn change_rows(&self) -> Vec<&FileSummary> {
         let files = self.review.listing.iter().flat_map(|listing| &listing.files);
         let words = |file: &FileSummary| {

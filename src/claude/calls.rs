@@ -49,7 +49,7 @@ pub(super) fn is_from_bridge(id: &str) -> bool {
 
 /// The file that a call of an editing tool changes.
 pub(super) fn edited_file<'a>(tool: &str, input: &'a Value) -> Option<&'a Path> {
-    let edits = matches!(tool, "Edit" | "MultiEdit" | "Write" | "NotebookEdit");
+    let edits = ToolCall::is_editor(tool);
     field(input, "file_path").or(field(input, "notebook_path")).filter(|_| edits).map(Path::new)
 }
 

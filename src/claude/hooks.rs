@@ -210,7 +210,6 @@ impl Decoder {
                 let outage = super::calls::outage(field(payload, "error"));
                 turn(Turn::Failed { error: clip(error.unwrap_or("API error"), OUTPUT_BYTES), outage });
             }
-            "SessionEnd" if !agent.is_lead() => turn(Turn::Stopped),
             "Notification" if payload["notification_type"] == "permission_prompt" => return Some(Moment::DialogWaits),
             "PreToolUse" => return self.before_call(at, agent, payload, events),
             "PostToolUse" => return self.after_call(at, agent, payload, "PostToolUse", events),

@@ -81,7 +81,7 @@ pub enum Verb {
 
     // From a client whose terminal is attached.
     Resized,
-    /// The terminal is raw again, after [`Response::Suspend`].
+    /// The terminal is raw again, after [`Response::Suspend`] or [`Response::Edit`].
     Returned,
     /// The client was continued in the background, after [`Response::Suspend`].
     Continued,

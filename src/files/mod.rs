@@ -5,7 +5,7 @@ mod watch;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
 use chrono::{DateTime, Utc};
@@ -27,6 +27,11 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>
     let mut bytes = Vec::new();
     (&file).take(limit as u64).read_to_end(&mut bytes)?;
     Ok((encoding_rs::UTF_8.decode(&bytes).0.into_owned(), written_at(&file.metadata()?)))
+}
+
+/// Makes a folder, and any above it, that only the user can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// A file can be given any modification time, but not one that its change time bears out.

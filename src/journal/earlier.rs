@@ -2,9 +2,8 @@
 //!
 //! It gets links to that run's files, and no copies. So resuming takes no room, and either run can be removed alone.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::Run;
@@ -21,7 +20,7 @@ impl Run {
     pub fn take_over_from(&self, earlier: &Self) -> io::Result<()> {
         for name in [EARLIER, "pictures", "objects"] {
             let folder = self.folder().join(name);
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            crate::files::create_private_folder(&folder)?;
             for file in entries(&earlier.folder().join(name)) {
                 link(&file, &folder.join(file.file_name().unwrap_or_default()))?;
             }

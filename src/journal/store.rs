@@ -1,8 +1,8 @@
 //! The folder of runs: one folder each, with its journal and its screenshots.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -159,7 +159,7 @@ impl Run {
 
     /// Makes the folder, and a locked file in it for the journal.
     pub(super) fn begin(&self, journal: &Path) -> std::io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+        crate::files::create_private_folder(self.folder())?;
         let file = OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(journal)?;
         file.lock()?;
         File::create(self.folder().join(COMPLETE))?;

@@ -1,7 +1,7 @@
 //! A folder that only the user can enter, and that lasts as long as one launch.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -36,7 +36,7 @@ impl PrivateFolder {
     /// Makes it again, if it was deleted.
     pub fn mend(&mut self) -> Result<()> {
         if !self.is_whole() {
-            DirBuilder::new().recursive(true).mode(0o700).create(self.path())?;
+            crate::files::create_private_folder(self.path())?;
             // Someone else may have taken the name meanwhile.
             ensure!(is_own_folder(self.path()), "{} is not the user's own folder", self.path().display());
             self.lock = lock(self.path())?;

@@ -19,7 +19,7 @@ impl Emulator {
         if self.wants_mouse() {
             return self.report(mouse).map(Output::ToLead);
         }
-        let offset = self.screen.term.grid().display_offset();
+        let offset = self.scrolled_back();
         let point = viewport_to_point(offset, Point::new(mouse.at.y.into(), Column(mouse.at.x.into())));
         match mouse.gesture() {
             // A full-screen program has no scrollback, and gets arrow keys as in other terminals.

@@ -1,10 +1,10 @@
 //! Where the content of files is kept, each under its digest.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, Metadata, OpenOptions};
+use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::git::Git;
@@ -58,7 +58,7 @@ impl Objects {
         if self.has(digest) {
             return Ok(());
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        crate::files::create_private_folder(&self.0)?;
         let unfinished = self.0.join(format!("{digest}.new"));
         OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?.write_all(bytes)?;
         fs::rename(unfinished, self.0.join(digest))

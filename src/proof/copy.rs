@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder, Permissions, TryLockError};
+use std::fs::{self, Permissions, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -53,10 +53,7 @@ impl Copy {
     ) -> Result<(Self, BTreeMap<PathBuf, Difference>)> {
         let (root, copies) = (&job.git.root, job.cache.join("copies"));
         let folder = copies.join(digest(&[root.as_os_str().as_bytes()]));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder.join("tree"))
+        crate::files::create_private_folder(&folder.join("tree"))
             .with_context(|| format!("can't make a copy in {}", folder.display()))?;
         let (folder, lock) = (folder.canonicalize()?, take_turn(&folder, bench, progress)?);
         remove_unused(&copies);

@@ -10,7 +10,7 @@ use super::history::{File, Woven};
 use super::weave::{LineId, Step};
 use super::{Contents, FileDiff, Scope};
 use crate::team::{AgentId, Cause, FileChange, FileHistory, Omission, Team, Time, Version};
-use crate::text::{blob_digest, digest, plural};
+use crate::text::{blob_digest, digest_of, plural};
 
 /// What to take back.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -84,7 +84,7 @@ impl Plan {
     pub fn digest(&self) -> String {
         let files: Vec<_> =
             self.files.iter().map(|file| (&file.root, &file.path, &file.change.before, &file.change.after)).collect();
-        digest(&[&serde_json::to_vec(&files).unwrap_or_default()])
+        digest_of(&files)
     }
 
     /// Why it is not to be carried out, if it isn't.

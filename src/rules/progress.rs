@@ -36,8 +36,7 @@ pub(super) fn standing(team: &Team) -> Vec<Breach> {
 pub fn working_on<'a>(team: &'a Team, subject: &'a str) -> impl Iterator<Item = &'a Agent> {
     let request = team.evidence().current();
     team.agents().filter(move |agent| {
-        let in_request =
-            request.is_some_and(|request| agent.turns.last_step().unwrap_or(agent.arrived) >= request.began);
+        let in_request = request.is_some_and(|request| agent.last_worked() >= request.began);
         let has_judged = || {
             request
                 .is_some_and(|request| request.history(subject).any(|verdict| verdict.by.as_ref() == Some(&agent.id)))

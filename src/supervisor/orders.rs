@@ -10,7 +10,7 @@ use crate::team::{
     Agent, AgentId, Answer, Ask, Choice, EscalationId, Fact, Kind, MessageId, Rule, SPRINT, Settlement, State, Team,
     Turn,
 };
-use crate::text::{clip_words, one_line};
+use crate::text::clip_words;
 
 /// In bytes. Anything longer belongs in a file that the message names.
 pub const LONGEST_MESSAGE: usize = 8_000;
@@ -113,7 +113,7 @@ impl Supervisor {
         }
         self.stops.user_wrote_to(&to.id);
         if !to.id.is_lead() && !self.reach.has_lost(to) {
-            let words = clip_words(&one_line(&text), QUOTED_TO_LEAD);
+            let words = clip_words(&text, QUOTED_TO_LEAD);
             self.tell_lead(team, format!("For your information, I have written to {} myself: {words}", to.name), false);
         }
         Ok(Receipt::Sent(self.queue_message(team, to.id.clone(), text)))

@@ -1,7 +1,7 @@
 //! What happened while the user was away.
 
 use super::{Agent, Standing, State, Team, Time, Usd};
-use crate::text::{clip_words, one_line};
+use crate::text::{clip_words, first_few, one_line};
 use crate::workflow::report::Outcome;
 
 const NAMED: usize = 4;
@@ -60,7 +60,5 @@ impl Team {
 }
 
 fn in_a_line(items: Vec<String>, separator: &str) -> String {
-    let more = items.len().saturating_sub(NAMED);
-    let named = items[..items.len() - more].join(separator);
-    one_line(&if more > 0 { format!("{named} and {more} more") } else { named })
+    one_line(&first_few(&items, NAMED, separator))
 }

@@ -20,7 +20,11 @@ impl ToolCall {
     }
 
     pub fn edits(&self) -> bool {
-        matches!(self.tool.as_str(), "Edit" | "MultiEdit" | "NotebookEdit" | "Write")
+        Self::is_editor(&self.tool)
+    }
+
+    pub fn is_editor(tool: &str) -> bool {
+        matches!(tool, "Edit" | "MultiEdit" | "NotebookEdit" | "Write")
     }
 
     /// Whether it starts another agent, or waits for one.

@@ -171,6 +171,11 @@ impl Agent {
         self.given_brief |= profile.given_brief;
     }
 
+    /// When it last took a step, or else arrived.
+    pub fn last_worked(&self) -> Time {
+        self.turns.last_step().unwrap_or(self.arrived)
+    }
+
     /// The name that other agents send mail to.
     pub fn given_name(&self) -> Option<&str> {
         self.given_name.get().map(String::as_str)

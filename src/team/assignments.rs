@@ -102,7 +102,7 @@ impl Team {
 
     /// The brief that an agent works from, in the request that it last worked in.
     pub fn brief_of(&self, agent: &Agent) -> Option<&Brief> {
-        let request = self.evidence.request_at(agent.turns.last_step().unwrap_or(agent.arrived))?;
+        let request = self.evidence.request_at(agent.last_worked())?;
         request.briefs.get(&self.subject_of(agent)?).map(AsRef::as_ref)
     }
 }

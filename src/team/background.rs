@@ -35,7 +35,7 @@ impl Team {
             let brief = self.brief_of(agent).map(|brief| format!("{} {}", brief.id, brief.title));
             background.purpose = brief.as_deref().or(self.purpose(agent)).map(one_line);
             let said = agent.words_since(agent.turns.last_ending()).filter(|_| detail.is_some());
-            background.said = said.map(|said| clip_words(&one_line(said), LONGEST_SAYING));
+            background.said = said.map(|said| clip_words(said, LONGEST_SAYING));
         }
         if let Some(detail) = detail {
             background.elsewhere = detail.folder.clone().filter(|folder| Some(folder) != self.project());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
 use super::{AgentId, CallId, Check, EscalationId, ProofFinding, Time, ToolCall};
-use crate::text::{clip, digest, one_line};
+use crate::text::{clip, digest_of, one_line};
 
 /// How much of a request is kept once it is decided, and in the journal.
 const KEPT_BYTES: usize = 16 * 1024;
@@ -348,7 +348,7 @@ impl Ask {
 
     /// Names all that is asked. An answer carries it, and so counts only for what its giver had before them.
     pub fn digest(&self) -> String {
-        digest(&[&serde_json::to_vec(self).unwrap_or_default()])
+        digest_of(self)
     }
 
     /// The same request, cut down for keeping.

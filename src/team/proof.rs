@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::first_few;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proof {
@@ -193,11 +195,9 @@ impl fmt::Display for TestCounts {
 impl fmt::Display for ProofFinding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         const NAMED: usize = 5;
-        let more =
-            if self.files.len() > NAMED { format!(" and {} more", self.files.len() - NAMED) } else { String::new() };
-        match &self.files[..self.files.len().min(NAMED)] {
+        match &self.files[..] {
             [] => formatter.write_str(&self.text),
-            files => write!(formatter, "{} ({}{more})", self.text, files.join(", ")),
+            files => write!(formatter, "{} ({})", self.text, first_few(files, NAMED, ", ")),
         }
     }
 }

@@ -97,7 +97,7 @@ impl Team {
 
     /// When the launch that `agent` last worked in came to an end, if it has.
     pub(super) fn outlived(&self, agent: &Agent) -> Option<Time> {
-        let last_step = agent.turns.last_step().unwrap_or(agent.arrived);
+        let last_step = agent.last_worked();
         self.launches.range(last_step..).map(|(at, _)| *at).find(|at| *at > last_step)
     }
 

@@ -9,7 +9,12 @@ pub fn blob_digest(bytes: &[u8]) -> String {
     digest(&[format!("blob {}\0", bytes.len()).as_bytes(), bytes])
 }
 
-/// Forty hex digits that change whenever the parts do.
+/// The digest of a value as JSON.
+pub fn digest_of(value: impl serde::Serialize) -> String {
+    digest(&[&serde_json::to_vec(&value).unwrap_or_default()])
+}
+
+/// The SHA-1 of the parts joined end to end, as forty hex digits.
 pub fn digest(parts: &[&[u8]]) -> String {
     let mut hasher = Sha1::new();
     for part in parts {

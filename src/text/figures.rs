@@ -24,6 +24,13 @@ pub fn elapsed(time: TimeDelta) -> String {
     }
 }
 
+/// `a, b and 3 more`
+pub fn first_few(items: &[String], most: usize, separator: &str) -> String {
+    let more = items.len().saturating_sub(most);
+    let named = items[..items.len() - more].join(separator);
+    if more > 0 { format!("{named} and {more} more") } else { named }
+}
+
 /// `1 agent`, `2 agents`.
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -6,8 +6,8 @@ mod pieces;
 mod safe;
 mod secrets;
 
-pub use digest::{blob_digest, digest};
-pub use figures::{count, elapsed, plural};
+pub use digest::{blob_digest, digest, digest_of};
+pub use figures::{count, elapsed, first_few, plural};
 pub use pieces::pieces;
 pub use safe::{clip, clip_words, one_line, visible};
 pub use secrets::mask_secrets;

@@ -115,7 +115,7 @@ fn situation(app: &App) -> Vec<Span<'static>> {
                 if sprint.is_escalated() { theme.bad } else { Default::default() },
             ));
         }
-        let failing = request.subjects().into_iter().filter_map(|subject| request.latest(subject));
+        let failing = request.latest_of_each();
         let round = failing.filter(|verdict| verdict.outcome() == Outcome::Fail).map(|verdict| verdict.round).max()?;
         let allowed = evidence.config.max_fix_rounds as usize;
         Some(Span::raw(if round > allowed {

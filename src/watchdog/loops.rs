@@ -1,18 +1,17 @@
 //! Finds an agent that is going round in circles.
 
 use super::sameness::say_the_same;
-use super::{PATIENCE, is_about, last_answer};
+use super::{LONGEST_LABEL, PATIENCE, is_about, last_answer};
 use crate::rules::has_crew_role;
 use crate::team::{
     Agent, Ask, CallResult, CallStatus, Cause, Entry, FileChange, Rule, Snag, SnagKind, Team, Time, ToolCall,
 };
-use crate::text::{clip_words, one_line};
+use crate::text::clip_words;
 
 /// The most calls in one round of a loop.
 const LONGEST_ROUND: usize = 6;
 /// In a team, somebody is always changing something. That excuses only this many times the usual repeats.
 const DESPITE_CHANGES: usize = 3;
-const LONGEST_LABEL: usize = 70;
 
 /// A call that has returned.
 #[derive(Debug, Clone, Copy)]
@@ -158,7 +157,7 @@ impl Round<'_> {
     fn snag(&self, agent: &Agent) -> Snag {
         let Self { repeated, others, times, since } = self;
         let calls: Vec<String> = others.iter().chain([repeated]).map(Step::in_words).collect();
-        let label = clip_words(&one_line(repeated.in_words().trim_start_matches("$ ")), LONGEST_LABEL);
+        let label = clip_words(repeated.in_words().trim_start_matches("$ "), LONGEST_LABEL);
         let summary = match others.len() {
             0 => format!("is in a loop: `{label}` gave the same result {times} times"),
             more => format!("is in a loop: the same {} calls, with `{label}`, {times} times", more + 1),

@@ -20,6 +20,8 @@ pub use loops::loop_of;
 
 /// After "let it be", the same thing must go on this many times as long before the user is asked again.
 const PATIENCE: u32 = 5;
+/// Of a call, in the summary of a snag.
+const LONGEST_LABEL: usize = 70;
 
 /// Zero turns a check off.
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -1,10 +1,8 @@
 //! Finds a call or a model that gives no sign of life.
 
-use super::{PATIENCE, Settings, Survey, is_about, last_answer, seconds};
+use super::{LONGEST_LABEL, PATIENCE, Settings, Survey, is_about, last_answer, seconds};
 use crate::team::{Agent, Snag, SnagKind, Team, Time};
-use crate::text::{clip_words, elapsed, one_line};
-
-const LONGEST_LABEL: usize = 70;
+use crate::text::{clip_words, elapsed};
 
 /// `freed` is when the agent last stopped waiting for crew or the user. That wait was no fault of its own.
 pub fn look(team: &Team, agent: &Agent, settings: &Settings, (freed, now): (Option<Time>, Time), survey: &mut Survey) {
@@ -39,7 +37,7 @@ fn what_it_waits_for(team: &Team, agent: &Agent, settings: &Settings) -> Option<
 }
 
 fn describe(agent: &Agent, kind: SnagKind, since: Time, long: &str) -> Snag {
-    let label = |text: &str| clip_words(&one_line(text), LONGEST_LABEL);
+    let label = |text: &str| clip_words(text, LONGEST_LABEL);
     let other_call = agent.running_calls().find(|(.., call)| !call.delegates());
     let (scope, summary, detail) = match (agent.running_commands().first(), other_call) {
         (Some((_, id, command)), _) => (

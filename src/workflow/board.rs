@@ -7,10 +7,8 @@ use super::{task, text};
 pub struct Row {
     /// The task's id if the cell starts with one, else the cell.
     pub task: String,
-    pub owner: String,
     /// In lower case with hyphens, as in `in-progress`.
     pub status: String,
-    pub rounds: Option<u32>,
 }
 
 /// The rows of every table with a Task and a Status column.
@@ -20,16 +18,12 @@ pub fn read(text: &str) -> Vec<Row> {
     for (head, rows) in markdown::tables(&document.lines) {
         let task = head.column(|key| key == "id").or_else(|| head.column(task::is_task_word));
         let status = head.column(|key| matches!(key, "status" | "estado"));
-        let owner = head.column(|key| matches!(key, "owner" | "assignee" | "responsable"));
-        let rounds = head.column(|key| key.ends_with("rounds") || key.ends_with("round"));
         if status.is_none() {
             continue;
         }
         board.extend(rows.iter().filter(|row| !row.cell(task).is_empty()).map(|row| Row {
             task: task::opening(row.cell(task)).map_or_else(|| text::plain(row.cell(task)), |(id, _)| id),
-            owner: text::plain(row.cell(owner)),
             status: text::key(row.cell(status)).replace(' ', "-"),
-            rounds: text::number(row.cell(rounds)),
         }));
     }
     board

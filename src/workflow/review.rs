@@ -46,7 +46,6 @@ pub struct Finding {
     /// As written, with its line number.
     pub file: Option<String>,
     pub issue: String,
-    pub fix: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -90,7 +89,6 @@ pub fn read(text: &str) -> Option<Review> {
                 *file = Some(text::plain(value)).filter(|file| !file.is_empty())
             }
             (Some(Field::File | Field::Issue), Some(finding)) => text::append(&mut finding.issue, " ", value),
-            (Some(Field::Fix), Some(finding)) => text::append(&mut finding.fix, " ", value),
             _ => {}
         }
     }
@@ -131,6 +129,5 @@ fn finding(line: &Line) -> Option<Finding> {
         title: title.to_owned(),
         file: None,
         issue: String::new(),
-        fix: String::new(),
     })
 }

@@ -1,4 +1,4 @@
-//! The few places where loose words count. They can only ever speak against a pass.
+//! The few places where loose words count. They can doubt a pass or excuse a failure, but never state a pass.
 
 use std::collections::BTreeSet;
 

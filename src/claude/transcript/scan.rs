@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::{Decoder, Extent};
 use crate::claude::{Aliases, Prices, team_files};
 use crate::files::{Tail, files_below};
-use crate::team::{AgentId, Event, Fact, Team};
+use crate::team::{Event, Fact, Team};
 
 #[derive(Debug, Default)]
 pub struct Scan {
@@ -67,7 +67,7 @@ fn read(path: &Path, prices: &Prices) -> Result<(Vec<Event>, Option<String>)> {
         .with_context(|| format!("can't read {}", path.display()))?;
     events.dedup_by(absorb);
     let spender = events.iter().find_map(|event| match &event.fact {
-        Fact::Responded { agent, .. } if *agent != AgentId::lead() => Some(event.at),
+        Fact::Responded { agent, .. } if !agent.is_lead() => Some(event.at),
         _ => None,
     });
     let meta = path.with_extension("meta.json");

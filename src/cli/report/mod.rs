@@ -38,7 +38,7 @@ const fn room(rows: usize, characters: usize) -> Room {
     Room { rows, characters }
 }
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Options {
     /// Only this request, counted from 1 as `crew evidence` does
     #[arg(long, value_name = "NUMBER")]

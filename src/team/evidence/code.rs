@@ -128,7 +128,7 @@ impl<'a> CodeFile<'a> {
             return self.history.on_disk.range(began..).next().map(|(at, _)| *at);
         }
         // An edit counts at once. What is on disk takes over when crew has seen it.
-        let seen_until = self.history.on_disk.keys().next_back().map(|at| *at + WATCH_DELAY);
+        let seen_until = self.last_change().map(|at| at + WATCH_DELAY);
         self.edits.iter().map(|edit| edit.at).find(|&at| at > began && Some(at) > seen_until)
     }
 

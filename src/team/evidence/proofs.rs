@@ -8,7 +8,7 @@ use super::code::{self, CodeFile};
 use super::work::Shares;
 use super::{Evidence, Request, SPRINT, SPRINT_QA, Verdict};
 use crate::team::{Answer, Ask, Check, Proof, ProofOutcome, ProofRun, Team, Time, Version};
-use crate::text::digest;
+use crate::text::digest_of;
 use crate::workflow::report::{Origin, Outcome};
 use crate::workflow::wording::names_a_gate;
 
@@ -65,10 +65,6 @@ fn provable<'c, 'a>(team: &'c Team, code: &'c [CodeFile<'a>]) -> impl Iterator<I
     code.iter().filter(|file| {
         file.is_in_project(team) && !file.is_prose() && file.changed_between(Time::MIN_UTC, Time::MAX_UTC)
     })
-}
-
-fn digest_of(parts: impl serde::Serialize) -> String {
-    digest(&[&serde_json::to_vec(&parts).unwrap_or_default()])
 }
 
 pub fn attach(team: &Team, evidence: &mut Evidence, code: &[CodeFile]) {

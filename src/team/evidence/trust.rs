@@ -12,6 +12,7 @@ use super::work::Shares;
 use super::{Evidence, Judgement, Picture, Request, SPRINT, Verdict};
 use crate::team::changes::CLOCK_SLACK;
 use crate::team::{Agent, AgentId, Team, Time};
+use crate::text::first_few;
 use crate::workflow::brief::Brief;
 use crate::workflow::criteria;
 use crate::workflow::report::{Origin, Outcome};
@@ -54,9 +55,8 @@ fn uncovered(team: &Team, shares: &Shares, last_check: Time) -> Option<String> {
     };
     let files: Vec<String> =
         shares.unowned().into_iter().filter(is_new).map(|file| team.show_path(file.path)).collect();
-    let more = if files.len() > NAMED { format!(" and {} more", files.len() - NAMED) } else { String::new() };
-    let named = files[..files.len().min(NAMED)].join(", ");
-    (!files.is_empty()).then(|| format!("{named}{more} changed after the check, and no pass covers that"))
+    let named = first_few(&files, NAMED, ", ");
+    (!files.is_empty()).then(|| format!("{named} changed after the check, and no pass covers that"))
 }
 
 /// When each agent gave a report, in a reply or by writing a file.

@@ -26,9 +26,8 @@ impl<'c, 'a> Shares<'c, 'a> {
             listing.map(|(id, brief)| (id.clone(), brief.files.covered_among(&names))).collect();
 
         // A brief can misname a file, and the user can allow an edit outside it.
-        let is_worker = |agent: &&Agent| {
-            !agent.is_checker() && !agent.is_double && agent.turns.last_step().unwrap_or(agent.arrived) >= request.began
-        };
+        let is_worker =
+            |agent: &&Agent| !agent.is_checker() && !agent.is_double && agent.last_worked() >= request.began;
         for file in if by_task.is_empty() { &[] } else { code } {
             for task in file.authors(team).filter(is_worker).filter_map(Agent::assigned_task) {
                 if let Some(own) = by_task.get_mut(task) {

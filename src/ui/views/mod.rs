@@ -1,4 +1,4 @@
-//! The seven views, a file each.
+//! The seven views.
 
 mod agents;
 mod changes;

@@ -112,7 +112,6 @@ impl Flattener<'_> {
                 self.quotes += 1;
             }
             Tag::Paragraph | Tag::HtmlBlock => self.end_line(),
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => self.line.links.push(dest_url.into_string()),
             Tag::Strikethrough if self.source[span.clone()].starts_with("~~") => self.strikes += 1,
             Tag::Emphasis => self.keep_path_marks(&span, 1),
             Tag::Strong => self.keep_path_marks(&span, 2),

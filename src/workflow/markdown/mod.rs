@@ -41,8 +41,6 @@ pub struct Line {
     pub depth: usize,
     pub checked: Option<bool>,
     pub quoted: bool,
-    /// Where its links and pictures point.
-    pub links: Vec<String>,
     /// Where it starts in the document's source.
     start: usize,
 }

@@ -62,18 +62,15 @@ fn a_review_gives_its_findings() {
             title: "The counter never shrinks".into(),
             file: Some("app/limits/__init__.py:18".into()),
             issue: "Addresses stay in memory after their window ends.".into(),
-            fix: "Drop expired entries on each hit.".into(),
         },
         Finding {
             severity: Suggestion,
             title: "Name the window".into(),
             file: Some("app/auth/login.py:44".into()),
             issue: "90 is a bare number.".into(),
-            fix: "Make it a setting.".into(),
         },
     ];
     assert_eq!(review::read(&file(APPROVED, "review-a")), Some(Review { findings, clean: false }));
-    assert_eq!(review::read(&file(THREE_REVIEWERS, "review-design")).unwrap().findings[0].fix, "Add a title.");
 }
 
 #[test]

@@ -171,15 +171,8 @@ fn a_config_error_names_its_line() {
 #[test]
 fn the_board_gives_a_row_for_each_task() {
     let rows = board::read(&fixture("team/.team/board.md"));
-    let rows: Vec<_> = rows.iter().map(|row| (&*row.task, &*row.owner, &*row.status, row.rounds)).collect();
-    assert_eq!(
-        rows,
-        [
-            ("T0", "dev-backend", "done", Some(1)),
-            ("T1", "dev-backend", "in-progress", Some(2)),
-            ("T2", "dev-frontend", "todo", None),
-        ]
-    );
+    let rows: Vec<_> = rows.iter().map(|row| (&*row.task, &*row.status)).collect();
+    assert_eq!(rows, [("T0", "done"), ("T1", "in-progress"), ("T2", "todo"),]);
 }
 
 #[test]
