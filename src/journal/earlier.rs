@@ -2,7 +2,7 @@
 //!
 //! It gets links to that run's files, and no copies. So resuming takes no room, and either run can be removed alone.
 
-use std::fs::{self};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
