@@ -61,7 +61,10 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             return Ok(0);
         }
         [word] if word == "internal-check" => return crate::proof::runner::serve(),
-        [word, program, rest @ ..] if word == "internal-job" => return pane::job::run(program, rest),
+        [word, plugin, program, rest @ ..] if word == "internal-job" => {
+            crate::plugin::keep_in_place(Path::new(plugin))?;
+            return pane::job::run(program, rest);
+        }
         [word, rest @ ..] if word == "internal-server" => return launch::serve(rest.to_vec()),
         _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),
         _ => {}

@@ -7,10 +7,14 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 pub use tail::{LONGEST_LINE, Line, Tail};
 pub use watch::{Depth, Remote, Wakeup, Watch};
+
+/// Whatever is deleting a folder is given this long to finish, or it would fail on one that fills again.
+pub const DELETING_ENDS_WITHIN: Duration = Duration::from_millis(40);
 
 /// A small file's text and when it was written. A file over `limit` bytes is refused unread.
 pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>)> {
@@ -32,6 +36,19 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>
 /// Makes a folder, and any above it, that only the user can enter.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes such a folder again after it was deleted. Someone else may have taken its name meanwhile.
+pub fn reclaim_private_folder(path: &Path) -> io::Result<()> {
+    create_private_folder(path)?;
+    if !is_own_folder(path) {
+        return Err(io::Error::other(format!("{} is not the user's own folder", path.display())));
+    }
+    Ok(())
+}
+
+pub fn is_own_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::getuid().as_raw())
 }
 
 /// A file can be given any modification time, but not one that its change time bears out.

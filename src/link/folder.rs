@@ -40,10 +40,22 @@ impl Folder {
         self.folder.path()
     }
 
+    /// The folders whose entries it is made of.
+    pub fn parts(&self) -> impl Iterator<Item = PathBuf> {
+        self.private_folders().map(|folder| folder.path().into()).chain([self.bin()])
+    }
+
+    fn private_folders(&self) -> impl Iterator<Item = &PrivateFolder> {
+        [&self.folder].into_iter().chain(&self.for_plugin)
+    }
+
     pub fn is_whole(&self) -> bool {
         let has_program =
             self.program.is_none() || self.program().exists() || self.program().with_extension("new").exists();
-        self.folder.is_whole() && has_program && self.socket().exists() && self.control().exists()
+        self.private_folders().all(PrivateFolder::is_whole)
+            && has_program
+            && self.socket().exists()
+            && self.control().exists()
     }
 
     /// Makes it again, with its program. The sockets and the plugin are their owners' to put back.

@@ -1,13 +1,13 @@
 //! A folder that only the user can enter, and that lasts as long as one launch.
 
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::files::entries;
+use crate::files::{entries, is_own_folder, reclaim_private_folder};
 
 /// Removed when dropped. If crew is killed first, the next launch removes it.
 #[derive(Debug)]
@@ -36,9 +36,7 @@ impl PrivateFolder {
     /// Makes it again, if it was deleted.
     pub fn mend(&mut self) -> Result<()> {
         if !self.is_whole() {
-            crate::files::create_private_folder(self.path())?;
-            // Someone else may have taken the name meanwhile.
-            ensure!(is_own_folder(self.path()), "{} is not the user's own folder", self.path().display());
+            reclaim_private_folder(self.path())?;
             self.lock = lock(self.path())?;
         }
         Ok(())
@@ -50,10 +48,6 @@ fn lock(folder: &Path) -> Result<File> {
     let lock = tempfile::NamedTempFile::new_in(folder)?;
     lock.as_file().lock()?;
     Ok(lock.persist(folder.join("lock"))?)
-}
-
-fn is_own_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::getuid().as_raw())
 }
 
 fn remove_abandoned(base: &Path, prefix: &str) {

@@ -35,6 +35,7 @@ pub struct Process {
 impl Process {
     pub fn start(
         crew: &Path,
+        plugin: &Path,
         program: &Path,
         arguments: &[OsString],
         environment: &[(&str, OsString)],
@@ -44,7 +45,8 @@ impl Process {
         let pty = File::from(OwnedFd::from(pty));
         tcsetwinsize(&pty, window(size, Size::default()))?;
         rustix::io::ioctl_fionbio(&pty, true)?;
-        let command = pty_process::blocking::Command::new(crew).arg("internal-job").arg(program).args(arguments);
+        let command =
+            pty_process::blocking::Command::new(crew).arg("internal-job").args([plugin, program]).args(arguments);
         // These would tell the lead the whole window's size.
         let command = command.envs(environment.iter().cloned()).env_remove("COLUMNS").env_remove("LINES");
         let child = command.spawn(terminal).with_context(|| format!("can't start {}", program.display()))?;

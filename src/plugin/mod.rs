@@ -1,5 +1,6 @@
 //! The plugin that crew loads into Claude Code, written out afresh for each launch.
 
+mod upkeep;
 mod workflows;
 
 use std::fs;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
+pub use upkeep::keep_in_place;
 pub use workflows::team_settings;
 
 use crate::claude::installation::OWN_RUN;
@@ -30,6 +32,8 @@ pub struct Plugin<'a> {
     pub run: &'a str,
     pub hook_events: &'a [&'a str],
     pub bridge: bool,
+    /// Whether the bridge reports the cost after every response, as a budget needs. That slows each step.
+    pub meters_each_step: bool,
     /// The team workflow's settings, or `None` to leave both workflows out.
     pub workflows: Option<TeamConfig>,
 }
@@ -39,7 +43,7 @@ pub struct Plugin<'a> {
 pub struct PluginFiles(Vec<(PathBuf, String)>);
 
 impl PluginFiles {
-    pub fn is_whole(&self) -> bool {
+    fn is_whole(&self) -> bool {
         self.0.iter().all(|(path, _)| path.exists())
     }
 
@@ -76,12 +80,21 @@ impl Plugin<'_> {
         let export = format!("printf '%s\\n' {} >> \"${{CLAUDE_ENV_FILE:-/dev/null}}\"", shlex::try_quote(&exports)?);
         hooks["hooks"]["SessionStart"] = handlers(&format!("{export}; {command}"));
 
+        // A gate that can't be started, or is killed, can't rule out a hold.
+        hooks["hooks"]["PreToolUse"][0]["hooks"][0]["onFailure"] = json!("block");
+
         let mut files = vec![(".claude-plugin/plugin.json", MANIFEST.to_owned())];
         if self.bridge {
             hooks["modules"] = json!(["./bridge.js"]);
             // Starting a process takes longer than these tools do, so the mod reports their results.
             hooks["hooks"]["PostToolUse"][0]["matcher"] = json!(format!("^(?!({})$)", QUICK_TOOLS.join("|")));
-            let link = json!({ "program": program, "socket": socket, "quickTools": QUICK_TOOLS, "hasWorkflows": self.workflows.is_some() });
+            let link = json!({
+                "program": program,
+                "socket": socket,
+                "quickTools": QUICK_TOOLS,
+                "hasWorkflows": self.workflows.is_some(),
+                "metersEachStep": self.meters_each_step,
+            });
             files.push(("hooks/bridge.js", BRIDGE.replacen("/* crew fills this in */ {}", &link.to_string(), 1)));
         }
         files.push(("hooks/hooks.json", format!("{hooks:#}")));

@@ -3,30 +3,24 @@
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::files::{Depth, Remote, Watch};
+use crate::files::{DELETING_ENDS_WITHIN, Depth, Remote, Watch};
 use crate::journal::JournalFile;
 use crate::link::{Doorway, Folder, Holds};
-use crate::plugin::PluginFiles;
 use crate::session::Handle;
 use crate::team::Fact;
-
-/// Whatever is deleting is given this long to finish, or it would fail on a folder that fills again.
-const DELETING_ENDS_WITHIN: Duration = Duration::from_millis(40);
 
 pub(super) enum Duty {
     Note(Holds),
     Leave,
 }
 
-/// All that a run has on disk.
+/// All that a run has on disk, except the plugin, which the lead's parent keeps.
 pub(super) struct Belongings {
     pub folder: Folder,
     pub doorways: [Doorway; 2],
-    pub plugin: PluginFiles,
     pub journal: Option<JournalFile>,
     pub holds: Holds,
 }
@@ -61,16 +55,13 @@ impl Belongings {
 
     fn keep(mut self, mut watch: Watch<Duty>, session: &Handle) -> Folder {
         let of_run = self.journal.as_ref().map(|journal| journal.run.folder().to_owned());
-        for folder in [self.folder.path().into(), self.folder.bin(), self.folder.plugin()].into_iter().chain(of_run) {
+        for folder in self.folder.parts().chain(of_run) {
             watch.want(&folder, Depth::Changes);
         }
         loop {
             watch.attach_now();
             if !self.is_whole() {
-                // Without the plugin's folder no hook runs, so then a hold can't wait.
-                if self.folder.plugin().exists() || self.holds == Holds::default() {
-                    thread::sleep(DELETING_ENDS_WITHIN);
-                }
+                thread::sleep(DELETING_ENDS_WITHIN);
                 let text = match self.mend() {
                     Ok(false) => "they were deleted, and crew has put them back".into(),
                     Ok(true) => {
@@ -98,7 +89,7 @@ impl Belongings {
     fn is_whole(&self) -> bool {
         let has_journal =
             self.journal.as_ref().is_none_or(|journal| journal.is_whole() && journal.run.control().is_symlink());
-        has_journal && self.folder.is_whole() && self.plugin.is_whole()
+        has_journal && self.folder.is_whole()
     }
 
     /// Says whether the journal had gone.
@@ -108,7 +99,6 @@ impl Belongings {
         for doorway in &self.doorways {
             doorway.mend()?;
         }
-        self.plugin.write()?;
         let Some(journal) = &self.journal else { return Ok(false) };
         let had_gone = !journal.is_whole();
         if had_gone {

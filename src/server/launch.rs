@@ -75,7 +75,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     };
     let team_config =
         read_text(&setup.project.join(".team/config.md"), 1 << 20).ok().and_then(|(text, _)| config::read(&text).ok());
-    let plugin = Plugin {
+    Plugin {
         own_program: &folder.program(),
         program: &crew,
         socket: &folder.socket(),
@@ -83,21 +83,22 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         run: run_id,
         hook_events: &claude.hook_events(),
         bridge: expected.bridge,
+        meters_each_step: budget.is_some(),
         workflows: setup.config.workflows.then(|| team_config.unwrap_or_default()),
     }
-    .files(&folder.plugin())?;
-    plugin.write()?;
+    .files(&folder.plugin())?
+    .write()?;
 
     let plan = Launch::plan(&claude, &arguments, &settings, teams, &folder.plugin(), |name| std::env::var(name).ok());
     let mut environment = lead_environment(&folder, run_id, room.is_some())?;
     environment.extend(plan.environment.iter().map(|(name, value)| (*name, value.into())));
     let (ssh_agent, scratch, plugin_folder) = (folder.ssh_agent(), folder.scratch(), folder.plugin());
     let (doorways, holds) = ([for_hooks, for_control], Holds::default());
-    let belongings = Belongings { folder, doorways, plugin, journal: journal.as_ref().ok().cloned(), holds };
+    let belongings = Belongings { folder, doorways, journal: journal.as_ref().ok().cloned(), holds };
     belongings.write_notes();
     let (size, cell_pixels) = room.unwrap_or((DETACHED_SIZE, None));
     let emulator = Emulator::new(size, setup.config.scrollback.into());
-    let process = Process::start(&crew, &claude.path, &plan.arguments, &environment, emulator.size())?;
+    let process = Process::start(&crew, &plugin_folder, &claude.path, &plan.arguments, &environment, emulator.size())?;
     process.resize(emulator.size(), cell_pixels.unwrap_or_default());
 
     let (watch, remote) = Watch::of_names();

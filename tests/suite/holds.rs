@@ -1,7 +1,11 @@
 //! While an agent is held, none of its calls runs, whatever goes wrong in crew.
 
 use std::fs;
+use std::path::PathBuf;
 
+use crew::files::entries;
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -17,6 +21,15 @@ fn delete_run_folder(stage: &Stage) {
     let socket = stage.store().hosted()[0].control().read_link().unwrap();
     fs::rename(socket.parent().unwrap(), stage.home.join("deleted")).unwrap();
     fs::remove_dir_all(stage.home.join("deleted")).unwrap();
+}
+
+/// Returns where the plugin was.
+fn take_away_cache(stage: &Stage) -> PathBuf {
+    let cache = stage.home.join(".cache/crew");
+    let plugin = entries(&cache).into_iter().find(|folder| folder.join("plugin").exists()).unwrap().join("plugin");
+    fs::rename(cache, stage.home.join("deleted")).unwrap();
+    fs::remove_dir_all(stage.home.join("deleted")).unwrap();
+    plugin
 }
 
 fn until_noted(stage: &Stage, words: &str) {
@@ -53,7 +66,7 @@ fn a_pause_and_a_budget_outlast_the_runs_folder() {
 }
 
 #[test]
-fn a_crew_that_is_stopped_holds_the_paused_agent_and_no_other() {
+fn a_crew_that_is_stopped_holds_the_paused_agent_and_no_other_though_the_cache_is_deleted() {
     let stage = Stage::new(json!({
         "lead": [on("start", [subagent("ann"), subagent("bob")])],
         "ann": [after("go", [bash("touch ann")])],
@@ -67,6 +80,8 @@ fn a_crew_that_is_stopped_holds_the_paused_agent_and_no_other() {
     until_noted(&stage, "[\"");
     let server = stage.server();
     kill_process(server, Signal::STOP).unwrap();
+    let plugin = take_away_cache(&stage);
+    crate::stage::poll(|| plugin.join("hooks/hooks.json").exists().then_some(()));
     stage.model.open("go");
     // Bob has waited out the hook's patience several times by then.
     let has_run = crate::stage::poll(|| stage.has("bob").then(|| stage.has("ann")));
@@ -75,6 +90,25 @@ fn a_crew_that_is_stopped_holds_the_paused_agent_and_no_other() {
     stage.until_state("ann", "paused");
     stage.crew_says(&["ctl", "resume", "ann"]);
     stage.until_file("ann");
+}
+
+#[test]
+fn while_the_plugin_cannot_be_put_back_a_held_call_is_refused() {
+    let stage =
+        Stage::new(json!({ "lead": [on("start", [bash("true")]), after("go", [bash("touch one")]), says("Done.")] }));
+    let crew = stage.start(&UNASKED);
+    crew.say("start");
+    wait_for("the second step", || (stage.model.inputs("lead").len() == 2).then_some(()));
+    crew.press(TOGGLE).press("P").see("all paused");
+    // A file in the way of the folder, put there in one step.
+    let cache = stage.home.join(".cache/crew");
+    stage.write_home("obstacle", "");
+    renameat_with(CWD, stage.home.join("obstacle"), CWD, &cache, RenameFlags::EXCHANGE).unwrap();
+    fs::remove_dir_all(stage.home.join("obstacle")).unwrap();
+    stage.model.open("go");
+    stage.hear("lead", "Plugin directory does not exist");
+    assert!(!stage.has("one"));
+    crew.press("!").see("can't be put back");
 }
 
 #[test]

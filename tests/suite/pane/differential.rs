@@ -79,6 +79,7 @@ impl Side {
             socket: &stage.home.join("nobody-listens"),
             hook_events: &Installation { path: client.clone(), version: Some(Version::FIRST_WITH_MODS) }.hook_events(),
             bridge: true,
+            meters_each_step: false,
             workflows: Some(Default::default()),
         };
         plugin.files(&folder).unwrap().write().unwrap();

@@ -4,10 +4,12 @@
 /** @typedef {import('claude-code').EngineInterface} Engine */
 /** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt' | 'reply', agent?: string, text?: string, refusal?: string}} Command */
 
-/** @type {{program: string, socket: string, quickTools: string[], hasWorkflows: boolean}} */
+/** @type {{program: string, socket: string, quickTools: string[], hasWorkflows: boolean, metersEachStep: boolean}} */
 const LINK = /* crew fills this in */ {};
 /** @type {number} The most that can be sent to a child at once is 4 MiB, and a character takes up to three bytes. */
 const LONGEST_LINE = 1_300_000;
+/** @type {number} In the middle of a turn. Meanwhile the transcripts have all but the side requests. */
+const FIGURES_EVERY_MS = 1000;
 
 /** @type {import('claude-code').Child | undefined} The process that does the work of `crew hook` for the mod. */
 let hookRelay;
@@ -50,6 +52,8 @@ let leadTurn;
 let swaps = 0;
 /** @type {string | undefined} Until the next session has a turn, the counts may still be this one's. */
 let endedSession;
+/** @type {number} */
+let figuresReportedAt = 0;
 
 /** @param {Engine} $ @param {object} message @returns {Promise<void>} */
 async function report($, message) {
@@ -63,7 +67,8 @@ async function report($, message) {
 /** @param {Engine} $ @returns {Promise<void>} */
 async function reportFigures($) {
   if (!pipe || endedSession) return;
-  const swapsBefore = swaps;
+  figuresReportedAt = Date.now();
+const swapsBefore = swaps;
   const [session, usage, agents] = await Promise.all([$.session.id(), $.session.usage(), $.agent.list()]);
   if (swaps !== swapsBefore) return;
   await report($, {
@@ -170,7 +175,8 @@ export function register(on) {
   });
 
   on("classic.PostToolUse", async ($, event, next) => {
-    if (!LINK.quickTools.includes(event.tool_name)) return next(event);
+    if (Date.now() - figuresReportedAt > FIGURES_EVERY_MS) reportFigures($).catch(() => {});
+if (!LINK.quickTools.includes(event.tool_name)) return next(event);
     const [output, result] = await Promise.all([hook($, event).catch(() => ""), next(event)]);
     const words = output && JSON.parse(output).hookSpecificOutput?.additionalContext;
     return words ? { ...result, additionalContext: [...(result.additionalContext ?? []), words] } : result;
@@ -210,11 +216,14 @@ export function register(on) {
     await reportFigures($);
     return next(event);
   });
-  on("turn.step", async function* ($, event, next) {
-    const response = yield* next(event);
-    reportFigures($).catch(() => {});
-    return response;
-  });
+  // Every piece of every response passes through this hook, which costs as much as the gate does.
+  if (LINK.metersEachStep) {
+    on("turn.step", async function* ($, event, next) {
+      const response = yield* next(event);
+      reportFigures($).catch(() => {});
+      return response;
+    });
+  }
   on("turn.complete", async ($, event, next) => {
     if (event.turnId === leadTurn) leadTurn = undefined;
     await report($, { kind: "ended", agent: event.agentId, reason: event.reason });
