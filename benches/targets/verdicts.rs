@@ -1,72 +1,86 @@
-//! What a tool call costs the model of a run in which many tasks are verified.
+//! What a tool call costs in a run in which many tasks are verified.
 
-use chrono::{TimeDelta, Utc};
-use crew::team::{CallResult, CallStatus, Fact, Profile, Team, ToolCall, Turn};
+use std::time::Duration;
 
-use crate::figures::{Samples, figure, milliseconds, target};
+use serde_json::{Value, json};
+
+use crate::figures::{figure, in_turns, milliseconds, target};
+use crate::lead;
+use crate::stage::Stage;
+use crate::stage::rows::{command_hook, hook, with};
 use crate::stage::script::{brief, pass};
+use crate::stage::stand_in::StandIn;
 
-fn command(agent: &str, id: &str) -> [Fact; 2] {
-    let call = ToolCall { tool: "Bash".into(), subject: "npm test".into() };
-    let result = CallResult { status: CallStatus::Ok, output: "3 passed".into() };
-    [
-        Fact::Called { agent: agent.into(), id: id.into(), call, input: None },
-        Fact::Returned { agent: agent.into(), id: id.into(), result },
-    ]
+const TASKS: [usize; 2] = [40, 400];
+/// What two runs of the same size can differ by.
+const NOISE: f64 = 1.25;
+
+/// An agent of one of crew's roles, whose hooks the stand-in makes.
+struct Worker<'a> {
+    stage: &'a Stage,
+    claude: &'a StandIn<'a>,
+    id: String,
+    role: &'static str,
 }
 
-fn edit(agent: &str, file: &str, id: &str) -> Fact {
-    Fact::Edited { agent: agent.into(), call: id.into(), path: format!("/shop/{file}").into(), patch: "+x".into() }
-}
-
-/// The median time for a command, and for an edit.
-fn costs(tasks: usize) -> [f64; 2] {
-    let mut facts = vec![Fact::Launched { project: "/shop".into(), teams: true }];
-    for nth in 1..=tasks {
-        let (id, file, qa) = (format!("T{nth}"), format!("part{nth}.js"), format!("qa{nth}"));
-        let text = Some(brief(&id, "Totals", "dev", &file, "npm test"));
-        let profile = Profile { role: Some("crew:qa".into()), task: Some(id.clone()), ..Profile::default() };
-        let (dev, of_dev) = (format!("dev{nth}"), Profile { role: Some("crew:dev".into()), ..profile.clone() });
-        facts.extend([
-            Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text },
-            Fact::Profile { agent: dev.as_str().into(), profile: of_dev },
-            edit(&dev, &file, &id),
-        ]);
-        facts.extend([
-            Fact::Profile { agent: qa.as_str().into(), profile },
-            Fact::Turn { agent: qa.as_str().into(), turn: Turn::Began },
-        ]);
-        facts.extend(command(&qa, &qa));
-        facts.extend([
-            Fact::Reported { agent: qa.as_str().into(), text: pass(&id, "npm test") },
-            Fact::Turn { agent: qa.as_str().into(), turn: Turn::Ended },
-        ]);
+impl Worker<'_> {
+    fn send(&self, payload: Value) -> f64 {
+        let payload = with(payload, json!({ "agent_id": self.id, "agent_type": self.role }));
+        milliseconds(|| self.claude.acknowledged(&payload))
     }
-    facts.push(Fact::Turn { agent: "dev".into(), turn: Turn::Began });
-    let mut clock = Utc::now();
-    let mut dated = |fact: Fact| {
-        clock += TimeDelta::seconds(1);
-        fact.at(clock)
-    };
-    let mut team: Team = facts.into_iter().map(&mut dated).collect();
-    assert_eq!(team.evidence().verdicts().count(), tasks);
-    let mut time = |facts: Vec<Fact>| {
-        milliseconds(|| {
-            for fact in facts {
-                team.apply(&dated(fact));
-                team.derive();
-            }
-        })
-    };
-    let commands: Samples = (0..101).map(|nth| time(command("dev", &format!("c{nth}")).into())).collect();
-    let edits: Samples = (0..101).map(|nth| time(vec![edit("dev", "next.js", &format!("e{nth}"))])).collect();
-    [commands.median(), edits.median()]
+
+    /// How long it waited for crew, before and after the call.
+    fn run(&self, call: &str, command: &str) -> f64 {
+        ["PreToolUse", "PostToolUse"].map(|event| self.send(command_hook(event, "", call, command))).iter().sum()
+    }
+
+    fn edit(&self, call: &str, file: &str) -> f64 {
+        let input = json!({ "file_path": self.stage.project.join(file), "content": call });
+        let fields = json!({ "tool_name": "Write", "tool_use_id": call, "tool_input": input });
+        let before = self.send(hook("PreToolUse", fields.clone()));
+        self.stage.write(file, call);
+        before + self.send(hook("PostToolUse", fields))
+    }
+}
+
+/// Each task has a developer and a checker of its own.
+fn verify(stage: &Stage, claude: &StandIn, nth: usize) {
+    let (task, file) = (format!("T{nth}"), format!("part{nth}.js"));
+    stage.write(format!(".team/tasks/{task}.md"), brief(&task, "Totals", "crew:dev-backend", &file, "npm test"));
+    let [dev, qa] =
+        ["crew:dev-backend", "crew:qa"].map(|role| Worker { stage, claude, id: format!("{}{nth}", &role[5..7]), role });
+    dev.send(hook("SubagentStart", json!({})));
+    dev.edit(&dev.id, &file);
+    dev.send(hook("SubagentStop", json!({})));
+    qa.send(hook("SubagentStart", json!({})));
+    qa.run(&qa.id, "npm test");
+    qa.send(hook("SubagentStop", json!({ "last_assistant_message": pass(&task, "npm test") })));
 }
 
 pub fn per_call() {
-    let [few, many] = [40, 400].map(costs);
-    figure("a command, with 40 verified tasks", few[0], "ms");
-    target("a command, with 400", many[0], "ms", 0.1);
-    figure("an edit, with 40", few[1], "ms");
-    figure("an edit, with 400", many[1], "ms");
+    let stages = TASKS.map(|_| lead::stage());
+    let mut runs = stages.each_ref().map(lead::start);
+    for ((stage, (crew, claude)), tasks) in stages.iter().zip(&mut runs).zip(TASKS) {
+        for nth in 1..=tasks {
+            verify(stage, claude, nth);
+            crew.read_for(Duration::from_millis(1));
+        }
+        // crew asks whether it may run the check, so the calls are made while something waits in the queue.
+        stage.until("every verdict", |status| status["evidence"].as_array().is_some_and(|all| all.len() == tasks));
+        Worker { stage, claude, id: "dev".into(), role: "dev" }.send(hook("SubagentStart", json!({})));
+    }
+    let mut calls = 0..;
+    for kind in ["a command", "an edit"] {
+        let [few, many] = in_turns(500, |run| {
+            let ((crew, claude), call) = (&mut runs[run], format!("call{}", calls.next().unwrap()));
+            crew.read_for(Duration::from_millis(5));
+            let dev = Worker { stage: &stages[run], claude, id: "dev".into(), role: "dev" };
+            if kind == "an edit" { dev.edit(&call, "next.js") } else { dev.run(&call, &format!("make {call}")) }
+        });
+        figure(&format!("{kind}'s two hooks, median: with 40 verified tasks"), few.median(), "ms");
+        figure(&format!("{kind}'s two hooks, median: with 400"), many.median(), "ms");
+        target("400 against 40", many.median() / few.median(), "times", NOISE);
+        figure("p99: with 40", few.percentile(99), "ms");
+        figure("p99: with 400", many.percentile(99), "ms");
+    }
 }

@@ -9,6 +9,8 @@ use crate::workflow::layout::{is_litter, kind, sets_rules};
 
 /// How many files beyond the plan a builder may change before the user is asked, and again after each yes.
 const UNPLANNED_FILES: usize = 5;
+/// Agents can name each other as parents.
+const DEEPEST_LINEAGE: usize = 32;
 
 pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
     let is_by_command = matches!(attempt.intent, Intent::Run { .. });
@@ -29,12 +31,12 @@ fn lineage<'a>(team: &'a Team, agent: &'a Agent) -> Vec<&'a Agent> {
         None => {
             let is_starting =
                 |other: &&Agent| other.running_calls().any(|(at, _, call)| call.tool == "Agent" && at <= child.arrived);
-            let mut starters = team.agents().filter(is_starting);
+            let mut starters = team.active_agents().filter(is_starting);
             starters.next().filter(|_| starters.next().is_none())
         }
     };
     let lineage = std::iter::successors(Some(agent), |child| starter(child));
-    lineage.take_while(|agent| !agent.id.is_lead()).take(team.agents().count()).collect()
+    lineage.take_while(|agent| !agent.id.is_lead()).take(DEEPEST_LINEAGE).collect()
 }
 
 fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
@@ -85,7 +87,9 @@ fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
         breaches.push(breach(Rule::KeepToBrief, shown.clone(), summary, detail, advice));
     }
 
-    if let Some(first) = team.agents().find(|other| other.id != agent.id && is_editing(team, other, path, attempt)) {
+    if let Some(first) =
+        team.active_agents().find(|other| other.id != agent.id && is_editing(team, other, path, attempt))
+    {
         let summary = format!("wants to edit {shown}, which {} is editing", first.name);
         let detail = format!(
             "{} changed this file in the turn that it is still in. One could undo the other's work.",

@@ -28,7 +28,7 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
 }
 
 pub(super) fn standing(team: &Team) -> Vec<Breach> {
-    let strikes = team.agents().filter(|agent| agent.is_in_turn()).flat_map(strikes).map(|(_, breach)| breach);
+    let strikes = team.active_agents().filter(|agent| agent.is_in_turn()).flat_map(strikes).map(|(_, breach)| breach);
     spent_loops(team).into_iter().map(|(_, breach)| breach).chain(strikes).collect()
 }
 

@@ -80,7 +80,7 @@ impl Server {
 
     async fn check_idleness(&mut self) {
         let (Some(longest), Some(scene)) = (self.unattended.longest_idle, self.session.look().await) else { return };
-        let idle_for = if scene.team.agents().any(|agent| agent.state == State::Working) {
+        let idle_for = if scene.team.active_agents().any(|agent| agent.state == State::Working) {
             Duration::ZERO
         } else {
             (Utc::now() - scene.team.latest()).to_std().unwrap_or_default()

@@ -20,7 +20,7 @@ struct Running {
 /// Oldest first. A command that waits for the user has no process yet.
 fn running(team: &Team) -> Vec<Running> {
     let mut running = Vec::new();
-    for agent in team.agents().filter(|agent| agent.state.is_busy() && agent.held_since().is_none()) {
+    for agent in team.active_agents().filter(|agent| agent.state.is_busy() && agent.held_since().is_none()) {
         for (began, call, command) in agent.running_commands() {
             if team.queue().iter().all(|open| open.call.as_ref() != Some(call)) {
                 running.push(Running { began, agent: agent.id.clone(), call: call.clone(), command: command.into() });

@@ -18,6 +18,7 @@ mod replayed;
 mod sources;
 mod undoing;
 mod watched;
+mod weighing;
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -37,6 +38,7 @@ pub use replayed::{Recording, replay};
 use sources::Sources;
 use tokio::sync::{broadcast, mpsc, oneshot};
 pub use watched::{Watched, watch};
+use weighing::Weighing;
 
 use crate::claude::follower::Found;
 use crate::event_loop::{Alarm, block_on, instant};
@@ -46,7 +48,7 @@ use crate::project::objects::Shelf;
 use crate::scene::{Mode, Scene};
 use crate::setup::Setup;
 use crate::supervisor::Supervisor;
-use crate::team::{Event, Fact, MessageId, Owed, ProofRun, Team};
+use crate::team::{Event, Fact, MessageId, Owed, ProofRun, Team, Weighed};
 
 /// How long a run that is ending waits for the last of Claude Code's files to be read.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(3);
@@ -76,6 +78,7 @@ enum Update {
     Undone(Box<undoing::Outcome>),
     ReadyToProve(Owed),
     Proved(Box<ProofRun>),
+    Weighed(Result<Weighed, String>),
     /// All of the run that this one resumes has been sent, if there is one.
     PastKnown,
     Posted {
@@ -91,6 +94,7 @@ struct Session {
     team: Team,
     supervisor: Supervisor,
     lookout: Lookout,
+    weighing: Weighing,
     record: Record,
     /// Whether older history is still being read.
     catching_up: bool,
@@ -153,6 +157,7 @@ fn start(setup: Setup, begin: impl FnOnce(&Setup, &Updates) -> Beginning) -> Res
         team,
         supervisor,
         lookout,
+        weighing: Weighing::None,
         record,
         catching_up: false,
         updates,
@@ -279,6 +284,7 @@ impl Session {
             Update::Undone(outcome) => self.undone(*outcome),
             Update::ReadyToProve(owed) => self.prove(owed),
             Update::Proved(run) => self.proved(*run),
+            Update::Weighed(outcome) => self.weighed(outcome),
             Update::Found(found) => self.found(found),
             Update::FollowerFinished => {
                 if let Some((_, deadline)) = &mut self.finishing {
@@ -300,13 +306,12 @@ impl Session {
         };
         let finishing = self.finishing.as_ref().map(|(_, deadline)| *deadline);
         let next_look = if let Kind::Hosted(hosted) = &self.kind { hosted.next_look.map(instant) } else { None };
-        [of_kind, finishing, next_look, self.lookout.due.map(instant), self.supervisor.due.map(instant)]
-            .into_iter()
-            .flatten()
-            .min()
+        let dues = [self.lookout.due, self.supervisor.due].map(|due| due.map(instant));
+        [of_kind, finishing, next_look, self.weighing.deadline()].into_iter().chain(dues).flatten().min()
     }
 
     fn tick(&mut self) {
+        self.weigh_if_due();
         match self.kind {
             Kind::Hosted(_) => self.judge_layers(),
             Kind::Watched(_) => {}
@@ -325,7 +330,7 @@ impl Session {
         if !matches!(self.kind, Kind::Replayed(_)) {
             self.apply(vec![Fact::Ended.at(Utc::now().max(self.team.latest()))]);
         }
-        self.derive();
+        self.derive_all();
         if !self.record.close() {
             self.team.apply(&Fact::EventsLost.at(self.team.latest()));
         } else if let Some(run) = self.record.run.as_ref().filter(|_| !matches!(self.kind, Kind::Replayed(_))) {

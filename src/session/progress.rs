@@ -63,7 +63,7 @@ impl Lookout {
         }
 
         // The lead alone is plain Claude Code, which has notifications of its own while it has a terminal.
-        let has_team = team.agents().any(|agent| !agent.id.is_lead() && agent.state.is_busy());
+        let has_team = team.active_agents().any(|agent| !agent.id.is_lead() && agent.state.is_busy());
         self.announces_end |= team.is_busy() && (has_team || !team.is_attached());
         self.progress = self.judge(team, now, has_more_to_do);
         if self.progress == Progress::Finished && std::mem::take(&mut self.announces_end) {
@@ -105,7 +105,7 @@ impl Lookout {
     }
 
     fn judge(&mut self, team: &Team, now: Time, has_more_to_do: bool) -> Progress {
-        let is_anyone = |state: State| team.agents().any(|agent| agent.state == state);
+        let is_anyone = |state: State| team.active_agents().any(|agent| agent.state == state);
         let arrives_by = team.mail.last_queued().map(|sent| sent + MESSAGE_ARRIVES_WITHIN).filter(|by| now < *by);
         if let Some(arrives_by) = arrives_by {
             self.look_again(arrives_by);

@@ -51,6 +51,7 @@ impl Session {
     }
 
     pub(super) fn prove(&mut self, Owed { subject, check: Check { command, setup }, is_own, .. }: Owed) {
+        self.derive_all();
         let Kind::Hosted(hosted) = &self.kind else { return };
         let (evidence, (files, work)) = (self.team.evidence(), self.team.work_on(&subject));
         let root = self.team.main_tree().unwrap_or(&self.setup.project).to_owned();

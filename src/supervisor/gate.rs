@@ -41,11 +41,11 @@ impl WaitingCall {
 impl Supervisor {
     /// Whose calls must not run, even if crew can't be reached.
     pub fn holds(&self, team: &Team) -> Holds {
-        if team.all_are_paused() || self.is_over_budget() || self.stops.cover_everyone() {
+        let Some(stopped) = self.stops.covered().filter(|_| !team.all_are_paused() && !self.is_over_budget()) else {
             return Holds::Everyone;
-        }
-        let is_held = |agent: &&Agent| team.is_paused(agent) || agent.is_stopping() || self.stops.covers(&agent.id);
-        Holds::Only(team.agents().filter(is_held).map(|agent| agent.id.clone()).collect())
+        };
+        let held = team.active_agents().filter(|agent| team.is_paused(agent) || agent.is_stopping());
+        Holds::Only(held.map(|agent| &agent.id).chain(stopped).cloned().collect())
     }
 
     pub(super) fn review_calls(&mut self, team: &Team) {

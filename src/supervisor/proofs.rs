@@ -50,7 +50,8 @@ impl Proofs {
     }
 
     fn owed<'a>(&'a self, team: &'a Team) -> impl Iterator<Item = &'a Owed> {
-        self.ordered.iter().chain(team.evidence().owed.iter().filter(|_| self.is_automatic && team.has_worked()))
+        let unasked: &[Owed] = if self.is_automatic && team.has_worked() { &team.evidence().owed } else { &[] };
+        self.ordered.iter().chain(unasked)
     }
 }
 
@@ -69,27 +70,28 @@ impl Supervisor {
         self.start_next_proof(team);
     }
 
+    /// Whether a script or a call is waiting to hear if work is done.
+    pub fn waits_on_verdicts(&self) -> bool {
+        self.proofs.is_awaited || self.calls.values().any(|call| matches!(call.intent, Intent::Complete(_)))
+    }
+
     fn start_next_proof(&mut self, team: &Team) {
         self.proofs.is_imminent = false;
         if self.proofs.running.is_some() {
             return;
         }
-        let is_awaited =
-            self.proofs.is_awaited || self.calls.values().any(|call| matches!(call.intent, Intent::Complete(_)));
-        let is_quiet = || !team.agents().any(|agent| agent.is_in_turn() && agent.state.is_busy());
         let still_at = team.evidence().last_change.map_or(self.now, |changed| changed + STILL_FOR);
-        for owed in self.proofs.owed(team).cloned().collect::<Vec<_>>() {
+        let all_are_due = self.waits_on_verdicts() || (team.is_quiet() && still_at <= self.now);
+        // What the user has asked for follows a pass too.
+        let is_due = |owed: &&Owed| all_are_due || owed.follows_pass;
+        if team.is_quiet() && !self.proofs.owed(team).all(|owed| is_due(&owed)) {
+            self.proofs.is_imminent = true;
+            self.look_again(still_at);
+        }
+        let mut due: Vec<&Owed> = self.proofs.owed(team).filter(is_due).collect();
+        due.dedup_by(|next, first| next.check == first.check);
+        for owed in due.into_iter().cloned().collect::<Vec<_>>() {
             let is_ordered = self.proofs.ordered.as_ref() == Some(&owed);
-            if !(is_ordered || owed.follows_pass || is_awaited) {
-                if !is_quiet() {
-                    continue;
-                }
-                if self.now < still_at {
-                    self.proofs.is_imminent = true;
-                    self.look_again(still_at);
-                    continue;
-                }
-            }
             if self.proofs.approved.contains(&owed.check) {
                 self.proofs.ordered.take_if(|_| is_ordered);
                 self.proofs.running = Some(owed.subject.clone());

@@ -35,8 +35,12 @@ impl Stops {
         }
     }
 
-    pub fn cover_everyone(&self) -> bool {
-        matches!(self.stopped, Stopped::AllBut(_))
+    /// `None` if everyone was stopped.
+    pub fn covered(&self) -> Option<&HashSet<AgentId>> {
+        match &self.stopped {
+            Stopped::Only(stopped) => Some(stopped),
+            Stopped::AllBut(_) => None,
+        }
     }
 
     pub fn stop(&mut self, agent: &AgentId) {

@@ -218,7 +218,8 @@ pub struct Baseline {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Changes {
-    files: BTreeMap<PathBuf, Shared<FileHistory>>,
+    // Persistent, so that an edit doesn't copy all the other files away from a viewer that shares them.
+    files: imbl::OrdMap<PathBuf, Shared<FileHistory>>,
     trees: BTreeMap<PathBuf, (Time, Shared<Baseline>)>,
     recent: BTreeSet<(Time, PathBuf)>,
     /// Why crew can't tell what is changing in a tree.

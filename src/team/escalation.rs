@@ -1,6 +1,6 @@
 //! What the user can be asked and can answer, and the record of both.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -426,6 +426,8 @@ pub struct Escalation {
 pub struct Escalations {
     asked: BTreeMap<EscalationId, Arc<Escalation>>,
     settled: BTreeMap<EscalationId, (Time, Settlement)>,
+    /// Those that are asked and not settled.
+    open: BTreeSet<EscalationId>,
     pub(super) dialog: Latest<Option<Dialog>>,
 }
 
@@ -433,6 +435,8 @@ impl Escalations {
     pub(super) fn ask(&mut self, mut escalation: Escalation) {
         if self.settled.contains_key(&escalation.id) {
             escalation.ask = escalation.ask.abridged();
+        } else {
+            self.open.insert(escalation.id.clone());
         }
         self.asked.insert(escalation.id.clone(), Arc::new(escalation));
     }
@@ -443,6 +447,7 @@ impl Escalations {
         if self.settled.get(id).is_none_or(|known| rank(at, settlement) < rank(known.0, &known.1)) {
             self.settled.insert(id.clone(), (at, settlement.clone()));
         }
+        self.open.remove(id);
         if let Some(escalation) = self.asked.get_mut(id) {
             Arc::make_mut(escalation).ask = escalation.ask.abridged();
         }
@@ -451,6 +456,10 @@ impl Escalations {
     /// Every escalation, with when and how it was settled if it has been.
     pub fn all(&self) -> impl Iterator<Item = (&Arc<Escalation>, Option<&(Time, Settlement)>)> {
         self.asked.values().map(|escalation| (escalation, self.settled.get(&escalation.id)))
+    }
+
+    pub(super) fn unsettled(&self) -> impl Iterator<Item = &Arc<Escalation>> {
+        self.open.iter().filter_map(|id| self.asked.get(id))
     }
 
     /// Whether this client says when its own dialogs open and close.

@@ -13,11 +13,13 @@ mod assignments;
 mod authorship;
 mod background;
 mod changes;
+mod deriving;
 mod doing;
 mod escalation;
 mod event;
 mod evidence;
 mod latest;
+mod launches;
 mod mail;
 mod naming;
 mod proof;
@@ -42,6 +44,7 @@ pub use assignments::TaskRow;
 pub use authorship::Place;
 pub use background::Background;
 pub use changes::{Baseline, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
+pub use deriving::Weighed;
 pub use doing::Doing;
 pub use escalation::{
     Answer, Ask, Choice, Detail, Dialog, Escalation, Escalations, Form, Question, Rule, Settlement, Snag, SnagKind,
@@ -62,8 +65,10 @@ pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
 pub use turns::{Outage, Turn, Turns};
 pub use usage::{Limit, LimitWindow, Totals, Usage};
 
+use deriving::Outdated;
 use evidence::Sources;
 use latest::Latest;
+use launches::Boundary;
 use shared::Shared;
 use usage::Response;
 
@@ -75,13 +80,6 @@ const CHECKER_ENTRIES_KEPT: usize = 3_000;
 
 /// What every reading of a run says if it [has lost events](Team::has_lost_events).
 pub const INCOMPLETE: &str = "this run's record is incomplete, so a later verdict or change may be missing from it";
-
-/// Ordered so that of two at the same instant, the ending counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Boundary {
-    Launch { teams: bool },
-    End,
-}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Team {
@@ -108,23 +106,18 @@ pub struct Team {
     opening: Option<(Time, String)>,
     sources: Shared<Sources>,
     latest: Time,
+    /// When the latest report, workflow file or proof came.
+    latest_source: Time,
+    /// When a file was last edited or changed.
+    latest_edit: Time,
 
     // Set by `derive`.
-    roster: Vec<AgentId>,
+    roster: Shared<Vec<AgentId>>,
+    active: Vec<AgentId>,
     queue: Vec<Arc<Escalation>>,
-    totals: Totals,
+    totals: Shared<Totals>,
     evidence: Shared<Evidence>,
     outdated: Outdated,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-struct Outdated {
-    order: bool,
-    states: bool,
-    /// Those who have only begun or ended calls. That seldom changes anyone's state.
-    callers: BTreeSet<AgentId>,
-    totals: bool,
-    evidence: bool,
 }
 
 /// A rule's refusal or warning.
@@ -149,22 +142,7 @@ impl Team {
     pub fn apply(&mut self, Event { at, fact }: &Event) {
         let at = *at;
         self.latest = self.latest.max(at);
-        match fact {
-            Fact::Called { agent, .. } | Fact::Returned { agent, .. } => {
-                _ = self.outdated.callers.insert(agent.clone())
-            }
-            _ => self.outdated.states = true,
-        }
-        self.outdated.order |= matches!(fact, Fact::Profile { .. });
-        self.outdated.totals |= matches!(
-            fact,
-            Fact::Responded { .. } | Fact::Metered { .. } | Fact::Ledger { .. } | Fact::Statement { .. }
-        );
-        let began = match fact {
-            Fact::Returned { agent, id, .. } => self.agent(agent).and_then(|agent| agent.activity.began(id)),
-            _ => None,
-        };
-        self.outdated.evidence |= self.sources.notice(began.unwrap_or(at), fact);
+        self.note_what_is_outdated(at, fact);
         match fact {
             Fact::Launched { project, teams } => {
                 self.mark(at, Boundary::Launch { teams: *teams });
@@ -286,11 +264,6 @@ impl Team {
         }
     }
 
-    fn mark(&mut self, at: Time, boundary: Boundary) {
-        let known = self.launches.entry(at).or_insert(boundary);
-        *known = boundary.max(*known);
-    }
-
     fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
         self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived || known.is_double);
         let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at).into());
@@ -307,28 +280,15 @@ impl Team {
         agent
     }
 
-    /// Brings everything that is derived up to date. Call it after a batch of events, before reading.
-    pub fn derive(&mut self) {
-        let outdated = std::mem::take(&mut self.outdated);
-        if outdated.order {
-            self.order_and_name();
-        }
-        if outdated.states || outdated.order || !outdated.callers.iter().all(|caller| self.works_on(caller)) {
-            self.derive_queue();
-            self.derive_states();
-        }
-        if outdated.totals {
-            self.usage.forget_old_responses();
-            self.totals = self.usage.totals();
-        }
-        if outdated.evidence || outdated.order {
-            self.evidence = self.weigh_evidence().into();
-        }
-    }
-
     /// The lead, then the others in order of arrival under their parents.
     pub fn agents(&self) -> impl DoubleEndedIterator<Item = &Agent> + Clone {
         self.roster.iter().filter_map(|id| self.agent(id))
+    }
+
+    /// The same, less those that have finished and are not paused. A long run has few, so what is done at each call
+    /// goes through these.
+    pub fn active_agents(&self) -> impl DoubleEndedIterator<Item = &Agent> + Clone {
+        self.active.iter().filter_map(|id| self.agent(id))
     }
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
@@ -425,88 +385,8 @@ impl Team {
         self.opening.as_ref().map(|(_, text)| text.as_str())
     }
 
-    pub fn is_live(&self) -> bool {
-        matches!(self.launches.values().next_back(), Some(Boundary::Launch { .. }))
-    }
-
-    pub fn teams_are_on(&self) -> bool {
-        self.launches.values().rfind(|boundary| **boundary != Boundary::End) == Some(&Boundary::Launch { teams: true })
-    }
-
-    /// When the run began. A resumed run began with its first launch.
-    pub fn started(&self) -> Option<Time> {
-        self.launches.keys().next().copied()
-    }
-
-    /// When the latest launch began.
-    pub fn launched(&self) -> Option<Time> {
-        self.launches.iter().rfind(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
-    }
-
-    /// When it ended, unless it is still going.
-    pub fn ended(&self) -> Option<Time> {
-        self.launches.last_key_value().filter(|(_, boundary)| **boundary == Boundary::End).map(|(at, _)| *at)
-    }
-
     /// The time of the newest event.
     pub fn latest(&self) -> Time {
         self.latest
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.agents.values().any(|agent| agent.state.is_busy() && agent.turns.current().is_some())
-    }
-
-    /// Whether anyone has had a turn in this launch.
-    pub fn has_worked(&self) -> bool {
-        self.agents().any(|agent| self.has_worked_in_launch(agent))
-    }
-
-    /// The agents of this launch whose last turn ended in an error.
-    pub fn failed_agents(&self) -> impl Iterator<Item = &Agent> {
-        self.agents().filter(|agent| agent.state == State::Failed && self.has_worked_in_launch(agent))
-    }
-
-    pub fn has_worked_in_launch(&self, agent: &Agent) -> bool {
-        agent.turns.last_step().is_some_and(|step| Some(step) >= self.launched())
-    }
-
-    /// Whether its next tool call is to be held.
-    pub fn is_paused(&self, agent: &Agent) -> bool {
-        self.paused_since(agent).is_some()
-    }
-
-    /// The later of its own and the team's setting counts. A hang-up pauses it too, unless it was resumed since.
-    pub fn paused_since(&self, agent: &Agent) -> Option<Time> {
-        let chosen = agent.paused.timed().max(self.all_paused.timed());
-        let by_hang_up = self.hung_up_at().filter(|hung_up| chosen.is_none_or(|(at, _)| at <= *hung_up));
-        self.on_since(chosen).or(by_hang_up)
-    }
-
-    pub fn all_are_paused(&self) -> bool {
-        self.on_since(self.all_paused.timed()).is_some() || self.hung_up_at().is_some()
-    }
-
-    /// When the terminal went away, if the team is still paused because of that.
-    pub fn hung_up_at(&self) -> Option<Time> {
-        self.on_since(self.hung_up.timed())
-    }
-
-    /// Whether a terminal shows the run.
-    pub fn is_attached(&self) -> bool {
-        // Runs that could not be detached don't say so.
-        self.is_live() && (self.attached.get().is_none() || self.on_since(self.attached.timed()).is_some())
-    }
-
-    /// Whether ending the run now would lose a turn, a teammate or an open escalation.
-    pub fn has_something_to_lose(&self) -> bool {
-        let has_teammate = self.agents().any(|agent| agent.kind == Kind::Teammate && agent.can_be_stopped());
-        self.is_busy() || has_teammate || !self.queue.is_empty()
-    }
-
-    /// When a switch was turned on, if it is on. A switch lasts no longer than its launch.
-    fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
-        let (at, is_on) = switch?;
-        (*is_on && Some(at) >= self.launched() && self.is_live()).then_some(at)
     }
 }

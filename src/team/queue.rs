@@ -6,9 +6,8 @@ use super::{AgentId, Answer, Ask, CallId, Escalation, Settlement, Team, Time};
 
 impl Team {
     pub(super) fn derive_queue(&mut self) {
-        let unsettled = self.escalations.all().filter(|(_, settled)| settled.is_none());
         let mut queue: Vec<Arc<Escalation>> =
-            unsettled.map(|(escalation, _)| escalation).filter(|asked| self.still_waits(asked)).cloned().collect();
+            self.escalations.unsettled().filter(|asked| self.still_waits(asked)).cloned().collect();
         queue.extend(self.unexplained_dialog(&queue).map(Arc::new));
         queue.sort_by(|one, other| (one.at, &one.id).cmp(&(other.at, &other.id)));
         self.queue = queue;

@@ -3,23 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::naming::{self, Names};
-use super::{Agent, AgentId, Ask, Kind, SnagKind, State, Team, Time, Turn};
+use super::{Agent, AgentId, Ask, Kind, Shared, SnagKind, State, Team, Time, Turn};
 
 impl Team {
     pub(super) fn derive_states(&mut self) {
-        let mut asking: HashMap<AgentId, Time> = HashMap::new();
-        // An agent that has failed still reads so while the user is asked what to do about it.
-        let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
-        for escalation in self.queue.iter().filter(|open| !is_outage(&open.ask)) {
-            asking.entry(escalation.agent.clone()).or_insert(escalation.at);
-        }
         let launched = self.launched();
         // Children first: a parent waits for as long as one of them is busy.
         let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
         for id in self.roster.iter().rev() {
             let Some(agent) = self.agents.get(id) else { continue };
             let children = busy_children.get(id).copied().unwrap_or(0);
-            let (state, since, waits_for) = self.state_of(agent, asking.get(id).copied(), children);
+            let (state, since, waits_for) = self.state_of(agent, children);
             if state.is_busy() && !id.is_lead() {
                 *busy_children.entry(self.parent_of(agent)).or_default() += 1;
             }
@@ -33,6 +27,17 @@ impl Team {
                 (agent.state, agent.since, agent.waits_for, agent.stop_asked) = derived;
             }
         }
+        let is_active = |agent: &&Agent| {
+            agent.id.is_lead() || !matches!(agent.state, State::Done | State::Stopped) || self.is_paused(agent)
+        };
+        self.active = self.agents().filter(is_active).map(|agent| agent.id.clone()).collect();
+    }
+
+    /// Since when it has been waiting for the user.
+    fn asking_since(&self, agent: &AgentId) -> Option<Time> {
+        // An agent that has failed still reads so while the user is asked what to do about it.
+        let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
+        self.queue.iter().find(|open| open.agent == *agent && !is_outage(&open.ask)).map(|open| open.at)
     }
 
     fn parent_of(&self, agent: &Agent) -> AgentId {
@@ -62,7 +67,7 @@ impl Team {
             }
         }
 
-        self.roster.clear();
+        self.roster = Shared::default();
         for (id, depth, Names { arrival, name, label }) in rows {
             if let Some(agent) = self.agents.get_mut(&id)
                 && (agent.depth, agent.arrival, &agent.name, &agent.label) != (depth, arrival, &name, &label)
@@ -101,17 +106,15 @@ impl Team {
         self.launches.range(last_step..).map(|(at, _)| *at).find(|at| *at > last_step)
     }
 
-    /// Whether it was working and still is, with nothing in the queue that its calls could bear on.
-    pub(super) fn works_on(&self, id: &AgentId) -> bool {
-        let is_unchanged = |agent: &Agent| {
-            agent.state == State::Working
-                && self.state_of(agent, None, agent.waits_for) == (State::Working, agent.since, agent.waits_for)
-        };
-        self.queue.is_empty() && self.agent(id).is_some_and(is_unchanged)
+    /// Whether it is in the middle of a turn, in the state that it had.
+    pub(super) fn keeps_its_state(&self, id: &AgentId) -> bool {
+        let Some(agent) = self.agent(id) else { return false };
+        // In a turn, all that it waits for is children.
+        agent.is_in_turn() && self.state_of(agent, agent.waits_for) == (agent.state, agent.since, agent.waits_for)
     }
 
-    fn state_of(&self, agent: &Agent, asking: Option<Time>, busy_children: usize) -> (State, Time, usize) {
-        let turn = agent.turns.current();
+    fn state_of(&self, agent: &Agent, busy_children: usize) -> (State, Time, usize) {
+        let (turn, asking) = (agent.turns.current(), self.asking_since(&agent.id));
         if let Some(end) = self.outlived(agent) {
             return match (agent.kind, turn) {
                 (Kind::Lead, _) if self.is_live() => (asking.map_or(State::Idle, |_| State::NeedsYou), end, 0),

@@ -98,7 +98,7 @@ impl Watchdog {
 
     pub fn survey(&mut self, team: &Team, now: Time, excuses: &Excuses) -> Survey {
         let mut survey = Survey::default();
-        for agent in team.agents().filter(|agent| agent.state.is_busy() && !agent.is_stopping()) {
+        for agent in team.active_agents().filter(|agent| agent.state.is_busy() && !agent.is_stopping()) {
             if let Some(snag) = loop_of(team, agent, self.settings.repeats) {
                 survey.snags.push((agent.id.clone(), snag));
             }

@@ -46,7 +46,7 @@ fn stands_still(team: &Team) -> bool {
     let has_team = team.agents().any(|agent| !agent.id.is_lead() && team.has_worked_in_launch(agent));
     let is_explained =
         team.failed_agents().next().is_some() || team.queue().iter().any(|open| !matches!(open.ask, Ask::Stuck(_)));
-    (has_team || !team.is_attached()) && !is_explained && !team.agents().any(is_at_work)
+    (has_team || !team.is_attached()) && !is_explained && !team.active_agents().any(is_at_work)
 }
 
 fn task_line(team: &Team, task: &Task) -> String {
@@ -72,7 +72,7 @@ fn orphan(team: &Team, task: &Task, excuses: &Excuses) -> Option<Words> {
         // A task is often given to a teammate before that is started, and a subagent can sign with any name.
         None => {
             task.status == TaskStatus::InProgress
-                && !team.agents().any(|agent| agent.kind == Kind::Subagent && is_at_work(agent))
+                && !team.active_agents().any(|agent| agent.kind == Kind::Subagent && is_at_work(agent))
                 && team.agents().any(|agent| agent.kind == Kind::Teammate)
         }
     };

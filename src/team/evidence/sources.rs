@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use super::Picture;
 use super::requests::is_another_task;
-use crate::team::changes::CLOCK_SLACK;
 use crate::team::latest::Latest;
-use crate::team::{AgentId, Fact, Time};
-use crate::team::{ProofOutcome, ProofRun};
+use crate::team::{AgentId, ProofOutcome, ProofRun, Time};
 use crate::workflow::brief::{self, Brief};
 use crate::workflow::config::{self, TeamConfig};
 use crate::workflow::consensus::{self, Consensus};
@@ -87,8 +85,6 @@ pub struct Sources {
     pub(super) proofs: BTreeMap<(String, Time), Arc<ProofRun>>,
     /// The changed files that the latest commit has taken, and those that it has left out.
     pub(super) commit: Latest<(Vec<PathBuf>, Vec<PathBuf>)>,
-    /// When the latest report, file, change or proof came.
-    newest: Time,
 }
 
 impl Sources {
@@ -158,48 +154,16 @@ impl Sources {
         self.reporters.contains(agent)
     }
 
-    /// Whether the evidence must be weighed again for a fact that began `at`. Most facts of a busy team leave it alone.
-    pub fn notice(&mut self, at: Time, fact: &Fact) -> bool {
-        if matches!(
-            fact,
-            Fact::Reported { .. }
-                | Fact::Filed { .. }
-                | Fact::Document { .. }
-                | Fact::Picture { .. }
-                | Fact::Proof(_)
-                | Fact::Edited { .. }
-                | Fact::Changed { .. }
-        ) {
-            self.newest = self.newest.max(at);
-        }
-        // What an agent does bears only on the reports, files and changes that come after it.
-        let is_early = at <= self.newest + CLOCK_SLACK;
-        let any = !(self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty());
-        match fact {
-            Fact::Reported { .. }
-            | Fact::Requested { .. }
-            | Fact::Document { .. }
-            | Fact::Picture { .. }
-            | Fact::Filed { .. }
-            | Fact::Proof(_) => true,
-            Fact::Settled { settlement: crate::team::Settlement::User(_), .. } | Fact::Committed { .. } => any,
-            Fact::Launched { .. }
-            | Fact::Ended
-            | Fact::EventsLost
-            | Fact::ReportFlagged { .. }
-            | Fact::Profile { .. }
-            | Fact::Edited { .. }
-            | Fact::Baseline { .. }
-            | Fact::LostSight { .. }
-            | Fact::Omitted { .. }
-            | Fact::Changed { .. } => any,
-            Fact::Said { agent, .. } => self.has_reported(agent),
-            Fact::Called { call, .. } => any && is_early && call.command().is_some(),
-            Fact::Returned { .. } => any && is_early,
-            Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } => self.has_reported(agent) || (any && is_early),
-            Fact::Task { .. } => !self.documents.is_empty(),
-            _ => false,
-        }
+    pub fn has_documents(&self) -> bool {
+        !self.documents.is_empty()
+    }
+
+    pub fn is_document(&self, path: &Path) -> bool {
+        self.documents.contains_key(path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty()
     }
 }
 

@@ -92,6 +92,29 @@ fn a_checked_pass_is_proof_until_its_author_takes_it_back() {
 }
 
 #[test]
+fn edits_can_be_weighed_elsewhere_and_an_overtaken_weighing_is_dropped() {
+    let mut team = team([brief("T1", "Filter"), checked("qa", PASS)]);
+    let then = |team: &mut Team, facts: Vec<Fact>| {
+        for fact in facts {
+            team.apply(&fact.at(team.latest() + TimeDelta::minutes(1)));
+        }
+        team.derive_but_for_edits();
+    };
+    let holds = |team: &Team| team.evidence().verdicts().last().unwrap().holds();
+    then(&mut team, during("dev", "make", change("src/a.js")));
+    assert_eq!((holds(&team), team.has_unweighed_edits()), (true, true));
+    let weigh = team.hand_over_weighing().unwrap();
+    team.take_weighed(weigh());
+    assert_eq!((holds(&team), team.has_unweighed_edits()), (false, false));
+
+    then(&mut team, change("src/b.js"));
+    let weigh = team.hand_over_weighing().unwrap();
+    then(&mut team, checked("other", PASS));
+    team.take_weighed(weigh());
+    assert_eq!((holds(&team), team.evidence().verdicts().count()), (true, 2));
+}
+
+#[test]
 fn replacing_one_brief_does_not_hide_anothers_failure() {
     let failed = [brief("T1", "Filter"), brief("T2", "Picker"), checked("first", "T2: FAIL")].concat();
     assert_eq!(shortfalls([failed, brief("T1", "Export"), checked("qa", PASS)]), "T2 has no verdict");

@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng, TestRunner
 use super::*;
 
 const AGENTS: [&str; 4] = ["lead", "ann", "qa", "helper"];
-const KINDS: usize = 34;
+const KINDS: usize = 37;
 
 /// One report of something. There are few ids and few times, so that reports often repeat, disagree and tie.
 #[derive(Debug, Clone, Copy)]
@@ -121,6 +121,15 @@ impl Report {
                 let brief = format!("# T{nth}: Work\nowner: ann\n\nGoal: work.\nFiles: a.rs\nRun: `cargo test`\n");
                 Fact::Document { path: format!("/shop/.team/tasks/T{nth}.md").into(), text: flag.then_some(brief) }
             }
+            33 | 34 => {
+                let version = |nth: usize| Some(nth.to_string().as_str().into());
+                let change = FileChange {
+                    before: version(0),
+                    after: version(self.second as usize % 3),
+                    ..FileChange::default()
+                };
+                Fact::Changed { root: "/shop".into(), path: format!("{}.rs", ["a", "b"][nth]).into(), change }
+            }
             _ => Fact::Edited { agent, call: call.into(), path: "/shop/a.rs".into(), patch: format!("+{variant}") },
         };
         fact.at(second(self.second))
@@ -146,10 +155,19 @@ fn every_interleaving_ends_in_the_same_team() {
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&arrivals(), |(happened, arriving)| {
         let mut team = Team::default();
+        let mut weighing = None;
         for (report, settles) in arriving {
             team.apply(&report.event());
-            if settles {
-                team.derive();
+            match report.variant % 3 {
+                _ if !settles => {}
+                0 => team.derive(),
+                _ => {
+                    team.derive_but_for_edits();
+                    match weighing.take() {
+                        Some(weighed) => team.take_weighed(weighed),
+                        None => weighing = team.hand_over_weighing().map(|weigh| weigh()),
+                    }
+                }
             }
         }
         team.derive();
