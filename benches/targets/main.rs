@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that can't be set up fails by panicking")]
 
+mod caller;
 mod detached;
 mod figures;
 mod gate;
@@ -49,6 +50,10 @@ const ROWS: &[(&str, fn())] = &[
 ];
 
 fn main() -> ExitCode {
+    if let Some(socket) = std::env::var_os(caller::VARIABLE) {
+        caller::run(socket.as_ref());
+        return ExitCode::SUCCESS;
+    }
     if std::env::var_os(lead::VARIABLE).is_some() {
         lead::run();
         return ExitCode::SUCCESS;

@@ -4,37 +4,65 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::figures::{figure, in_turns, milliseconds, target};
+use crate::caller::Caller;
+use crate::figures::{figure, in_turns, target};
 use crate::lead;
 use crate::stage::Stage;
 use crate::stage::rows::{command_hook, hook, with};
 use crate::stage::script::{brief, pass};
-use crate::stage::stand_in::StandIn;
+use crate::tty::Tty;
 
 const TASKS: [usize; 2] = [40, 400];
 /// What two runs of the same size can differ by.
 const NOISE: f64 = 1.25;
 
-/// An agent of one of crew's roles, whose hooks the stand-in makes.
-struct Worker<'a> {
+/// A run, and the agent whose hooks are being made.
+struct Run<'a> {
     stage: &'a Stage,
-    claude: &'a StandIn<'a>,
-    id: String,
-    role: &'static str,
+    caller: Caller,
+    crew: Tty,
+    agent: Value,
 }
 
-impl Worker<'_> {
-    fn send(&self, payload: Value) -> f64 {
-        let payload = with(payload, json!({ "agent_id": self.id, "agent_type": self.role }));
-        milliseconds(|| self.claude.acknowledged(&payload))
+impl<'a> Run<'a> {
+    /// Each task has a developer and a checker of its own.
+    fn with_verified_tasks(stage: &'a Stage, tasks: usize) -> Self {
+        let (crew, claude) = lead::start(stage);
+        let mut run = Self { stage, caller: Caller::of_crew(&claude), crew, agent: Value::Null };
+        for nth in 1..=tasks {
+            let (task, file) = (format!("T{nth}"), format!("part{nth}.js"));
+            stage
+                .write(format!(".team/tasks/{task}.md"), brief(&task, "Totals", "crew:dev-backend", &file, "npm test"));
+            run.start(&format!("dev{nth}"), "crew:dev-backend");
+            run.edit(&format!("edit{nth}"), &file);
+            run.send(hook("SubagentStop", json!({})));
+            run.start(&format!("qa{nth}"), "crew:qa");
+            run.command(&format!("check{nth}"), "npm test");
+            run.send(hook("SubagentStop", json!({ "last_assistant_message": pass(&task, "npm test") })));
+            run.crew.read_for(Duration::from_millis(1));
+        }
+        // crew asks whether it may run the check, so the calls are made while something waits in the queue.
+        stage.until("every verdict", |status| status["evidence"].as_array().unwrap().len() == tasks);
+        run.start("dev", "crew:dev-backend");
+        run
     }
 
-    /// How long it waited for crew, before and after the call.
-    fn run(&self, call: &str, command: &str) -> f64 {
-        ["PreToolUse", "PostToolUse"].map(|event| self.send(command_hook(event, "", call, command))).iter().sum()
+    fn start(&mut self, agent: &str, role: &str) {
+        self.agent = json!({ "agent_id": agent, "agent_type": role });
+        self.send(hook("SubagentStart", json!({})));
     }
 
-    fn edit(&self, call: &str, file: &str) -> f64 {
+    fn send(&mut self, payload: Value) -> f64 {
+        self.caller.time(&with(payload, self.agent.clone()))
+    }
+
+    /// How long the agent waited for crew, before and after the call.
+    fn command(&mut self, call: &str, command: &str) -> f64 {
+        let before = self.send(command_hook("PreToolUse", "", call, command));
+        before + self.send(command_hook("PostToolUse", "", call, command))
+    }
+
+    fn edit(&mut self, call: &str, file: &str) -> f64 {
         let input = json!({ "file_path": self.stage.project.join(file), "content": call });
         let fields = json!({ "tool_name": "Write", "tool_use_id": call, "tool_input": input });
         let before = self.send(hook("PreToolUse", fields.clone()));
@@ -43,39 +71,15 @@ impl Worker<'_> {
     }
 }
 
-/// Each task has a developer and a checker of its own.
-fn verify(stage: &Stage, claude: &StandIn, nth: usize) {
-    let (task, file) = (format!("T{nth}"), format!("part{nth}.js"));
-    stage.write(format!(".team/tasks/{task}.md"), brief(&task, "Totals", "crew:dev-backend", &file, "npm test"));
-    let [dev, qa] =
-        ["crew:dev-backend", "crew:qa"].map(|role| Worker { stage, claude, id: format!("{}{nth}", &role[5..7]), role });
-    dev.send(hook("SubagentStart", json!({})));
-    dev.edit(&dev.id, &file);
-    dev.send(hook("SubagentStop", json!({})));
-    qa.send(hook("SubagentStart", json!({})));
-    qa.run(&qa.id, "npm test");
-    qa.send(hook("SubagentStop", json!({ "last_assistant_message": pass(&task, "npm test") })));
-}
-
 pub fn per_call() {
     let stages = TASKS.map(|_| lead::stage());
-    let mut runs = stages.each_ref().map(lead::start);
-    for ((stage, (crew, claude)), tasks) in stages.iter().zip(&mut runs).zip(TASKS) {
-        for nth in 1..=tasks {
-            verify(stage, claude, nth);
-            crew.read_for(Duration::from_millis(1));
-        }
-        // crew asks whether it may run the check, so the calls are made while something waits in the queue.
-        stage.until("every verdict", |status| status["evidence"].as_array().is_some_and(|all| all.len() == tasks));
-        Worker { stage, claude, id: "dev".into(), role: "dev" }.send(hook("SubagentStart", json!({})));
-    }
+    let mut runs = [0, 1].map(|nth| Run::with_verified_tasks(&stages[nth], TASKS[nth]));
     let mut calls = 0..;
-    for kind in ["a command", "an edit"] {
-        let [few, many] = in_turns(500, |run| {
-            let ((crew, claude), call) = (&mut runs[run], format!("call{}", calls.next().unwrap()));
-            crew.read_for(Duration::from_millis(5));
-            let dev = Worker { stage: &stages[run], claude, id: "dev".into(), role: "dev" };
-            if kind == "an edit" { dev.edit(&call, "next.js") } else { dev.run(&call, &format!("make {call}")) }
+    for (kind, is_edit) in [("a command", false), ("an edit", true)] {
+        let [few, many] = in_turns(500, |nth| {
+            let (run, call) = (&mut runs[nth], format!("call{}", calls.next().unwrap()));
+            run.crew.read_for(Duration::from_millis(5));
+            if is_edit { run.edit(&call, "next.js") } else { run.command(&call, &format!("make {call}")) }
         });
         figure(&format!("{kind}'s two hooks, median: with 40 verified tasks"), few.median(), "ms");
         figure(&format!("{kind}'s two hooks, median: with 400"), many.median(), "ms");

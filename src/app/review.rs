@@ -32,12 +32,16 @@ pub struct Review {
 impl App {
     /// The files in the list, after the filter.
     pub fn change_rows(&self) -> Vec<&FileSummary> {
-        let files = self.review.listing.iter().flat_map(|listing| &listing.files);
+        let Some(listing) = &self.review.listing else { return Vec::new() };
+        // This is asked several times a frame, of however many files.
+        if self.filter.is_empty() {
+            return listing.files.iter().collect();
+        }
         let words = |file: &FileSummary| {
             let authors = file.authors.iter().map(|(cause, ..)| self.team.cause_in_words(cause));
             authors.fold(self.team.show_path(&file.path), |words, author| format!("{words} {author}"))
         };
-        files.filter(|file| self.passes(View::Changes, || words(file))).collect()
+        listing.files.iter().filter(|file| self.passes(View::Changes, || words(file))).collect()
     }
 
     fn selected_file(&self) -> Option<PathBuf> {

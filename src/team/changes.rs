@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
@@ -221,7 +222,8 @@ pub struct Changes {
     // Persistent, so that an edit doesn't copy all the other files away from a viewer that shares them.
     files: imbl::OrdMap<PathBuf, Shared<FileHistory>>,
     trees: BTreeMap<PathBuf, (Time, Shared<Baseline>)>,
-    recent: BTreeSet<(Time, PathBuf)>,
+    /// Copies, because the watchdog goes through them at every call.
+    recent: imbl::OrdMap<(Time, PathBuf), Arc<FileChange>>,
     /// Why crew can't tell what is changing in a tree.
     faults: BTreeMap<PathBuf, Latest<Option<String>>>,
     /// What each undo took back, in words, and whether it has been taken back in turn.
@@ -256,9 +258,9 @@ impl Changes {
     }
 
     pub(super) fn change(&mut self, at: Time, path: PathBuf, change: FileChange) {
-        self.recent.insert((at, path.clone()));
+        self.recent.insert((at, path.clone()), FileChange { patch: String::new(), ..change.clone() }.into());
         if self.recent.len() > RECENT_KEPT {
-            self.recent.pop_first();
+            self.recent = self.recent.without_min().1;
         }
         let on_disk = &mut self.history(path).on_disk;
         on_disk.insert(at, change);
@@ -288,8 +290,7 @@ impl Changes {
 
     /// The last few changes to any file, newest first.
     pub fn recent(&self) -> impl Iterator<Item = (Time, &Path, &FileChange)> {
-        let newest_first = self.recent.iter().rev();
-        newest_first.filter_map(|(at, path)| Some((*at, path.as_path(), self.files.get(path)?.on_disk.get(at)?)))
+        self.recent.iter().rev().map(|((at, path), change)| (*at, path.as_path(), &**change))
     }
 
     pub fn file(&self, path: &Path) -> Option<&FileHistory> {

@@ -1,7 +1,6 @@
-//! Draws on a terminal and reads from it. Reading, and writing what it can't take at once, each have a thread, so the
-//! loop never waits. Raw mode is for the process that the terminal belongs to.
+//! Draws on a terminal and reads from it. What it can't take at once is written by a thread, so the loop never waits.
+//! Raw mode is for the process that the terminal belongs to.
 
-use std::io::{PipeReader, PipeWriter};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,10 +14,11 @@ use ratatui::layout::{Rect, Size};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fd::OwnedFd;
 use rustix::io::Errno;
-use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::input::{Input, Parser, Report};
+use super::keyboard::Keyboard;
 use super::modes::{self, InputModes};
 use super::painter::{Cursor, Painter};
 use super::{Traits, Tty, Window};
@@ -34,12 +34,6 @@ pub enum FromTerminal {
     Input(Vec<Input>),
     /// The terminal has taken the last frame, and is ready for another.
     Ready,
-    Closed,
-}
-
-enum FromThread {
-    Read(Vec<u8>),
-    Written,
     Closed,
 }
 
@@ -64,18 +58,17 @@ pub struct Display {
     asking_until: Option<Instant>,
     queued: Vec<u8>,
     is_writing: bool,
-    /// Closing it ends the reading thread, which must take no key that is meant for the shell.
-    reading: Option<PipeWriter>,
+    has_left: bool,
+    keyboard: Keyboard,
     direct: Option<OwnedFd>,
     writer: mpsc::Sender<Job>,
-    threads: Receiver<FromThread>,
+    written: UnboundedReceiver<()>,
 }
 
 impl Display {
     /// The terminal must be in raw mode.
     pub fn open(tty: Arc<Tty>, window: &Window, mouse: bool) -> Result<Self> {
-        let (stopped, reading) = std::io::pipe()?;
-        let (to_loop, threads) = channel(16);
+        let (to_loop, written) = unbounded_channel();
         let (writer, jobs) = mpsc::channel();
         let mut display = Self {
             traits: Traits::default(),
@@ -91,10 +84,11 @@ impl Display {
             asking_until: None,
             queued: Vec::new(),
             is_writing: false,
-            reading: Some(reading),
+            has_left: false,
+            keyboard: Keyboard::open(&tty)?,
             direct: tty.open_without_blocking().ok(),
             writer,
-            threads,
+            written,
         };
         // NO_COLOR is for the theme and for the lead to honour, each in its own part of the screen.
         crossterm::style::force_color_output(true);
@@ -104,9 +98,7 @@ impl Display {
         display.send(modes::enter(mouse).as_bytes());
         display.ask();
         display.flush();
-        let (written_to, from_writer) = (tty.clone(), to_loop.clone());
-        thread::spawn(move || write(&written_to, &jobs, &from_writer));
-        thread::spawn(move || read(&tty, &stopped, &to_loop));
+        thread::spawn(move || write(&tty, &jobs, &to_loop));
         Ok(display)
     }
 
@@ -116,8 +108,7 @@ impl Display {
         while self.is_asking() && !matches!(self.next().await, FromTerminal::Closed) {
             self.flush();
         }
-        self.reading = None;
-        self.threads.close();
+        self.has_left = true;
         let (done, written) = oneshot::channel();
         let bytes = [std::mem::take(&mut self.queued), modes::LEAVE.into()].concat();
         let _ = self.writer.send(Job { bytes, done: Some(done) });
@@ -148,20 +139,25 @@ impl Display {
     /// Waits for something to happen. It is safe to cancel.
     pub async fn next(&mut self) -> FromTerminal {
         let deadline = self.unfinished_until.into_iter().chain(self.asking_until).min();
-        let message = match deadline {
-            Some(deadline) => tokio::time::timeout_at(deadline.into(), self.threads.recv()).await.ok(),
-            None => Some(self.threads.recv().await),
+        let overdue = async {
+            match deadline {
+                Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+                None => std::future::pending().await,
+            }
         };
-        let inputs = match message {
-            Some(Some(FromThread::Read(bytes))) => self.parser.feed(&bytes),
-            Some(Some(FromThread::Written)) => {
+        let inputs = tokio::select! {
+            biased;
+            Some(()) = self.written.recv() => {
                 self.is_writing = false;
                 return FromTerminal::Ready;
             }
-            Some(Some(FromThread::Closed)) => return FromTerminal::Closed,
-            Some(None) => std::future::pending().await,
-            None if deadline == self.unfinished_until => self.parser.give_up_waiting(),
-            None => {
+            read = self.keyboard.read() => match read {
+                Some(bytes) => self.parser.feed(bytes),
+                None => return FromTerminal::Closed,
+            },
+            () = overdue => if deadline == self.unfinished_until {
+                self.parser.give_up_waiting()
+            } else {
                 self.asking_until = None;
                 return FromTerminal::Input(Vec::new());
             }
@@ -239,32 +235,13 @@ impl Display {
 
 impl Drop for Display {
     fn drop(&mut self) {
-        if self.reading.is_some() {
+        if !self.has_left {
             self.tty.reset();
         }
     }
 }
 
-fn read(tty: &Tty, stopped: &PipeReader, to_loop: &Sender<FromThread>) {
-    let mut buffer = vec![0; 64 * 1024];
-    loop {
-        let mut ready = [PollFd::new(stopped, PollFlags::IN), PollFd::new(&tty.input, PollFlags::IN)];
-        if poll(&mut ready, None).is_err() {
-            continue;
-        }
-        if !ready[0].revents().is_empty() {
-            return;
-        }
-        match rustix::io::read(&tty.input, &mut buffer) {
-            Ok(length @ 1..) if to_loop.blocking_send(FromThread::Read(buffer[..length].to_vec())).is_ok() => {}
-            Err(Errno::INTR | Errno::AGAIN) => {}
-            _ => break,
-        }
-    }
-    let _ = to_loop.blocking_send(FromThread::Closed);
-}
-
-fn write(tty: &Tty, jobs: &mpsc::Receiver<Job>, to_loop: &Sender<FromThread>) {
+fn write(tty: &Tty, jobs: &mpsc::Receiver<Job>, to_loop: &UnboundedSender<()>) {
     for Job { bytes, done } in jobs {
         let mut rest = &bytes[..];
         while !rest.is_empty() {
@@ -277,7 +254,7 @@ fn write(tty: &Tty, jobs: &mpsc::Receiver<Job>, to_loop: &Sender<FromThread>) {
         }
         match done {
             Some(done) => _ = done.send(()),
-            None => _ = to_loop.blocking_send(FromThread::Written),
+            None => _ = to_loop.send(()),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod display;
 mod editor;
 pub mod input;
+mod keyboard;
 mod modes;
 mod painter;
 mod traits;

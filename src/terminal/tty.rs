@@ -50,14 +50,23 @@ impl Tty {
     /// Opens it afresh, so that not blocking is crew's own affair and never the shell's. This fails after `su`, where
     /// the terminal is another user's.
     pub(super) fn open_without_blocking(&self) -> rustix::io::Result<OwnedFd> {
-        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        rustix::fs::open(ttyname(&self.output, Vec::new())?, flags, Mode::empty())
+        reopen(&self.output, OFlags::WRONLY)
+    }
+
+    /// The same for reading, or else a copy that may block.
+    pub(super) fn open_input(&self) -> io::Result<OwnedFd> {
+        reopen(&self.input, OFlags::RDONLY).or_else(|_| self.input.try_clone())
     }
 
     /// Undoes the modes that a display left on because its process died.
     pub fn reset(&self) {
         let _ = rustix::io::write(&self.output, modes::LEAVE.as_bytes());
     }
+}
+
+fn reopen(terminal: &OwnedFd, access: OFlags) -> rustix::io::Result<OwnedFd> {
+    let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    rustix::fs::open(ttyname(terminal, Vec::new())?, flags, Mode::empty())
 }
 
 /// Keeps this process's terminal in raw mode until it is dropped.
