@@ -1,6 +1,7 @@
 //! The rows of each list, after the filter. Keys and drawing both count by these.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use super::{App, View};
 use crate::team::{Agent, Message, Posting, Request, SPRINT, Task, TaskRow, Verdict};
@@ -39,9 +40,15 @@ impl App {
     pub fn evidence_rows(&self) -> Vec<EvidenceRow<'_>> {
         let mut rows = Vec::new();
         for request in self.team.evidence().requests.iter().rev() {
+            let latest: HashMap<&str, _> =
+                request.latest_of_each().map(|verdict| (verdict.subject.as_str(), verdict)).collect();
             let others = request.subjects().into_iter().filter(|subject| *subject != SPRINT);
             let subjects = request.sprint.as_ref().map(|_| SPRINT).into_iter().chain(others);
-            rows.extend(subjects.map(|subject| EvidenceRow { request, subject, verdict: request.latest(subject) }));
+            rows.extend(subjects.map(|subject| EvidenceRow {
+                request,
+                subject,
+                verdict: latest.get(subject).copied(),
+            }));
         }
         rows.retain(|row| {
             let told = |verdict: &Verdict| format!("{} {}", verdict.outcome().word(), verdict.claim.text);

@@ -22,9 +22,8 @@ pub enum ProcessChange {
 #[derive(Debug)]
 pub struct Process {
     pty: File,
-    /// Copies of `pty` that tokio watches, only to know when it is ready.
+    /// A copy of `pty` that tokio watches, only to know when it is ready.
     readable: Receiver,
-    writable: Sender,
     /// The [`super::job`] that leads the PTY's session.
     leader: Pid,
     /// Input that the PTY had no room for. A large paste drains from here while the screen stays live.
@@ -50,9 +49,8 @@ impl Process {
         // These would tell the lead the whole window's size.
         let command = command.envs(environment.iter().cloned()).env_remove("COLUMNS").env_remove("LINES");
         let child = command.spawn(terminal).with_context(|| format!("can't start {}", program.display()))?;
-        let (readable, writable) =
-            (Receiver::from_file_unchecked(pty.try_clone()?)?, Sender::from_file_unchecked(pty.try_clone()?)?);
-        Ok(Self { pty, readable, writable, leader: Pid::from_child(&child), unsent: VecDeque::new(), hung_up: false })
+        let readable = Receiver::from_file_unchecked(pty.try_clone()?)?;
+        Ok(Self { pty, readable, leader: Pid::from_child(&child), unsent: VecDeque::new(), hung_up: false })
     }
 
     pub fn session(&self) -> Pid {
@@ -73,8 +71,8 @@ impl Process {
         while !self.hung_up {
             let read = tokio::select! {
                 ready = self.readable.readable() => ready.and_then(|()| self.readable.try_io(|| (&self.pty).read(buffer))),
-                _ = self.writable.writable(), if !self.unsent.is_empty() => {
-                    let _ = self.writable.try_io(|| flush(&self.pty, &mut self.unsent));
+                Ok(()) = until_writable(&self.pty), if !self.unsent.is_empty() => {
+                    let _ = flush(&self.pty, &mut self.unsent);
                     continue;
                 }
             };
@@ -115,6 +113,11 @@ impl Process {
 fn window(size: Size, cell: Size) -> Winsize {
     let (ws_xpixel, ws_ypixel) = (size.width.saturating_mul(cell.width), size.height.saturating_mul(cell.height));
     Winsize { ws_row: size.height, ws_col: size.width, ws_xpixel, ws_ypixel }
+}
+
+/// It is watched only meanwhile, or else every key that the lead takes would wake the loop.
+async fn until_writable(pty: &File) -> io::Result<()> {
+    Sender::from_file_unchecked(pty.try_clone()?)?.writable().await
 }
 
 fn flush(mut pty: &File, unsent: &mut VecDeque<u8>) -> io::Result<()> {

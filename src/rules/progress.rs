@@ -7,7 +7,6 @@ use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Request, Rule, SPR
 use crate::text::{clip, one_line, plural};
 use crate::workflow::brief::{Brief, task_id, task_ids};
 use crate::workflow::consensus::{Row, Ruling};
-use crate::workflow::report::Outcome;
 use crate::workflow::review::{Finding, Severity};
 use std::sync::Arc;
 
@@ -99,24 +98,15 @@ fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
         summary,
         detail,
     };
-    let allowed = team.evidence().config.max_fix_rounds as usize;
     let mut spent = Vec::new();
-    let mut failures: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    for verdict in
-        request.verdicts.iter().filter(|verdict| verdict.outcome() == Outcome::Fail && request.sprint.is_none())
-    {
-        failures.entry(&verdict.subject).or_default().push(verdict);
-    }
-    for (subject, failed) in failures {
-        if failed.len() > allowed && request.latest(subject).is_some_and(|latest| latest.outcome() != Outcome::Pass) {
-            let summary =
-                format!("has no fix round left for {subject}, which has failed {}", plural(failed.len(), "check"));
-            let rounds: Vec<String> = failed
-                .iter()
-                .map(|verdict| format!("Round {}\n{}", verdict.round, clip(verdict.claim.text.trim(), REPORT_BYTES)))
-                .collect();
-            spent.push((subject, breach(subject, failed.len(), summary, rounds.join("\n\n"))));
-        }
+    for subject in &team.evidence().out_of_rounds {
+        let rounds: Vec<String> = request
+            .failures(subject)
+            .map(|verdict| format!("Round {}\n{}", verdict.round, clip(verdict.claim.text.trim(), REPORT_BYTES)))
+            .collect();
+        let summary =
+            format!("has no fix round left for {subject}, which has failed {}", plural(rounds.len(), "check"));
+        spent.push((subject.as_str(), breach(subject, rounds.len(), summary, rounds.join("\n\n"))));
     }
     let consensus = request.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref());
     if let Some((_, consensus)) = consensus.filter(|(written, _)| Some(*written) >= team.started())
@@ -228,7 +218,7 @@ pub fn completed_by<'a>(team: &'a Team, intent: &Intent) -> Vec<(&'a Request, &'
 
 fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
     completed_by(team, attempt.intent).into_iter().find_map(|(request, subject)| {
-        let failures = request.history(subject).filter(|verdict| verdict.outcome() == Outcome::Fail).count();
+        let failures = request.failures(subject).count();
         let decided = decision(team, Rule::FixLoopEnds, &loop_scope(request, failures, subject));
         let lack = request
             .shortfall(subject)

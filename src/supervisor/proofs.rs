@@ -49,9 +49,9 @@ impl Proofs {
         self.is_awaited = true;
     }
 
-    fn owed<'a>(&'a self, team: &'a Team) -> impl Iterator<Item = &'a Owed> {
-        let unasked: &[Owed] = if self.is_automatic && team.has_worked() { &team.evidence().owed } else { &[] };
-        self.ordered.iter().chain(unasked)
+    /// What the user has asked for, and then those of `unasked`, if proofs start by themselves.
+    fn wanted<'a>(&'a self, team: &Team, unasked: &'a [Owed]) -> impl Iterator<Item = &'a Owed> + use<'a> {
+        self.ordered.iter().chain(if self.is_automatic && team.has_worked() { unasked } else { &[] })
     }
 }
 
@@ -84,13 +84,12 @@ impl Supervisor {
         let all_are_due = self.waits_on_verdicts() || (team.is_quiet() && still_at <= self.now);
         // What the user has asked for follows a pass too.
         let is_due = |owed: &&Owed| all_are_due || owed.follows_pass;
-        if team.is_quiet() && !self.proofs.owed(team).all(|owed| is_due(&owed)) {
+        let next = &team.evidence().next_owed;
+        if team.is_quiet() && !self.proofs.wanted(team, next).all(|owed| is_due(&owed)) {
             self.proofs.is_imminent = true;
             self.look_again(still_at);
         }
-        let mut due: Vec<&Owed> = self.proofs.owed(team).filter(is_due).collect();
-        due.dedup_by(|next, first| next.check == first.check);
-        for owed in due.into_iter().cloned().collect::<Vec<_>>() {
+        for owed in self.proofs.wanted(team, next).filter(is_due).cloned().collect::<Vec<_>>() {
             let is_ordered = self.proofs.ordered.as_ref() == Some(&owed);
             if self.proofs.approved.contains(&owed.check) {
                 self.proofs.ordered.take_if(|_| is_ordered);
@@ -121,7 +120,9 @@ impl Supervisor {
     fn withdraw_outdated_questions(&mut self, team: &Team) {
         for open in team.queue() {
             let still_matters = match &open.ask {
-                Ask::Check { check, .. } => self.proofs.owed(team).any(|owed| owed.check == *check),
+                Ask::Check { check, .. } => {
+                    self.proofs.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
+                }
                 // While it is proved again, the same doubt is likely to come back.
                 Ask::Doubt { scope, subject, .. } => team.evidence().unsettled.iter().any(|proving| {
                     proving.run.doubt_scope() == *scope
@@ -140,7 +141,7 @@ impl Supervisor {
         let is_asked_about = |ask: &Ask| matches!(ask, Ask::Doubt { subject: doubted, .. } if doubted == subject);
         // No question is worth waiting for if the answer couldn't complete the task.
         let could_hold = request.latest(subject).is_none_or(|verdict| verdict.could_be_proved());
-        let owed = self.proofs.owed(team).find(|owed| owed.subject == subject);
+        let owed = self.proofs.wanted(team, &team.evidence().owed).find(|owed| owed.subject == subject);
         self.proofs.running.as_deref() == Some(subject)
             || owed.is_some_and(|owed| could_hold || self.proofs.approved.contains(&owed.check))
             || (could_hold && team.queue().iter().any(|open| is_asked_about(&open.ask)))

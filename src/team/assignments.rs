@@ -1,6 +1,7 @@
 //! Which agent has which task and brief.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use super::{Agent, Request, Spend, Task, TaskStatus, Team, Verdict};
 use crate::workflow::brief::Brief;
@@ -34,8 +35,9 @@ impl Team {
         });
         let mut rows: Vec<TaskRow> = listed.collect();
         let request = self.evidence.current();
+        let joined: HashSet<*const Brief> = rows.iter().filter_map(|row| row.brief).map(std::ptr::from_ref).collect();
         for brief in request.iter().flat_map(|request| request.briefs.values()) {
-            if !rows.iter().any(|row| row.brief.is_some_and(|joined| std::ptr::eq(joined, brief.as_ref()))) {
+            if !joined.contains(&Arc::as_ptr(brief)) {
                 rows.push(TaskRow { task: None, brief: Some(brief), request });
             }
         }
@@ -48,9 +50,13 @@ impl Team {
             return Some(owner);
         }
         let brief = row.brief?;
+        // Only an agent with a name can take up another task than the one that it was started for.
+        let may_have_it = |agent: &&Agent| {
+            agent.assigned_task() == Some(&brief.id) || agent.given_name().is_some() || agent.id.is_lead()
+        };
         let has_it =
             |agent: &&Agent| !agent.is_checker() && self.brief_of(agent).is_some_and(|own| std::ptr::eq(own, brief));
-        self.agents().rfind(has_it).map(|agent| agent.id.as_str())
+        self.agents().filter(may_have_it).rfind(has_it).map(|agent| agent.id.as_str())
     }
 
     /// What an agent works on, in words.

@@ -13,7 +13,7 @@ use crate::workflow::report::Outcome;
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let team = &app.team;
-    let in_state = |state| team.agents().filter(|agent| agent.state == state).count();
+    let in_state = |state| team.active_agents().filter(|agent| agent.state == state).count();
     let counted =
         |number: usize, words: &str, style| (number > 0).then(|| Span::styled(format!("{number} {words}"), style));
     let (totals, problems) = (team.totals(), app.problems().len());

@@ -56,7 +56,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let mut rows: Vec<_> = evidence[..current].iter().enumerate().collect();
     if rows.len() > usize::from(area.height) {
         // Bad news is the last to make room.
-        rows.sort_by_key(|(_, row)| row.verdict.is_none_or(Verdict::holds));
+        rows.sort_by_cached_key(|(_, row)| row.verdict.is_none_or(Verdict::holds));
     }
     for ((index, row), line) in rows.into_iter().zip(area.rows()) {
         verdict_row(canvas, line, row, subject_width);

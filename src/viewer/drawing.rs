@@ -20,17 +20,21 @@ impl Viewer {
         if let Some(pane) = pane.as_deref_mut() {
             self.serve(pane);
         }
+        let lead_title = pane.as_deref().map_or("crew", |pane| &pane.title);
+        if lead_title != self.lead_title {
+            self.lead_title = lead_title.into();
+            self.display.set_title(self.title());
+        }
         if let Some(frame) = self.pace.due(Instant::now()).filter(|_| self.display.is_ready()) {
             let emulator = pane.as_deref_mut().map(|pane| &mut pane.emulator);
             if frame == Frame::Pane && emulator.is_some_and(|emulator| self.draw_pane(emulator)) {
                 self.pace.drawn(Frame::Pane, Instant::now());
             } else {
                 self.refresh(pane.as_deref_mut()).await;
-                self.draw_everything(pane.as_deref_mut().map(|pane| &mut pane.emulator));
+                self.draw_everything(pane.map(|pane| &mut pane.emulator));
                 self.pace.drawn(Frame::Whole, Instant::now());
             }
         }
-        self.display.set_title(self.title(pane.map_or("crew", |pane| &pane.title)));
         self.display.flush();
     }
 
@@ -71,12 +75,14 @@ impl Viewer {
             measured = Some(drawn.measured);
             drawn.cursor
         });
+        self.display.set_title(self.title());
         self.display.flush();
         self.app.take_measurements(measured.unwrap_or_default());
         self.fetch_pictures();
     }
 
-    fn title(&self, title: &str) -> String {
+    fn title(&self) -> String {
+        let title = &self.lead_title;
         if !self.notify.title {
             return title.into();
         }

@@ -71,6 +71,7 @@ pub struct Viewer {
     session: Handle,
     notices: broadcast::Receiver<Notice>,
     notify: Notify,
+    lead_title: String,
     fetches: mpsc::UnboundedSender<Fetched>,
     fetched: mpsc::UnboundedReceiver<Fetched>,
     /// The pictures that were asked for, ready or not, with the terminal's id for each.
@@ -107,6 +108,7 @@ impl Viewer {
             notices: session.notices(),
             session,
             notify: setup.config.notify.clone(),
+            lead_title: String::new(),
             fetches,
             fetched,
             pictures_asked: HashMap::new(),

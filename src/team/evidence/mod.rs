@@ -56,6 +56,10 @@ pub struct Evidence {
     pub tree: String,
     pub last_change: Option<Time>,
     pub owed: Vec<Owed>,
+    /// The first of those for each check and occasion. No other can be the next to start.
+    pub next_owed: Vec<Owed>,
+    /// The latest request's tasks that have used up their fix rounds without passing.
+    pub out_of_rounds: Vec<String>,
     /// The latest request's proofs that have proved nothing, and on which the user has not decided.
     pub unsettled: Vec<Proving>,
 }
@@ -142,6 +146,10 @@ impl Request {
         self.verdicts.iter().filter(move |verdict| verdict.subject == subject)
     }
 
+    pub fn failures<'a>(&'a self, subject: &'a str) -> impl Iterator<Item = &'a Verdict> {
+        self.history(subject).filter(|verdict| verdict.outcome() == Outcome::Fail)
+    }
+
     pub fn latest(&self, subject: &str) -> Option<&Verdict> {
         self.verdicts.iter().rfind(|verdict| verdict.subject == subject)
     }
@@ -217,6 +225,7 @@ impl Team {
     pub(super) fn weigh_evidence(&self) -> Evidence {
         let mut evidence = requests::divide(self);
         trust::judge(self, &mut evidence);
+        evidence.out_of_rounds = evidence.find_out_of_rounds();
         evidence
     }
 }
@@ -224,6 +233,13 @@ impl Team {
 impl Evidence {
     pub fn current(&self) -> Option<&Request> {
         self.requests.last()
+    }
+
+    fn find_out_of_rounds(&self) -> Vec<String> {
+        let Some(request) = self.current().filter(|request| request.sprint.is_none()) else { return Vec::new() };
+        let is_out = |subject: &&String| request.failures(subject).count() > self.config.max_fix_rounds as usize;
+        let unpassed = request.latest_of_each().filter(|latest| latest.outcome() != Outcome::Pass);
+        unpassed.map(|latest| &latest.subject).filter(is_out).cloned().collect()
     }
 
     pub fn request_at(&self, at: Time) -> Option<&Request> {

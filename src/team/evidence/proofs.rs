@@ -146,6 +146,9 @@ pub fn attach(team: &Team, evidence: &mut Evidence, code: &[CodeFile]) {
     let own = own_work(team, evidence).into_iter().filter(|owed| !declined.contains(&owed.check)).collect::<Vec<_>>();
     evidence.owed.extend(own);
     evidence.owed.retain(|_| team.changes.has_snapshots());
+    let mut seen = HashSet::new();
+    evidence.next_owed =
+        evidence.owed.iter().filter(|owed| seen.insert((&owed.check, owed.follows_pass))).cloned().collect();
     let latest = evidence.current().into_iter().flat_map(Request::latest_of_each);
     let unsettled = latest
         .filter_map(|verdict| verdict.proving.clone())

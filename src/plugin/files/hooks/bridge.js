@@ -68,7 +68,7 @@ async function report($, message) {
 async function reportFigures($) {
   if (!pipe || endedSession) return;
   figuresReportedAt = Date.now();
-const swapsBefore = swaps;
+  const swapsBefore = swaps;
   const [session, usage, agents] = await Promise.all([$.session.id(), $.session.usage(), $.agent.list()]);
   if (swaps !== swapsBefore) return;
   await report($, {
@@ -176,7 +176,7 @@ export function register(on) {
 
   on("classic.PostToolUse", async ($, event, next) => {
     if (Date.now() - figuresReportedAt > FIGURES_EVERY_MS) reportFigures($).catch(() => {});
-if (!LINK.quickTools.includes(event.tool_name)) return next(event);
+    if (!LINK.quickTools.includes(event.tool_name)) return next(event);
     const [output, result] = await Promise.all([hook($, event).catch(() => ""), next(event)]);
     const words = output && JSON.parse(output).hookSpecificOutput?.additionalContext;
     return words ? { ...result, additionalContext: [...(result.additionalContext ?? []), words] } : result;
