@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
+use super::keymap::option_numbered;
 use super::prompt::{COMMIT_AFTER, DEAF_FOR, Pending};
 use super::{Action, App, Effect, Focus, Mode, Overlay, Prompt, Purpose, Stage};
 use crate::supervisor::Order;
@@ -102,10 +103,7 @@ impl App {
             return if takes_back || typed.is_some() { self.deafen() } else { self.commit() };
         }
         let (is_deaf, options) = (prompt.is_deaf(now), prompt.options().len());
-        let digit = typed
-            .and_then(|digit| digit.to_digit(10)?.checked_sub(1))
-            .map(|digit| digit as usize)
-            .filter(|digit| *digit < options);
+        let digit = typed.and_then(option_numbered).filter(|digit| *digit < options);
         let ticks = typed == Some(' ') && prompt.question().is_some_and(|question| question.multiple);
         match action {
             Some(Action::Back) if prompt.stage != Stage::Deciding => prompt.stage = Stage::Deciding,

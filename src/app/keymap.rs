@@ -141,6 +141,11 @@ fn parse(text: &str) -> Option<KeyEvent> {
     (codes.len() == 1).then(|| KeyEvent::new(*codes.first(), modifiers))
 }
 
+/// The index of the option that is shown with this digit. Options count from 1.
+pub(super) fn option_numbered(digit: char) -> Option<usize> {
+    (digit.to_digit(10)? as usize).checked_sub(1)
+}
+
 pub fn label(key: KeyEvent) -> String {
     let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
     let name = match key.code {

@@ -1,7 +1,8 @@
 //! Choosing what to take back, and saying yes to its preview.
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::KeyEvent;
 
+use super::keymap::option_numbered;
 use super::prompt::DEAF_FOR;
 use super::{Action, App, Context, Effect, Mode, Overlay, Scroll};
 use crate::review::{Plan, Row, Scope, Undo};
@@ -63,15 +64,11 @@ impl App {
 
     pub(super) fn undo_key(&mut self, key: KeyEvent, action: Option<Action>) {
         let is_yes = self.keymap.action(Context::Escalation, key) == Some(Action::Allow);
-        let digit = if let KeyCode::Char(digit) = key.code {
-            digit.to_digit(10).and_then(|digit| digit.checked_sub(1))
-        } else {
-            None
-        };
+        let chosen = key.code.as_char().and_then(option_numbered);
         let Some(Overlay::Undo(undoing)) = &mut self.overlay else { return };
         match undoing {
             _ if matches!(action, Some(Action::Back | Action::Quit)) => self.overlay = None,
-            Undoing::Choosing(offers) if let Some((_, undo)) = digit.and_then(|digit| offers.get(digit as usize)) => {
+            Undoing::Choosing(offers) if let Some((_, undo)) = chosen.and_then(|nth| offers.get(nth)) => {
                 self.effects.push(Effect::Plan(undo.clone()));
                 *undoing = Undoing::Planning;
             }

@@ -7,14 +7,11 @@ use anyhow::{Context, Result, ensure};
 use super::arguments::Prove;
 use super::json;
 use super::output::{print, print_json, sections, warn, warn_of_faults};
-use crate::files::read_text;
+use crate::project::documents::read_team_config;
 use crate::project::git::Git;
-
 use crate::proof::{self, Base, Bench, Job, Progress};
 use crate::setup::Setup;
 use crate::team::{Check, Proof};
-use crate::workflow::config;
-use crate::workflow::report::MAX_BYTES;
 
 const OUTPUT_LINES: usize = 25;
 
@@ -42,8 +39,7 @@ fn job(setup: &Setup, prove: Prove) -> Result<Job> {
         [line] => line.clone(),
         words => shlex::try_join(words.iter().map(String::as_str))?,
     };
-    let own = read_text(&setup.project.join(".team/config.md"), MAX_BYTES).ok().map(|(text, _)| config::read(&text));
-    let mut own = own.transpose().context(".team/config.md")?.unwrap_or_default().check;
+    let mut own = read_team_config(&setup.project)?.check;
     // The user has typed the check, but not the repository's set-up command.
     let check = Check { command: command.clone(), setup: own.setup.clone() };
     if !own.setup.is_empty() && prove.setup.is_none() && !setup.approvals().read().contains(&check) {

@@ -5,12 +5,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use chrono::{TimeDelta, Utc};
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use super::picture;
 use crate::files::{Depth, Watch, entries, files_below, read_text, written_at};
 use crate::team::{Event, Fact, Time};
+use crate::workflow::config::{self, TeamConfig};
 use crate::workflow::layout::{self, Kind};
 use crate::workflow::report::MAX_BYTES;
 
@@ -151,6 +153,18 @@ pub fn read_in_order(paths: &[PathBuf]) -> Vec<Event> {
         _ => read(path).into_iter().map(|event| event.fact).collect(),
     });
     facts.zip(0..).map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect()
+}
+
+/// The defaults, if the project has no such file.
+pub fn read_team_config(project: &Path) -> anyhow::Result<TeamConfig> {
+    const PATH: &str = ".team/config.md";
+    match read_text(&project.join(PATH), MAX_BYTES) {
+        Ok((text, _)) => config::read(&text).context(PATH),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(TeamConfig::default())
+        }
+        Err(error) => Err(error).context(PATH),
+    }
 }
 
 /// What a file says now.

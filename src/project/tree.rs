@@ -105,7 +105,7 @@ pub fn changes_since(team: &Team) -> Vec<Event> {
         }
         for Difference { path, at, mut change, .. } in differences.unwrap_or_default() {
             let history = team.changes.file(&root.join(&path));
-            let last_seen = history.and_then(|history| history.on_disk.keys().next_back().copied()).unwrap_or(since);
+            let last_seen = history.and_then(|history| history.last_change()).unwrap_or(since);
             // Journals from before snapshots have digests of filtered content, and no modes.
             let digests = [&change.before, &change.after].map(|version| version.as_ref().map(Version::digest));
             let is_misread = baseline.nested.is_none() && (at <= last_seen || digests[0] == digests[1]);

@@ -12,6 +12,7 @@ mod isolation;
 pub mod runner;
 mod sources;
 mod trials;
+mod weeding;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;

@@ -87,7 +87,7 @@ impl Lister {
     }
 
     fn authors(&mut self, team: &Team, contents: &dyn Contents, path: &Path, history: &FileHistory) -> Vec<Share> {
-        let last_change = history.on_disk.keys().next_back().copied().filter(|_| history.omission().is_none());
+        let last_change = history.last_change().filter(|_| history.omission().is_none());
         let basis =
             (last_change, history.on_disk.len(), history.edits().len(), team.remarks.last_reading(path).cloned());
         if let Some((_, authors)) = self.known.get(path).filter(|(known, _)| *known == basis) {

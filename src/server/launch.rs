@@ -12,15 +12,15 @@ use super::keeper::{Belongings, Duty, Keeper};
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{INSIDE_CREW, Installation, OWN_RUN, Version};
 use crate::claude::launch::{Launch, Settings, Teams};
-use crate::files::{Watch, read_text};
+use crate::files::Watch;
 use crate::link::{Door, Folder, Holds, point_ssh_agent};
 use crate::pane::{Emulator, Pane, Process};
 use crate::plugin::Plugin;
+use crate::project::documents::read_team_config;
 use crate::session::{self, Handle, Hosting, begin_journal};
 use crate::setup::Setup;
 use crate::supervisor::{Budget, Reach};
 use crate::terminal::Window;
-use crate::workflow::config;
 
 /// The pane's size until a terminal is attached.
 const DETACHED_SIZE: Size = Size::new(120, 40);
@@ -73,8 +73,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         bridge: setup.config.bridge && claude.is_at_least(Version::FIRST_WITH_MODS),
         mailboxes: None,
     };
-    let team_config =
-        read_text(&setup.project.join(".team/config.md"), 1 << 20).ok().and_then(|(text, _)| config::read(&text).ok());
+
     Plugin {
         own_program: &folder.program(),
         program: &crew,
@@ -84,7 +83,8 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         hook_events: &claude.hook_events(),
         bridge: expected.bridge,
         meters_each_step: budget.is_some(),
-        workflows: setup.config.workflows.then(|| team_config.unwrap_or_default()),
+        // The session reads it too, and reports what is wrong with it.
+        workflows: setup.config.workflows.then(|| read_team_config(&setup.project).unwrap_or_default()),
     }
     .files(&folder.plugin())?
     .write()?;

@@ -175,7 +175,11 @@ impl FileHistory {
     /// Why its content is not followed, unless it has been again since.
     pub fn omission(&self) -> Option<Omission> {
         let (at, omission) = self.omitted.timed()?;
-        self.on_disk.keys().next_back().is_none_or(|changed| *changed <= at).then_some(*omission)
+        self.last_change().is_none_or(|changed| changed <= at).then_some(*omission)
+    }
+
+    pub fn last_change(&self) -> Option<Time> {
+        self.on_disk.keys().next_back().copied()
     }
 
     /// What it holds, as last seen. The outer `None` is for a file that was never seen on disk.

@@ -89,6 +89,9 @@ fn a_person_can_read_the_result_and_bad_input_is_named() {
     assert_eq!(terminal.exit_code(), Some(1));
 
     stage.crew_refuses(&["prove", "--base", "nowhere", "--", "true"], "the base nowhere is no commit");
+    stage.write(".team/config.md", "#".repeat(5 << 20));
+    stage.crew_refuses(&["prove", "--", "true"], ".team/config.md: it is 5.0 MB, and the limit is 4 MB");
+    stage.shell("rm -r .team");
     stage.shell("rm -rf .git; git init -q");
     stage.crew_refuses(&["prove", "--", "true"], "no commit yet");
     stage.shell("rm -rf .git");

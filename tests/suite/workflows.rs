@@ -173,18 +173,18 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
     crew.say("start");
     for (summary, shown) in [
         ("wants to change .team/tasks/T1.md", "$ echo 'Files: b.py'"),
-        ("beside/c.py, outside the brief", "+dev"),
+        ("c.py, outside the brief", "+dev"),
         ("wants to edit d.py, outside the brief", "+dev"),
         ("wants to edit e.py, outside the brief", "$ cat > e.py"),
-        ("helper wants to edit f.py, outside the brief for T1", "+helper"),
+        ("helper wants to edit f.py", "+helper"),
     ] {
         stage.until(summary, |status| pick(&status["escalations"], "agent summary").concat().contains(summary));
         if !crew.text().contains("╭ ! ") {
             crew.press(TOGGLE).see("╭ ! ");
         }
-        crew.see(&summary[summary.len() - 22..]).answer(shown, "n\r");
+        crew.see(summary).answer(shown, "n\r");
         stage.until("the answer", |status| !pick(&status["escalations"], "agent summary").concat().contains(summary));
-        crew.see_no(&summary[summary.len() - 22..]);
+        crew.see_no(summary);
     }
     stage.until_state("helper", "done");
     assert_eq!((stage.read("src/a.py").as_str(), stage.read(".team/tasks/T1.md").contains("b.py")), ("within", false));

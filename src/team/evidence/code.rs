@@ -107,7 +107,7 @@ impl<'a> CodeFile<'a> {
     }
 
     pub fn last_change(&self) -> Option<Time> {
-        self.history.on_disk.keys().next_back().copied()
+        self.history.last_change()
     }
 
     pub fn changed_between(&self, from: Time, to: Time) -> bool {

@@ -93,7 +93,7 @@ fn a_checked_pass_is_proof_until_its_author_takes_it_back() {
 
 #[test]
 fn edits_can_be_weighed_elsewhere_and_an_overtaken_weighing_is_dropped() {
-    let mut team = team([brief("T1", "Filter"), checked("qa", PASS)]);
+    let mut team = team([brief("T1", "Filter"), start("dev"), checked("qa", PASS)]);
     let then = |team: &mut Team, facts: Vec<Fact>| {
         for fact in facts {
             team.apply(&fact.at(team.latest() + TimeDelta::minutes(1)));
