@@ -80,9 +80,10 @@ impl<Instruction: Send + 'static> Watch<Instruction> {
         Self::of_kinds(EventKindMask::CORE)
     }
 
-    /// One that wakes when a file comes, goes or moves, and not when it is written.
-    pub fn of_names() -> (Self, Remote<Instruction>) {
-        Self::of_kinds(EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME)
+    /// One that wakes when a file comes, goes, moves or is closed by a writer, and not at each write.
+    pub fn of_whole_files() -> (Self, Remote<Instruction>) {
+        let names = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
+        Self::of_kinds(names | EventKindMask::ACCESS_CLOSE)
     }
 
     fn of_kinds(kinds: EventKindMask) -> (Self, Remote<Instruction>) {

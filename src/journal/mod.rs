@@ -9,7 +9,7 @@ mod writer;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-pub use file::JournalFile;
+pub use file::{Damage, JournalFile};
 use serde::{Deserialize, Serialize};
 pub use store::{Run, Store, projects_of};
 pub use summary::Summary;

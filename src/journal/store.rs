@@ -47,12 +47,8 @@ impl Store {
         };
         let run = Run { journal: self.0.join(&id).join(JOURNAL), id };
         let header = Header { format: FORMAT, project: project.to_string_lossy().as_ref().into(), started, keep };
-        let begin = || {
-            let mut file = JournalFile::create(run)?;
-            file.write_all(format!("{}\n", serde_json::to_string(&header)?).as_bytes())?;
-            anyhow::Ok(file)
-        };
-        begin().with_context(|| format!("can't write to {}", self.0.display()))
+        let header = format!("{}\n", serde_json::to_string(&header)?);
+        JournalFile::create(run, header).with_context(|| format!("can't write to {}", self.0.display()))
     }
 
     /// Oldest first.

@@ -25,7 +25,7 @@ pub fn keep_in_place(folder: &Path) -> Result<()> {
 }
 
 fn keep(plugin: &PluginFiles, folder: PathBuf) {
-    let (mut watch, _remote) = Watch::<()>::of_names();
+    let (mut watch, _remote) = Watch::<()>::of_whole_files();
     watch.want(&folder, Depth::Changes);
     loop {
         watch.attach_now();

@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::Result;
 
 use crate::files::{DELETING_ENDS_WITHIN, Depth, Remote, Watch};
-use crate::journal::JournalFile;
+use crate::journal::{Damage, JournalFile};
 use crate::link::{Doorway, Folder, Holds};
 use crate::session::Handle;
 use crate::team::Fact;
@@ -63,9 +63,14 @@ impl Belongings {
             if !self.is_whole() {
                 thread::sleep(DELETING_ENDS_WITHIN);
                 let text = match self.mend() {
-                    Ok(false) => "they were deleted, and crew has put them back".into(),
-                    Ok(true) => {
+                    Ok(None) => "they were deleted, and crew has put them back".into(),
+                    Ok(Some(Damage::Deleted)) => {
                         "its folder was deleted. crew has put the journal back, but what else was there is lost".into()
+                    }
+                    Ok(Some(Damage::Replaced)) => "its journal was replaced, and crew has put its own back".into(),
+                    Ok(Some(Damage::Overwritten)) => {
+                        session.note(Fact::EventsLost);
+                        "its journal was written over, so events may be lost".into()
                     }
                     Err(error) => {
                         format!("they were deleted, and can't be put back: {error:#}. A held agent stays held")
@@ -87,27 +92,29 @@ impl Belongings {
     }
 
     fn is_whole(&self) -> bool {
-        let has_journal =
-            self.journal.as_ref().is_none_or(|journal| journal.is_whole() && journal.run.control().is_symlink());
+        let has_journal = self
+            .journal
+            .as_ref()
+            .is_none_or(|journal| journal.damage().is_none() && journal.run.control().is_symlink());
         has_journal && self.folder.is_whole()
     }
 
-    /// Says whether the journal had gone.
-    fn mend(&mut self) -> Result<bool> {
+    /// Says what had become of the journal.
+    fn mend(&mut self) -> Result<Option<Damage>> {
         self.folder.mend()?;
         self.write_notes();
         for doorway in &self.doorways {
             doorway.mend()?;
         }
-        let Some(journal) = &self.journal else { return Ok(false) };
-        let had_gone = !journal.is_whole();
-        if had_gone {
+        let Some(journal) = &self.journal else { return Ok(None) };
+        let damage = journal.damage();
+        if damage.is_some() {
             journal.restore()?;
             self.write_notes();
         }
         if !journal.run.control().is_symlink() {
             symlink(self.folder.control(), journal.run.control())?;
         }
-        Ok(had_gone)
+        Ok(damage)
     }
 }

@@ -101,7 +101,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     let process = Process::start(&crew, &plugin_folder, &claude.path, &plan.arguments, &environment, emulator.size())?;
     process.resize(emulator.size(), cell_pixels.unwrap_or_default());
 
-    let (watch, remote) = Watch::of_names();
+    let (watch, remote) = Watch::of_whole_files();
     let to_keeper = remote.clone();
     let hosting = Hosting {
         launched,

@@ -50,7 +50,7 @@ impl Runs {
 
     /// A run can be reached once the link to its socket is in its folder, so each new folder is watched for that.
     fn find(self, store: &Store, folder: &std::path::Path, runtime: &Handle) {
-        let ((mut watch, _remote), mut found) = (Watch::<()>::of_names(), HashSet::new());
+        let ((mut watch, _remote), mut found) = (Watch::<()>::of_whole_files(), HashSet::new());
         watch.want(folder, Depth::Changes);
         loop {
             watch.attach_now();

@@ -283,6 +283,22 @@ fn a_state_folder_that_is_deleted_is_put_back_and_that_is_told() {
 }
 
 #[test]
+fn a_journal_that_is_replaced_is_put_back_and_one_that_is_emptied_is_incomplete() {
+    let stage = Stage::without_claude("shop");
+    let (crew, claude) = start(&stage, CREW);
+    let journal = stage.store().runs()[0].journal.clone();
+    fs::copy(&journal, stage.home.join("edited")).unwrap();
+    fs::rename(stage.home.join("edited"), &journal).unwrap();
+    assert_eq!(until_problem(&stage, "crew has put its own back")["live"], true);
+    assert_unharmed(&stage, &crew, &claude);
+
+    fs::write(&journal, "").unwrap();
+    until_problem(&stage, "events may be lost");
+    stage.crew_refuses(&["evidence", "--check"], "incomplete");
+    stage.crew_says(&["ctl", "resume"]);
+}
+
+#[test]
 fn a_hook_from_outside_the_run_is_ignored_and_that_is_told() {
     let stage = Stage::without_claude("shop");
     let (crew, claude) = start(&stage, CREW);
