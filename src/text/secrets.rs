@@ -26,17 +26,26 @@ static BY_SHAPE: LazyLock<Redactor> = LazyLock::new(|| {
 
 /// In each, the first group stays and the second is the secret.
 static BY_NAME: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let name = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|_pass|_pwd|credentials?|(?:api|access|private|secret|signing|encryption|license|master)[_-]?key|(?-i:_KEY))(?:[_-](?:id|key|base|value|[0-9]+))*";
+    let name = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|_pass|_pwd|credentials?|(?:api|access|private|secret|signing|encryption|license|master)[_-]?key|(?-i:_KEY))(?:[_-](?:id|key|base|value|[0-9]+|(?-i:[A-Z]+)))*";
+    // Markdown's stars and backticks, or JSON's quotes, around a name.
+    let closing = r#"[*`"'\\]*"#;
     let (quoted, bare) = (r#""[^"\n]+"|'[^'\n]+'"#, r#"[^\s"'`&;,)=][^\s"'`&;]*"#);
     let patterns = [
         format!(r#"(\b{name}=)({quoted}|["']?{bare})"#),
-        format!(r#"(\b{name}["']?[ \t]*[:=][ \t]*)({quoted})"#),
+        // In a runner's summary it is a count.
+        format!(r"(\b(?-i:PASS)=)({quoted}|[0-9]*[A-Z][^\s`&;]*)"),
+        format!(r#"(\b{name}{closing}[ \t]*[:=][ \t*]*\\?)({quoted})"#),
         // Prose says "the token: it expires", so here a value must have a digit.
-        format!(r#"(\b{name}[ \t]*[:=][ \t]*)([\w+/.~=!@#%^*-]*[0-9][\w+/.~=!@#%^*-]{{3,}}|[\w+/.~=!@#%^*-]{{5,}}[0-9][\w=]*)"#),
+        format!(r#"(\b(?:{name}|authorization){closing}[ \t]*[:=][ \t*]*`?)([\w+/.~=!@#%^*-]*[0-9][\w+/.~=!@#%^*-]{{3,}}|[\w+/.~=!@#%^*-]{{5,}}[0-9][\w=]*)"#),
         format!(r"(--{name}[ \t]+)({quoted}|[^\s<`-][^\s`]*)"),
         r#"(\b(?:authorization["']?[ \t]*[:=][ \t]*["']?(?:bearer|basic|token)|(?:x-api-key|cookie):)[ \t]+)([^\s"'`]+)"#.into(),
         r"(\bbearer[ \t]+)([\w+/.~=-]{20,})".into(),
         r#"(\bcurl\b[^\n]*?[ \t](?:-u|--user)[ \t=]*["']?[^\s:"']+:)([^\s"'`]+)"#.into(),
+        r"(\bmysql[a-z]*[ \t](?:[^\n]*?[ \t])?(?-i:-p))([^\s`]+)".into(),
+        format!(r"(\bset[ \t]+{name}[ \t]+)([\w+/=-]{{16,}})"),
+        // `leakguard` lacks these shapes.
+        r"()(\b(?:glpat-[\w-]{20,}|(?:npm|hf)_[A-Z0-9]{30,}))".into(),
+        r"(hooks\.slack\.com/services/)([\w/]+)".into(),
         // A key that was cut short has no last line for `leakguard` to find.
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[\s↵]*)([A-Z0-9+/=\s↵]{16,})".into(),
     ];
@@ -80,6 +89,16 @@ mod tests {
             ("AWS_SECRET_ACCESS_KEY=wJalr/K7MD+x aws", "AWS_SECRET_ACCESS_KEY=[masked] aws"),
             (r#"{"apiKey": "abc", "n": 1}"#, r#"{"apiKey": [masked], "n": 1}"#),
             ("password: hunter2", "password: [masked]"),
+            ("API_TOKEN_STAGING=abc PASS=swordfish make", "API_TOKEN_STAGING=[masked] PASS=[masked] make"),
+            ("**API_TOKEN**: hunter2, or API_TOKEN: `hunter2`", "**API_TOKEN**: [masked], or API_TOKEN: `[masked]`"),
+            (r#"{\"password\": \"abc\"}"#, r#"{\"password\": \[masked]}"#),
+            ("Authorization: a1b2c3d4", "Authorization: [masked]"),
+            ("mysql -uroot -pswordfish -P 3306", "mysql -uroot -p[masked] -P 3306"),
+            (
+                "aws configure set aws_secret_access_key wJalrXUtnFEMI/K7MD",
+                "aws configure set aws_secret_access_key [masked]",
+            ),
+            ("https://hooks.slack.com/services/T0/B0/abc", "https://hooks.slack.com/services/[masked]"),
             ("login --password swordfish --now", "login --password [masked] --now"),
             ("/x?access_token=abc&page=2", "/x?access_token=[masked]&page=2"),
             ("-H 'Authorization: Bearer abc'", "-H 'Authorization: Bearer [masked]'"),
@@ -96,7 +115,7 @@ mod tests {
     fn a_secret_is_known_by_its_shape() {
         // Put together here, so that no scanner takes this file for a leak.
         let tail = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
-        for start in ["ghp_", "sk-ant-api03-", "sk_live_", "xoxb-"] {
+        for start in ["ghp_", "sk-ant-api03-", "sk_live_", "xoxb-", "glpat-", "npm_", "hf_"] {
             assert_eq!(mask_secrets(&format!("use {start}{tail} here")), "use [masked] here", "{start}");
         }
         assert!(!mask_secrets("psql postgres://ann:swordfish@db.test/shop").contains("swordfish"));
@@ -109,6 +128,8 @@ mod tests {
             "max_tokens=4096, sort_key=name, has_token=true",
             "API_TOKEN=$TOKEN make, or TOKEN=\"$(cat f)\"",
             "if token == other",
+            "PASS=12 FAIL=0",
+            "the token: `parse` drops it",
             "test_password.py:12: fails; tests/test_token.py::test_v2",
             "ann@example.com at 127.0.0.1:8000, commit 7cf487ae0251f8ab5ac853dc7706470285055465",
         ] {
