@@ -92,12 +92,17 @@ fn a_model_that_does_not_answer_is_raised_until_it_does() {
 #[test]
 fn open_tasks_that_nobody_works_on_are_a_standstill() {
     let stage = Stage::new(json!({
-        "lead": [on("start", [create_task("Totals"), teammate("dev")]), says("waiting"), on("carry on", [set_task("1", "completed")])],
+        "lead": [
+            on("start", [create_task("Totals"), teammate("dev")]),
+            { "when": "idle_notification", "text": "dev has gone quiet" },
+            on("carry on", [set_task("1", "completed")]),
+        ],
         "dev": [says("idle")],
     }));
     stage.configure("[watchdog]\nstandstill_seconds = 1\n");
     let crew = stage.start(&[]);
-    crew.say("start");
+    // Until the lead has heard that dev is idle, that news can still end a standstill.
+    crew.say("start").see("dev has gone quiet");
     until_stuck(&stage, "nobody is working");
     crew.press(TOGGLE).press("e").answer("Tell it something", "1").press("carry on").press(ENTER);
     stage.until("the task's end", |status| {
