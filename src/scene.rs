@@ -18,6 +18,8 @@ pub struct Scene {
     pub catching_up: bool,
     /// Whether a proof is running, or is about to.
     pub is_proving: bool,
+    /// The user has stopped the whole team, and not written to the lead since.
+    pub is_stopped: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -13,12 +13,12 @@ pub use super::permission::PermissionRequest;
 use super::places::{is_scratch, locate};
 use super::prices::model_id;
 use super::transcript::{flagged_reports, is_wrapped, new_request};
-use super::{Aliases, address, field, permission};
+use super::{Aliases, address, field};
 use crate::files::real_path;
 use crate::rules::{Intent, Target};
 use crate::team::{AgentId, CallId, CallResult, CallStatus, Detail, Event, Fact, Kind, Profile, Time, Turn};
 use crate::text::clip;
-use crate::workflow::shell::written_files;
+use crate::workflow::shell::writes;
 
 /// Calls that never report an ending are forgotten once this many are open.
 const OPEN_CALLS_KEPT: usize = 512;
@@ -40,7 +40,7 @@ pub enum Moment {
         agent: AgentId,
         call: CallId,
         intent: Intent,
-        /// What it would do, if it writes files, for a rule to show.
+        /// What it would do, if it writes files, for a rule to show. It is added once the project has been looked at.
         preview: Option<Box<Detail>>,
     },
     /// The notice that a background job has ended is about to reach the model, and text can be added to it.
@@ -229,8 +229,7 @@ impl Decoder {
         let call = tool_use(at, agent, payload).filter(|call| !is_from_bridge(call.id.as_str()))?;
         call.begin(field(payload, "cwd"), &self.aliases, events);
         let intent = intent(&call, payload);
-        let preview = (!intent.files().is_empty()).then(|| Box::new(permission::detail(payload)));
-        let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent, preview };
+        let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent, preview: None };
         let open_calls = &mut self.known().open_calls;
         if open_calls.len() == OPEN_CALLS_KEPT {
             open_calls.pop_front();
@@ -307,9 +306,9 @@ fn intent(Use { tool, input, .. }: &Use, payload: &Value) -> Intent {
     };
     let text = |names: &[&str]| names.iter().filter_map(|name| field(input, name)).collect::<Vec<_>>().join("\n");
     match tool.as_str() {
-        "Bash" => {
+        "Bash" | "Monitor" => {
             let command = text(&["command"]);
-            Intent::Run { writes: written_files(&command).iter().map(|path| target(path)).collect(), command }
+            Intent::Run { writes: writes(&command).edited.iter().map(|path| target(path)).collect(), command }
         }
         "TaskUpdate" if input["status"] == "completed" => Intent::Complete(text(&["taskId"])),
         "Agent" => Intent::Start { role: text(&["subagent_type"]), about: text(&["description", "prompt"]) },

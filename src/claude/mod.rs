@@ -12,7 +12,7 @@ pub mod installation;
 pub mod json;
 pub mod launch;
 pub mod mailbox;
-mod permission;
+pub mod permission;
 pub mod places;
 mod prices;
 pub mod screen;

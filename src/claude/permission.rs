@@ -79,10 +79,10 @@ fn questions(input: &Value) -> Vec<Question> {
 }
 
 /// What a hook's call would do, for the user to read.
-pub(super) fn detail(payload: &Value) -> Detail {
+pub fn detail(payload: &Value) -> Detail {
     let (tool, input) = (field(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
     let (form, text, shown): (Form, String, &[&str]) = match (tool, field(input, "command"), edited_file(tool, input)) {
-        ("Bash", Some(command), _) => (Form::Command, command.into(), &["command"]),
+        ("Bash" | "Monitor", Some(command), _) => (Form::Command, command.into(), &["command"]),
         ("Edit" | "Write", _, Some(path)) => {
             (Form::Diff, edit_preview(path, input), &["content", "old_string", "new_string"])
         }

@@ -147,6 +147,7 @@ fn outcome(overview: &Overview) -> Option<(u8, String)> {
     let lines = |lines: &mut dyn Iterator<Item = String>| lines.collect::<Vec<_>>().join("\n");
     match overview.progress {
         Progress::NotStarted | Progress::Working => None,
+        Progress::Finished if overview.is_stopped => Some((FAILED, "failed: the team was stopped".into())),
         Progress::Finished => Some((0, "finished".into())),
         Progress::Failed => {
             Some((FAILED, lines(&mut overview.failed.iter().map(|(name, error)| format!("failed: {name}: {error}")))))

@@ -218,7 +218,7 @@ impl<'a> Evidence<'a> {
             subject: &verdict.subject,
             verdict: verdict.outcome().word(),
             round: verdict.round,
-            by: team.author_of_verdict(verdict),
+            by: verdict.by.as_ref().map(|by| team.name_of(by.as_str())).or(team.author_of_verdict(verdict)),
             proof: verdict.proving.as_ref().map(|proving| ProofEntry {
                 current: proving.is_current,
                 accepted: proving.is_accepted == Some(true),

@@ -23,7 +23,7 @@ pub fn run(setup: &Setup, named: Option<&str>, as_json: bool) -> Result<u8> {
         return print_json(&json::Status::of(&team)).map(|()| 0);
     }
     let agents = team.agents().map(|agent| {
-        let (spend, name) = (team.spend_of(&agent.id), agent.name.clone());
+        let (spend, name) = (team.spend_of(&agent.id), agent.label.clone());
         let task = agent.error().map(Into::into).or_else(|| team.task_title(agent)).unwrap_or_default();
         [
             name,
@@ -35,12 +35,12 @@ pub fn run(setup: &Setup, named: Option<&str>, as_json: bool) -> Result<u8> {
         ]
     });
     let tasks = team.task_rows().into_iter().map(|row| {
-        let owner = team.owner_of(&row).map(|owner| team.name_of(owner)).unwrap_or_default();
+        let owner = team.owner_of(&row).map(|owner| team.label_of(owner)).unwrap_or_default();
         let (id, status) = row.task.map_or(("", "briefed"), |task| (&task.id, task.status.word()));
         [id.into(), status.into(), owner.into(), row.title()]
     });
     let waiting = team.queue().iter().map(|open| {
-        format!("! {} {} ({})\n", one_line(team.name_of(open.agent.as_str())), open.ask.summary(), open.id)
+        format!("! {} {} ({})\n", one_line(team.label_of(open.agent.as_str())), open.ask.summary(), open.id)
     });
     print(&sections([
         format!("Run {}, {}: {}", one_line(&run.id), state(&team), team.totals().in_words()),

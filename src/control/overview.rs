@@ -22,6 +22,7 @@ pub struct Overview {
     /// Each failed agent's name and error.
     pub failed: Vec<(String, String)>,
     pub all_are_paused: bool,
+    pub is_stopped: bool,
     /// The names of the agents that are at work.
     pub working: Vec<String>,
     /// What the user asked the team for.
@@ -47,7 +48,7 @@ pub struct Waiting {
 }
 
 impl Overview {
-    pub fn of(Scene { team, progress, .. }: &Scene) -> Self {
+    pub fn of(Scene { team, progress, is_stopped, .. }: &Scene) -> Self {
         let queue = team.queue().iter().map(|open| Waiting {
             id: open.id.clone(),
             at: open.at,
@@ -68,6 +69,7 @@ impl Overview {
         Self {
             attached: team.is_attached(),
             all_are_paused: team.all_are_paused(),
+            is_stopped: *is_stopped,
             working: working.map(|agent| one_line(&agent.name)).collect(),
             goal: one_line(&clip_words(goal.unwrap_or_default(), LONGEST_GOAL)),
             folder: team.agent(&AgentId::lead()).and_then(|lead| lead.folder()).cloned(),

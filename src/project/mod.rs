@@ -2,6 +2,7 @@
 
 mod commits;
 pub mod documents;
+pub mod foresight;
 pub mod git;
 pub mod objects;
 pub mod picture;
@@ -12,5 +13,5 @@ mod snapshots;
 mod tests;
 pub mod tracker;
 pub mod tree;
-pub mod warnings;
+
 pub mod writers;

@@ -1,9 +1,11 @@
 //! The rules on who may edit what.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{Attempt, Breach, Intent, has_crew_role};
 use crate::team::{Agent, Edit, Place, Rule, Team};
+use crate::text::{digest_of, first_few, plural};
 use crate::workflow::brief::Brief;
 use crate::workflow::layout::{is_litter, kind, sets_rules};
 
@@ -11,6 +13,7 @@ use crate::workflow::layout::{is_litter, kind, sets_rules};
 const UNPLANNED_FILES: usize = 5;
 /// Agents can name each other as parents.
 const DEEPEST_LINEAGE: usize = 32;
+const FILES_NAMED: usize = 20;
 
 pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
     let is_by_command = matches!(attempt.intent, Intent::Run { .. });
@@ -19,8 +22,30 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
         let is_no_code = |place: Place| !place.is_code() || is_litter(&place.path);
         is_by_command && !sets_rules(path) && team.place(path).is_some_and(is_no_code)
     };
-    let files = attempt.intent.files().into_iter().filter(|path| !is_by_product(path));
-    files.flat_map(|path| of_file(team, attempt, path)).collect()
+    let files: BTreeSet<&Path> = attempt.intent.files().into_iter().filter(|path| !is_by_product(path)).collect();
+    let mut by_rule: BTreeMap<Rule, Vec<Breach>> = BTreeMap::new();
+    for breach in files.into_iter().flat_map(|path| of_file(team, attempt, path)) {
+        let same_rule = by_rule.entry(breach.rule).or_default();
+        if same_rule.iter().all(|known| known.scope != breach.scope) {
+            same_rule.push(breach);
+        }
+    }
+    by_rule.into_values().filter_map(as_one).collect()
+}
+
+/// The user is asked about a command once, however many files it writes.
+fn as_one(breaches: Vec<Breach>) -> Option<Breach> {
+    let (first, others) = breaches.split_first()?;
+    if others.is_empty() {
+        return Some(first.clone());
+    }
+    let also: Vec<String> = others.iter().map(|other| format!("It also {}", other.summary)).collect();
+    Some(Breach {
+        scope: digest_of(breaches.iter().map(|breach| &breach.scope).collect::<Vec<_>>()),
+        summary: format!("{}, and {}", first.summary, plural(others.len(), "more file")),
+        detail: format!("{}\n{}", first.detail, first_few(&also, FILES_NAMED, "\n")).trim().into(),
+        ..first.clone()
+    })
 }
 
 /// An agent, and those that started it, but for the lead. What binds one of them binds it.

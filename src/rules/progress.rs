@@ -225,6 +225,7 @@ fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
             .filter(|_| !matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))))?;
         let lack = match lack {
             Shortfall::NoVerdict => "it has no verdict yet".to_owned(),
+            Shortfall::InProgress => "a fix is under way".to_owned(),
             Shortfall::EndsIn(outcome) => format!("its latest verdict is {}", outcome.word()),
             Shortfall::Flagged(word, why) if word.ends_with(" criterion") => format!("its pass has an {word} ({why})"),
             Shortfall::Flagged(word, why) => format!("its pass is {word} ({why})"),

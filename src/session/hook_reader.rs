@@ -1,15 +1,17 @@
 //! Makes sense of a hook, away from the session's thread: it may read files, make diffs and ask git.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Pid;
 use serde_json::Value;
 
 use crate::claude::hooks::{Decoder, Heard, Moment};
+use crate::claude::permission;
 use crate::link::listener::Interpreter;
 use crate::processes::{command_line, descends_from, is_in_session_of, lineage, parent_of};
 use crate::project::documents::{self, Documents};
-use crate::project::warnings::add_warnings;
+use crate::project::foresight::{add_warnings, displaced_files};
+use crate::rules::{Intent, Target};
 use crate::team::{Ask, Time};
 
 pub(super) struct HookReader {
@@ -29,7 +31,16 @@ impl Interpreter for HookReader {
                 let edited = edited.iter().filter(|path| self.documents.includes(path));
                 heard.events.extend(edited.flat_map(|path| documents::read(path)));
             }
-            Some(Moment::BeforeCall { preview: Some(detail), .. }) => add_warnings(detail, &self.project),
+            Some(Moment::BeforeCall { intent, preview, .. }) => {
+                if let Intent::Run { command, writes } = intent {
+                    let folder = payload["cwd"].as_str().map_or(self.project.as_path(), Path::new);
+                    let displaced = displaced_files(command, folder, &self.project);
+                    writes.extend(displaced.into_iter().map(|path| Target { path, is_scratch: false }));
+                }
+                if !intent.files().is_empty() {
+                    add_warnings(preview.insert(permission::detail(payload).into()), &self.project);
+                }
+            }
             Some(Moment::Permission { request, .. }) => {
                 if let Ask::Permission { detail, .. } = &mut request.ask {
                     add_warnings(detail, &self.project);

@@ -234,6 +234,7 @@ impl Session {
             budget: self.supervisor.budget,
             catching_up: self.catching_up,
             is_proving: self.supervisor.proofs.are_under_way(),
+            is_stopped: self.supervisor.has_stopped_everyone(),
         }
     }
 

@@ -15,6 +15,8 @@ const DIALOG_EXPLAINED_WITHIN: TimeDelta = TimeDelta::milliseconds(400);
 const ERROR_EXPLAINED_WITHIN: TimeDelta = TimeDelta::seconds(1);
 /// Between one agent's end and the turn that it sets off, everyone is idle for a moment.
 const QUIET_MEANS_FINISHED: TimeDelta = TimeDelta::milliseconds(1_500);
+/// Once all has passed, a command that runs on in the background for this long is taken for a server that nobody ended.
+const COMMAND_WAS_LEFT_AFTER: TimeDelta = TimeDelta::minutes(2);
 /// A message that is on its way is about to set off a turn, unless it has been for this long.
 const MESSAGE_ARRIVES_WITHIN: TimeDelta = TimeDelta::seconds(30);
 
@@ -64,7 +66,7 @@ impl Lookout {
 
         // The lead alone is plain Claude Code, which has notifications of its own while it has a terminal.
         let has_team = team.active_agents().any(|agent| !agent.id.is_lead() && agent.state.is_busy());
-        self.announces_end |= team.is_busy() && (has_team || !team.is_attached());
+        self.announces_end |= team.is_busy() && !has_only_left_commands(team) && (has_team || !team.is_attached());
         self.progress = self.judge(team, now, has_more_to_do);
         if self.progress == Progress::Finished && std::mem::take(&mut self.announces_end) {
             alerts.push(Alert::of_team(AlertEvent::Finished, team, "the team has finished"));
@@ -114,15 +116,16 @@ impl Lookout {
         if !self.announced.is_empty() || (is_anyone(State::Paused) && !is_anyone(State::Working)) {
             return Progress::NeedsYou;
         }
-        if team.is_busy() || arrives_by.is_some() || has_more_to_do {
+        if (team.is_busy() && !has_only_left_commands(team)) || arrives_by.is_some() || has_more_to_do {
             return Progress::Working;
         }
         if !team.has_worked() {
             return Progress::NotStarted;
         }
         self.quiet_since = Some(quiet_since);
-        if now < quiet_since + QUIET_MEANS_FINISHED {
-            self.look_again(quiet_since + QUIET_MEANS_FINISHED);
+        let finished_at = quiet_since + if team.is_busy() { COMMAND_WAS_LEFT_AFTER } else { QUIET_MEANS_FINISHED };
+        if now < finished_at {
+            self.look_again(finished_at);
             return Progress::Working;
         }
         if team.failed_agents().next().is_some() { Progress::Failed } else { Progress::Finished }
@@ -131,6 +134,15 @@ impl Lookout {
     fn look_again(&mut self, at: Time) {
         self.due = Some(self.due.map_or(at, |due| due.min(at)));
     }
+}
+
+/// Whether every task has passed, and agents wait for nothing but commands in the background.
+fn has_only_left_commands(team: &Team) -> bool {
+    team.active_agents().all(|agent| agent.state == State::Waiting || !agent.state.is_busy())
+        && team
+            .evidence()
+            .current()
+            .is_some_and(|request| !request.verdicts.is_empty() && request.shortfalls().is_empty())
 }
 
 impl Alert {
@@ -144,7 +156,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::team::{AgentId, Fact, Profile, Turn};
+    use crate::team::{AgentId, CallResult, CallStatus, Fact, Profile, ToolCall, Turn};
 
     struct Run {
         team: Team,
@@ -205,6 +217,25 @@ mod tests {
 
         run.then(Fact::Told { id: "1".into(), to: AgentId::lead(), text: "More.".into() });
         assert_eq!((run.after(10), run.lookout.progress), (vec![], Progress::Working));
+    }
+
+    #[test]
+    fn a_server_that_is_left_running_holds_up_the_end_only_until_all_has_passed() {
+        let mut run = Run::new();
+        run.then(Fact::Attached { attached: false });
+        run.then(turn("lead", Turn::Began));
+        run.then(turn("lead", Turn::Left { commands: 1 }));
+        assert_eq!((run.after(600), run.lookout.progress), (vec![], Progress::Working));
+
+        let call = ToolCall { tool: "Bash".into(), subject: "make test".into() };
+        let result = CallResult { status: CallStatus::Ok, output: String::new() };
+        run.then(Fact::Called { agent: "qa".into(), id: "1".into(), call, input: None });
+        run.then(Fact::Returned { agent: "qa".into(), id: "1".into(), result });
+        run.then(Fact::Reported { agent: "qa".into(), text: "T1: PASS\nChecks:\n- `make test`: passed".into() });
+        run.then(turn("qa", Turn::Ended));
+        assert_eq!((run.after(60), run.lookout.progress), (vec![], Progress::Working));
+        assert_eq!((run.after(61).len(), run.lookout.progress), (1, Progress::Finished));
+        assert_eq!(run.after(1), []);
     }
 
     #[test]

@@ -183,6 +183,10 @@ impl Supervisor {
         self.stops.user_wrote_to(&AgentId::lead());
     }
 
+    pub fn has_stopped_everyone(&self) -> bool {
+        self.stops.covered().is_none()
+    }
+
     pub fn hold_for_undo(&mut self, agents: &BTreeSet<AgentId>) {
         self.being_undone.extend(agents.iter().cloned());
     }

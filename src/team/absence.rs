@@ -14,10 +14,10 @@ impl Team {
         let has_finished = |agent: &&Agent| {
             matches!(agent.state, State::Done | State::Idle) && agent.turns.last_ending() > Some(since)
         };
-        let finished = self.agents().filter(has_finished).map(|agent| agent.name.clone());
+        let finished = self.agents().filter(has_finished).map(|agent| agent.label.clone());
         let failed = self.failed_agents().filter(|agent| agent.since > since);
         let mut failed: Vec<String> =
-            failed.map(|agent| with_detail(&format!("{}:", agent.name), &agent.failure())).collect();
+            failed.map(|agent| with_detail(&format!("{}:", agent.label), &agent.failure())).collect();
         let (mut proved, mut unproved) = (Vec::new(), Vec::new());
         for verdict in self.evidence().current().into_iter().flat_map(|request| request.latest_of_each()) {
             let proved_at = verdict.proving.as_ref().map(|proving| proving.run.began);
@@ -31,7 +31,7 @@ impl Team {
             }
         }
         let waiting =
-            self.queue().iter().map(|open| with_detail(self.name_of(open.agent.as_str()), &open.ask.summary()));
+            self.queue().iter().map(|open| with_detail(self.label_of(open.agent.as_str()), &open.ask.summary()));
         let spent: Usd = self.usage.responses_since(since).map(|(.., spend)| spend.cost).sum();
         let has_news = self.queue().iter().any(|open| open.at > since) || spent > Usd::default();
         let mut lines = vec![

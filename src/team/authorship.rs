@@ -126,7 +126,7 @@ impl Team {
     pub fn owners_of(&self, path: &Path) -> Vec<String> {
         let history = self.changes.file(path);
         let agents = self.agents().filter(|agent| history.is_some_and(|history| self.has_changed(&agent.id, history)));
-        let mut owners: Vec<String> = agents.map(|agent| format!("{}'s", agent.name)).collect();
+        let mut owners: Vec<String> = agents.map(|agent| format!("{}'s", agent.label)).collect();
         let mut causes = history.into_iter().flat_map(|history| history.on_disk.values()).map(|change| &change.cause);
         if owners.is_empty() || self.changes.was_uncommitted(path) || causes.any(|cause| *cause == Some(Cause::Outside))
         {
@@ -136,7 +136,7 @@ impl Team {
     }
 
     pub fn cause_in_words(&self, cause: &Cause) -> String {
-        let name = |agent: &AgentId| self.name_of(agent.as_str()).to_owned();
+        let name = |agent: &AgentId| self.label_of(agent.as_str()).to_owned();
         match cause {
             Cause::Agent(agent) => name(agent),
             Cause::Unclear(agents) => match &agents[..] {

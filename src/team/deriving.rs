@@ -117,7 +117,7 @@ impl Team {
         ) {
             self.latest_source = self.latest_source.max(at);
         }
-        self.outdated.order |= matches!(fact, Fact::Profile { .. });
+        self.outdated.order |= matches!(fact, Fact::Profile { .. } | Fact::Requested { .. });
         self.outdated.totals |= matches!(
             fact,
             Fact::Responded { .. } | Fact::Metered { .. } | Fact::Ledger { .. } | Fact::Statement { .. }

@@ -211,6 +211,9 @@ pub enum Fact {
     /// Claude Code's closing account of a session.
     Statement {
         session: String,
+        /// When its count began, in milliseconds. A fork goes on with its parent's count, and a branch begins another.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        began: Option<i64>,
         models: BTreeMap<String, Spend>,
     },
     Limit {

@@ -204,7 +204,7 @@ impl Team {
                 self.usage.meter(agent, epoch, models, *cost);
             }
             Fact::Ledger { session, epoch, cost } => self.usage.read_ledger(session, epoch, *cost),
-            Fact::Statement { session, models } => self.usage.state(session, models),
+            Fact::Statement { session, began, models } => self.usage.state(session, *began, models),
             Fact::Limit { window } => self.usage.read_limit(at, window),
 
             Fact::Asked { id, agent, call, ask } => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Agent, AgentId};
+use super::{Agent, AgentId, Time};
 
 #[derive(Debug, Default)]
 pub struct Names {
@@ -11,12 +11,13 @@ pub struct Names {
     pub label: String,
 }
 
-pub fn names<'a>(by_arrival: &[&'a Agent]) -> HashMap<&'a AgentId, Names> {
+/// Each of `requests` can use a task's id anew, so its rounds count from 1.
+pub fn names<'a>(by_arrival: &[&'a Agent], requests: &[Time]) -> HashMap<&'a AgentId, Names> {
     let mut namesakes: HashMap<&str, usize> = HashMap::new();
     for agent in by_arrival {
         *namesakes.entry(agent.preferred_name()).or_default() += 1;
     }
-    let (mut name_uses, mut label_uses) = (HashMap::new(), HashMap::new());
+    let (mut name_uses, mut label_uses, mut rounds) = (HashMap::new(), HashMap::new(), HashMap::new());
     let mut names = HashMap::new();
     for (arrival, agent) in by_arrival.iter().enumerate() {
         let shared = agent.preferred_name();
@@ -24,10 +25,14 @@ pub fn names<'a>(by_arrival: &[&'a Agent]) -> HashMap<&'a AgentId, Names> {
         let label = match (agent.assigned_task(), agent.description()) {
             _ if namesakes[shared] == 1 => name.clone(),
             (Some(task), _) if !shared.contains(task) => {
-                let label = format!("{shared} {task}");
+                let request = requests.partition_point(|asked| *asked <= agent.arrived);
+                let label = match count(rounds.entry(request).or_default(), &format!("{shared} {task}")) {
+                    1 => format!("{shared} {task}"),
+                    round => format!("{shared} {task} round {round}"),
+                };
                 match count(&mut label_uses, &label) {
                     1 => label,
-                    round => format!("{label} round {round}"),
+                    _ => format!("{label}, request {request}"),
                 }
             }
             (_, Some(description)) if description != shared => {

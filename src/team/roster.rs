@@ -49,7 +49,7 @@ impl Team {
         let mut by_arrival: Vec<&Agent> = self.everyone().filter(|agent| !agent.is_double).collect();
         by_arrival.sort_by_key(|agent| (!agent.id.is_lead(), agent.arrived, &agent.id));
 
-        let mut names = naming::names(&by_arrival);
+        let mut names = naming::names(&by_arrival, &self.sources.times_of_requests());
         let mut children: BTreeMap<AgentId, Vec<&Agent>> = BTreeMap::new();
         for agent in &by_arrival {
             children.entry(self.parent_of(agent)).or_default().push(agent);

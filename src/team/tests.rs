@@ -174,7 +174,7 @@ fn a_message_counts_once_for_each_time_it_was_sent_however_many_saw_it() {
 fn side_requests_are_the_leads_and_the_closing_statement_makes_the_count_exact() {
     let mut facts = vec![responded("lead", "m1", output(1)), responded("ann", "m2", output(10))];
     assert!(run(facts.clone()).totals().lower_bound);
-    facts.push(Fact::Statement { session: "one".into(), models: [("opus".into(), output(15))].into() });
+    facts.push(Fact::Statement { session: "one".into(), began: None, models: [("opus".into(), output(15))].into() });
     let team = run(facts);
     assert_eq!((team.totals().spend, team.totals().lower_bound), (output(15), false));
     assert_eq!(team.spend_of(&AgentId::lead()), output(5));

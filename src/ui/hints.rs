@@ -212,7 +212,8 @@ fn answers(prompt: &Prompt) -> impl Iterator<Item = Hint> {
         _ if is_in_pane => vec![(Action::Open, "go to the pane")],
         _ => vec![
             choosing,
-            (Action::Allow, "allow once"),
+            // A yes to a rule holds for that agent's later edits of the same file.
+            (Action::Allow, if matches!(prompt.escalation.ask, Ask::Rule { .. }) { "allow" } else { "allow once" }),
             (Action::Deny, "deny"),
             (Action::Remember, "remember"),
             (Action::HandOver, "hand over"),

@@ -147,6 +147,7 @@ pub fn outcome(theme: &Theme, verdict: Option<&Verdict>) -> (Span<'static>, Span
         Some((Outcome::Pass, false)) => ("!", "PASS?", theme.attention.bold()),
         Some((Outcome::Fail, _)) => ("✗", "FAIL", theme.bad.bold()),
         Some((Outcome::Blocked, _)) => ("■", "BLOCKED", theme.attention.bold()),
+        Some(_) if verdict.is_some_and(Verdict::is_in_progress) => ("·", "fixing", theme.muted),
         Some((Outcome::Unknown, _)) => ("?", "unknown", theme.attention),
     };
     (Span::styled(symbol, style), Span::styled(word, style))

@@ -31,10 +31,10 @@ pub fn gap(wanted: &[String], reported: &[Criterion]) -> Option<String> {
         };
         quotes_the_brief |= likeness(asked, best) == 100;
         let (said, answer) = &answers[best];
-        if answer.met == Some(true)
-            && said.is_subset(asked)
-            && (answer.evidence.is_empty() || criterion.contains(&answer.evidence))
-        {
+        // After the whole criterion, a part of it can be what was seen, as `0` is for "an empty cart gives 0".
+        let is_a_result = words(&answer.text) == *asked && words(&answer.evidence) != *asked;
+        let is_an_echo = criterion.contains(&answer.evidence) && !is_a_result;
+        if answer.met == Some(true) && said.is_subset(asked) && (answer.evidence.is_empty() || is_an_echo) {
             return Some(format!("it ticks \"{criterion}\" with nothing observed"));
         }
     }
@@ -58,5 +58,10 @@ mod tests {
             assert_eq!(gap_in(&lines), "it leaves out the criterion \"errors: a bad date gives 400\"");
         }
         assert!(gap_in(&format!("{narrowed}- [x] errors: a bad date gives 400")).ends_with("with nothing observed"));
+        let observed = |evidence: &str| {
+            let answer = Criterion { text: "it gives 0".into(), met: Some(true), evidence: evidence.into() };
+            gap(&["it gives 0".into()], &[answer]).is_none()
+        };
+        assert_eq!(["0", "it gives 0", ""].map(observed), [true, false, false]);
     }
 }

@@ -92,6 +92,8 @@ fn a_branch_does_not_double_the_live_total() {
     crew.press(TOGGLE);
     crew.quit();
     assert!(is_right(&stage.status()) && is_right(&usage(&stage, &[])), "{}", stage.status());
+    // Both sessions' statements were needed for that.
+    assert_eq!(usage(&stage, &[])["totals"]["lower_bound"], false);
 }
 
 #[test]

@@ -10,7 +10,10 @@ fn task(id: &str, file: &str, gate: &str) -> Vec<serde_json::Value> {
     let path = format!(".team/tasks/{id}.md");
     vec![
         on(gate, [write(&path, &brief(id, "Totals", "dev-backend", file, "true"))]),
-        calls([write(file, "total = 1\n"), bash("API_TOKEN=hunter2hunter2 true")]),
+        calls([
+            write(file, "total = 1\n"),
+            bash(&format!("mv old-{id}.txt new-{id}.txt; API_TOKEN=hunter2hunter2 true")),
+        ]),
         calls([specialist(&format!("qa-{id}"), "crew:qa", id, &path)]),
     ]
 }
@@ -21,6 +24,8 @@ fn it_leads_with_what_a_reviewer_needs_and_keeps_words_harmless() {
         |id: &str| [calls([bash("API_TOKEN=hunter2hunter2 true")]), says(&pass(id, "API_TOKEN=hunter2hunter2 true"))];
     let lead = [task("T1", "first.py", "totals"), task("T2", "second.py", "taxes")].concat();
     let stage = Stage::new(json!({ "lead": lead, "qa-T1": checks("T1"), "qa-T2": checks("T2") }));
+    stage.shell("seq 3 > old-T1.txt; seq 4 > old-T2.txt");
+    stage.commit();
     stage.configure("[proof]\nautomatic = false\n");
     let crew = stage.start(&["--allowedTools", "Bash", "Write"]);
     for (verdicts, request) in [(1, "totals for @octocat, closes #1 <img src=x> [a](http://b.example)"), (2, "taxes")] {
@@ -37,6 +42,7 @@ fn it_leads_with_what_a_reviewer_needs_and_keeps_words_harmless() {
     );
     assert!(report.contains("| first.py | +1 -0 | lead | new") && report.contains("API_TOKEN=[masked]"), "{report}");
     assert!(!report.contains("hunter2"));
+    assert!(report.contains("4 files, +2 -0.") && report.contains("moved from old-T1.txt"), "{report}");
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, pulldown_cmark::Parser::new(&report));
     assert!(!html.contains("<img") && !html.contains("<a ") && html.contains("<code>@octocat,</code>"), "{html}");

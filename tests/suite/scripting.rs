@@ -23,6 +23,22 @@ fn open_request(stage: &Stage) -> String {
 }
 
 #[test]
+fn a_message_can_begin_with_a_slash_and_a_stopped_team_has_not_finished() {
+    let stage = Stage::new(json!({}));
+    stage.crew_says(&["--detach", "hello"]);
+    for (message, heard) in
+        [("/api/orders returns 500", "/api/orders returns 500"), ("/crew:team add a filter", ".team/tasks")]
+    {
+        assert_eq!(wait(&stage, "60").0, Some(0));
+        stage.crew_says(&["ctl", "send", "lead", message]);
+        stage.hear("lead", heard);
+    }
+    assert_eq!(wait(&stage, "60").0, Some(0));
+    stage.crew_says(&["ctl", "stop", "--all"]);
+    assert_eq!(wait(&stage, "60"), (Some(4), "failed: the team was stopped".into()));
+}
+
+#[test]
 fn a_script_runs_a_team_from_start_to_evidence() {
     let check = specialist("qa", "crew:qa", "Check T1", "Check .team/tasks/T1.md");
     let mut stage = Stage::new(json!({

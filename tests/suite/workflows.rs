@@ -164,11 +164,13 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
             calls([write("../beside/c.py", "dev")]),
             calls([write("../link/d.py", "dev")]),
             calls([bash("cat > e.py <<END\nprint()\nEND")]),
-            calls([subagent("helper")]),
-        ],
-        "helper": [calls([write("f.py", "helper")])],
-    }));
-    stage.shell("mkdir src lib && ln -s shop ../link");
+            calls([bash("rm -r build old")]),
+calls([bash("rm -r .team/tasks")]),
+calls([bash("git checkout -- notes.txt")]),
+calls([subagent("helper")]), ], "helper": [calls([write("f.py", "helper")])], }));
+    stage.shell("mkdir old && touch old/1.txt old/2.txt notes.txt");
+    stage.commit();
+    stage.shell("mkdir src lib build && touch build/out && echo mine > notes.txt && ln -s shop ../link");
     let crew = stage.start(&UNASKED);
     crew.say("start");
     for (summary, shown) in [
@@ -176,6 +178,9 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
         ("c.py, outside the brief", "+dev"),
         ("wants to edit d.py, outside the brief", "+dev"),
         ("wants to edit e.py, outside the brief", "$ cat > e.py"),
+        ("old/1.txt, outside the brief for T1, and 1 more file", "$ rm -r build old"),
+        ("wants to change .team/tasks/T1.md", "$ rm -r .team/tasks"),
+        ("wants to edit notes.txt", "$ git checkout"),
         ("helper wants to edit f.py", "+helper"),
     ] {
         stage.until(summary, |status| pick(&status["escalations"], "agent summary").concat().contains(summary));

@@ -54,6 +54,7 @@ pub struct Row<'a> {
     pub data: Option<&'a RawValue>,
     pub model_usage: Option<BTreeMap<String, StatedUsage>>,
     pub has_unknown_model_cost: Option<bool>,
+    pub start_time: Option<serde_json::Value>,
     pub query_source: Option<String>,
     pub retry_attempt: Option<u32>,
     pub max_retries: Option<u32>,

@@ -73,6 +73,7 @@ impl Decoder {
             let spend = models.entry(model_id(model).into()).or_default();
             *spend = *spend + stated.map_or(priced_by_crew, |cost| Spend { cost, unpriced: false, ..priced_by_crew });
         }
-        Some(Fact::Statement { session: row.session_id.as_deref()?.into(), models })
+        let began = row.start_time.as_ref().and_then(serde_json::Value::as_i64);
+        Some(Fact::Statement { session: row.session_id.as_deref()?.into(), began, models })
     }
 }

@@ -1,10 +1,13 @@
 //! The report's parts on what changed.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use super::Report;
 use super::markdown::Room;
 use crate::cli::output::sections;
 use crate::review::{FileSummary, Mark};
-use crate::team::{FindingKind, Request};
+use crate::team::{FindingKind, Request, Version};
 use crate::text::plural;
 
 impl Report<'_> {
@@ -13,17 +16,27 @@ impl Report<'_> {
         if files.is_empty() {
             return String::new();
         }
-        let rows = files.iter().map(|file| {
+        let moves = self.moves();
+        let is_moved = |file: &FileSummary| moves.iter().any(|(from, to)| file.path == *from || file.path == *to);
+        let listed: Vec<&FileSummary> =
+            files.iter().filter(|file| moves.iter().all(|(from, _)| file.path != *from)).collect();
+        let rows = listed.iter().map(|&file| {
             let authors: Vec<String> = file.authors.iter().map(|(cause, ..)| self.team.cause_in_words(cause)).collect();
-            let remarks: Vec<&str> = self.fate(file).into_iter().chain(file.marks.iter().map(Mark::words)).collect();
-            [
-                room.text(&self.team.show_path(&file.path)),
-                lines([file]),
-                room.text(&authors.join(", ")),
-                remarks.join(", "),
-            ]
+            let (fate, lines) = match moves.iter().find(|(_, to)| file.path == *to) {
+                Some((from, _)) => {
+                    (Some(format!("moved from {}", room.text(&self.team.show_path(from)))), String::new())
+                }
+                None if file.authors.iter().all(|(_, more, fewer)| more + fewer == 0) => {
+                    (self.fate(file).map(Into::into), "not counted".into())
+                }
+                None => (self.fate(file).map(Into::into), lines([file])),
+            };
+            let remarks: Vec<String> =
+                fate.into_iter().chain(file.marks.iter().map(|mark| mark.words().into())).collect();
+            [room.text(&self.team.show_path(&file.path)), lines, room.text(&authors.join(", ")), remarks.join(", ")]
         });
-        let total = format!("{}, {}.", plural(files.len(), "file"), lines(files));
+        let total =
+            format!("{}, {}.", plural(listed.len(), "file"), lines(files.iter().filter(|file| !is_moved(file))));
         sections([total, room.table(["File", "Lines", "By", "Remarks"], rows)])
     }
 
@@ -46,13 +59,31 @@ impl Report<'_> {
         room.list(findings.chain(files))
     }
 
-    fn fate(&self, file: &FileSummary) -> Option<&'static str> {
+    /// What a file held before the first change to it, and after the last.
+    fn versions(&self, file: &FileSummary) -> Option<(Option<&Version>, Option<&Version>)> {
         let changes = &self.part.changes.file(&file.path)?.on_disk;
-        match (&changes.first_key_value()?.1.before, &changes.last_key_value()?.1.after) {
+        Some((changes.first_key_value()?.1.before.as_ref(), changes.last_key_value()?.1.after.as_ref()))
+    }
+
+    fn fate(&self, file: &FileSummary) -> Option<&'static str> {
+        match self.versions(file)? {
             (None, Some(_)) => Some("new"),
             (Some(_), None) => Some("deleted"),
             _ => None,
         }
+    }
+
+    /// Each deleted file whose very content is in a new one, with that.
+    fn moves(&self) -> Vec<(&Path, &Path)> {
+        let (mut deleted, mut new) = (HashMap::new(), Vec::new());
+        for file in &self.changes.files {
+            match self.versions(file) {
+                Some((Some(before), None)) => _ = deleted.insert(before, file.path.as_path()),
+                Some((None, Some(after))) => new.push((after, file.path.as_path())),
+                _ => {}
+            }
+        }
+        new.into_iter().filter_map(|(content, to)| Some((deleted.remove(content)?, to))).collect()
     }
 }
 

@@ -87,7 +87,7 @@ impl Report<'_> {
         let unfinished = self.tasks().filter(|task| task.status.is_open());
         open.extend(unfinished.map(|task| format!("The task {} is {}", task.subject, task.status.word())));
         for waiting in self.part.queue() {
-            open.push(format!("Unanswered: {} {}", self.team.name_of(waiting.agent.as_str()), waiting.ask.summary()));
+            open.push(format!("Unanswered: {} {}", self.team.label_of(waiting.agent.as_str()), waiting.ask.summary()));
         }
         room.list(open.iter().map(|line| room.text(line)))
     }

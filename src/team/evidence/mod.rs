@@ -105,6 +105,7 @@ pub struct Picture {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Shortfall {
     NoVerdict,
+    InProgress,
     EndsIn(Outcome),
     /// The first of a pass's [flags](Verdict::flags).
     Flagged(&'static str, String),
@@ -183,6 +184,7 @@ impl Request {
     pub fn shortfall(&self, subject: &str) -> Option<Shortfall> {
         match self.latest(subject) {
             None => Some(Shortfall::NoVerdict),
+            Some(verdict) if verdict.is_in_progress() => Some(Shortfall::InProgress),
             Some(verdict) if verdict.outcome() != Outcome::Pass => Some(Shortfall::EndsIn(verdict.outcome())),
             Some(verdict) => verdict.flags().into_iter().next().map(|(word, why)| Shortfall::Flagged(word, why)),
         }
@@ -193,6 +195,7 @@ impl Request {
         let line = |subject: &str| {
             Some(match self.shortfall(subject)? {
                 Shortfall::NoVerdict => format!("{subject} has no verdict"),
+                Shortfall::InProgress => format!("{subject} is in progress"),
                 Shortfall::EndsIn(outcome) => format!("{subject} ends in {}", outcome.word()),
                 Shortfall::Flagged(word, why) => format!("{subject} passed, but {word}: {why}"),
             })
@@ -202,10 +205,10 @@ impl Request {
 }
 
 impl Team {
-    /// The name of whoever gave a verdict.
+    /// Whoever gave a verdict, as people know them.
     pub fn author_of_verdict<'a>(&'a self, verdict: &'a Verdict) -> Option<&'a str> {
         let own = (verdict.claim.origin == Origin::Crew).then_some("crew");
-        verdict.by.as_ref().map(|by| self.name_of(by.as_str())).or(own)
+        verdict.by.as_ref().map(|by| self.label_of(by.as_str())).or(own)
     }
 
     /// Where each subject of the latest request stands.
@@ -215,7 +218,7 @@ impl Team {
             let outcome = request.latest(subject).map_or("unchecked".into(), |verdict| {
                 let flags: String = verdict.flags().iter().map(|(word, _)| format!(" ({word})")).collect();
                 let is_proved = verdict.holds() && verdict.standing() == Standing::Proved;
-                verdict.outcome().word().to_uppercase() + if is_proved { " (proved)" } else { &flags }
+                verdict.outcome_in_words().to_uppercase() + if is_proved { " (proved)" } else { &flags }
             });
             format!("{} {outcome}", one_line(subject))
         });

@@ -100,6 +100,10 @@ impl Sources {
         self.flags.insert((at, agent.clone(), reason.into()));
     }
 
+    pub fn times_of_requests(&self) -> Vec<Time> {
+        self.commands.keys().copied().collect()
+    }
+
     pub fn request(&mut self, at: Time, text: &str) {
         self.commands.insert(at, text.into());
     }

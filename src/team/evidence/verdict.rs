@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Picture, Proving};
 use crate::team::{AgentId, CallResult, CallStatus, Proof, ProofOutcome, Time};
+use crate::workflow::consensus::IN_PROGRESS;
 use crate::workflow::report::{Claim, Origin, Outcome};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -128,7 +129,16 @@ impl Verdict {
 
     /// Its outcome in a table. A pass that something speaks against never reads like a clean one.
     pub fn label(&self) -> String {
-        self.outcome().word().to_uppercase() + if self.flags().is_empty() { "" } else { "?" }
+        self.outcome_in_words().to_uppercase() + if self.flags().is_empty() { "" } else { "?" }
+    }
+
+    /// Whether it is a sprint's that has no outcome yet, because a fix is under way.
+    pub fn is_in_progress(&self) -> bool {
+        self.claim.doubt.as_deref() == Some(IN_PROGRESS)
+    }
+
+    pub fn outcome_in_words(&self) -> &'static str {
+        if self.is_in_progress() { "in progress" } else { self.outcome().word() }
     }
 
     /// How many of its criteria are met, and how many there are.

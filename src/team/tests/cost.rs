@@ -21,8 +21,11 @@ fn session(name: &str, responses: &[i64], stated: Option<u64>) -> Vec<Event> {
         }
         .at(second(*at))
     };
-    let statement =
-        stated.map(|output| Fact::Statement { session: name.into(), models: [("opus".into(), spend(output))].into() });
+    let statement = stated.map(|output| Fact::Statement {
+        session: name.into(),
+        began: None,
+        models: [("opus".into(), spend(output))].into(),
+    });
     responses.iter().map(responded).chain(statement.map(|fact| fact.at(second(99)))).collect()
 }
 
@@ -44,6 +47,22 @@ fn a_fork_s_history_is_counted_once() {
         assert_eq!(total(&[before, forked.clone(), session("c", &[1, 2, 3, 5], Some(200))]), (250, true));
         assert_eq!(total(&[session(parent, &[1, 2, 3, 6, 7], Some(250)), forked]), (300, true));
     }
+}
+
+#[test]
+fn a_branch_s_statement_is_added_to_its_parent_s() {
+    let counted_from = |start: i64, mut events: Vec<Event>| {
+        if let Some(Event { fact: Fact::Statement { began, .. }, .. }) = events.last_mut() {
+            *began = Some(start);
+        }
+        events
+    };
+    let parent = counted_from(0, session("a", &[1, 2], Some(110)));
+    let branch = counted_from(2, session("b", &[1, 2, 3], Some(60)));
+    assert_eq!(total(&[parent.clone(), branch.clone()]), (170, false));
+    let fork = counted_from(2, session("c", &[1, 2, 3, 4], Some(120)));
+    assert_eq!(total(&[parent.clone(), branch.clone(), fork]), (230, false));
+    assert_eq!(total(&[parent, branch, session("c", &[1, 2, 3, 4], None)]), (220, true));
 }
 
 #[test]

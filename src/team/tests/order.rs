@@ -100,7 +100,7 @@ impl Report {
             },
             22 => self.one_of([
                 Fact::Ledger { session: "one".into(), epoch: task.clone(), cost: spend.cost },
-                Fact::Statement { session: task.clone(), models: [(model(), spend)].into() },
+                Fact::Statement { session: task.clone(), began: None, models: [(model(), spend)].into() },
                 Fact::Limit { window: LimitWindow { name: task, permille_used: variant as u32, resets: None } },
             ]),
             23 => return asked(name, &call, &call).at(own_time),

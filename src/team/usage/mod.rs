@@ -82,6 +82,8 @@ struct Session {
     /// The lowest and highest reading of each epoch.
     readings: BTreeMap<String, (Usd, Usd)>,
     statement: ByModel,
+    /// When the statement's count began.
+    began: Option<i64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -175,8 +177,10 @@ impl Usage {
         (*low, *high) = (cost.min(*low), cost.max(*high));
     }
 
-    pub(super) fn state(&mut self, session: &str, models: &ByModel) {
-        combine(&mut self.sessions.entry(session.into()).or_default().statement, models, Spend::max);
+    pub(super) fn state(&mut self, session: &str, began: Option<i64>, models: &ByModel) {
+        let session = self.sessions.entry(session.into()).or_default();
+        session.began = session.began.max(began);
+        combine(&mut session.statement, models, Spend::max);
     }
 
     pub(super) fn read_limit(&mut self, at: Time, window: &LimitWindow) {

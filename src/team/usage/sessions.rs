@@ -1,9 +1,9 @@
 //! What Claude Code's own counts of its sessions add up to.
 //!
-//! A fork's counts include those of the session that it was forked from. So sessions that have a response in common
-//! are one family, and what they share is counted once.
+//! Sessions that have a response in common are one family, and what they share is counted once. A fork goes on with its
+//! parent's count, so only the larger of the two is taken. A branch begins a count of its own, which is added.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Add;
 use std::sync::Arc;
 
@@ -32,18 +32,21 @@ impl Usage {
         }
     }
 
-    /// Each family by its largest closing statement or, while it has none, by its transcripts.
+    /// Each family by the largest closing statement of each count or, while it has none, by its transcripts.
     pub(super) fn settle(&self) -> Settled {
         let mut settled = Settled { models: ByModel::new(), cost: Usd::default(), is_all_stated: true };
-        let mut heads: HashMap<&str, &str> = HashMap::new();
+        let (mut heads, mut others) = (HashSet::new(), HashSet::new());
         for family in self.families() {
             let known: Vec<(&str, &Session)> =
                 family.iter().filter_map(|id| Some((*id, self.sessions.get(*id)?))).collect();
             settled.cost = settled.cost + cost_of(&known);
-            let stated = known.iter().filter(|(_, session)| !session.statement.is_empty());
-            if let Some((head, session)) = stated.max_by_key(|(_, session)| session.stated().tokens.total()) {
+            let largest = largest_of_each_count(known);
+            for (head, session) in &largest {
                 combine(&mut settled.models, &session.statement, Spend::add);
-                heads.extend(family.iter().filter(|id| *id != head).map(|id| (*id, *head)));
+                heads.insert(*head);
+            }
+            if !largest.is_empty() {
+                others.extend(family.into_iter().filter(|id| !heads.contains(id)));
                 continue;
             }
             for transcribed in family.iter().filter_map(|id| self.transcribed_by_session.get(*id)) {
@@ -51,7 +54,7 @@ impl Usage {
                 settled.is_all_stated = false;
             }
         }
-        for response in self.after_forking(&heads) {
+        for response in self.after_forking(&heads, &others) {
             let spend = settled.models.entry(response.model.clone()).or_default();
             *spend = *spend + response.spend;
             settled.is_all_stated = false;
@@ -75,13 +78,13 @@ impl Usage {
         families
     }
 
-    /// The responses that sessions had after they parted from their `heads`, whose statements therefore lack them.
-    fn after_forking(&self, heads: &HashMap<&str, &str>) -> Vec<&Response> {
-        if heads.is_empty() {
+    /// The responses that the `others` had after they parted from the `heads`, whose statements therefore lack them.
+    fn after_forking(&self, heads: &HashSet<&str>, others: &HashSet<&str>) -> Vec<&Response> {
+        if others.is_empty() {
             return Vec::new();
         }
         let is_shared = |response: &Response, session: &str| {
-            heads.get(session).is_some_and(|head| response.sessions().any(|holder| **holder == **head))
+            others.contains(session) && response.sessions().any(|holder| heads.contains(&**holder))
         };
         let mut parted: HashMap<&str, Time> = HashMap::new();
         for response in self.responses.values() {
@@ -101,6 +104,16 @@ impl Session {
     fn stated(&self) -> Spend {
         self.statement.values().copied().sum()
     }
+}
+
+/// Statements that don't all say when their count began are taken to be of one.
+fn largest_of_each_count<'a>(mut family: Vec<(&'a str, &'a Session)>) -> Vec<(&'a str, &'a Session)> {
+    family.retain(|(_, session)| !session.statement.is_empty());
+    family.sort_by_cached_key(|(id, session)| std::cmp::Reverse((session.stated().tokens.total(), *id)));
+    let all_say = family.iter().all(|(_, session)| session.began.is_some());
+    let mut counts = HashSet::new();
+    family.retain(|(_, session)| counts.insert(session.began.filter(|_| all_say)));
+    family
 }
 
 /// A session that is resumed or forked goes on from the earlier total, unless a crash lost that. Adding up the rises

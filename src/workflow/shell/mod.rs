@@ -3,16 +3,19 @@
 //! In doubt the answer is no: a check wrongly shown as unbacked costs a look, and one wrongly shown as backed costs
 //! the user's trust.
 
-mod effects;
+mod hazards;
 mod invocation;
+mod operands;
 mod script;
 mod tokens;
+mod writes;
 
 use std::path::{Path, PathBuf};
 
 use super::text;
-pub use effects::{Hazard, hazards, written_files};
+pub use hazards::{Hazard, hazards};
 use script::Command;
+pub use writes::writes;
 
 /// A check with more commands than this is a script, and matching it would be slow.
 const MAX_COMMANDS: usize = 32;

@@ -82,6 +82,17 @@ async function reportFigures($) {
   });
 }
 
+/** @param {Engine} $ @param {string} text @returns {Promise<string | undefined>} Why it failed, if it did. */
+async function prompt($, text) {
+  const [, command, args] = text.match(/^\s*\/(\S*)\s*(.*)$/s) ?? [];
+  if (command !== undefined && (await $.command.list()).some(({ name }) => name === command)) {
+    await $.command.run({ command, args });
+    return undefined;
+  }
+  // Claude Code takes no other prompt that begins with a slash, as a path does.
+  return (await $.prompt.submit({ text: command === undefined ? text : `> ${text}`, asUser: true })).drop;
+}
+
 /** @param {Engine} $ @param {Command} command @returns {Promise<string | undefined>} Why it failed, if it did. */
 async function carryOut($, { verb, agent, text }) {
   switch (verb) {
@@ -94,7 +105,7 @@ async function carryOut($, { verb, agent, text }) {
     case "send":
       return (await $.session.send({ to: agent, text })).reason;
     case "prompt":
-      return (await $.prompt.submit({ text, asUser: true })).drop;
+      return prompt($, text);
     case "interrupt":
       if (leadTurn) await $.turn.abort({ turnId: leadTurn });
       return undefined;

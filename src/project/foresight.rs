@@ -1,0 +1,91 @@
+//! What a command would do to the project as it stands now: what the user is warned of, and what the rules go by.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet};
+
+use super::git::Git;
+use crate::claude::places::{is_scratch, locate};
+use crate::files::{entries, real_path};
+use crate::team::{Detail, Form, Warning};
+use crate::workflow::layout::sets_rules;
+use crate::workflow::shell::{Hazard, hazards, writes};
+
+/// Each is put to the rules, while agents wait.
+const MOST_DISPLACED: usize = 500;
+
+/// The briefs and the files of git's that a command would delete, write over or revert, without naming them as edits.
+pub fn displaced_files(command: &str, folder: &Path, project: &Path) -> Vec<PathBuf> {
+    let mut places = real_paths(&writes(command).displaced, folder);
+    places.retain(|place| !is_scratch(place, project));
+    let mut files = Vec::new();
+    if !places.is_empty() {
+        let team = project.join(".team");
+        files.extend(
+            [entries(&team), entries(&team.join("tasks"))].concat().into_iter().filter(|file| sets_rules(file)),
+        );
+        if let Some(git) = Git::containing(folder) {
+            files.extend(git.tracked().unwrap_or_default().iter().map(|file| git.root.join(file)));
+        }
+        let is_named = named_by(&places);
+        files.retain(|file| is_named(file));
+    }
+    for hazard in hazards(command) {
+        if let Hazard::Discards { repository, paths, tracked: true, .. } = hazard {
+            let lost = uncommitted(&locate(&repository, folder), &real_paths(&paths, folder));
+            files.extend(lost.into_iter().filter(|(_, is_tracked)| *is_tracked).map(|(file, _)| file));
+        }
+    }
+    files.truncate(MOST_DISPLACED);
+    files
+}
+
+pub fn add_warnings(detail: &mut Detail, project: &Path) {
+    if detail.form != Form::Command {
+        return;
+    }
+    let folder = detail.folder.as_deref().unwrap_or(project);
+    let (mut discarded, mut outside) = (Vec::new(), Vec::new());
+    for hazard in hazards(&detail.text) {
+        match hazard {
+            Hazard::ForcesPush => detail.warnings.push(Warning::ForcesPush),
+            Hazard::RunsDownload => detail.warnings.push(Warning::RunsDownload),
+            Hazard::Discards { repository, paths, tracked, untracked } => {
+                let files = uncommitted(&locate(&repository, folder), &real_paths(&paths, folder)).into_iter();
+                let lost = files.filter(|(_, is_tracked)| if *is_tracked { tracked } else { untracked });
+                discarded.extend(lost.map(|(file, _)| file));
+            }
+            Hazard::Deletes(path) => {
+                let path = real_path(&locate(&path, folder));
+                if path.starts_with(project) {
+                    discarded.extend(uncommitted(folder, &[path]).into_iter().map(|(file, _)| file));
+                } else if !is_scratch(&path, project) {
+                    outside.push(path);
+                }
+            }
+        }
+    }
+    discarded.sort();
+    discarded.dedup();
+    detail.warnings.extend((!discarded.is_empty()).then_some(Warning::Discards(discarded)));
+    detail.warnings.extend((!outside.is_empty()).then_some(Warning::DeletesOutside(outside)));
+}
+
+/// The files with uncommitted work that are among `paths`, or anywhere if there are none, and whether each is tracked.
+fn uncommitted(folder: &Path, paths: &[PathBuf]) -> Vec<(PathBuf, bool)> {
+    let Some(git) = Git::containing(folder) else { return Vec::new() };
+    let (mut files, is_named) = (git.uncommitted().unwrap_or_default(), named_by(paths));
+    files.retain(|(file, _)| paths.is_empty() || is_named(file));
+    files
+}
+
+fn real_paths(paths: &[PathBuf], folder: &Path) -> Vec<PathBuf> {
+    paths.iter().map(|path| real_path(&locate(path, folder))).collect()
+}
+
+/// Each of `paths` can be a file, a folder or a pattern.
+fn named_by(paths: &[PathBuf]) -> impl Fn(&Path) -> bool {
+    let glob = |path: &PathBuf| GlobBuilder::new(path.to_str()?).literal_separator(true).build().ok();
+    let globs = GlobSet::new(paths.iter().filter_map(glob)).unwrap_or_default();
+    move |file| paths.iter().any(|path| file.starts_with(path)) || file.ancestors().any(|above| globs.is_match(above))
+}
