@@ -1,6 +1,7 @@
 //! What a command would do to the project as it stands now: what the user is warned of, and what the rules go by.
 
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use globset::{GlobBuilder, GlobSet};
 
@@ -58,7 +59,10 @@ pub fn add_warnings(detail: &mut Detail, project: &Path) {
             Hazard::Deletes(path) => {
                 let path = real_path(&locate(&path, folder));
                 if path.starts_with(project) {
-                    discarded.extend(uncommitted(folder, &[path]).into_iter().map(|(file, _)| file));
+                    // A worktree, or another repository inside the project, answers for its own files.
+                    let nearest = path.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
+                    let files = [folder, nearest].map(|repository| uncommitted(repository, slice::from_ref(&path)));
+                    discarded.extend(files.into_iter().flatten().map(|(file, _)| file));
                 } else if !is_scratch(&path, project) {
                     outside.push(path);
                 }

@@ -1,4 +1,4 @@
-//! Snapshots, diffs and undo together, on a real git working tree.
+//! Snapshots, diffs, undo and warnings, on a real git working tree.
 
 mod interleavings;
 
@@ -9,6 +9,7 @@ use std::process::Command;
 
 use chrono::Utc;
 
+use super::foresight::add_warnings;
 use super::objects::{Objects, Shelf, Standby, read_path};
 use super::restore::{carry_out, recover};
 use super::snapshots::{Interval, Snapshots};
@@ -16,7 +17,7 @@ use super::writers::{Reach, Writer};
 use crate::files::files_below;
 use crate::journal::{Run, Store};
 use crate::review::{FileDiff, Lister, Plan, Row, Scope, Undo, patch, plan};
-use crate::team::{Event, Fact, Team, Turn, Version};
+use crate::team::{Detail, Event, Fact, Form, Team, Turn, Version, Warning};
 
 struct Project {
     root: PathBuf,
@@ -309,4 +310,27 @@ fn an_undo_that_was_cut_off_can_be_taken_back() {
     project.learn(recover(&project.run, &project.team));
     carry_out(&project.plan(&Undo::Redo), &project.run);
     assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn a_warning_names_the_work_that_is_lost_with_a_worktree_or_to_find() {
+    let project = Project::new(
+        "mkdir src; echo a > src/a.py; echo trees > .gitignore",
+        "git worktree add -q trees/ann; echo b >> trees/ann/src/a.py; echo c > src/c.py; echo d > src/d.txt",
+    );
+    for (command, lost) in [
+        ("git worktree remove --force trees/ann", &["trees/ann/src/a.py"][..]),
+        ("rm -rf trees/ann", &["trees/ann/src/a.py"]),
+        ("git worktree remove trees/ann", &[]),
+        ("find . -name '*.py' -delete", &["src/c.py"]),
+        ("find src -delete", &["src/c.py", "src/d.txt"]),
+        ("find . -name '*.pyc' -exec rm -f {} +", &[]),
+        ("find . -name '*.py' -mtime +30 -delete", &[]),
+    ] {
+        let mut detail = Detail::new(Form::Command, String::new(), command.into());
+        add_warnings(&mut detail, &project.root);
+        let files: Vec<_> = lost.iter().map(|file| project.root.join(file)).collect();
+        let expected = if files.is_empty() { vec![] } else { vec![Warning::Discards(files)] };
+        assert_eq!(detail.warnings, expected, "{command}");
+    }
 }

@@ -39,8 +39,7 @@ pub fn hazards(line: &str) -> Vec<Hazard> {
             }
             "find" if arguments.iter().any(|word| word == "-delete" || word == "rm") => {
                 let below = arguments.first().and_then(|path| located(&command, path));
-                // Only some of the files below it go, so inside the project there is nothing to name.
-                hazards.extend(below.map(|folder| Hazard::Deletes(folder.join("…"))));
+                hazards.extend(below.map(|folder| Hazard::Deletes(folder.join(found_by(arguments)))));
             }
             "curl" | "wget" => {
                 pipe_has_download = true;
@@ -70,6 +69,17 @@ pub fn hazards(line: &str) -> Vec<Hazard> {
     }
     hazards.dedup();
     hazards
+}
+
+/// A pattern for the files that `find` picks. If more than their name decides, it is one that matches no file.
+fn found_by(arguments: &[String]) -> String {
+    let options: Vec<&str> = arguments.iter().map(String::as_str).filter(|word| word.starts_with(['-', '!'])).collect();
+    let is_plain = options.iter().all(|option| ["-name", "-type", "-delete", "-exec", "-f", "-rf"].contains(option));
+    match arguments.windows(2).find(|pair| pair[0] == "-name") {
+        Some(pair) if is_plain => format!("**/{}", pair[1]),
+        None if is_plain && !options.contains(&"-type") => "*".into(),
+        _ => "…".into(),
+    }
 }
 
 fn under_sudo(mut words: &[String]) -> (&str, &[String]) {
@@ -109,6 +119,10 @@ fn of_git(command: &Command, mut arguments: &[String]) -> Option<Hazard> {
         "restore" if !named.is_empty() && (!has("--staged", 'S') || has("--worktree", 'W')) => (named, true, false),
         "rm" if has("--force", 'f') && !has("--cached", ' ') => (named, true, false),
         "clean" if !has("--dry-run", 'n') => (if named.is_empty() { vec!["."] } else { named }, false, true),
+        "worktree" if named.first() == Some(&"remove") && has("--force", 'f') => {
+            repository.push(named.get(1)?);
+            (Vec::new(), true, true)
+        }
         // A stash can be got back, but it takes other agents' work from under them.
         "stash" if matches!(named.first(), None | Some(&"push" | &"save")) => {
             let paths = if named.first() == Some(&"push") { named[1..].to_vec() } else { Vec::new() };
