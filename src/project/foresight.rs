@@ -1,7 +1,7 @@
 //! What a command would do to the project as it stands now: what the user is warned of, and what the rules go by.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use globset::{GlobBuilder, GlobSet};
 
@@ -46,7 +46,7 @@ pub fn add_warnings(detail: &mut Detail, project: &Path) {
         return;
     }
     let folder = detail.folder.as_deref().unwrap_or(project);
-    let (mut discarded, mut outside) = (Vec::new(), Vec::new());
+    let (mut discarded, mut inside, mut outside) = (Vec::new(), Vec::new(), Vec::new());
     for hazard in hazards(&detail.text) {
         match hazard {
             Hazard::ForcesPush => detail.warnings.push(Warning::ForcesPush),
@@ -59,20 +59,32 @@ pub fn add_warnings(detail: &mut Detail, project: &Path) {
             Hazard::Deletes(path) => {
                 let path = real_path(&locate(&path, folder));
                 if path.starts_with(project) {
-                    // A worktree, or another repository inside the project, answers for its own files.
-                    let nearest = path.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
-                    let files = [folder, nearest].map(|repository| uncommitted(repository, slice::from_ref(&path)));
-                    discarded.extend(files.into_iter().flatten().map(|(file, _)| file));
+                    inside.push(path);
                 } else if !is_scratch(&path, project) {
                     outside.push(path);
                 }
             }
         }
     }
+    discarded.extend(lost_by_deleting(&inside, folder));
     discarded.sort();
     discarded.dedup();
     detail.warnings.extend((!discarded.is_empty()).then_some(Warning::Discards(discarded)));
     detail.warnings.extend((!outside.is_empty()).then_some(Warning::DeletesOutside(outside)));
+}
+
+/// A worktree, or another repository inside the project, answers for its own files.
+fn lost_by_deleting(paths: &[PathBuf], folder: &Path) -> Vec<PathBuf> {
+    let mut folders = BTreeSet::new();
+    for path in paths {
+        folders.insert(folder);
+        folders.extend(path.ancestors().find(|above| above.is_dir()));
+    }
+    let mut repositories: Vec<Git> = folders.into_iter().filter_map(Git::containing).collect();
+    repositories.dedup_by(|one, other| one.root == other.root);
+    let files = repositories.iter().flat_map(|git| git.uncommitted().unwrap_or_default());
+    let is_named = named_by(paths);
+    files.map(|(file, _)| file).filter(|file| is_named(file)).collect()
 }
 
 /// The files with uncommitted work that are among `paths`, or anywhere if there are none, and whether each is tracked.

@@ -6,7 +6,7 @@ use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
 use crate::team::{Agent, AgentId, Answer, CallStatus, Choice, Request, Rule, SPRINT, Shortfall, Team};
 use crate::text::{clip, one_line, plural};
 use crate::workflow::brief::{Brief, task_id, task_ids};
-use crate::workflow::consensus::{Row, Ruling};
+use crate::workflow::consensus::{IN_PROGRESS, Row, Ruling};
 use crate::workflow::review::{Finding, Severity};
 use std::sync::Arc;
 
@@ -225,7 +225,7 @@ fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
             .filter(|_| !matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))))?;
         let lack = match lack {
             Shortfall::NoVerdict => "it has no verdict yet".to_owned(),
-            Shortfall::InProgress => "a fix is under way".to_owned(),
+            Shortfall::InProgress => IN_PROGRESS.to_owned(),
             Shortfall::EndsIn(outcome) => format!("its latest verdict is {}", outcome.word()),
             Shortfall::Flagged(word, why) if word.ends_with(" criterion") => format!("its pass has an {word} ({why})"),
             Shortfall::Flagged(word, why) => format!("its pass is {word} ({why})"),

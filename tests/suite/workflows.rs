@@ -165,9 +165,12 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
             calls([write("../link/d.py", "dev")]),
             calls([bash("cat > e.py <<END\nprint()\nEND")]),
             calls([bash("rm -r build old")]),
-calls([bash("rm -r .team/tasks")]),
-calls([bash("git checkout -- notes.txt")]),
-calls([subagent("helper")]), ], "helper": [calls([write("f.py", "helper")])], }));
+            calls([bash("rm -r .team/tasks")]),
+            calls([bash("git checkout -- notes.txt")]),
+            calls([subagent("helper")]),
+        ],
+        "helper": [calls([write("f.py", "helper")])],
+    }));
     stage.shell("mkdir old && touch old/1.txt old/2.txt notes.txt");
     stage.commit();
     stage.shell("mkdir src lib build && touch build/out && echo mine > notes.txt && ln -s shop ../link");
