@@ -18,7 +18,7 @@ fn print(stage: &Stage, arguments: &[&str]) -> Value {
 
 /// Every id of a model in the client's program.
 fn known_models(stage: &Stage) -> Vec<String> {
-    let id = "claude-((opus|sonnet|haiku|fable|mythos)(-[0-9]{1,2}){1,2}|3-[57]-(sonnet|haiku))";
+    let id = "claude-((opus|sonnet|haiku|fable|mythos)(-[0-9]{1,2}){1,2}|3(-[57])?-(opus|sonnet|haiku))";
     let ids = stage.shell(&format!("grep -aoE '{id}\\b' \"$(command -v claude)\" | sort -u"));
     ids.lines().map(Into::into).collect()
 }
