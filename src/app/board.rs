@@ -163,7 +163,7 @@ impl Board {
         let Some(nth) = self.turn.as_ref().and_then(|turn| self.place_of(turn)) else { return false };
         let queue = self.queue();
         let (run, open) = queue[nth];
-        let background = crate::team::Background { name: open.agent.clone(), ..open.background.clone() };
+        let background = crate::team::Background { name: open.label().into(), ..open.background.clone() };
         let has_twin = self.runs.iter().any(|other| other.id != run.id && other.name() == run.name());
         let project = if has_twin { run.title() } else { run.name() };
         self.app.elsewhere = Some(Elsewhere { project, background, place: (nth, queue.len()) });

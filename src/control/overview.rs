@@ -47,6 +47,13 @@ pub struct Waiting {
     pub background: Background,
 }
 
+impl Waiting {
+    /// Who asks, for people to read. A run of an earlier release gives only the name.
+    pub fn label(&self) -> &str {
+        if self.background.name.is_empty() { &self.agent } else { &self.background.name }
+    }
+}
+
 impl Overview {
     pub fn of(Scene { team, progress, is_stopped, .. }: &Scene) -> Self {
         let queue = team.queue().iter().map(|open| Waiting {
@@ -70,7 +77,7 @@ impl Overview {
             attached: team.is_attached(),
             all_are_paused: team.all_are_paused(),
             is_stopped: *is_stopped,
-            working: working.map(|agent| one_line(&agent.name)).collect(),
+            working: working.map(|agent| one_line(&agent.label)).collect(),
             goal: one_line(&clip_words(goal.unwrap_or_default(), LONGEST_GOAL)),
             folder: team.agent(&AgentId::lead()).and_then(|lead| lead.folder()).cloned(),
             tasks: (completed, completed + with_status(TaskStatus::Pending) + with_status(TaskStatus::InProgress)),

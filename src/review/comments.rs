@@ -69,7 +69,7 @@ fn entry(team: &Team, contents: &dyn Contents, comment: &Comment, to: &AgentId) 
         None => {}
     }
     if let Some(author) = comment.author.as_ref().filter(|author| *author != to) {
-        place += &format!(" (written by {}, which is gone)", team.name_of(author.as_str()));
+        place += &format!(" (written by {}, which is gone)", team.label_of(author.as_str()));
     }
     let mut quote: String = comment.quote.iter().take(LINES_QUOTED).map(|line| format!("\n> {line}")).collect();
     if comment.quote.len() > LINES_QUOTED {

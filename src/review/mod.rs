@@ -75,7 +75,7 @@ impl Scope {
     pub fn name(&self, team: &Team) -> String {
         match self {
             Self::Everyone => "everyone".into(),
-            Self::Agent(agent) => team.name_of(agent.as_str()).into(),
+            Self::Agent(agent) => team.label_of(agent.as_str()).into(),
             Self::Task(task) => format!("task {task}"),
             Self::SinceReview => "since your last review".into(),
         }

@@ -118,7 +118,7 @@ pub fn plan(team: &Team, contents: &dyn Contents, undo: &Undo) -> Result<Plan, S
     if let Some((root, fault)) = team.changes.faults().next() {
         return Err(format!("crew can't tell what has changed in {}: {fault}", root.display()));
     }
-    let name = |agent: &AgentId| team.name_of(agent.as_str()).to_owned();
+    let name = |agent: &AgentId| team.label_of(agent.as_str()).to_owned();
     let mut plan = Plan { number: team.changes.next_undo(), ..Plan::default() };
     plan.what = match undo {
         Undo::Work { agent, paths } if paths.is_empty() => format!("{}'s work", name(agent)),

@@ -115,12 +115,12 @@ fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
     if let Some(first) =
         team.active_agents().find(|other| other.id != agent.id && is_editing(team, other, path, attempt))
     {
-        let summary = format!("wants to edit {shown}, which {} is editing", first.name);
+        let summary = format!("wants to edit {shown}, which {} is editing", first.label);
         let detail = format!(
             "{} changed this file in the turn that it is still in. One could undo the other's work.",
-            first.name
+            first.label
         );
-        let advice = format!("{} is editing that file. Leave it, and say in your report what it needs.", first.name);
+        let advice = format!("{} is editing that file. Leave it, and say in your report what it needs.", first.label);
         breaches.push(breach(Rule::OneEditor, format!("{}/{shown}", first.id), summary, detail, &advice));
     }
 

@@ -83,7 +83,8 @@ impl Lookout {
             } else if self.announced.insert(open.id.clone()) {
                 let name = one_line(team.name_of(open.agent.as_str()));
                 let event = if matches!(open.ask, Ask::Stuck(_)) { AlertEvent::Stuck } else { AlertEvent::NeedsYou };
-                let alert = Alert::of_team(event, team, &format!("{name} {}", open.ask.summary()));
+                let label = one_line(team.label_of(open.agent.as_str()));
+                let alert = Alert::of_team(event, team, &format!("{label} {}", open.ask.summary()));
                 alerts.push(Alert { kind: Some(open.ask.kind()), agent: Some(name), ..alert });
             }
         }
@@ -97,10 +98,9 @@ impl Lookout {
             if agent.error() == Some("") && now < agent.since + ERROR_EXPLAINED_WITHIN {
                 self.look_again(agent.since + ERROR_EXPLAINED_WITHIN);
             } else if self.announced_failures.insert(agent.id.clone()) {
-                let name = one_line(&agent.name);
-                let alert =
-                    Alert::of_team(AlertEvent::Failed, team, &format!("{name} has failed: {}", agent.failure()));
-                alerts.push(Alert { agent: Some(name), ..alert });
+                let summary = format!("{} has failed: {}", one_line(&agent.label), agent.failure());
+                let alert = Alert::of_team(AlertEvent::Failed, team, &summary);
+                alerts.push(Alert { agent: Some(one_line(&agent.name)), ..alert });
             }
         }
         alerts

@@ -169,7 +169,7 @@ impl Supervisor {
             if !letter.wakes {
                 self.outbox.waiting.push(letter);
             } else if self.reach.has_lost(agent) {
-                self.message_sent(id, Some(format!("{} has left the team", agent.name)), false);
+                self.message_sent(id, Some(format!("{} has left the team", agent.label)), false);
             } else if is_under_way && self.reach.hooks {
                 self.outbox.waiting.push(Letter { met_turn: true, ..letter });
             } else if self.reach.bridge && agent.id.is_lead() {
@@ -189,7 +189,7 @@ impl Supervisor {
                 // The lead's goes along with the user's next prompt. A transcript can end before the turn's last hook.
                 self.outbox.waiting.push(letter);
             } else {
-                self.message_sent(id, Some(format!("{} has no mailbox, and there is no bridge", agent.name)), false);
+                self.message_sent(id, Some(format!("{} has no mailbox, and there is no bridge", agent.label)), false);
             }
         }
     }

@@ -223,7 +223,7 @@ impl Supervisor {
             (Some(Errand::Stop(agent)), None) if agent.is_lead() => {}
             (Some(Errand::Stop(agent)), None) => self.record(Fact::Turn { agent, turn: Turn::Stopped }),
             (Some(Errand::Stop(agent)), Some(error)) => {
-                self.notice(format!("Could not stop {}: {error}", team.name_of(agent.as_str())));
+                self.notice(format!("Could not stop {}: {error}", team.label_of(agent.as_str())));
                 self.record(Fact::Stopping { agent, stopping: false });
             }
             (None, _) => {}

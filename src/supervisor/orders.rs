@@ -208,13 +208,13 @@ impl Supervisor {
 
     fn stop(&mut self, agent: &Agent) -> Result<Receipt, Refusal> {
         if !agent.can_be_stopped() {
-            return refuse(format!("{} is not running", agent.name));
+            return refuse(format!("{} is not running", agent.label));
         }
         if self.reach.bridge {
             let command = if agent.id.is_lead() { Command::Interrupt } else { Command::Stop { agent: address(agent) } };
             self.command(&command, Errand::Stop(agent.id.clone()));
         } else if !self.reach.hooks {
-            return refuse(format!("crew can't stop {} without hooks; stop it in Claude Code", agent.name));
+            return refuse(format!("crew can't stop {} without hooks; stop it in Claude Code", agent.label));
         }
         self.record(Fact::Stopping { agent: agent.id.clone(), stopping: true });
         // Stopping the lead only ends its turn, often so that it hears a message sooner.

@@ -81,7 +81,7 @@ impl Supervisor {
 
     pub(super) fn try_again(&mut self, team: &Team, agent: &Agent) -> Result<Receipt, Refusal> {
         if agent.state != State::Failed {
-            return Err(Refusal(format!("{} has not failed", agent.name)));
+            return Err(Refusal(format!("{} has not failed", agent.label)));
         }
         self.stops.user_wrote_to(&agent.id);
         let count = self.tries_of(agent).map_or(0, |tries| tries.count);

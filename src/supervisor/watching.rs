@@ -91,7 +91,7 @@ impl Supervisor {
         }
         for agent in team.active_agents().filter(|agent| agent.can_be_stopped() || agent.id.is_lead()) {
             if let Some(percent) = agent.context_percent().filter(|percent| is_near(*percent)) {
-                let text = format!("{}'s context is {percent}% full", one_line(&agent.name));
+                let text = format!("{}'s context is {percent}% full", one_line(&agent.label));
                 warnings.push((agent.id.to_string(), agent.id.clone(), text));
             }
         }

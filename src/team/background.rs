@@ -29,7 +29,7 @@ pub struct Background {
 impl Team {
     pub fn background_of(&self, escalation: &Escalation) -> Background {
         let mut background =
-            Background { name: one_line(self.name_of(escalation.agent.as_str())), ..Default::default() };
+            Background { name: one_line(self.label_of(escalation.agent.as_str())), ..Default::default() };
         let detail = escalation.ask.call_detail();
         if let Some(agent) = self.agent(&escalation.agent) {
             let brief = self.brief_of(agent).map(|brief| format!("{} {}", brief.id, brief.title));

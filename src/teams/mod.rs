@@ -144,7 +144,7 @@ impl Screen<'_> {
                     display.send(b"\x07");
                 }
                 if notify.desktop {
-                    let text = format!("{}: {} {}", run.name(), open.agent, crate::text::mask_secrets(&open.summary));
+                    let text = format!("{}: {} {}", run.name(), open.label(), crate::text::mask_secrets(&open.summary));
                     display.send(display.traits.notification(&text).as_bytes());
                 }
             }

@@ -125,7 +125,7 @@ fn standing(canvas: &Canvas, run: &LiveRun) -> (State, Line<'static>) {
     let (theme, overview) = (canvas.theme, &run.overview);
     let (state, words, style) = match (overview.queue.first(), overview.failed.first(), overview.progress) {
         _ if run.is_silent => return (State::Failed, Line::styled("does not answer", theme.bad)),
-        (Some(oldest), ..) => (State::NeedsYou, format!("{} {}", oldest.agent, oldest.summary), theme.attention),
+        (Some(oldest), ..) => (State::NeedsYou, format!("{} {}", oldest.label(), oldest.summary), theme.attention),
         (_, Some((name, error)), _) => (State::Failed, format!("{name} has failed: {error}"), theme.bad),
         _ if overview.all_are_paused => (State::Paused, "all paused".into(), theme.attention),
         _ if !overview.paused.is_empty() => {

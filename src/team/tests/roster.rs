@@ -41,7 +41,7 @@ fn namesakes_are_told_apart_by_task_round_or_description() {
         let (role, task, description) = (Some(role.into()), task.map(Into::into), Some(description.into()));
         profile(id, Profile { role, task, description, ..Profile::default() })
     };
-    let team = run([
+    let mut team = run([
         started("a", "crew:qa", Some("T1"), "T1 check"),
         started("b", "crew:qa", Some("T2"), "T2 check"),
         started("c", "crew:qa", Some("T1"), "T1 again"),
@@ -60,6 +60,10 @@ fn namesakes_are_told_apart_by_task_round_or_description() {
     ];
     assert_eq!(names, expected);
     assert_eq!(team.called("qa T2").unwrap().name, "qa (2)");
+
+    team.apply(&asked("b", "1", "1").at(second(99)));
+    team.derive();
+    assert_eq!(team.background_of(&team.queue()[0]).name, "qa T2");
 }
 
 #[test]
