@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use chrono::{SecondsFormat, TimeDelta, Utc};
-use crew::team::{Time, Usd};
+use crew::model::{Time, Usd};
 use serde_json::json;
 
 use crate::stage::Stage;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crew::files::entries;
+use crew::base::files::entries;
 
 use crate::stage::Stage;
 

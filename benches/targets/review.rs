@@ -4,11 +4,11 @@ use std::fs;
 use std::time::Duration;
 
 use chrono::Utc;
-use crew::app::{App, Keymap, Mode, View};
-use crew::files::files_below;
-use crew::project::objects::Shelf;
-use crew::review::Reviewer;
-use crew::theme::Theme;
+use crew::base::files::files_below;
+use crew::tui::app::{App, Keymap, RunMode, View};
+use crew::tui::theme::Theme;
+use crew::worktree::objects::Shelf;
+use crew::worktree::review::Reviewer;
 use ratatui::buffer::Buffer;
 
 use crate::figures::{Samples, figure, in_turns, milliseconds, target};
@@ -108,7 +108,7 @@ pub fn long_diff() {
     drop(crew);
 
     let run = &stage.store().runs()[0];
-    let mut app = App::new(Mode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
+    let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
     app.team = run.team().unwrap();
     app.show(View::Changes);
     let mut reviewer = Reviewer::default();
@@ -121,7 +121,7 @@ pub fn long_diff() {
     let mut buffer = Buffer::empty(SIZE.into());
     let frame = |_| {
         app.scroll.lines += 20;
-        milliseconds(|| app.take_measurements(crew::ui::draw(&app, None, &mut buffer).measured))
+        milliseconds(|| app.take_measurements(crew::tui::ui::draw(&app, None, &mut buffer).measured))
     };
     target(
         "a frame while scrolling through it, p99",

@@ -4,9 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use chrono::Utc;
-use crew::app::{App, Keymap, Mode, VIEWS};
-use crew::journal::Store;
-use crew::theme::Theme;
+use crew::run::journal::Store;
+use crew::tui::app::{App, Keymap, RunMode, VIEWS};
+use crew::tui::theme::Theme;
 use ratatui::buffer::Buffer;
 use serde_json::json;
 
@@ -103,13 +103,14 @@ impl LargeTeam {
 
 /// Draws each view of the run that has just ended.
 fn time_frames(stage: &Stage, agents: usize) {
-    let mut app = App::new(Mode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
+    let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
     app.team = Store::new(&stage.home.join(STATE)).runs()[0].team().unwrap();
     assert_eq!((app.team.tasks.iter().count(), app.team.mail.everything().len()), (agents * 10, agents * 100));
     let times = VIEWS.map(|(view, _, name)| {
         app.show(view);
         let mut buffer = Buffer::empty(SIZE.into());
-        let frames: Samples = (0..50).map(|_| milliseconds(|| drop(crew::ui::draw(&app, None, &mut buffer)))).collect();
+        let frames: Samples =
+            (0..50).map(|_| milliseconds(|| drop(crew::tui::ui::draw(&app, None, &mut buffer)))).collect();
         format!("{name} {:.2}", frames.median())
     });
     println!("    a frame, ms: {}", times.join(", "));

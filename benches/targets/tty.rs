@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use crew::pane::Emulator;
+use crew::run::pane::Emulator;
 use memchr::memmem;
 use ratatui::layout::Size;
 use rustix::event::{PollFd, PollFlags, poll};

@@ -19,7 +19,7 @@ pub fn scan() {
 fn compare(steps: usize, transcript: fn(&Stage, usize) -> Transcript) {
     // Its native program, so that it is not charged for starting Node.js.
     let builds = clients::installed("ccusage", "20.0.24").join("../@ccusage");
-    let ccusage = crew::files::entries(&builds)[0].join("bin/ccusage");
+    let ccusage = crew::base::files::entries(&builds)[0].join("bin/ccusage");
     fs::set_permissions(&ccusage, Permissions::from_mode(0o755)).unwrap();
 
     let stage = Stage::without_claude("shop");

@@ -6,14 +6,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::team::{AgentId, CallId};
+use crate::model::{AgentId, CallId};
 
 /// Shared between the readers of hooks and of files, since either can be the one that learns a name.
 #[derive(Debug, Clone, Default)]
-pub struct Aliases(Arc<Mutex<Known>>);
+pub struct Aliases(Arc<Mutex<KnownAliases>>);
 
 #[derive(Debug, Default)]
-struct Known {
+struct KnownAliases {
     ids: HashMap<String, AgentId>,
     /// The agents that were started with a name, oldest first.
     announced: Vec<Announced>,
@@ -28,7 +28,7 @@ struct Announced {
 }
 
 impl Aliases {
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn known(&self) -> MutexGuard<'_, KnownAliases> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -11,13 +11,13 @@ use super::json::well_formed;
 use super::prices::model_id;
 use super::transcript::report_flagged;
 use super::{Aliases, Prices};
-use crate::team::{AgentId, Delivery, Event, Fact, LimitWindow, Profile, Time, Tokens, Turn, Usd, user_marks};
-use crate::text::clip;
+use crate::base::text::clip;
+use crate::model::{AgentId, Delivery, Event, Fact, LimitWindow, Profile, Time, Tokens, Turn, Usd, user_marks};
 
 /// All that the bridge will do. There is no general call, because a mod's calls skip permission checks.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "verb", rename_all = "snake_case")]
-pub enum Command {
+pub enum BridgeCommand {
     Stop {
         agent: String,
     },
@@ -39,7 +39,7 @@ pub enum Command {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-enum Report {
+enum BridgeReport {
     Began { at: i64, agent: Option<String>, text: String },
     Ended { at: i64, agent: Option<String>, reason: String },
     Figures(Figures),
@@ -57,7 +57,7 @@ struct Figures {
     session: String,
     cost: Option<Cost>,
     window: Option<u64>,
-    limits: Vec<Limit>,
+    limits: Vec<ReportedLimit>,
     agents: Vec<AgentFigures>,
 }
 
@@ -71,7 +71,7 @@ struct Cost {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Limit {
+struct ReportedLimit {
     kind: String,
     percent_used: f64,
     resets_at: Option<Time>,
@@ -115,7 +115,7 @@ pub enum BridgeNews {
 }
 
 #[derive(Debug)]
-pub struct Decoder {
+pub struct BridgeDecoder {
     aliases: Aliases,
     prices: Prices,
     launch: String,
@@ -124,7 +124,7 @@ pub struct Decoder {
     hasher: RandomState,
 }
 
-impl Command {
+impl BridgeCommand {
     pub fn line(&self, id: u64) -> String {
         let mut command = serde_json::json!(self);
         command["id"] = id.into();
@@ -139,7 +139,7 @@ impl Cost {
     }
 }
 
-impl Decoder {
+impl BridgeDecoder {
     /// Every epoch that it reports begins with `launch`.
     pub fn new(aliases: Aliases, prices: Prices, launch: &str) -> Self {
         Self { aliases, prices, launch: launch.into(), last: HashMap::new(), hasher: RandomState::new() }
@@ -148,18 +148,20 @@ impl Decoder {
     pub fn decode(&mut self, line: &str) -> Option<BridgeNews> {
         let whose = |raw: Option<String>| raw.map_or_else(AgentId::lead, |raw| self.aliases.resolve(&raw));
         let (at, facts) = match serde_json::from_str(&well_formed(line)).ok()? {
-            Report::Done { id, error } => return Some(BridgeNews::Done { id, error }),
-            Report::Filed { id, agent, input } => return Some(BridgeNews::Filed { id, agent: whose(agent), input }),
-            Report::Prompted => return Some(BridgeNews::UserPrompted),
-            Report::Flagged { at, call, reason } => {
+            BridgeReport::Done { id, error } => return Some(BridgeNews::Done { id, error }),
+            BridgeReport::Filed { id, agent, input } => {
+                return Some(BridgeNews::Filed { id, agent: whose(agent), input });
+            }
+            BridgeReport::Prompted => return Some(BridgeNews::UserPrompted),
+            BridgeReport::Flagged { at, call, reason } => {
                 (at, vec![Fact::Flagged { call: call.into(), reason: clip(&reason, OUTPUT_BYTES) }])
             }
-            Report::Warned { at, agent, warning } => (at, vec![report_flagged(whose(Some(agent)), &warning)]),
-            Report::Began { at, agent, text } => {
+            BridgeReport::Warned { at, agent, warning } => (at, vec![report_flagged(whose(Some(agent)), &warning)]),
+            BridgeReport::Began { at, agent, text } => {
                 let arrived = user_marks(&text).map(|(id, _)| Fact::Delivery { id, delivery: Delivery::Delivered });
                 (at, arrived.chain([Fact::Turn { agent: whose(agent), turn: Turn::Began }]).collect())
             }
-            Report::Ended { at, agent, reason } => {
+            BridgeReport::Ended { at, agent, reason } => {
                 let turn = match reason.as_str() {
                     "aborted" => Turn::Interrupted,
                     // The hook and the transcript bring the error's words.
@@ -168,7 +170,7 @@ impl Decoder {
                 };
                 (at, vec![Fact::Turn { agent: whose(agent), turn }])
             }
-            Report::Figures(figures) => (figures.at, self.figures(figures)),
+            BridgeReport::Figures(figures) => (figures.at, self.figures(figures)),
         };
         let at = DateTime::from_timestamp_millis(at)?;
         Some(BridgeNews::Events(facts.into_iter().map(|fact| fact.at(at)).collect()))

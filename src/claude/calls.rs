@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::prices::model_id;
 use super::{Aliases, address, field};
-use crate::files::real_path;
-use crate::team::{
-    AgentId, CallId, CallResult, CallStatus, Event, Fact, Kind, Outage, Profile, Sighting, TaskChange, TaskFields,
+use crate::base::files::real_path;
+use crate::base::text::{clip, digest};
+use crate::formats::{brief, report};
+use crate::model::{
+    AgentId, AgentKind, CallId, CallResult, CallStatus, Event, Fact, Outage, Profile, Sighting, TaskChange, TaskFields,
     Time, ToolCall, Turn,
 };
-use crate::text::clip;
-use crate::workflow::{brief, report};
 
 // How much of each kind of payload is kept, in memory and in the journal.
 pub(super) const SUBJECT_BYTES: usize = 4 * 1024;
@@ -35,7 +35,7 @@ pub(super) struct Use {
 }
 
 /// How a call ended: what the model was told, and the tool's structured result if there is one.
-pub(super) struct Ending<'a> {
+pub(super) struct CallEnding<'a> {
     pub at: Time,
     pub failed: bool,
     pub text: &'a str,
@@ -120,7 +120,7 @@ fn input_digest(tool: &str, input: &Value) -> Option<String> {
     let mut given = input.as_object().filter(|_| tool != "Bash")?.clone();
     given.retain(|name, value| name != "description" && !matches!(value, Value::Null | Value::Bool(false)));
     given.sort_keys();
-    let mut digest = crate::text::digest(&[Value::Object(given).to_string().as_bytes()]);
+    let mut digest = crate::base::text::digest(&[Value::Object(given).to_string().as_bytes()]);
     digest.truncate(12);
     Some(digest)
 }
@@ -159,10 +159,14 @@ impl Use {
         }
     }
 
-    pub fn end(&self, ending: &Ending, aliases: &Aliases, events: &mut Vec<Event>) {
+    pub fn end(&self, ending: &CallEnding, aliases: &Aliases, events: &mut Vec<Event>) {
+        let whole = self.output(ending);
+        let output = whole.trim_end();
+        let is_cut_command = self.tool == "Bash" && output.len() > OUTPUT_BYTES;
         let result = CallResult {
             status: status(&self.tool, ending),
-            output: clip(self.output(ending).trim_end(), OUTPUT_BYTES),
+            output: clip(output, OUTPUT_BYTES),
+            digest: is_cut_command.then(|| digest(&[output.as_bytes()])),
         };
         let succeeded = !result.status.is_failure();
         if !is_from_bridge(self.id.as_str()) {
@@ -191,7 +195,7 @@ impl Use {
     }
 
     /// What to show as the result. Several tools answer with instructions that are meant for the model alone.
-    fn output(&self, ending: &Ending) -> String {
+    fn output(&self, ending: &CallEnding) -> String {
         let result = ending.result;
         match self.tool.as_str() {
             _ if ending.failed => ending.text.into(),
@@ -213,14 +217,14 @@ impl Use {
                 .join("\n"),
             "Read" => result["file"]["numLines"]
                 .as_u64()
-                .map(|lines| crate::text::plural(lines as usize, "line"))
+                .map(|lines| crate::base::text::plural(lines as usize, "line"))
                 .unwrap_or_default(),
             tool if edited_file(tool, &self.input).is_some() => patch(&self.input, result),
             _ => ending.text.into(),
         }
     }
 
-    fn spawned(&self, ending: &Ending, aliases: &Aliases, events: &mut Vec<Event>) {
+    fn spawned(&self, ending: &CallEnding, aliases: &Aliases, events: &mut Vec<Event>) {
         let Some(raw) = field(ending.result, "agentId").or(field(ending.result, "agent_id")) else { return };
         if let Some(name) = field(ending.result, "name") {
             aliases.confirm(&self.id, name);
@@ -228,7 +232,7 @@ impl Use {
         let (agent, input) = (aliases.resolve(raw), &self.input);
         let (description, prompt) = (field(input, "description"), field(input, "prompt").unwrap_or_default());
         let profile = Profile {
-            kind: (ending.result["status"] == "teammate_spawned").then_some(Kind::Teammate),
+            kind: (ending.result["status"] == "teammate_spawned").then_some(AgentKind::Teammate),
             name: field(ending.result, "name").or(field(input, "name")).map(Into::into),
             role: field(input, "subagent_type").map(Into::into),
             description: description.map(Into::into),
@@ -262,7 +266,7 @@ impl Use {
         }
     }
 
-    fn task_change(&self, ending: &Ending) -> Option<Event> {
+    fn task_change(&self, ending: &CallEnding) -> Option<Event> {
         let fields = task_fields(&self.input, "addBlocks", "addBlockedBy");
         let call = self.id.to_string();
         Some(if self.tool == "TaskCreate" {
@@ -299,7 +303,7 @@ pub(super) fn task_fields(task: &Value, blocks: &str, blocked_by: &str) -> TaskF
     }
 }
 
-fn status(tool: &str, ending: &Ending) -> CallStatus {
+fn status(tool: &str, ending: &CallEnding) -> CallStatus {
     let result = ending.result;
     if ending.failed && ending.text.starts_with("Permission for this action was denied by the Claude Code auto mode") {
         CallStatus::Refused

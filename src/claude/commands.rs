@@ -6,8 +6,8 @@ use std::io::{Read, Seek, SeekFrom};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::processes::{command_line, descends_from, is_in_session_of};
-use crate::team::Time;
+use crate::base::processes::{command_line, descends_from, is_in_session_of};
+use crate::model::Time;
 
 const TAIL_BYTES: u64 = 2_048;
 

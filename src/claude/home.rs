@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::files::entries;
+use crate::base::files::entries;
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);

@@ -7,18 +7,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 
 use super::aliases::{is_housekeeping, lasts_for_life};
-use super::calls::{self, Ending, OUTPUT_BYTES, Use, edited_file, is_from_bridge};
+use super::calls::{self, CallEnding, OUTPUT_BYTES, Use, edited_file, is_from_bridge};
 use super::follower::LeadSession;
 pub use super::permission::PermissionRequest;
 use super::places::{is_scratch, locate};
 use super::prices::model_id;
 use super::transcript::{flagged_reports, is_wrapped, new_request};
 use super::{Aliases, address, field};
-use crate::files::real_path;
-use crate::rules::{Intent, Target};
-use crate::team::{AgentId, CallId, CallResult, CallStatus, Detail, Event, Fact, Kind, Profile, Time, Turn};
-use crate::text::clip;
-use crate::workflow::shell::writes;
+use crate::base::files::real_path;
+use crate::base::text::clip;
+use crate::formats::shell::writes;
+use crate::model::{AgentId, AgentKind, CallId, CallResult, CallStatus, Detail, Event, Fact, Profile, Time, Turn};
+use crate::policy::rules::{Intent, WriteTarget};
 
 /// Calls that never report an ending are forgotten once this many are open.
 const OPEN_CALLS_KEPT: usize = 512;
@@ -76,13 +76,13 @@ pub enum Moment {
 
 /// Several threads can decode at once. A diff or a file that one of them needs holds up none of the others.
 #[derive(Debug, Default)]
-pub struct Decoder {
+pub struct HookDecoder {
     aliases: Aliases,
-    known: Mutex<Known>,
+    known: Mutex<HookMemory>,
 }
 
 #[derive(Debug, Default)]
-struct Known {
+struct HookMemory {
     lead_process: Option<u32>,
     /// Oldest first, each with whether permission was already asked for it.
     open_calls: VecDeque<(Use, bool)>,
@@ -90,7 +90,7 @@ struct Known {
     sessions: HashSet<String>,
 }
 
-impl Known {
+impl HookMemory {
     /// Only clients whose teammates change ids leave the context window out of the lead's tool hooks.
     fn ids_change(&self) -> bool {
         self.profiles.get(&AgentId::lead()).is_none_or(|lead| lead.context_window.is_none())
@@ -105,8 +105,8 @@ impl Known {
     }
 }
 
-impl Decoder {
-    fn known(&self) -> MutexGuard<'_, Known> {
+impl HookDecoder {
+    fn known(&self) -> MutexGuard<'_, HookMemory> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -146,7 +146,7 @@ impl Decoder {
                 if let Some(role) =
                     self.aliases.announced_role(label).filter(|_| lasts_for_life(raw) || self.known().ids_change())
                 {
-                    (profile.kind, profile.name, profile.role) = (Some(Kind::Teammate), Some(label.into()), role);
+                    (profile.kind, profile.name, profile.role) = (Some(AgentKind::Teammate), Some(label.into()), role);
                     self.aliases.identify(raw, label)
                 } else {
                     profile.role = self.aliases.lookup(raw).is_none().then(|| label.into());
@@ -217,7 +217,7 @@ impl Decoder {
             "PermissionRequest" => return Some(self.permission(agent, payload)),
             "PermissionDenied" => {
                 let output = clip(field(payload, "reason").unwrap_or_default(), OUTPUT_BYTES);
-                let result = CallResult { status: CallStatus::Refused, output };
+                let result = CallResult { status: CallStatus::Refused, output, digest: None };
                 events.push(Fact::Returned { agent, id: field(payload, "tool_use_id")?.into(), result }.at(at));
             }
             _ => {}
@@ -253,7 +253,7 @@ impl Decoder {
         drop(known);
         let (error, result) = (payload["error"].as_str(), &payload["tool_response"]);
         let text = error.or(result.as_str()).unwrap_or_default();
-        call.end(&Ending { at, failed: error.is_some(), text, result }, &self.aliases, events);
+        call.end(&CallEnding { at, failed: error.is_some(), text, result }, &self.aliases, events);
         let edited = intent(&call, payload).files().into_iter().map(Into::into).collect();
         (!is_from_bridge(call.id.as_str())).then_some(Moment::Listening {
             agent: call.agent,
@@ -302,7 +302,7 @@ fn intent(Use { tool, input, .. }: &Use, payload: &Value) -> Intent {
     let folder = Path::new(field(payload, "cwd").unwrap_or_default());
     let target = |path: &Path| {
         let path = real_path(&locate(path, folder));
-        Target { is_scratch: is_scratch(&path, &std::env::current_dir().unwrap_or_default()), path }
+        WriteTarget { is_scratch: is_scratch(&path, &std::env::current_dir().unwrap_or_default()), path }
     };
     let text = |names: &[&str]| names.iter().filter_map(|name| field(input, name)).collect::<Vec<_>>().join("\n");
     match tool.as_str() {

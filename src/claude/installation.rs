@@ -12,7 +12,7 @@ use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::Home;
-use crate::files::written;
+use crate::base::files::written;
 
 /// Set while crew asks a program for its version. A `claude` that is crew in disguise answers with this word.
 pub const PROBE: &str = "CREW_PROBE";
@@ -28,9 +28,9 @@ const HOW_TO_INSTALL: &str = "Install it with `npm install -g @anthropic-ai/clau
                               `crew demo` shows crew at work without it.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Version(pub u32, pub u32, pub u32);
+pub struct ClientVersion(pub u32, pub u32, pub u32);
 
-impl Version {
+impl ClientVersion {
     pub const OLDEST_TESTED: Self = Self(2, 1, 69);
     pub const FIRST_WITH_MODS: Self = Self(2, 1, 290);
 
@@ -40,7 +40,7 @@ impl Version {
     }
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for ClientVersion {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}.{}.{}", self.0, self.1, self.2)
     }
@@ -49,17 +49,17 @@ impl fmt::Display for Version {
 #[derive(Debug, Clone)]
 pub struct Installation {
     pub path: PathBuf,
-    pub version: Option<Version>,
+    pub version: Option<ClientVersion>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Identity {
-    Claude(Option<Version>),
+    Claude(Option<ClientVersion>),
     Crew,
 }
 
 /// Size, change time and inode. An update changes at least one, unless it happens behind a shim or a wrapper script.
-type Stamp = (u64, i64, i64, u64);
+type BinaryStamp = (u64, i64, i64, u64);
 
 impl Installation {
     /// Looks in `CREW_CLAUDE`, else on PATH, else where Claude Code installs itself. Versions are remembered in the file `memory`.
@@ -93,7 +93,7 @@ impl Installation {
         }
     }
 
-    pub fn is_at_least(&self, version: Version) -> bool {
+    pub fn is_at_least(&self, version: ClientVersion) -> bool {
         self.version >= Some(version)
     }
 
@@ -112,7 +112,7 @@ impl Installation {
             "Notification",
         ];
         // Both are older than mods, but no client in between has been tried. Transcripts tell the same, later.
-        if self.is_at_least(Version::FIRST_WITH_MODS) {
+        if self.is_at_least(ClientVersion::FIRST_WITH_MODS) {
             events.extend(["StopFailure", "PermissionDenied"]);
         }
         events
@@ -121,10 +121,10 @@ impl Installation {
 
 fn identify(path: &Path, memory: &Path) -> Option<Identity> {
     let file = fs::metadata(path).ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
-    let stamp: Stamp = (file.len(), file.ctime(), file.ctime_nsec(), file.ino());
+    let stamp: BinaryStamp = (file.len(), file.ctime(), file.ctime_nsec(), file.ino());
     let key = path.to_string_lossy().into_owned();
     let is_recent = written(memory).is_some_and(|at| Utc::now() - at < REMEMBERED_FOR);
-    let mut known: BTreeMap<String, (Stamp, Identity)> = fs::read(memory)
+    let mut known: BTreeMap<String, (BinaryStamp, Identity)> = fs::read(memory)
         .ok()
         .filter(|_| is_recent)
         .and_then(|bytes| serde_json::from_slice(&bytes).ok())
@@ -134,7 +134,8 @@ fn identify(path: &Path, memory: &Path) -> Option<Identity> {
     }
     let answer = Command::new(path).arg("--version").env(PROBE, "1").stdin(Stdio::null()).output().ok()?;
     let answer = String::from_utf8_lossy(&answer.stdout);
-    let identity = if answer.trim() == PROBE { Identity::Crew } else { Identity::Claude(Version::parse(&answer)) };
+    let identity =
+        if answer.trim() == PROBE { Identity::Crew } else { Identity::Claude(ClientVersion::parse(&answer)) };
     if identity != Identity::Claude(None) {
         known.insert(key, (stamp, identity));
         // Failing to remember only costs the next start a few milliseconds.

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::Home;
 use super::arguments::{Arguments, CHOOSES_SESSION};
-use super::installation::{Installation, Version};
-use crate::files::entries;
+use super::installation::{ClientVersion, Installation};
+use crate::base::files::entries;
 
 const TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 const TASK_TOOLS: &str = "CLAUDE_CODE_ENABLE_TODO_TOOLS";
@@ -18,9 +18,9 @@ const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
 
 /// The user's Claude Code settings, those that take precedence first.
 #[derive(Debug, Default)]
-pub struct Settings(Vec<(String, Value)>);
+pub struct ClaudeSettings(Vec<(String, Value)>);
 
-impl Settings {
+impl ClaudeSettings {
     pub fn read(home: &Home, project: &Path, arguments: &Arguments) -> Self {
         let managed =
             if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
@@ -97,7 +97,7 @@ impl Launch {
     pub fn plan(
         claude: &Installation,
         given: &Arguments,
-        settings: &Settings,
+        settings: &ClaudeSettings,
         teams: Teams,
         plugin: &Path,
         inherited: impl Fn(&str) -> Option<String>,
@@ -134,7 +134,8 @@ impl Launch {
             launch.arguments.push("--teammate-mode=in-process".into());
         }
         // An old client with its hooks off has no way to say which session is the lead's.
-        let is_silent = !claude.is_at_least(Version::FIRST_WITH_MODS) && settings.hooks_turned_off(given).is_some();
+        let is_silent =
+            !claude.is_at_least(ClientVersion::FIRST_WITH_MODS) && settings.hooks_turned_off(given).is_some();
         if is_silent && !given.has_any(CHOOSES_SESSION) {
             let session = launch.session.insert(uuid::Uuid::new_v4().to_string());
             launch.arguments.push(format!("--session-id={session}").into());
@@ -149,11 +150,18 @@ mod tests {
     use super::*;
 
     fn plan(line: &str, settings: Value, teams: Teams, inherited: &[(&str, &str)]) -> Launch {
-        let claude = Installation { path: "claude".into(), version: Some(Version(2, 1, 358)) };
+        let claude = Installation { path: "claude".into(), version: Some(ClientVersion(2, 1, 358)) };
         let given = Arguments(line.split_whitespace().map(Into::into).collect());
         let inherited =
             |name: &str| inherited.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string());
-        Launch::plan(&claude, &given, &Settings(vec![("file".into(), settings)]), teams, Path::new("/p"), inherited)
+        Launch::plan(
+            &claude,
+            &given,
+            &ClaudeSettings(vec![("file".into(), settings)]),
+            teams,
+            Path::new("/p"),
+            inherited,
+        )
     }
 
     #[test]
@@ -179,7 +187,7 @@ mod tests {
         let write = |name: &str, off: bool| {
             fs::write(root.path().join(name), json!({ "disableAllHooks": off }).to_string()).unwrap();
             let none = Arguments::default();
-            Settings::read_under(root.path(), &Home::at(root.path()), root.path(), &none).hooks_turned_off(&none)
+            ClaudeSettings::read_under(root.path(), &Home::at(root.path()), root.path(), &none).hooks_turned_off(&none)
         };
         assert_eq!(write("managed-settings.json", false), None);
         assert_eq!(write("managed-settings.d/.hidden.json", true), None);

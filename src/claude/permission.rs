@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::calls::{TEXT_BYTES, describe, diff, edited_file};
 use super::field;
-use crate::team::{Answer, Ask, Detail, Form, Question};
-use crate::text::clip;
+use crate::base::text::clip;
+use crate::model::{Answer, Ask, Detail, Form, Question};
 
 /// Nobody reads more than this before pressing a key, so crew leaves larger requests to Claude Code.
 const SHOWN_BYTES: usize = 1024 * 1024;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Home;
-use crate::files::real_path;
+use crate::base::files::real_path;
 
 /// A path as a shell in `folder` would read it.
 pub fn locate(path: &Path, folder: &Path) -> PathBuf {

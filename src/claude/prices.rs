@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::team::{Spend, Tokens, Usd};
+use crate::model::{Spend, Tokens, Usd};
 
 const US_ONLY_TIMES: f64 = 1.1;
 const WEB_SEARCH_DOLLARS: f64 = 0.01;

@@ -10,9 +10,9 @@ use serde_json::{Result, Value};
 use super::aliases::is_housekeeping;
 use super::calls::{TEXT_BYTES, task_fields};
 use super::{Aliases, address, field};
-use crate::team::{AgentId, Dialog, Event, Fact, Kind, Profile, Sighting, TaskChange, Time, Turn};
-use crate::text::clip;
-use crate::workflow::brief::task_id;
+use crate::base::text::clip;
+use crate::formats::brief::task_id;
+use crate::model::{AgentId, AgentKind, Dialog, Event, Fact, Profile, Sighting, TaskChange, Time, Turn};
 
 /// `sessions/<pid>.json`: one running Claude Code.
 #[derive(Debug, Clone, Deserialize)]
@@ -47,7 +47,7 @@ impl SessionFile {
 /// `teams/<team>/config.json`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TeamConfig {
+pub struct TeamFile {
     pub lead_session_id: String,
     #[serde(default)]
     members: Vec<Member>,
@@ -58,7 +58,7 @@ struct Member {
     name: String,
 }
 
-impl TeamConfig {
+impl TeamFile {
     pub fn members(self) -> BTreeSet<String> {
         self.members.into_iter().map(|member| member.name).collect()
     }
@@ -66,7 +66,7 @@ impl TeamConfig {
 
 /// What is known of a member that only the team's file lists.
 pub fn listed(name: &str) -> Option<Fact> {
-    let profile = Profile { kind: Some(Kind::Teammate), name: Some(name.into()), ..Profile::default() };
+    let profile = Profile { kind: Some(AgentKind::Teammate), name: Some(name.into()), ..Profile::default() };
     (!AgentId::from(address(name)).is_lead()).then(|| Fact::Profile { agent: format!("@{name}").into(), profile })
 }
 
@@ -114,7 +114,7 @@ pub fn meta(path: &Path, text: &str, aliases: &Aliases) -> Result<Option<Fact>> 
         field(&meta, "agentType")
     };
     let profile = Profile {
-        kind: teammate.map(|_| Kind::Teammate),
+        kind: teammate.map(|_| AgentKind::Teammate),
         name: field(&meta, "name").map(Into::into),
         role: role.map(Into::into),
         description: field(&meta, "description").map(Into::into),

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::claude::arguments::{Arguments, Reader, Role};
-use crate::supervisor::Budget;
+use crate::claude::arguments::{ArgumentReader, ArgumentRole, Arguments};
+use crate::policy::supervisor::Budget;
 
 /// A terminal dashboard for supervising Claude Code agent teams.
 ///
@@ -30,7 +30,7 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "NAME")]
     pub theme: Option<String>,
     #[command(subcommand)]
-    pub(super) command: Option<Command>,
+    pub(super) command: Option<CrewCommand>,
 }
 
 impl Cli {
@@ -43,7 +43,7 @@ impl Cli {
 }
 
 #[derive(Debug, Subcommand)]
-pub(super) enum Command {
+pub(super) enum CrewCommand {
     /// Return to a live run
     Open {
         /// A run's id or part of it [default: this project's, with a choice if there are several]
@@ -266,12 +266,12 @@ pub(super) enum RunsAction {
 }
 
 #[derive(Debug)]
-pub(super) struct Invocation {
+pub(super) struct CrewInvocation {
     pub cli: Cli,
     pub for_claude: Arguments,
 }
 
-impl Invocation {
+impl CrewInvocation {
     /// Exits with a message if crew's own arguments are wrong.
     pub fn parse(arguments: Vec<OsString>) -> Self {
         let (own, for_claude) = divide(with_help_as_option(arguments));
@@ -291,7 +291,7 @@ fn with_help_as_option(arguments: Vec<OsString>) -> Vec<OsString> {
 }
 
 fn divide(arguments: Vec<OsString>) -> (Vec<OsString>, Arguments) {
-    let (mut own, mut rest, mut reader) = (Vec::new(), Arguments::default(), Reader::default());
+    let (mut own, mut rest, mut reader) = (Vec::new(), Arguments::default(), ArgumentReader::default());
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
@@ -313,7 +313,7 @@ fn divide(arguments: Vec<OsString>) -> (Vec<OsString>, Arguments) {
         let role = reader.read(&argument);
         rest.0.push(argument);
         // All that follows one of Claude Code's subcommands is that subcommand's, whatever it looks like.
-        if role == Role::Positional && rest.has_subcommand() {
+        if role == ArgumentRole::Positional && rest.has_subcommand() {
             rest.0.extend(arguments);
             break;
         }

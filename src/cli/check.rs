@@ -8,25 +8,25 @@ use anyhow::Result;
 use chrono::Utc;
 
 use super::output::print;
+use crate::base::files::{Depth, Watch, entries};
+use crate::base::text::visible;
 use crate::claude::arguments::Arguments;
-use crate::claude::installation::{Installation, Version};
-use crate::claude::launch::{Launch, Settings, Teams};
-use crate::files::{Depth, Watch, entries};
-use crate::link::{Door, Folder};
-use crate::project::git::Git;
-use crate::setup::Setup;
-use crate::text::visible;
+use crate::claude::installation::{ClientVersion, Installation};
+use crate::claude::launch::{ClaudeSettings, Launch, Teams};
+use crate::claude::link::{Door, Folder};
+use crate::run::setup::Setup;
+use crate::worktree::git::Git;
 
 const UPDATE: &str = "`claude update` gets a newer one";
-const FIRST_GH_THAT_ATTACHES: Version = Version(2, 99, 0);
+const FIRST_GH_THAT_ATTACHES: ClientVersion = ClientVersion(2, 99, 0);
 
-enum Finding {
+enum Diagnosis {
     Works(String),
     /// crew runs, with less.
     Limited(String),
     Broken(String),
 }
-use Finding::{Broken, Limited, Works};
+use Diagnosis::{Broken, Limited, Works};
 
 pub fn run(setup: &Setup) -> Result<u8> {
     // Claude Code is asked afresh, in case it was updated behind a shim.
@@ -56,15 +56,15 @@ pub fn run(setup: &Setup) -> Result<u8> {
     Ok(findings.iter().any(|(_, finding)| matches!(finding, Broken(_))).into())
 }
 
-fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Finding)> {
+fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Diagnosis)> {
     let (arguments, path) = (Arguments::default(), claude.path.display());
-    let settings = Settings::read(&setup.home, &setup.project, &arguments);
+    let settings = ClaudeSettings::read(&setup.home, &setup.project, &arguments);
     let hooks_off = settings.hooks_turned_off(&arguments);
     let version = match claude.version {
-        Some(version) if version >= Version::OLDEST_TESTED => Works(format!("{version} at {path}")),
+        Some(version) if version >= ClientVersion::OLDEST_TESTED => Works(format!("{version} at {path}")),
         Some(version) => Limited(format!(
             "{version} at {path} is older than {}, the oldest that crew is tested with; {UPDATE}",
-            Version::OLDEST_TESTED
+            ClientVersion::OLDEST_TESTED
         )),
         None => Limited(format!("{path} doesn't say its version, so crew assumes an old one")),
     };
@@ -80,8 +80,8 @@ fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Finding)> 
     let bridge = match hooks_off {
         Some(_) => Limited("off along with the hooks, so messages go by mailbox and agents can't be stopped".into()),
         None if !setup.config.bridge => Limited(format!("off by `bridge = false` in crew's config, so {without}")),
-        None if !claude.is_at_least(Version::FIRST_WITH_MODS) => {
-            Limited(format!("needs Claude Code {} or later, so {without}; {UPDATE}", Version::FIRST_WITH_MODS))
+        None if !claude.is_at_least(ClientVersion::FIRST_WITH_MODS) => {
+            Limited(format!("needs Claude Code {} or later, so {without}; {UPDATE}", ClientVersion::FIRST_WITH_MODS))
         }
         None => {
             Works("instant stop, messages to anyone, exact cost; the dashboard says so if a policy blocks mods".into())
@@ -100,13 +100,13 @@ fn layers(setup: &Setup, claude: &Installation) -> Vec<(&'static str, Finding)> 
     vec![("Claude Code", version), ("Hooks", hooks), ("Bridge", bridge), ("Teams", teams)]
 }
 
-fn watches(setup: &Setup) -> Finding {
+fn watches(setup: &Setup) -> Diagnosis {
     let (mut watch, _remote) = Watch::<()>::new();
     watch.want(&setup.home.teams(), Depth::Changes);
     watch.next(false).fault.map_or(Works("tasks, mail and transcripts can be watched".into()), Broken)
 }
 
-fn git(setup: &Setup) -> Finding {
+fn git(setup: &Setup) -> Diagnosis {
     if Git::containing(&setup.project).is_some() {
         Works("changes can be reviewed and undone, and a pass goes stale when the working tree changes".into())
     } else if Git::is_installed() {
@@ -117,7 +117,7 @@ fn git(setup: &Setup) -> Finding {
 }
 
 /// systemd can be set to end all of a user's processes when they log out.
-fn logout() -> Finding {
+fn logout() -> Diagnosis {
     let drop_ins = entries(Path::new("/etc/systemd/logind.conf.d"));
     let files = [PathBuf::from("/etc/systemd/logind.conf")].into_iter().chain(drop_ins);
     let settings: String = files.filter_map(|file| std::fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n");
@@ -136,7 +136,7 @@ fn is_on_path(program: &str) -> bool {
 }
 
 /// Playwright is only looked for: the project's copy is the project's code, which crew doesn't run unasked.
-fn screenshots(setup: &Setup) -> Finding {
+fn screenshots(setup: &Setup) -> Diagnosis {
     let has_playwright = is_on_path("playwright")
         || setup.project.ancestors().any(|folder| folder.join("node_modules/.bin/playwright").is_file());
     let cache = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
@@ -160,12 +160,12 @@ fn screenshots(setup: &Setup) -> Finding {
     Limited(format!("{lack}, so {result}; run `{mend}`"))
 }
 
-fn github_cli() -> Finding {
+fn github_cli() -> Diagnosis {
     const WHERE: &str = "https://cli.github.com has the latest";
     let Ok(answer) = Command::new("gh").arg("--version").output() else {
         return Limited(format!("`gh` is not installed, so the workflows can't open a pull request; {WHERE}"));
     };
-    match String::from_utf8_lossy(&answer.stdout).strip_prefix("gh version ").and_then(Version::parse) {
+    match String::from_utf8_lossy(&answer.stdout).strip_prefix("gh version ").and_then(ClientVersion::parse) {
         Some(version) if version >= FIRST_GH_THAT_ATTACHES => {
             Works(format!("{version}; pull requests get their pictures"))
         }
@@ -176,7 +176,7 @@ fn github_cli() -> Finding {
     }
 }
 
-fn journal(setup: &Setup) -> Finding {
+fn journal(setup: &Setup) -> Diagnosis {
     let store = setup.store();
     let tried = store.create(&setup.project, Utc::now(), false).map(|file| file.run).and_then(|run| store.remove(&run));
     match tried {

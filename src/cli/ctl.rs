@@ -6,15 +6,15 @@ use anyhow::{Context, Result, bail};
 
 use super::arguments::Ctl;
 use super::output::{json_line, print, warn};
-use crate::control::{Connection, Overview, Response, Verb};
-use crate::event_loop::block_on;
-use crate::files::{Depth, Line, Tail, Watch};
-use crate::journal::Run;
-use crate::scene::Progress;
-use crate::server::EXIT_PROBLEM;
-use crate::setup::Setup;
-use crate::team::{Agent, Answer};
-use crate::text::plural;
+use crate::base::event_loop::block_on;
+use crate::base::files::{Depth, Tail, TailedLine, Watch};
+use crate::base::text::plural;
+use crate::model::scene::Progress;
+use crate::model::{Agent, Answer};
+use crate::run::control::{Connection, ControlResponse, Overview, Verb};
+use crate::run::journal::Run;
+use crate::run::server::EXIT_PROBLEM;
+use crate::run::setup::Setup;
 
 // The exit codes of `wait`.
 const NEEDS_A_PERSON: u8 = 3;
@@ -57,7 +57,7 @@ fn chosen(setup: &Setup, named: Option<&str>) -> Result<Run> {
 }
 
 async fn order(run: &Run, verb: Verb) -> Result<u8> {
-    if let Response::Done { text } = Connection::to(run).await?.call(verb, None).await? {
+    if let ControlResponse::Done { text } = Connection::to(run).await?.call(verb, None).await? {
         print(&text)?;
     }
     Ok(0)
@@ -65,7 +65,7 @@ async fn order(run: &Run, verb: Verb) -> Result<u8> {
 
 async fn answer(run: &Run, id: &str, answer: Answer) -> Result<u8> {
     let shown = Connection::to(run).await?.call(Verb::Show { id: id.into() }, None).await?;
-    let Response::Escalation(shown) = shown else { bail!("the run did not show {id}") };
+    let ControlResponse::Escalation(shown) = shown else { bail!("the run did not show {id}") };
     order(run, Verb::Answer { digest: shown.ask.digest(), id: shown.id, answer }).await
 }
 
@@ -99,8 +99,8 @@ async fn events(run: Run) -> Result<u8> {
     });
     let (mut tail, mut has_ended, mut printed) = (Tail::default(), false, Ok(()));
     loop {
-        let mut print_event = |line: Line| {
-            if let (Line::Whole(line), Ok(())) = (line, &printed)
+        let mut print_event = |line: TailedLine| {
+            if let (TailedLine::Whole(line), Ok(())) = (line, &printed)
                 && line.starts_with(br#"{"at":"#)
             {
                 printed = print(&json_line(&String::from_utf8_lossy(line)));
@@ -128,7 +128,7 @@ async fn wait(run: &Run) -> Result<u8> {
         Ok(mut connection) => {
             connection.tell(Verb::Follow, None).await?;
             while let Some(response) = connection.next().await {
-                if let Response::Overview(overview) = response
+                if let ControlResponse::Overview(overview) = response
                     && let Some((code, words)) = outcome(&overview)
                 {
                     return print(&words).map(|()| code);

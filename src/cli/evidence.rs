@@ -6,14 +6,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::json;
 use super::output::{print, print_json, table, warn, warn_of_faults};
-use crate::control::{Connection, Verb};
-use crate::event_loop::block_on;
-use crate::journal::Run;
-use crate::project::documents::{Documents, read_in_order};
-use crate::project::tree::changes_since;
-use crate::setup::Setup;
-use crate::team::{Event, Evidence, Fact, INCOMPLETE, Request, Standing, Team};
-use crate::workflow::layout;
+use crate::base::event_loop::block_on;
+use crate::formats::layout;
+use crate::model::{Event, Evidence, Fact, Goal, INCOMPLETE, Standing, Team};
+use crate::run::control::{Connection, Verb};
+use crate::run::journal::Run;
+use crate::run::setup::Setup;
+use crate::worktree::documents::{Documents, read_in_order};
+use crate::worktree::tree::changes_since;
 
 /// What it takes to exit 0.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,7 +42,7 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, demand: Demand) -> R
         warn(&format!(".team/config.md: {fault}; the defaults stand in"));
     }
     match listing(&team) {
-        _ if as_json => print_json(&json::Evidence::of(&team))?,
+        _ if as_json => print_json(&json::EvidenceJson::of(&team))?,
         listing if listing.is_empty() => print("No verdicts.")?,
         listing => print(&listing)?,
     }
@@ -64,11 +64,11 @@ fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<Strin
     if requests.iter().all(|request| request.verdicts.is_empty()) {
         return vec!["the latest request has no verdict".into()];
     }
-    let passes = requests.iter().flat_map(Request::latest_of_each).filter(|verdict| verdict.holds());
+    let passes = requests.iter().flat_map(Goal::latest_of_each).filter(|verdict| verdict.holds());
     let must_be_proved = passes.filter(|verdict| demand == Demand::Proof || verdict.standing() == Standing::Proving);
     let unproved = must_be_proved
         .filter_map(|verdict| Some(format!("{} passed, but {}", verdict.subject, verdict.lack_of_proof()?)));
-    requests.iter().flat_map(Request::shortfalls).chain(unproved).collect()
+    requests.iter().flat_map(Goal::shortfalls).chain(unproved).collect()
 }
 
 /// The run, with whatever has happened to its code since crew last looked.

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::team::{Agent, Delivery, Kind, Message, State, TaskStatus, Team, Tokens, Verdict};
+use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Team, Tokens, Verdict};
 
-use crate::team::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};
+use crate::model::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};
 
 pub const VERSION: u32 = 1;
 
@@ -18,13 +18,13 @@ pub struct Status<'a> {
     briefs: Vec<BriefEntry<'a>>,
     messages: Vec<MessageEntry<'a>>,
     evidence: Vec<EvidenceEntry<'a>>,
-    escalations: Vec<EscalationEntry<'a>>,
+    escalations: Vec<RequestEntry<'a>>,
     totals: TotalsEntry<'a>,
     problems: Vec<ProblemEntry<'a>>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Usage<'a> {
+pub struct UsageJson<'a> {
     version: u32,
     agents: Vec<AgentEntry<'a>>,
     models: Vec<ModelEntry<'a>>,
@@ -33,7 +33,7 @@ pub struct Usage<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Evidence<'a> {
+pub struct EvidenceJson<'a> {
     version: u32,
     evidence: Vec<EvidenceEntry<'a>>,
 }
@@ -41,9 +41,9 @@ pub struct Evidence<'a> {
 #[derive(Debug, Serialize)]
 struct AgentEntry<'a> {
     name: &'a str,
-    kind: Kind,
+    kind: AgentKind,
     role: Option<&'a str>,
-    state: State,
+    state: AgentState,
     tokens: Tokens,
     cost_usd: Option<f64>,
     model: Option<&'a str>,
@@ -129,7 +129,7 @@ impl<'a> ProofEntry<'a> {
 }
 
 #[derive(Debug, Serialize)]
-struct EscalationEntry<'a> {
+struct RequestEntry<'a> {
     id: &'a str,
     kind: &'static str,
     agent: &'a str,
@@ -175,7 +175,7 @@ impl<'a> Status<'a> {
                 tasks.push(TaskEntry { id: &task.id, subject: &task.subject, status: task.status, owner, blocked_by });
             }
         }
-        let escalations = team.queue().iter().map(|open| EscalationEntry {
+        let escalations = team.queue().iter().map(|open| RequestEntry {
             id: open.id.as_str(),
             kind: open.ask.kind(),
             agent: team.name_of(open.agent.as_str()),
@@ -189,7 +189,7 @@ impl<'a> Status<'a> {
             tasks,
             briefs,
             messages: team.mail.conversation().iter().map(|each| message(team, team.mail.open(each))).collect(),
-            evidence: Evidence::of(team).evidence,
+            evidence: EvidenceJson::of(team).evidence,
             escalations: escalations.collect(),
             totals: totals(team),
             problems: team.problems().map(|(about, text)| ProblemEntry { about, text }).collect(),
@@ -197,7 +197,7 @@ impl<'a> Status<'a> {
     }
 }
 
-impl<'a> Usage<'a> {
+impl<'a> UsageJson<'a> {
     pub fn of(team: &'a Team, skipped: &'a [String]) -> Self {
         let models = team.totals().by_model.iter().map(|(model, spend)| ModelEntry {
             model,
@@ -205,13 +205,13 @@ impl<'a> Usage<'a> {
             cost_usd: spend.dollars(),
         });
         // Where only the counts were read, how an agent's work ended is not known.
-        let state = |agent: &Agent| if team.launched().is_some() { agent.state } else { State::Done };
+        let state = |agent: &Agent| if team.launched().is_some() { agent.state } else { AgentState::Done };
         let agents = team.agents().map(|each| AgentEntry { state: state(each), ..agent(team, each) });
         Self { version: VERSION, agents: agents.collect(), models: models.collect(), totals: totals(team), skipped }
     }
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> EvidenceJson<'a> {
     pub fn of(team: &'a Team) -> Self {
         let entry = |verdict: &'a Verdict| EvidenceEntry {
             request: verdict.request,

@@ -8,18 +8,18 @@ use anyhow::{Error, Result, bail, ensure};
 use clap::CommandFactory;
 
 use super::Cli;
-use super::arguments::Invocation;
+use super::arguments::CrewInvocation;
 use super::open::attach;
 use super::output::{has_terminal, print, sections, warn, warn_of_faults};
+use crate::base::event_loop::{Signals, block_on};
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{INSIDE_CREW, Installation};
 use crate::claude::launch::Teams;
-use crate::client::start_server;
-use crate::config::Folders;
-use crate::control::{Response, Verb};
-use crate::event_loop::{Signals, block_on};
-use crate::server::{self, Start};
-use crate::setup;
+use crate::run::config::Folders;
+use crate::run::control::{ControlResponse, Verb};
+use crate::run::server::{self, Start};
+use crate::run::setup;
+use crate::tui::client::start_server;
 
 const NO_WORKFLOWS: &str = "this is plain Claude Code, which has no /crew: workflows. To run one from a script, use \
                             `crew --detach \"/crew:team ...\"`, and then `crew ctl wait`";
@@ -84,15 +84,15 @@ fn start_detached(cli: &Cli, given: &[OsString]) -> Result<u8> {
         Ok(server.next().await)
     })?;
     match started {
-        Some(Response::Done { text: id }) => print(&id).map(|()| 0),
-        Some(Response::Error { text }) => bail!(text),
+        Some(ControlResponse::Done { text: id }) => print(&id).map(|()| 0),
+        Some(ControlResponse::Error { text }) => bail!(text),
         _ => bail!("crew's server died as it started"),
     }
 }
 
 /// What [`start_server`] runs.
 pub fn serve(given: Vec<OsString>) -> Result<u8> {
-    let Invocation { cli, for_claude: arguments } = Invocation::parse(given);
+    let CrewInvocation { cli, for_claude: arguments } = CrewInvocation::parse(given);
     server::serve(|| {
         let setup = setup::load(cli.theme.as_deref())?;
         let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };

@@ -24,14 +24,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 pub use arguments::Cli;
-use arguments::{Command, Invocation};
+use arguments::{CrewCommand, CrewInvocation};
 use clap::CommandFactory;
 use evidence::Demand;
 pub use json::Status;
 
+use crate::base::text::visible;
 use crate::claude::installation::PROBE;
-use crate::text::visible;
-use crate::{link, pane, setup};
+use crate::claude::link;
+use crate::run::{pane, setup};
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -62,33 +63,33 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         }
         [word] if word == "internal-check" => return crate::proof::runner::serve(),
         [word, plugin, program, rest @ ..] if word == "internal-job" => {
-            crate::plugin::keep_in_place(Path::new(plugin))?;
+            crate::claude::plugin::keep_in_place(Path::new(plugin))?;
             return pane::job::run(program, rest);
         }
         [word, rest @ ..] if word == "internal-server" => return launch::serve(rest.to_vec()),
         _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),
         _ => {}
     }
-    let Invocation { cli, for_claude } = Invocation::parse(arguments.clone());
+    let CrewInvocation { cli, for_claude } = CrewInvocation::parse(arguments.clone());
     let Some(command) = cli.command else {
         return launch::run(cli, &for_claude, &arguments);
     };
     let setup = || setup::load(cli.theme.as_deref());
     match command {
-        Command::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),
-        Command::Teams => {
+        CrewCommand::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),
+        CrewCommand::Teams => {
             output::need_terminal()?;
-            crate::teams::run(setup()?, cli.theme.clone())
+            crate::tui::teams::run(setup()?, cli.theme.clone())
         }
-        Command::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
-        Command::Watch { session } => watch::run(setup()?, session.as_deref()),
-        Command::Demo => replay::demo(setup()?),
-        Command::Replay { run } => replay::run(setup()?, run.as_deref()),
-        Command::Runs { action, all, json } => runs::run(&setup()?, action, all, json),
-        Command::Report { run, options } => report::run(&setup()?, run.as_deref(), &options),
-        Command::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
-        Command::Usage { paths, json } => usage::run(&setup()?, paths, json),
-        Command::Evidence { paths, json, check, proved } => {
+        CrewCommand::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
+        CrewCommand::Watch { session } => watch::run(setup()?, session.as_deref()),
+        CrewCommand::Demo => replay::demo(setup()?),
+        CrewCommand::Replay { run } => replay::run(setup()?, run.as_deref()),
+        CrewCommand::Runs { action, all, json } => runs::run(&setup()?, action, all, json),
+        CrewCommand::Report { run, options } => report::run(&setup()?, run.as_deref(), &options),
+        CrewCommand::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
+        CrewCommand::Usage { paths, json } => usage::run(&setup()?, paths, json),
+        CrewCommand::Evidence { paths, json, check, proved } => {
             let demand = if proved {
                 Demand::Proof
             } else if check {
@@ -98,13 +99,13 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             };
             evidence::run(&setup()?, &paths, json, demand)
         }
-        Command::Prove(prove) => prove::run(&setup()?, prove),
-        Command::Diff { agent, run } => undo::diff(&setup()?, agent.as_deref(), run.as_deref()),
-        Command::Undo { agent, paths, run, dry_run, .. } => {
+        CrewCommand::Prove(prove) => prove::run(&setup()?, prove),
+        CrewCommand::Diff { agent, run } => undo::diff(&setup()?, agent.as_deref(), run.as_deref()),
+        CrewCommand::Undo { agent, paths, run, dry_run, .. } => {
             undo::undo(&setup()?, agent.as_deref(), &paths, run.as_deref(), dry_run)
         }
-        Command::Check => check::run(&setup()?),
-        Command::Completions { shell } => {
+        CrewCommand::Check => check::run(&setup()?),
+        CrewCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "crew", &mut script);
             Ok(io::stdout().write_all(&script).map(|()| 0)?)

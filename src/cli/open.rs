@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 
 use super::output::{choose, need_terminal, print, warn};
-use crate::client::Client;
-use crate::control::{Connection, Verb};
-use crate::event_loop::{Signals, block_on};
-use crate::journal::Run;
-use crate::setup::Setup;
-use crate::terminal::Window;
-use crate::text::clip_words;
+use crate::base::event_loop::{Signals, block_on};
+use crate::base::terminal::Window;
+use crate::base::text::clip_words;
+use crate::run::control::{Connection, Verb};
+use crate::run::journal::Run;
+use crate::run::setup::Setup;
+use crate::tui::client::Client;
 
 pub fn run(setup: &Setup, named: Option<&str>, theme: Option<String>) -> Result<u8> {
     let run = setup.chosen_run(named).unwrap_or_else(|| of_this_project(setup))?;

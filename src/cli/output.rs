@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::setup::Setup;
-use crate::text::{one_line, visible};
+use crate::base::text::{one_line, visible};
+use crate::run::setup::Setup;
 
 /// Unlike `println!`, this lets nothing through that a terminal would obey, and doesn't panic in a closed pipe.
 pub fn print(text: &str) -> Result<()> {

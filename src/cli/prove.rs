@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use super::arguments::Prove;
 use super::json;
 use super::output::{print, print_json, sections, warn, warn_of_faults};
-use crate::project::documents::read_team_config;
-use crate::project::git::Git;
-use crate::proof::{self, Base, Bench, Job, Progress};
-use crate::setup::Setup;
-use crate::team::{Check, Proof};
+use crate::model::{Check, Proof};
+use crate::proof::{self, Base, Bench, ProofJob, ProofProgress};
+use crate::run::setup::Setup;
+use crate::worktree::documents::read_team_config;
+use crate::worktree::git::Git;
 
 const OUTPUT_LINES: usize = 25;
 
@@ -25,10 +25,10 @@ pub fn run(setup: &Setup, prove: Prove) -> Result<u8> {
     } else {
         print(&in_words(&proof))?
     }
-    Ok((proof.outcome != crate::team::ProofOutcome::Proved).into())
+    Ok((proof.outcome != crate::model::ProofOutcome::Proved).into())
 }
 
-fn job(setup: &Setup, prove: Prove) -> Result<Job> {
+fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
     let git = Git::containing(&setup.project)
         .context("this folder is in no git repository, so there is no change to prove")?;
     ensure!(!git.head().is_empty(), "this repository has no commit yet, so there is nothing to compare the work with");
@@ -51,7 +51,7 @@ fn job(setup: &Setup, prove: Prove) -> Result<Job> {
     settings.borrow.extend(prove.borrow);
     settings.setup = prove.setup.unwrap_or(settings.setup);
     settings.timeout_seconds = prove.timeout.unwrap_or(settings.timeout_seconds);
-    Ok(Job {
+    Ok(ProofJob {
         folder: setup.project.strip_prefix(&git.root)?.into(),
         git,
         command,
@@ -63,10 +63,10 @@ fn job(setup: &Setup, prove: Prove) -> Result<Job> {
     })
 }
 
-fn show_progress(progress: Progress) {
+fn show_progress(progress: ProofProgress) {
     match progress {
-        Progress::WaitingForAnother => show_status("Waiting for another proof of this project…"),
-        Progress::Began(kind) => show_status(&format!("{}: running…", kind.words())),
+        ProofProgress::WaitingForAnother => show_status("Waiting for another proof of this project…"),
+        ProofProgress::Began(kind) => show_status(&format!("{}: running…", kind.words())),
     }
 }
 

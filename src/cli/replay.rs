@@ -6,11 +6,11 @@ use std::fs;
 use anyhow::Result;
 
 use super::output::{need_terminal, print};
-use crate::app::View;
-use crate::journal::Run;
-use crate::session::{Recording, replay};
-use crate::setup::Setup;
-use crate::viewer::view;
+use crate::run::journal::Run;
+use crate::run::session::{Recording, replay};
+use crate::run::setup::Setup;
+use crate::tui::app::View;
+use crate::tui::viewer::view;
 
 /// Recorded from the real Claude Code and a scripted model. `docs/testing.md` says how.
 const DEMO_JOURNAL: &str = include_str!("../../fixtures/demo/journal.jsonl");

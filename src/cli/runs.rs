@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::arguments::RunsAction;
 use super::json::VERSION;
 use super::output::{print, print_json, table, warn};
-use crate::control::{Overview, probe};
-use crate::event_loop::block_on;
-use crate::journal::{Run, Summary, projects_of};
-use crate::setup::Setup;
-use crate::team::Time;
-use crate::text::{clip_words, plural};
+use crate::base::event_loop::block_on;
+use crate::base::text::{clip_words, plural};
+use crate::model::Time;
+use crate::run::control::{Overview, probe};
+use crate::run::journal::{Run, Summary, projects_of};
+use crate::run::setup::Setup;
 
 pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool, as_json: bool) -> Result<u8> {
     let store = setup.store();
@@ -31,7 +31,7 @@ pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool, as_json: bool) 
 }
 
 #[derive(Debug, Serialize)]
-struct Listing {
+struct RunsJson {
     version: u32,
     runs: Vec<RunEntry>,
 }
@@ -99,7 +99,7 @@ fn list(runs: &[Run], all: bool, as_json: bool) -> Result<u8> {
         entries.push(RunEntry::of(run, summary, overview));
     }
     if as_json {
-        return print_json(&Listing { version: VERSION, runs: entries }).map(|()| 0);
+        return print_json(&RunsJson { version: VERSION, runs: entries }).map(|()| 0);
     }
     let rows = entries.into_iter().map(|entry| {
         let (state, request) = (entry.state(), clip_words(entry.request.as_deref().unwrap_or_default(), 60));

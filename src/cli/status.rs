@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::output::{print, print_json, sections, table};
 use super::{evidence, json};
-use crate::setup::Setup;
-use crate::team::Team;
-use crate::text::{count, one_line};
+use crate::base::text::{count, one_line};
+use crate::model::Team;
+use crate::run::setup::Setup;
 
 pub fn state(team: &Team) -> &'static str {
     match (team.is_live(), team.is_attached()) {

@@ -8,15 +8,15 @@ use anyhow::{Context, Error, Result, bail};
 
 use super::evidence::as_of_now;
 use super::output::{print, warn};
-use crate::control::{Connection, Response, Verb};
-use crate::event_loop::block_on;
-use crate::files::real_path;
-use crate::journal::Run;
-use crate::project::objects::Shelf;
-use crate::project::restore::{self, Undone};
-use crate::review::{self, FileDiff, Plan, Scope, Undo, patch};
-use crate::setup::Setup;
-use crate::team::Team;
+use crate::base::event_loop::block_on;
+use crate::base::files::real_path;
+use crate::model::Team;
+use crate::run::control::{Connection, ControlResponse, Verb};
+use crate::run::journal::Run;
+use crate::run::setup::Setup;
+use crate::worktree::objects::Shelf;
+use crate::worktree::restore::{self, Undone};
+use crate::worktree::review::{self, FileDiff, Scope, Undo, UndoPlan, patch};
 
 pub fn diff(setup: &Setup, agent: Option<&str>, named: Option<&str>) -> Result<u8> {
     let run = setup.run(named)?;
@@ -79,7 +79,8 @@ pub fn undo(setup: &Setup, agent: Option<&str>, paths: &[PathBuf], named: Option
     }
     if is_live {
         let verb = Verb::Undo { undo, digest: plan.digest() };
-        let Response::Done { .. } = block_on(async { Connection::to(&run).await?.call_patiently(verb).await })? else {
+        let ControlResponse::Done { .. } = block_on(async { Connection::to(&run).await?.call_patiently(verb).await })?
+        else {
             bail!("the run did not say what came of it");
         };
     } else {
@@ -99,7 +100,7 @@ fn target(path: &Path) -> PathBuf {
     }
 }
 
-fn preview(team: &Team, plan: &Plan) -> Result<u8> {
+fn preview(team: &Team, plan: &UndoPlan) -> Result<u8> {
     print(&format!("This would take back {}:\n  {}\n", plan.what, plan.summary(team).join("\n  ")))?;
     for file in &plan.files {
         write_patch(&patch(&file.preview, &file.path.to_string_lossy()).unwrap_or_default())?;

@@ -10,8 +10,8 @@ use anyhow::{Result, ensure};
 use super::json;
 use super::output::{print, print_json, sections, table, warn, warn_of_faults};
 use crate::claude::transcript::{Scan, scan};
-use crate::setup::Setup;
-use crate::team::Spend;
+use crate::model::Spend;
+use crate::run::setup::Setup;
 
 /// A scan that is over sooner than this needs no progress line.
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
@@ -26,7 +26,7 @@ pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
     let team = ManuallyDrop::new(team);
     skipped.iter().for_each(|note| warn(note));
     if as_json {
-        return print_json(&json::Usage::of(&team, &skipped)).map(|()| 0);
+        return print_json(&json::UsageJson::of(&team, &skipped)).map(|()| 0);
     }
     print(&sections([
         spend_table("agent", team.agents().map(|agent| (agent.label.clone(), team.spend_of(&agent.id)))),

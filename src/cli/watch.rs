@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail};
 use chrono::{TimeDelta, Utc};
 
 use super::output::{choose, need_terminal};
+use crate::base::files::{entries, written};
 use crate::claude::follower::{LeadProcess, LeadSession, SessionFile, running_sessions};
-use crate::claude::transcript::Opening;
-use crate::files::{entries, written};
-use crate::session::{Watched, watch};
-use crate::setup::Setup;
-use crate::viewer::view;
+use crate::claude::transcript::TranscriptStart;
+use crate::run::session::{Watched, watch};
+use crate::run::setup::Setup;
+use crate::tui::viewer::view;
 
 /// Old clients don't say whether they are running. One that wrote this recently is taken to be.
 const RECENT: TimeDelta = TimeDelta::minutes(15);
@@ -30,7 +30,7 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
         }
         None => {
             let is_leads = |session: &&SessionFile| {
-                Opening::read(&transcript_of(session)).is_none_or(|opening| !opening.is_teammates)
+                TranscriptStart::read(&transcript_of(session)).is_none_or(|opening| !opening.is_teammates)
             };
             let here: Vec<&SessionFile> =
                 running.iter().filter(|session| session.cwd.starts_with(&setup.project)).filter(is_leads).collect();
@@ -49,7 +49,8 @@ pub fn run(mut setup: Setup, wanted: Option<&str>) -> Result<u8> {
         }
     };
     let session = transcript.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let (live, opening) = (running.iter().find(|running| running.session_id == session), Opening::read(&transcript));
+    let (live, opening) =
+        (running.iter().find(|running| running.session_id == session), TranscriptStart::read(&transcript));
     if live.is_none() && opening.is_none() {
         bail!("{} is no Claude Code transcript, or has no conversation in it", transcript.display());
     }
@@ -81,5 +82,5 @@ fn newest_lead(folder: &Path, prefix: &str) -> Option<PathBuf> {
     let mut files = entries(folder);
     files.retain(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(is_wanted));
     files.sort_by_cached_key(|path| written(path));
-    files.into_iter().rfind(|path| Opening::read(path).is_some_and(|opening| !opening.is_teammates))
+    files.into_iter().rfind(|path| TranscriptStart::read(path).is_some_and(|opening| !opening.is_teammates))
 }

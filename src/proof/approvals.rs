@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::files::entries;
-use crate::team::Check;
-use crate::text::digest;
+use crate::base::files::entries;
+use crate::base::text::digest;
+use crate::model::Check;
 
 /// A folder with a file for each check.
 #[derive(Debug, Clone)]

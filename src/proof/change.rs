@@ -6,26 +6,26 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
 
-use super::copy::Overlay;
-use super::{Job, inline_tests};
-use crate::files::read_text;
-use crate::review::File;
-use crate::text::clip;
-use crate::workflow::layout::{configures_tests, is_prose, is_test};
-use crate::workflow::shell::scripts_run_by;
+use super::copy::Replacements;
+use super::{ProofJob, inline_tests};
+use crate::base::files::read_text;
+use crate::base::text::clip;
+use crate::formats::layout::{configures_tests, is_prose, is_test};
+use crate::formats::shell::scripts_run_by;
+use crate::worktree::review::FileContent;
 
 const LONGEST_PATCH: usize = 64 * 1024;
 const LARGEST_SCRIPT: usize = 1 << 20;
 
 /// A file at the base and now. `None` is a file that doesn't exist.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Difference {
-    pub before: Option<File>,
-    pub after: Option<File>,
+pub struct FileVersions {
+    pub before: Option<FileContent>,
+    pub after: Option<FileContent>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Role {
+enum FileRole {
     Code,
     Test,
     /// A new test that the command names, so that the check can't run without it.
@@ -33,24 +33,24 @@ enum Role {
     Both,
 }
 
-pub struct Change(BTreeMap<PathBuf, (Role, Difference)>);
+pub struct ChangeSet(BTreeMap<PathBuf, (FileRole, FileVersions)>);
 
-impl Change {
-    pub fn new(job: &Job, differences: BTreeMap<PathBuf, Difference>) -> Result<Self> {
+impl ChangeSet {
+    pub fn new(job: &ProofJob, differences: BTreeMap<PathBuf, FileVersions>) -> Result<Self> {
         let globs =
             job.settings.tests.iter().flat_map(|glob| [glob.clone(), format!("{}/**", glob.trim_end_matches('/'))]);
         let globs: Result<Vec<Glob>, _> = globs.map(|glob| Glob::new(&glob)).collect();
         let named_tests = GlobSet::new(globs.context("a pattern for tests can't be read")?)?;
         let scripts = scripts_of(job, &differences);
-        let role = |path: &Path, difference: &Difference| {
+        let role = |path: &Path, difference: &FileVersions| {
             let name = path.to_string_lossy();
             let is_named = is_named_in(&job.command, path);
             if !(is_test(&name) || configures_tests(&name) || named_tests.is_match(path) || scripts.contains(path)) {
-                if inline_tests::can_hold_tests(path) { Role::Both } else { Role::Code }
+                if inline_tests::can_hold_tests(path) { FileRole::Both } else { FileRole::Code }
             } else if difference.before.is_none() && (scripts.contains(path) || is_named && !configures_tests(&name)) {
-                Role::NamedTest
+                FileRole::NamedTest
             } else {
-                Role::Test
+                FileRole::Test
             }
         };
         Ok(Self(
@@ -61,7 +61,7 @@ impl Change {
         ))
     }
 
-    fn changed(&self) -> impl Iterator<Item = (&PathBuf, Role, &Difference)> {
+    fn changed(&self) -> impl Iterator<Item = (&PathBuf, FileRole, &FileVersions)> {
         let files = self.0.iter().map(|(path, (role, difference))| (path, *role, difference));
         files.filter(|(.., difference)| difference.before != difference.after)
     }
@@ -70,34 +70,34 @@ impl Change {
         self.changed().next().is_none()
     }
 
-    fn overlay(&self, pick: impl Fn(&Path, Role, &Difference) -> Option<File>) -> Overlay {
+    fn overlay(&self, pick: impl Fn(&Path, FileRole, &FileVersions) -> Option<FileContent>) -> Replacements {
         self.0.iter().map(|(path, (role, difference))| (path.clone(), pick(path, *role, difference))).collect()
     }
 
-    pub fn as_it_is(&self) -> Overlay {
+    pub fn as_it_is(&self) -> Replacements {
         self.overlay(|_, _, difference| difference.after.clone())
     }
 
-    pub fn with_old_tests(&self) -> Overlay {
-        self.overlay(|path, role, Difference { before, after }| match role {
-            Role::Code | Role::NamedTest => after.clone(),
-            Role::Test => before.clone(),
-            Role::Both => blend(path, after, before),
+    pub fn with_old_tests(&self) -> Replacements {
+        self.overlay(|path, role, FileVersions { before, after }| match role {
+            FileRole::Code | FileRole::NamedTest => after.clone(),
+            FileRole::Test => before.clone(),
+            FileRole::Both => blend(path, after, before),
         })
     }
 
-    pub fn with_old_code(&self) -> Overlay {
-        self.overlay(|path, role, Difference { before, after }| match role {
-            Role::Code => before.clone(),
-            Role::Test | Role::NamedTest => after.clone(),
-            Role::Both => blend(path, before, after),
+    pub fn with_old_code(&self) -> Replacements {
+        self.overlay(|path, role, FileVersions { before, after }| match role {
+            FileRole::Code => before.clone(),
+            FileRole::Test | FileRole::NamedTest => after.clone(),
+            FileRole::Both => blend(path, before, after),
         })
     }
 
-    pub fn with_spoiled_code(&self) -> Overlay {
-        self.overlay(|path, role, Difference { before, after }| match (role, after) {
-            (Role::Code | Role::Both, Some(file)) if before != after && !is_prose(&path.to_string_lossy()) => {
-                Some(File { bytes: b") spoiled by crew (\n".into(), ..*file })
+    pub fn with_spoiled_code(&self) -> Replacements {
+        self.overlay(|path, role, FileVersions { before, after }| match (role, after) {
+            (FileRole::Code | FileRole::Both, Some(file)) if before != after && !is_prose(&path.to_string_lossy()) => {
+                Some(FileContent { bytes: b") spoiled by crew (\n".into(), ..*file })
             }
             _ => after.clone(),
         })
@@ -105,10 +105,10 @@ impl Change {
 
     /// The files whose tests, or whose way of running them, the change alters.
     pub fn tests(&self) -> Vec<String> {
-        let altered = self.changed().filter(|(path, role, Difference { before, after })| match role {
-            Role::Code => false,
-            Role::Test | Role::NamedTest => true,
-            Role::Both => blend(path, after, before) != *after || (after.is_none() && declared_tests(before) > 0),
+        let altered = self.changed().filter(|(path, role, FileVersions { before, after })| match role {
+            FileRole::Code => false,
+            FileRole::Test | FileRole::NamedTest => true,
+            FileRole::Both => blend(path, after, before) != *after || (after.is_none() && declared_tests(before) > 0),
         });
         altered.map(|(path, ..)| path.to_string_lossy().into_owned()).collect()
     }
@@ -116,19 +116,19 @@ impl Change {
     /// How many fewer tests the files declare. A runner's counts are better, but miss those that went with their code.
     pub fn tests_lost(&self, has_counts: bool) -> usize {
         let has_gone_with_code =
-            self.changed().any(|(_, role, difference)| role == Role::Both && difference.after.is_none());
+            self.changed().any(|(_, role, difference)| role == FileRole::Both && difference.after.is_none());
         if has_counts && !has_gone_with_code {
             return 0;
         }
-        let files = || self.changed().filter(|(_, role, _)| *role != Role::Code).map(|(.., difference)| difference);
+        let files = || self.changed().filter(|(_, role, _)| *role != FileRole::Code).map(|(.., difference)| difference);
         let before: usize = files().map(|difference| declared_tests(&difference.before)).sum();
         before.saturating_sub(files().map(|difference| declared_tests(&difference.after)).sum())
     }
 
     pub fn patch_of<'a>(&self, files: impl Iterator<Item = &'a String>) -> String {
         let patch = |name: &String| {
-            let (_, Difference { before, after }) = self.0.get(Path::new(name))?;
-            let [old, new] = [before, after].map(|file| file.as_ref().map_or(Some(""), File::text));
+            let (_, FileVersions { before, after }) = self.0.get(Path::new(name))?;
+            let [old, new] = [before, after].map(|file| file.as_ref().map_or(Some(""), FileContent::text));
             Some(match old.zip(new) {
                 Some((old, new)) => format!("{name}\n{}", similar::TextDiff::from_lines(old, new).unified_diff()),
                 None => format!("{name} is not text\n"),
@@ -150,24 +150,24 @@ fn is_named_in(command: &str, path: &Path) -> bool {
 }
 
 /// A file that is new or deleted goes as a whole, since its tests can't stand without it.
-fn blend(path: &Path, code: &Option<File>, tests: &Option<File>) -> Option<File> {
-    let (code, tests) = (code.as_ref()?, tests.as_ref().and_then(File::text));
+fn blend(path: &Path, code: &Option<FileContent>, tests: &Option<FileContent>) -> Option<FileContent> {
+    let (code, tests) = (code.as_ref()?, tests.as_ref().and_then(FileContent::text));
     let blended = code.text().zip(tests).and_then(|(code, tests)| inline_tests::blend(path, code, tests));
-    Some(blended.map_or_else(|| code.clone(), |text| File { bytes: text.into_bytes(), ..*code }))
+    Some(blended.map_or_else(|| code.clone(), |text| FileContent { bytes: text.into_bytes(), ..*code }))
 }
 
-fn declared_tests(file: &Option<File>) -> usize {
+fn declared_tests(file: &Option<FileContent>) -> usize {
     const STARTS: [&str; 8] =
         ["#[test]", "#[tokio::test", "def test", "async def test", "func Test", "it(", "test(", "@Test"];
-    let lines = file.as_ref().and_then(File::text).unwrap_or_default().lines();
+    let lines = file.as_ref().and_then(FileContent::text).unwrap_or_default().lines();
     lines.filter(|line| STARTS.iter().any(|start| line.trim_start().starts_with(start))).count()
 }
 
 /// The scripts that the command runs, and those that they run in turn, at the base or now.
-fn scripts_of(job: &Job, differences: &BTreeMap<PathBuf, Difference>) -> BTreeSet<PathBuf> {
+fn scripts_of(job: &ProofJob, differences: &BTreeMap<PathBuf, FileVersions>) -> BTreeSet<PathBuf> {
     let texts_of = |path: &Path| match differences.get(path) {
-        Some(Difference { before, after }) => {
-            before.iter().chain(after).filter_map(File::text).map(str::to_owned).collect()
+        Some(FileVersions { before, after }) => {
+            before.iter().chain(after).filter_map(FileContent::text).map(str::to_owned).collect()
         }
         None => Vec::from_iter(read_text(&job.git.root.join(path), LARGEST_SCRIPT).ok().map(|(text, _)| text)),
     };

@@ -14,31 +14,31 @@ use anyhow::{Context, Result};
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::isolation::Stage;
-use super::sources::{self, Files, Stamp, in_parallel};
+use super::isolation::CheckPlace;
+use super::sources::{self, Files, SourceStamp, in_parallel};
 use super::weeding::{Weeded, weed};
-use super::{Base, Bench, Difference, Job, Progress};
-use crate::files::{entries, written};
-use crate::project::git::Git;
-use crate::review::File;
-use crate::team::{FileMode, Version};
-use crate::text::{blob_digest, digest};
+use super::{Base, Bench, FileVersions, ProofJob, ProofProgress};
+use crate::base::files::{entries, written};
+use crate::base::text::{blob_digest, digest};
+use crate::model::{FileMode, Version};
+use crate::worktree::git::Git;
+use crate::worktree::review::FileContent;
 
 const UNUSED_COPY_STAYS: TimeDelta = TimeDelta::days(14);
 
 /// Files to have in place of the project's own. `None` leaves one out.
-pub type Overlay = BTreeMap<PathBuf, Option<File>>;
+pub type Replacements = BTreeMap<PathBuf, Option<FileContent>>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Ledger {
     project: Files,
     /// The files of the copy that came from an overlay.
-    overlaid: HashMap<OsString, (Version, Stamp)>,
+    overlaid: HashMap<OsString, (Version, SourceStamp)>,
 }
 
 pub struct Copy {
     folder: PathBuf,
-    stage: Stage,
+    stage: CheckPlace,
     ledger: Ledger,
     /// Of the project, with no overlay.
     digest: u64,
@@ -48,13 +48,13 @@ pub struct Copy {
 impl Copy {
     /// Also returns how the project differs from the job's base.
     pub fn open(
-        job: &Job,
+        job: &ProofJob,
         bench: &Bench,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<(Self, BTreeMap<PathBuf, Difference>)> {
+        progress: &mut dyn FnMut(ProofProgress),
+    ) -> Result<(Self, BTreeMap<PathBuf, FileVersions>)> {
         let (root, copies) = (&job.git.root, job.cache.join("copies"));
         let folder = copies.join(digest(&[root.as_os_str().as_bytes()]));
-        crate::files::create_private_folder(&folder.join("tree"))
+        crate::base::files::create_private_folder(&folder.join("tree"))
             .with_context(|| format!("can't make a copy in {}", folder.display()))?;
         let (folder, lock) = (folder.canonicalize()?, take_turn(&folder, bench, progress)?);
         remove_unused(&copies);
@@ -87,12 +87,12 @@ impl Copy {
                 differences
             }
         };
-        let stage = Stage::new(job, &folder, &project)?;
+        let stage = CheckPlace::new(job, &folder, &project)?;
         let digest = project.iter().map(|(path, own)| share_of_digest(path, &own.version)).fold(0, u64::wrapping_add);
         Ok((Self { folder, stage, ledger: Ledger { project, overlaid }, digest, _lock: lock }, differences))
     }
 
-    pub fn stage(&self) -> &Stage {
+    pub fn stage(&self) -> &CheckPlace {
         &self.stage
     }
 
@@ -104,7 +104,7 @@ impl Copy {
     }
 
     /// Names the content of the project with this overlay.
-    pub fn digest_with(&self, overlay: &Overlay) -> u64 {
+    pub fn digest_with(&self, overlay: &Replacements) -> u64 {
         let mut digest = self.digest;
         for (path, version) in versions(overlay) {
             let replaced = self.ledger.project.get(path).map_or(0, |own| share_of_digest(path, &own.version));
@@ -114,8 +114,8 @@ impl Copy {
     }
 
     /// Makes the copy hold exactly the project with this overlay, whatever an earlier check has done to it.
-    pub fn arrange(&mut self, overlay: &Overlay) -> Result<()> {
-        let (Stage { copy: tree, root, .. }, wanted) = (&self.stage, versions(overlay));
+    pub fn arrange(&mut self, overlay: &Replacements) -> Result<()> {
+        let (CheckPlace { copy: tree, root, .. }, wanted) = (&self.stage, versions(overlay));
         self.ledger.clear_out(&self.stage, &wanted)?;
 
         let missing = self.ledger.project.iter_mut().filter(|(_, own)| own.copied.is_none());
@@ -137,8 +137,8 @@ impl Copy {
 
 impl Ledger {
     /// Removes from the copy each file that is not as wanted, and forgets all that the copy doesn't hold.
-    fn clear_out(&mut self, stage: &Stage, overlay: &HashMap<&OsStr, Option<Version>>) -> Result<()> {
-        let is_right = |path: &OsStr, stamp: Stamp| match (overlay.get(path), self.overlaid.get(path)) {
+    fn clear_out(&mut self, stage: &CheckPlace, overlay: &HashMap<&OsStr, Option<Version>>) -> Result<()> {
+        let is_right = |path: &OsStr, stamp: SourceStamp| match (overlay.get(path), self.overlaid.get(path)) {
             (Some(Some(wanted)), Some((held, known))) => held == wanted && *known == stamp,
             (Some(_), _) => false,
             (None, _) => self.project.get(path).is_some_and(|own| own.copied == Some(stamp)),
@@ -165,8 +165,8 @@ impl Ledger {
     }
 }
 
-fn versions(overlay: &Overlay) -> HashMap<&OsStr, Option<Version>> {
-    let version = |file: &File| Version::of(&blob_digest(&file.bytes), file.mode);
+fn versions(overlay: &Replacements) -> HashMap<&OsStr, Option<Version>> {
+    let version = |file: &FileContent| Version::of(&blob_digest(&file.bytes), file.mode);
     overlay.iter().map(|(path, file)| (path.as_os_str(), file.as_ref().map(version))).collect()
 }
 
@@ -178,14 +178,14 @@ fn share_of_digest(path: &OsStr, version: &Version) -> u64 {
 }
 
 /// Only one proof at a time has a project's copy.
-fn take_turn(folder: &Path, bench: &Bench, progress: &mut dyn FnMut(Progress)) -> Result<fs::File> {
+fn take_turn(folder: &Path, bench: &Bench, progress: &mut dyn FnMut(ProofProgress)) -> Result<fs::File> {
     let (lock, mut has_waited) = (fs::File::create(folder.join("lock"))?, false);
     while let Err(obstacle) = lock.try_lock() {
         if let TryLockError::Error(error) = obstacle {
             return Err(error.into());
         }
         if !std::mem::replace(&mut has_waited, true) {
-            progress(Progress::WaitingForAnother);
+            progress(ProofProgress::WaitingForAnother);
         }
         bench.go_on()?;
         thread::sleep(Duration::from_millis(100));
@@ -202,11 +202,11 @@ fn remove_unused(copies: &Path) {
 }
 
 /// Writes `file`, or else a copy of `original`.
-fn write(path: &Path, original: &Path, file: Option<&File>) -> std::io::Result<Stamp> {
+fn write(path: &Path, original: &Path, file: Option<&FileContent>) -> std::io::Result<SourceStamp> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     match file {
-        Some(File { mode: FileMode::Link, bytes }) => symlink(OsStr::from_bytes(bytes), path)?,
-        Some(File { mode, bytes }) => {
+        Some(FileContent { mode: FileMode::Link, bytes }) => symlink(OsStr::from_bytes(bytes), path)?,
+        Some(FileContent { mode, bytes }) => {
             fs::write(path, bytes)?;
             fs::set_permissions(path, Permissions::from_mode(mode.bits()))?;
         }
@@ -217,5 +217,5 @@ fn write(path: &Path, original: &Path, file: Option<&File>) -> std::io::Result<S
     if !path.is_symlink() {
         fs::File::open(path)?.set_modified(SystemTime::now())?;
     }
-    Ok(Stamp::of(&path.symlink_metadata()?))
+    Ok(SourceStamp::of(&path.symlink_metadata()?))
 }

@@ -1,6 +1,6 @@
 //! Reads how many tests passed, failed and were skipped from a runner's output. No I/O.
 
-use crate::team::TestCounts;
+use crate::model::TestCounts;
 
 /// The sum of every summary, since one command can run several suites.
 pub fn read(output: &str) -> Option<TestCounts> {

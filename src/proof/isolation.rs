@@ -12,9 +12,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Job;
+use super::ProofJob;
 use super::sources::Files;
-use crate::files::{entries, is_real_folder};
+use crate::base::files::{entries, is_real_folder};
 
 const MANIFESTS: [&str; 7] =
     ["package.json", "pyproject.toml", "setup.py", "requirements.txt", "go.mod", "composer.json", "Gemfile"];
@@ -22,7 +22,7 @@ const DEPENDENCY_FOLDERS: [&str; 7] = ["node_modules", ".venv", "venv", ".tox", 
 
 /// Where a check runs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Stage {
+pub struct CheckPlace {
     pub root: PathBuf,
     pub copy: PathBuf,
     /// Takes what the check writes to borrowed folders.
@@ -35,9 +35,9 @@ pub struct Stage {
     pub build_folder: Option<PathBuf>,
 }
 
-impl Stage {
+impl CheckPlace {
     /// `home` is the folder that the copy is in.
-    pub(super) fn new(job: &Job, home: &Path, files: &Files) -> Result<Self> {
+    pub(super) fn new(job: &ProofJob, home: &Path, files: &Files) -> Result<Self> {
         let root = &job.git.root;
         let folders_with = |names: &[&str]| -> BTreeSet<PathBuf> {
             let is_named = |path: &&std::ffi::OsString| {

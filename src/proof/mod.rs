@@ -20,16 +20,16 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
-pub use change::Difference;
+pub use change::FileVersions;
 use serde::Deserialize;
 
-use crate::project::git::Git;
-use crate::team::{Proof, Trial, TrialKind};
-use crate::workflow::config::ProjectCheck;
+use crate::formats::config::ProjectCheck;
+use crate::model::{Proof, Trial, TrialKind};
+use crate::worktree::git::Git;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct ProofSettings {
     /// False starts no proof in a run unless the user presses the key.
     pub automatic: bool,
     /// Globs for files that are tests although their names don't say so.
@@ -42,13 +42,13 @@ pub struct Settings {
     pub timeout_seconds: u32,
 }
 
-impl Default for Settings {
+impl Default for ProofSettings {
     fn default() -> Self {
         Self { automatic: true, tests: Vec::new(), borrow: Vec::new(), setup: String::new(), timeout_seconds: 600 }
     }
 }
 
-impl Settings {
+impl ProofSettings {
     /// The user's settings, with what a project adds.
     pub fn with(&self, project: &ProjectCheck) -> Self {
         Self {
@@ -62,14 +62,14 @@ impl Settings {
 }
 
 #[derive(Debug)]
-pub struct Job {
+pub struct ProofJob {
     pub git: Git,
     /// Where the check runs, below the root.
     pub folder: PathBuf,
     pub command: String,
     pub base: Base,
     pub is_refactoring: bool,
-    pub settings: Settings,
+    pub settings: ProofSettings,
     /// crew's cache folder, where the copy stays between proofs.
     pub cache: PathBuf,
     /// The `crew` that runs each trial.
@@ -81,7 +81,7 @@ pub struct Job {
 pub enum Base {
     Commit(String),
     /// The tree is as it is on disk, but for these files.
-    Differences(BTreeMap<PathBuf, Difference>),
+    Differences(BTreeMap<PathBuf, FileVersions>),
 }
 
 /// What a proof shares with whoever started it.
@@ -110,11 +110,11 @@ impl Bench {
 }
 
 #[derive(Debug)]
-pub enum Progress {
+pub enum ProofProgress {
     WaitingForAnother,
     Began(TrialKind),
 }
 
-pub fn prove(job: &Job, bench: &Bench, progress: &mut dyn FnMut(Progress)) -> Proof {
+pub fn prove(job: &ProofJob, bench: &Bench, progress: &mut dyn FnMut(ProofProgress)) -> Proof {
     trials::make(job, bench, progress).unwrap_or_else(|error| Proof::unknown(&job.command, format!("{error:#}")))
 }

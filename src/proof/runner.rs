@@ -12,10 +12,10 @@ use anyhow::{Context, Result, anyhow};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-use super::isolation::Stage;
-use super::{Bench, Job, counts};
-use crate::processes::{adopt_orphans, end_children, exit_code};
-use crate::team::{Ending, TestCounts};
+use super::isolation::CheckPlace;
+use super::{Bench, ProofJob, counts};
+use crate::base::processes::{adopt_orphans, end_children, exit_code};
+use crate::model::{Ending, TestCounts};
 
 /// In bytes.
 pub const MOST_OUTPUT: usize = 64 << 20;
@@ -24,14 +24,14 @@ pub const SETUP_FAILED: i32 = 125;
 
 #[derive(Serialize, Deserialize)]
 struct Instructions {
-    stage: Stage,
+    stage: CheckPlace,
     setup: String,
     command: String,
     timeout_seconds: u32,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ran {
+pub(super) struct CheckOutcome {
     pub ending: Ending,
     pub tests: Option<TestCounts>,
     /// The end of it.
@@ -40,7 +40,7 @@ pub(super) struct Ran {
     pub was_mounted: bool,
 }
 
-pub(super) fn start(job: &Job, stage: &Stage, bench: &Bench) -> Result<Ran> {
+pub(super) fn start(job: &ProofJob, stage: &CheckPlace, bench: &Bench) -> Result<CheckOutcome> {
     let (setup, timeout_seconds) = (job.settings.setup.clone(), job.settings.timeout_seconds);
     let instructions = serde_json::to_string(&Instructions {
         stage: stage.clone(),
@@ -68,7 +68,7 @@ pub(super) fn start(job: &Job, stage: &Stage, bench: &Bench) -> Result<Ran> {
     };
     drop(lifeline);
     bench.go_on()?;
-    let ran: Result<Ran, String> =
+    let ran: Result<CheckOutcome, String> =
         serde_json::from_slice(&output.stdout).context("the process that ran the check was killed")?;
     ran.map_err(|fault| anyhow!(fault))
 }
@@ -82,7 +82,7 @@ pub fn serve() -> Result<u8> {
     Ok(0)
 }
 
-fn run(Instructions { stage, setup, command, timeout_seconds }: &Instructions) -> Result<Ran> {
+fn run(Instructions { stage, setup, command, timeout_seconds }: &Instructions) -> Result<CheckOutcome> {
     // With no terminal, Ctrl+C reaches only crew, and the check can't ask for a password.
     let _ = rustix::process::setsid();
     let _ = rustix::process::nice(10);
@@ -125,5 +125,5 @@ fn run(Instructions { stage, setup, command, timeout_seconds }: &Instructions) -
     let bytes = std::iter::from_fn(|| output.recv_timeout(Duration::from_secs(1)).ok()).collect::<Vec<_>>().concat();
     let text = String::from_utf8_lossy(&anstream::adapter::strip_bytes(&bytes).into_vec()).into_owned();
     let tail = text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_KEPT))..].trim().to_owned();
-    Ok(Ran { ending, tests: counts::read(&text), output: tail, left_processes, was_mounted })
+    Ok(CheckOutcome { ending, tests: counts::read(&text), output: tail, left_processes, was_mounted })
 }

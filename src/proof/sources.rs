@@ -11,38 +11,38 @@ use anyhow::{Context, Result};
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::Difference;
-use crate::project::git::Git;
-use crate::project::objects::{read, read_path};
-use crate::project::tree::is_content;
-use crate::review::File;
-use crate::team::Version;
-use crate::workflow::layout::is_litter;
+use super::FileVersions;
+use crate::formats::layout::is_litter;
+use crate::model::Version;
+use crate::worktree::git::Git;
+use crate::worktree::objects::{read, read_path};
+use crate::worktree::review::FileContent;
+use crate::worktree::tree::is_content;
 
 /// A file that changed more recently than this could change again within one tick of the file clock.
 const SETTLED_AFTER: TimeDelta = TimeDelta::milliseconds(50);
 
 /// Changes whenever its file does.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct SourceStamp {
     inode: u64,
     written: i64,
     changed: i64,
 }
 
 /// Each file by its path below the root.
-pub type Files = HashMap<OsString, Source>;
+pub type Files = HashMap<OsString, SourceFile>;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Source {
+pub struct SourceFile {
     pub version: Version,
     /// Missing if it can't be relied on.
-    stamp: Option<Stamp>,
+    stamp: Option<SourceStamp>,
     /// That of its copy, while the copy holds this version.
-    pub copied: Option<Stamp>,
+    pub copied: Option<SourceStamp>,
 }
 
-impl Stamp {
+impl SourceStamp {
     pub fn of(file: &Metadata) -> Self {
         let nanoseconds = |seconds: i64, rest: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(rest);
         Self {
@@ -68,7 +68,7 @@ pub fn survey(root: &Path, known: &Files, left_out: &Path) -> Result<(Files, Vec
             }
             let absolute = root.join(&path);
             let file = absolute.symlink_metadata().ok()?;
-            let stamp = Stamp::of(&file);
+            let stamp = SourceStamp::of(&file);
             let known = known.get(path.as_os_str());
             let version = match known {
                 _ if !file.is_file() && !file.is_symlink() => return Some((path, None)),
@@ -76,7 +76,7 @@ pub fn survey(root: &Path, known: &Files, left_out: &Path) -> Result<(Files, Vec
                 _ => read(&absolute, &file).0,
             };
             let copied = known.filter(|known| known.version == version).and_then(|known| known.copied);
-            Some((path, Some(Source { version, stamp: (stamp.changed < settled).then_some(stamp), copied })))
+            Some((path, Some(SourceFile { version, stamp: (stamp.changed < settled).then_some(stamp), copied })))
         };
         for (path, file) in in_parallel(&listed, look) {
             match file {
@@ -115,14 +115,14 @@ pub fn differences(
     committed: Vec<(PathBuf, Version)>,
     files: &Files,
     nested: &[PathBuf],
-) -> Result<BTreeMap<PathBuf, Difference>> {
+) -> Result<BTreeMap<PathBuf, FileVersions>> {
     let committed: HashMap<OsString, Version> =
         committed.into_iter().map(|(path, version)| (folder.join(path).into(), version)).collect();
     let is_own = |path: &Path| {
         path.starts_with(folder) && !nested.iter().any(|inner| path.starts_with(inner) && !folder.starts_with(inner))
     };
     let gone = committed.keys().filter(|path| !files.contains_key(*path) && is_content(Path::new(path)));
-    let changed = files.iter().filter(|(path, Source { version: now, .. })| {
+    let changed = files.iter().filter(|(path, SourceFile { version: now, .. })| {
         committed.get(*path).is_none_or(|old| old != now && !old.is_same_to_git(now))
             // A file too large to read is taken as it is.
             && now.digest().is_some()
@@ -139,12 +139,12 @@ pub fn differences(
         let before = committed.get(path).map(|version| {
             let bytes = blobs.get(version.digest().unwrap_or_default()).cloned();
             bytes
-                .map(|bytes| File { mode: version.mode(), bytes })
+                .map(|bytes| FileContent { mode: version.mode(), bytes })
                 .with_context(|| format!("git lacks the old {}", path.display()))
         });
-        let after =
-            read_path(&root.join(path)).and_then(|(version, bytes)| Some(File { mode: version.mode(), bytes: bytes? }));
-        let difference = Difference { before: before.transpose()?, after };
+        let after = read_path(&root.join(path))
+            .and_then(|(version, bytes)| Some(FileContent { mode: version.mode(), bytes: bytes? }));
+        let difference = FileVersions { before: before.transpose()?, after };
         if !is_only_filtered(&difference) {
             differences.insert(path.into(), difference);
         }
@@ -153,7 +153,7 @@ pub fn differences(
 }
 
 /// crew runs none of git's filters, and so sees a difference in each file that one of them has rewritten.
-fn is_only_filtered(Difference { before, after }: &Difference) -> bool {
+fn is_only_filtered(FileVersions { before, after }: &FileVersions) -> bool {
     let (Some(before), Some(after)) = (before, after) else { return false };
     before.bytes.starts_with(b"version https://git-lfs")
         || (before.mode == after.mode

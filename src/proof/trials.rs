@@ -4,19 +4,19 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
-use super::change::Change;
-use super::copy::{Copy, Overlay};
-use super::runner::{self, Ran, SETUP_FAILED};
-use super::{Bench, Job, Progress, counts};
-use crate::team::{Ending, FindingKind, Proof, ProofFinding, TestCounts, Trial, TrialKind};
-use crate::text::{one_line, plural};
+use super::change::ChangeSet;
+use super::copy::{Copy, Replacements};
+use super::runner::{self, CheckOutcome, SETUP_FAILED};
+use super::{Bench, ProofJob, ProofProgress, counts};
+use crate::base::text::{one_line, plural};
+use crate::model::{Ending, FindingKind, Proof, ProofFinding, TestCounts, Trial, TrialKind};
 
 const NOT_FOUND: i32 = 127;
 
 struct Trials<'a> {
-    job: &'a Job,
+    job: &'a ProofJob,
     bench: &'a Bench,
-    progress: &'a mut dyn FnMut(Progress),
+    progress: &'a mut dyn FnMut(ProofProgress),
     copy: Copy,
     made: Vec<Trial>,
     findings: Vec<ProofFinding>,
@@ -24,9 +24,9 @@ struct Trials<'a> {
     was_mounted: bool,
 }
 
-pub fn make(job: &Job, bench: &Bench, progress: &mut dyn FnMut(Progress)) -> Result<Proof> {
+pub fn make(job: &ProofJob, bench: &Bench, progress: &mut dyn FnMut(ProofProgress)) -> Result<Proof> {
     let (copy, differences) = Copy::open(job, bench, progress)?;
-    let change = Change::new(job, differences)?;
+    let change = ChangeSet::new(job, differences)?;
     let mut trials = Trials { job, bench, progress, copy, made: Vec::new(), findings: Vec::new(), was_mounted: true };
     if let Err(error) = trials.run_all(&change) {
         trials.find(FindingKind::Unknown, format!("{error:#}"), Vec::new());
@@ -43,7 +43,7 @@ impl Trials<'_> {
         }
     }
 
-    fn run_all(&mut self, change: &Change) -> Result<()> {
+    fn run_all(&mut self, change: &ChangeSet) -> Result<()> {
         let (as_it_is, old_tests, old_code) = (change.as_it_is(), change.with_old_tests(), change.with_old_code());
         let now = self.run(TrialKind::AsItIs, &as_it_is)?;
         self.check_it_ran(&now)?;
@@ -110,7 +110,7 @@ impl Trials<'_> {
         }
     }
 
-    fn compare_with_old_tests(&mut self, change: &Change, now: &Trial, before: Option<&Trial>) -> Result<()> {
+    fn compare_with_old_tests(&mut self, change: &ChangeSet, now: &Trial, before: Option<&Trial>) -> Result<()> {
         if let Some(before) = before {
             self.check_it_ran(before)?;
             // A check that the change itself brings has no old tests.
@@ -139,7 +139,7 @@ impl Trials<'_> {
     }
 
     /// With no mount and no failure so far, an editable install may have led every trial to the real tree.
-    fn check_the_copy_was_tested(&mut self, change: &Change) -> Result<()> {
+    fn check_the_copy_was_tested(&mut self, change: &ChangeSet) -> Result<()> {
         let spoiled = change.with_spoiled_code();
         if !self.was_mounted
             && spoiled != change.as_it_is()
@@ -150,8 +150,8 @@ impl Trials<'_> {
         Ok(())
     }
 
-    fn run(&mut self, kind: TrialKind, overlay: &Overlay) -> Result<Trial> {
-        (self.progress)(Progress::Began(kind));
+    fn run(&mut self, kind: TrialKind, overlay: &Replacements) -> Result<Trial> {
+        (self.progress)(ProofProgress::Began(kind));
         let key = format!("{} {} {}", self.copy.digest_with(overlay), self.job.settings.setup, self.job.command);
         let remembered = self.bench.passes.lock().ok().and_then(|passes| passes.get(&key).cloned());
         let trial = match remembered {
@@ -187,7 +187,7 @@ impl Trials<'_> {
 
     fn run_once(&mut self, kind: TrialKind) -> Result<Trial> {
         let began = Instant::now();
-        let Ran { mut ending, output, tests, left_processes, was_mounted } =
+        let CheckOutcome { mut ending, output, tests, left_processes, was_mounted } =
             runner::start(self.job, self.copy.stage(), self.bench)?;
         self.was_mounted &= was_mounted;
         if left_processes && ending == Ending::Passed {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::sources::{Stamp, in_parallel};
+use super::sources::{SourceStamp, in_parallel};
 
 #[derive(Default)]
 pub struct Weeded {
@@ -19,7 +19,7 @@ pub struct Weeded {
 pub fn weed(
     tree: &Path,
     spared: &Option<PathBuf>,
-    is_right: &(dyn Fn(&OsStr, Stamp) -> bool + Sync),
+    is_right: &(dyn Fn(&OsStr, SourceStamp) -> bool + Sync),
 ) -> Result<Weeded> {
     let weed_folder = |folder: &PathBuf| -> std::io::Result<(Weeded, Vec<PathBuf>)> {
         let (absolute, mut files, mut below) = (tree.join(folder), Weeded::default(), Vec::new());
@@ -31,7 +31,7 @@ pub fn weed(
             }
             if file.is_dir() {
                 below.extend((Some(&path) != spared.as_ref()).then_some(path));
-            } else if is_right(path.as_os_str(), Stamp::of(&file)) {
+            } else if is_right(path.as_os_str(), SourceStamp::of(&file)) {
                 files.kept += 1;
             } else {
                 fs::remove_file(entry.path())?;

@@ -239,7 +239,7 @@ fn every_sprint_that_is_named_counts_in_any_order() {
 
 #[test]
 fn a_hand_back_is_a_verdict_and_its_repeats_are_not() {
-    let (hooks, report) = (crew::claude::hooks::Decoder::default(), fail("T1", "true"));
+    let (hooks, report) = (crew::claude::hooks::HookDecoder::default(), fail("T1", "true"));
     let payloads = [
         json!({ "hook_event_name": "SubagentStart" }),
         json!({ "hook_event_name": "PreToolUse", "tool_name": "SubagentHandback", "tool_use_id": "1", "tool_input": { "message": report } }),
@@ -249,7 +249,7 @@ fn a_hand_back_is_a_verdict_and_its_repeats_are_not() {
         (payload["agent_id"], payload["agent_type"]) = (json!("a1"), json!("qa"));
         hooks.decode(chrono::DateTime::from_timestamp(second, 0).unwrap(), 1, &payload).events
     });
-    let team: crew::team::Team = events.collect();
+    let team: crew::model::Team = events.collect();
     assert_eq!(team.evidence().verdicts().map(|verdict| verdict.claim.failures.len()).collect::<Vec<_>>(), [1]);
 }
 
@@ -266,8 +266,8 @@ fn a_link_never_leads_crew_to_the_login_or_out_of_the_project() {
 
 #[test]
 fn pictures_take_the_terminals_best_protocol_and_bad_ones_are_refused() {
-    use crew::project::picture::prepare;
-    use crew::terminal::Traits;
+    use crew::base::terminal::Traits;
+    use crew::worktree::picture::prepare;
     use ratatui::prelude::*;
 
     let (picture, area) = (std::fs::read(fixture("demo/pictures/before.png")).unwrap(), Rect::new(0, 0, 20, 6));

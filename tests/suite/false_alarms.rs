@@ -4,23 +4,24 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use crew::claude::transcript::{Decoder, Extent};
-use crew::files::{Line, files_below};
-use crew::team::{Fact, Team};
-use crew::watchdog::{Settings, loop_of};
+use crew::base::files::{TailedLine, files_below};
+use crew::claude::transcript::{Extent, TranscriptDecoder};
+use crew::model::{Fact, Team};
+use crew::policy::watchdog::{WatchdogSettings, loop_of};
 
 #[test]
 #[ignore = "needs a folder of transcripts, in CREW_TRANSCRIPTS"]
 fn loops_are_rare_in_ordinary_work() {
     let folder = std::env::var("CREW_TRANSCRIPTS").expect("CREW_TRANSCRIPTS names a folder");
-    let repeats = std::env::var("CREW_REPEATS").map_or(Settings::default().repeats, |count| count.parse().unwrap());
+    let repeats =
+        std::env::var("CREW_REPEATS").map_or(WatchdogSettings::default().repeats, |count| count.parse().unwrap());
     let (mut calls, mut alarms) = (HashSet::new(), 0);
     for path in files_below(Path::new(&folder)) {
-        let mut decoder = Decoder::new(&path, Extent::Everything, Default::default(), Default::default());
+        let mut decoder = TranscriptDecoder::new(&path, Extent::Everything, Default::default(), Default::default());
         let (mut team, mut was_in_loop) = (Team::default(), false);
         for line in fs::read_to_string(&path).unwrap().lines() {
             let mut events = Vec::new();
-            decoder.decode(Line::Whole(line.as_bytes()), &mut events);
+            decoder.decode(TailedLine::Whole(line.as_bytes()), &mut events);
             for event in &events {
                 team.apply(event);
                 if let Fact::Called { id, .. } = &event.fact {

@@ -371,7 +371,7 @@ fn survives_panics_in(source: &str, shown: &str) -> Value {
 #[test]
 #[cfg(debug_assertions)]
 fn a_panic_while_drawing_or_parsing_shows_is_logged_and_leaves_the_pane_usable() {
-    survives_panics_in("src/ui/mod.rs", "Can't draw this: a bug in crew: a test asked for it; see ");
+    survives_panics_in("src/tui/ui/mod.rs", "Can't draw this: a bug in crew: a test asked for it; see ");
     let status = survives_panics_in("src/claude/follower/transcripts.rs", "! 1 problem");
     assert!(status["problems"].to_string().contains("a bug in crew: a test asked for it"), "{status}");
 }

@@ -9,17 +9,17 @@ use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crew::app::{App, Keymap, Mode};
+use crew::base::files::{TailedLine, files_below};
+use crew::base::terminal::input::Parser;
 use crew::claude::follower::{Follower, Instruction, LeadProcess, LeadSession};
+use crew::claude::link::listener::Ticket;
 use crew::claude::transcript::{self, Extent};
 use crew::claude::{Aliases, Home, Prices, bridge, hooks};
-use crew::files::{Line, files_below};
-use crew::journal::Run;
-use crew::link::listener::Ticket;
-use crew::supervisor::{Step, Supervisor};
-use crew::team::{Event, Fact, Team, Time};
-use crew::terminal::input::Parser;
-use crew::theme::Theme;
+use crew::model::{Event, Fact, Team, Time};
+use crew::policy::supervisor::{Step, Supervisor};
+use crew::run::journal::Run;
+use crew::tui::app::{App, Keymap, RunMode};
+use crew::tui::theme::Theme;
 use mutator::Mutator;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
@@ -34,7 +34,7 @@ const BUG: &str = "a bug in crew";
 fn for_each_seed(quick: u64, case: impl Fn(&mut Mutator)) {
     let range = |text: String| text.split_once("..").map(|(first, end)| first.parse().unwrap()..end.parse().unwrap());
     let mut seeds: Range<u64> = std::env::var("CREW_FUZZ_SEEDS").ok().and_then(range).unwrap_or(0..quick);
-    let failed = seeds.find(|seed| crew::fault::contain(|| case(&mut Mutator(*seed))).is_err());
+    let failed = seeds.find(|seed| crew::base::fault::contain(|| case(&mut Mutator(*seed))).is_err());
     assert_eq!(failed, None, "this seed fails");
 }
 
@@ -58,14 +58,14 @@ fn now() -> Time {
 /// Prints the team as `crew status` does, and draws each view, an agent's history and an escalation.
 fn show(events: Vec<Event>, mutator: &mut Mutator) {
     let size = *mutator.pick(&[(120, 30), (80, 24), (41, 9), (3, 3)].map(|(width, height)| Size::new(width, height)));
-    let mut app = App::new(Mode::Watch, Theme::default(), Keymap::default(), size, now());
+    let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), size, now());
     app.team = [launch()].into_iter().chain(events).collect();
     assert!(!serde_json::to_string(&crew::cli::Status::of(&app.team)).unwrap().contains(BUG));
     for keys in ["1", "2j", "\r", "3", "4f", "5", "6", "7", "!", "1e", "\t"] {
         Parser::default().feed(keys.as_bytes()).into_iter().for_each(|input| drop(app.input(input)));
         app.refresh();
         let mut buffer = Buffer::empty(size.into());
-        app.take_measurements(crew::ui::draw(&app, None, &mut buffer).measured);
+        app.take_measurements(crew::tui::ui::draw(&app, None, &mut buffer).measured);
         app.next_deadline();
         let screen: String = buffer.content.iter().map(|cell| cell.symbol()).collect();
         assert!(!screen.contains(BUG) && !screen.contains(char::is_control), "{screen:?}");
@@ -73,15 +73,16 @@ fn show(events: Vec<Event>, mutator: &mut Mutator) {
 }
 
 fn transcribed(file: &str, extent: Extent, rows: &[Vec<u8>]) -> Vec<Event> {
-    let mut decoder = transcript::Decoder::new(Path::new(file), extent, Aliases::default(), Prices::default());
+    let mut decoder =
+        transcript::TranscriptDecoder::new(Path::new(file), extent, Aliases::default(), Prices::default());
     let mut events = Vec::new();
-    rows.iter().for_each(|row| decoder.decode(Line::Whole(row), &mut events));
+    rows.iter().for_each(|row| decoder.decode(TailedLine::Whole(row), &mut events));
     events
 }
 
 /// Runs the hooks past the supervisor and its rules, as the loop does.
 fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
-    let (decoder, mut team, mut events) = (hooks::Decoder::default(), Team::from_iter([launch()]), Vec::new());
+    let (decoder, mut team, mut events) = (hooks::HookDecoder::default(), Team::from_iter([launch()]), Vec::new());
     let mut supervisor = Supervisor::new("fuzz", Default::default(), true, None);
     for (payload, nth) in payloads.iter().filter_map(|payload| serde_json::from_slice(payload).ok()).zip(0..) {
         let at = now() - chrono::TimeDelta::seconds(50 - nth);
@@ -104,7 +105,7 @@ fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
 }
 
 fn bridged(lines: &[Vec<u8>]) -> Vec<Event> {
-    let mut decoder = bridge::Decoder::new(Aliases::default(), Prices::default(), "fuzz");
+    let mut decoder = bridge::BridgeDecoder::new(Aliases::default(), Prices::default(), "fuzz");
     let heard = lines.iter().filter_map(|line| decoder.decode(&String::from_utf8_lossy(line)));
     heard.flat_map(|heard| if let bridge::BridgeNews::Events(events) = heard { events } else { Vec::new() }).collect()
 }

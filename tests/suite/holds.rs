@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crew::files::entries;
+use crew::base::files::entries;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Signal, kill_process};
@@ -128,7 +128,7 @@ fn with_crew_and_its_folder_both_gone_a_held_call_is_still_refused() {
 #[cfg(debug_assertions)]
 fn a_panic_in_the_rules_frees_no_held_call_and_holds_no_other() {
     let mut stage = Stage::without_claude("shop");
-    stage.environment.insert("CREW_TEST_PANIC_IN", "src/supervisor/gate.rs".into());
+    stage.environment.insert("CREW_TEST_PANIC_IN", "src/policy/supervisor/gate.rs".into());
     let (crew, claude) = stage.start_stand_in(CREW);
     claude.acknowledged(&command_hook("PreToolUse", "ann", "c1", "make"));
     stage.crew_says(&["ctl", "pause", "ann"]);

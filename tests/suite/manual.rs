@@ -5,8 +5,8 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_mangen::Man;
-use crew::app::{Keymap, label};
-use crew::config::Config;
+use crew::run::config::Config;
+use crew::tui::app::{Keymap, label};
 
 use crate::stage::terminal::ENTER;
 use crate::stage::{CREW, Stage};
@@ -99,7 +99,7 @@ fn the_documented_settings_are_the_defaults_and_no_default_keys_clash() {
     assert_eq!(Config { theme: None, ..toml::from_str(example).unwrap() }, Config::default());
 
     let restated: String =
-        crew::app::ACTIONS.iter().map(|entry| format!("{} = {:?}\n", entry.name, entry.default_keys)).collect();
+        crew::tui::app::ACTIONS.iter().map(|entry| format!("{} = {:?}\n", entry.name, entry.default_keys)).collect();
     assert_eq!(Keymap::with(toml::from_str(&restated).unwrap()).1, []);
 }
 

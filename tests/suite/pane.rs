@@ -5,7 +5,7 @@ mod lifetime;
 
 use alacritty_terminal::term::TermMode;
 use alacritty_terminal::vte::ansi::CursorShape;
-use crew::app::Layout;
+use crew::tui::app::Layout;
 use ratatui::layout::Rect;
 use serde_json::json;
 

@@ -219,7 +219,7 @@ fn a_resumed_run_copies_nothing_and_keeps_all_when_the_earlier_one_is_removed() 
     assert!(!stage.journal().contains("It is written."));
     let [earlier, later] = &stage.store().runs()[..] else { panic!("there are not two runs") };
     stage.crew_says(&["runs", "remove", &earlier.id]);
-    assert_eq!(crew::files::entries(&later.pictures()).len(), 1);
+    assert_eq!(crew::base::files::entries(&later.pictures()).len(), 1);
     assert!(stage.crew_says(&["report"]).contains("> start") && stage.crew_says(&["diff", "lead"]).contains("+first"));
     stage.crew_says(&["undo", "lead"]);
     assert!(!stage.has("a"));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crew::journal::Store;
+use crew::run::journal::Store;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -130,7 +130,7 @@ fn a_replay_ends_in_the_state_that_the_watched_run_ended_in() {
     assert_eq!(sidebar(&replay), live);
 
     // The same session from its transcript alone.
-    let transcripts = crew::files::files_below(&stage.home.join(".claude/projects"));
+    let transcripts = crew::base::files::files_below(&stage.home.join(".claude/projects"));
     let transcript = transcripts
         .iter()
         .find(|path| !path.to_string_lossy().contains("subagents") && path.to_string_lossy().ends_with(".jsonl"));

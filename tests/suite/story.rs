@@ -135,7 +135,7 @@ fn clear_keeps_the_team_and_finished_tasks_outlive_their_files() {
     stage.until("the files to go", |status| {
         let is_task = |path: &std::path::PathBuf| path.extension().is_some_and(|ending| ending == "json");
         pick(&status["tasks"], "status") == ["completed", "completed", "removed"]
-            && !crew::files::files_below(&tasks).iter().any(is_task)
+            && !crew::base::files::files_below(&tasks).iter().any(is_task)
     });
     stage.hear("lead", "All read.");
     stage.until("quiet", |status| pick(&status["agents"], "name state") == ["lead idle", "ann idle"]);

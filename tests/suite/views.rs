@@ -1,15 +1,15 @@
 //! Each view as text, wide and at 80x24, fed from the recorded run in `fixtures/journal-v1.jsonl`.
 
 use chrono::TimeDelta;
-use crew::app::{App, Keymap, Mode};
-use crew::project::objects::Shelf;
-use crew::project::picture;
-use crew::review::Reviewer;
-use crew::supervisor::Reach;
-use crew::team::{AgentId, Ask, Detail, Event, Fact, Form, Sighting, TaskChange, TaskFields, ToolCall};
-use crew::terminal::Traits;
-use crew::terminal::input::Parser;
-use crew::theme::Theme;
+use crew::base::terminal::Traits;
+use crew::base::terminal::input::Parser;
+use crew::model::{AgentId, Ask, Detail, Event, Fact, Form, Sighting, TaskChange, TaskFields, ToolCall};
+use crew::policy::supervisor::Reach;
+use crew::tui::app::{App, Keymap, RunMode};
+use crew::tui::theme::Theme;
+use crew::worktree::objects::Shelf;
+use crew::worktree::picture;
+use crew::worktree::review::Reviewer;
 use ratatui::prelude::*;
 
 use crate::stage::fixture;
@@ -29,7 +29,7 @@ pub enum Moment {
 
 fn events(moment: Moment) -> Vec<Event> {
     let mut events = Vec::new();
-    crew::journal::read(&fixture("journal-v1.jsonl"), |event| events.push(event)).unwrap();
+    crew::run::journal::read(&fixture("journal-v1.jsonl"), |event| events.push(event)).unwrap();
     let end = match moment {
         Moment::Empty => Some(1),
         Moment::Asking | Moment::Crowded => events.iter().position(|event| matches!(event.fact, Fact::Settled { .. })),
@@ -48,7 +48,7 @@ fn events(moment: Moment) -> Vec<Event> {
 
 /// The back-end developer's part of the run again, as someone else with a long name.
 fn extra_developer(events: &[Event], nth: usize) -> Vec<Event> {
-    let team: crew::team::Team = events.iter().cloned().collect();
+    let team: crew::model::Team = events.iter().cloned().collect();
     let (original, name) = (team.agents().nth(1).unwrap().id.to_string(), format!("migrate-billing-module-{nth}"));
     let lines =
         events.iter().map(|event| serde_json::to_string(event).unwrap()).filter(|line| line.contains(&original));
@@ -76,16 +76,16 @@ fn extra_developer(events: &[Event], nth: usize) -> Vec<Event> {
 }
 
 pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
-    let team: crew::team::Team = events(moment).into_iter().collect();
+    let team: crew::model::Team = events(moment).into_iter().collect();
     let mut app = App::new(
-        Mode::Host,
+        RunMode::Host,
         Theme::built_in(theme),
         Keymap::default(),
         size.into(),
         team.latest() + TimeDelta::seconds(3),
     );
     (app.team, app.reach, app.focus) =
-        (team, Reach { hooks: true, bridge: true, mailboxes: None }, crew::app::Focus::Roster);
+        (team, Reach { hooks: true, bridge: true, mailboxes: None }, crew::tui::app::Focus::Roster);
     app
 }
 
@@ -98,7 +98,7 @@ fn draw(app: &mut App) -> Buffer {
         }
     }
     let mut screen = Buffer::empty(app.size.into());
-    let drawn = crew::ui::draw(app, None, &mut screen);
+    let drawn = crew::tui::ui::draw(app, None, &mut screen);
     app.take_measurements(drawn.measured);
     screen
 }
@@ -173,7 +173,7 @@ fn whoever_needs_the_user_stays_in_view_in_a_crowd() {
 #[test]
 fn rate_limits_from_the_bridge_show_with_how_far_they_moved() {
     let mut app = app(Moment::Proved, "default", (140, 40));
-    let mut bridge = crew::claude::bridge::Decoder::new(Default::default(), Default::default(), "launch");
+    let mut bridge = crew::claude::bridge::BridgeDecoder::new(Default::default(), Default::default(), "launch");
     for (later, percent) in [(1, 10.0), (2, 12.5)] {
         let limits = [("five_hour", percent), ("seven_day", 3.0)]
             .map(|(kind, used)| serde_json::json!({ "kind": kind, "percentUsed": used }));

@@ -440,7 +440,7 @@ fn the_plugin_is_valid_and_its_workflows_cost_little_until_used() {
         let (crew, before) = (stage.start(arguments), stage.model.inputs("lead").len());
         crew.say("hello");
         stage.until("the request", |_| stage.model.inputs("lead").len() > before);
-        let plugin = crew::files::entries(&stage.home.join(".cache/crew"))
+        let plugin = crew::base::files::entries(&stage.home.join(".cache/crew"))
             .into_iter()
             .map(|folder| folder.join("plugin"))
             .find(|plugin| plugin.exists());

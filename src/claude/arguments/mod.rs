@@ -17,7 +17,7 @@ const FOR_ONE_START: &[&str] =
     &["--prefill", "--prefill-b64", "--resume-session-at", "--resume-drops-turn", "--rewind-files"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ArgumentRole {
     Option,
     Value,
     Positional,
@@ -25,29 +25,29 @@ pub enum Role {
 
 /// Tells the role of each argument in turn.
 #[derive(Debug, Default)]
-pub struct Reader {
+pub struct ArgumentReader {
     required: bool,
     optional: usize,
     past_separator: bool,
 }
 
-impl Reader {
+impl ArgumentReader {
     /// Whether an argument that begins with a dash would be an option here.
     pub fn expects_option(&self) -> bool {
         !self.required && !self.past_separator
     }
 
-    pub fn read(&mut self, argument: &OsStr) -> Role {
+    pub fn read(&mut self, argument: &OsStr) -> ArgumentRole {
         let text = argument.to_string_lossy();
         if self.expects_option() && text.starts_with('-') && text != "-" {
             self.past_separator = text == "--";
             self.required = TAKES_ONE.has(&text) || TAKES_MANY.has(&text);
             self.optional = if TAKES_MANY.has(&text) { usize::MAX } else { MAY_TAKE_ONE.has(&text).into() };
-            return if self.past_separator { Role::Positional } else { Role::Option };
+            return if self.past_separator { ArgumentRole::Positional } else { ArgumentRole::Option };
         }
         let is_value = std::mem::take(&mut self.required) || self.optional > 0;
         self.optional = self.optional.saturating_sub(1);
-        if is_value { Role::Value } else { Role::Positional }
+        if is_value { ArgumentRole::Value } else { ArgumentRole::Positional }
     }
 }
 
@@ -56,13 +56,13 @@ impl Reader {
 pub struct Arguments(pub Vec<OsString>);
 
 impl Arguments {
-    fn roles(&self) -> impl Iterator<Item = (Role, &OsString)> {
-        let mut reader = Reader::default();
+    fn roles(&self) -> impl Iterator<Item = (ArgumentRole, &OsString)> {
+        let mut reader = ArgumentReader::default();
         self.0.iter().map(move |argument| (reader.read(argument), argument))
     }
 
     fn options(&self) -> impl Iterator<Item = (usize, String)> {
-        let options = self.roles().enumerate().filter(|(_, (role, _))| *role == Role::Option);
+        let options = self.roles().enumerate().filter(|(_, (role, _))| *role == ArgumentRole::Option);
         options.map(|(position, (_, option))| (position, option.to_string_lossy().into_owned()))
     }
 
@@ -80,7 +80,7 @@ impl Arguments {
     }
 
     pub fn has_subcommand(&self) -> bool {
-        let first = self.roles().find(|(role, _)| *role == Role::Positional);
+        let first = self.roles().find(|(role, _)| *role == ArgumentRole::Positional);
         first.is_some_and(|(_, word)| SUBCOMMANDS.has(&word.to_string_lossy()))
     }
 
@@ -104,24 +104,24 @@ impl Arguments {
     /// After an option that crew doesn't know, a single word is taken for its value, and a closing phrase for the
     /// prompt. That option then comes last, where it can't swallow another if it did want the phrase.
     pub fn for_resuming(&self) -> Vec<String> {
-        let words: Vec<(Role, String)> =
+        let words: Vec<(ArgumentRole, String)> =
             self.roles().map(|(role, word)| (role, word.to_string_lossy().into())).collect();
-        let last_positional = words.iter().rposition(|(role, _)| *role == Role::Positional);
+        let last_positional = words.iter().rposition(|(role, _)| *role == ArgumentRole::Positional);
         let (mut kept, mut doubtful, mut keeping) = (Vec::new(), None, false);
         for (position, (role, word)) in words.iter().enumerate() {
             let follows_unknown =
-                words[..position].last().is_some_and(|(role, word)| *role == Role::Option && is_unknown(word));
+                words[..position].last().is_some_and(|(role, word)| *role == ArgumentRole::Option && is_unknown(word));
             match role {
-                Role::Option => {
+                ArgumentRole::Option => {
                     let name = word.split('=').next().unwrap_or_default();
                     keeping = !CHOOSES_SESSION.contains(&name) && !FOR_ONE_START.contains(&name);
                 }
-                Role::Value => {}
-                Role::Positional if !follows_unknown || !keeping || word == "--" => keeping = false,
-                Role::Positional if Some(position) == last_positional && word.contains(char::is_whitespace) => {
+                ArgumentRole::Value => {}
+                ArgumentRole::Positional if !follows_unknown || !keeping || word == "--" => keeping = false,
+                ArgumentRole::Positional if Some(position) == last_positional && word.contains(char::is_whitespace) => {
                     (doubtful, keeping) = (kept.pop(), false);
                 }
-                Role::Positional => {}
+                ArgumentRole::Positional => {}
             }
             if keeping {
                 kept.push(word.clone());

@@ -2,9 +2,9 @@
 
 /// A list, with white space between its words.
 #[derive(Debug, Clone, Copy)]
-pub struct Words(&'static str);
+pub struct WordList(&'static str);
 
-impl Words {
+impl WordList {
     pub fn all(self) -> impl Iterator<Item = &'static str> {
         self.0.split_ascii_whitespace()
     }
@@ -15,7 +15,7 @@ impl Words {
 }
 
 /// Options whose value is the next argument, whatever it looks like.
-pub const TAKES_ONE: Words = Words(
+pub const TAKES_ONE: WordList = WordList(
     "--advisor --agent --agent-color --agent-id --agent-name --agent-type --agents --append-subagent-system-prompt
      --append-subagent-system-prompt-file --append-system-prompt --append-system-prompt-file --attach-serve
      --autocompact --client-data-url --correlation-id --debug-file --deep-link-cwd-b64 --deep-link-repo --effort
@@ -31,19 +31,19 @@ pub const TAKES_ONE: Words = Words(
 );
 
 /// Options that take every argument up to the next option.
-pub const TAKES_MANY: Words = Words(
+pub const TAKES_MANY: WordList = WordList(
     "--add-dir --allowed-tools --allowedTools --betas --channels --checkout-stand-in
      --dangerously-load-development-channels --disallowed-tools --disallowedTools --file --mcp-config --tools",
 );
 
 /// Options that take the next argument unless it is an option.
-pub const MAY_TAKE_ONE: Words = Words(
+pub const MAY_TAKE_ONE: WordList = WordList(
     "--cloud -d --debug --from-pr --prompt-suggestions -r --rc --remote --remote-control --resume --teleport -w
      --worktree",
 );
 
 /// Options that are known to take nothing.
-pub const TAKES_NONE: Words = Words(
+pub const TAKES_NONE: WordList = WordList(
     "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --background --bare --bg --brief
      -c --chrome --continue --dangerously-skip-permissions --desktop --disable-slash-commands
      --exclude-dynamic-system-prompt-sections --fork-session --forward-subagent-text -h --help --ide
@@ -51,7 +51,7 @@ pub const TAKES_NONE: Words = Words(
      --replay-user-messages --restricted --safe-mode --strict-mcp-config --tmux -v --verbose --version",
 );
 
-pub const SUBCOMMANDS: Words = Words(
+pub const SUBCOMMANDS: WordList = WordList(
     "accept-program agents attach auth auto-mode bridge daemon doctor edit-memory-settings gateway import install
      kill logs mcp plugin plugins project purge rc remote remote-control respawn rm sandbox self-hosted-runner
      setup-token stop sync ultrareview update upgrade",

@@ -13,8 +13,8 @@ pub use small_files::running_sessions;
 
 pub use super::team_files::SessionFile;
 use super::{Aliases, Home, Prices, team_files};
-use crate::files::{Depth, Remote, Watch, entries};
-use crate::team::{AgentId, Event, Fact, Time};
+use crate::base::files::{Depth, Remote, Watch, entries};
+use crate::model::{AgentId, Event, Fact, Time};
 use transcripts::Transcript;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,7 +33,7 @@ pub enum Instruction {
 }
 
 #[derive(Debug, Default)]
-pub struct Found {
+pub struct Gathered {
     pub events: Vec<Event>,
     /// The team whose mailboxes reach the agents, when that changes.
     pub team: Option<String>,
@@ -77,7 +77,7 @@ pub struct Follower {
     /// The newest agent of each name, to say who has left when a name drops out of the team.
     named: HashMap<String, AgentId>,
     problems: HashMap<PathBuf, String>,
-    found: Found,
+    found: Gathered,
 }
 
 fn has_ending(path: &Path, ending: &str) -> bool {
@@ -108,7 +108,7 @@ impl Follower {
             hasher: RandomState::new(),
             named: HashMap::new(),
             problems: HashMap::new(),
-            found: Found::default(),
+            found: Gathered::default(),
         };
         if let Ok(shared) = std::env::var("CLAUDE_CODE_TASK_LIST_ID") {
             follower.follow_tasks(&shared);
@@ -117,7 +117,7 @@ impl Follower {
     }
 
     /// Reports what it finds until it is told to finish, or nobody listens.
-    pub fn run(mut self, mut report: impl FnMut(Found) -> bool) {
+    pub fn run(mut self, mut report: impl FnMut(Gathered) -> bool) {
         let (mut finishing, mut was_behind) = (false, false);
         loop {
             let mut wakeup = self.watch.next(!self.is_behind() && !finishing);

@@ -9,13 +9,13 @@ use chrono::{TimeDelta, Utc};
 use rustix::process::{Pid, test_kill_process};
 
 use super::{Follower, LeadProcess, LeadSession, has_ending};
+use crate::base::fault::contain;
+use crate::base::files::{entries, read_text, written};
+use crate::base::processes::is_in_session_of;
 use crate::claude::Home;
 use crate::claude::json::well_formed;
-use crate::claude::team_files::{self, SessionFile, TeamConfig};
-use crate::fault::contain;
-use crate::files::{entries, read_text, written};
-use crate::processes::is_in_session_of;
-use crate::team::{Event, Fact, Time, Turn};
+use crate::claude::team_files::{self, SessionFile, TeamFile};
+use crate::model::{Event, Fact, Time, Turn};
 
 const SMALL_FILE: usize = 32 << 20;
 const COARSEST_FILE_CLOCK: TimeDelta = TimeDelta::seconds(2);
@@ -73,7 +73,7 @@ impl Follower {
 
     pub(super) fn read_team(&mut self, team: &str, path: &Path) {
         let Ok((text, at)) = read_text(path, SMALL_FILE) else { return };
-        let config = match serde_json::from_str::<TeamConfig>(&text) {
+        let config = match serde_json::from_str::<TeamFile>(&text) {
             Ok(config) if self.sessions.contains(&config.lead_session_id) || self.teams.contains_key(team) => config,
             Err(error) if self.teams.contains_key(team) && !text.is_empty() => {
                 return self.note(path, Some(error.to_string()));

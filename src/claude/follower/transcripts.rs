@@ -4,10 +4,10 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use super::Follower;
-use crate::claude::transcript::{Decoder, Extent};
-use crate::fault::contain;
-use crate::files::{Depth, Tail};
-use crate::team::Event;
+use crate::base::fault::contain;
+use crate::base::files::{Depth, Tail};
+use crate::claude::transcript::{Extent, TranscriptDecoder};
+use crate::model::Event;
 
 /// How much of one transcript is read before the others have their turn.
 const TURN_BYTES: u64 = 256 << 10;
@@ -16,7 +16,7 @@ const REPORT_EVENTS: usize = 128;
 
 pub(super) struct Transcript {
     tail: Tail,
-    decoder: Decoder,
+    decoder: TranscriptDecoder,
     /// Why a row was lost to a bug in crew.
     panic: Option<String>,
     /// Set for a stranger's transcript, until it proves to be a teammate's.
@@ -31,7 +31,7 @@ impl Follower {
     }
 
     pub(super) fn open(&mut self, path: &Path, unproven: Option<Vec<Event>>) {
-        let decoder = Decoder::new(path, Extent::Everything, self.aliases.clone(), self.prices.clone());
+        let decoder = TranscriptDecoder::new(path, Extent::Everything, self.aliases.clone(), self.prices.clone());
         self.transcripts.insert(path.into(), Transcript { tail: Tail::default(), decoder, panic: None, unproven });
         self.behind.insert(path.into());
         if let Some(folder) = path.parent() {

@@ -2,22 +2,29 @@
 
 use serde_json::Value;
 
-use super::row::{Message, Row, parse, text_of};
-use super::{Decoder, new_request, wrappers};
-use crate::claude::calls::{self, Ending, OUTPUT_BYTES, TEXT_BYTES, Use};
+use super::row::{RowMessage, TranscriptRow, parse, text_of};
+use super::{TranscriptDecoder, new_request, wrappers};
+use crate::base::text::clip;
+use crate::claude::calls::{self, CallEnding, OUTPUT_BYTES, TEXT_BYTES, Use};
 use crate::claude::{address, field};
-use crate::team::{AgentId, Delivery, Event, Fact, LimitWindow, Sighting, Time, Turn, frame_type, user_marks};
-use crate::text::clip;
+use crate::model::{AgentId, Delivery, Event, Fact, LimitWindow, Sighting, Time, Turn, frame_type, user_marks};
 
-impl Decoder {
+impl TranscriptDecoder {
     /// Current clients don't say that they are retrying. They only record the same request again.
-    pub(super) fn attempt(&mut self, row: &Row) -> Option<Fact> {
+    pub(super) fn attempt(&mut self, row: &TranscriptRow) -> Option<Fact> {
         let earlier = self.attempts.take().filter(|(source, _)| *source == row.query_source);
         let (_, nth) = self.attempts.insert((row.query_source.clone(), earlier.map_or(1, |(_, count)| count + 1)));
         self.owner.clone().filter(|_| *nth > 1).map(|agent| Fact::Retrying { agent, text: format!("attempt {nth}") })
     }
 
-    pub(super) fn response(&mut self, at: Time, agent: AgentId, row: &Row, message: &Message, events: &mut Vec<Event>) {
+    pub(super) fn response(
+        &mut self,
+        at: Time,
+        agent: AgentId,
+        row: &TranscriptRow,
+        message: &RowMessage,
+        events: &mut Vec<Event>,
+    ) {
         let content = parse(message.content);
         let text = text_of(&content);
         if row.is_api_error_message == Some(true) {
@@ -63,7 +70,7 @@ impl Decoder {
         &mut self,
         at: Time,
         agent: AgentId,
-        row: &Row,
+        row: &TranscriptRow,
         content: &Value,
         is_first: bool,
         events: &mut Vec<Event>,
@@ -76,7 +83,7 @@ impl Decoder {
                 self.errands.insert(subagent.into(), call.id.clone());
             }
             call.end(
-                &Ending { at, failed: block["is_error"] == true, text: &text, result: &result },
+                &CallEnding { at, failed: block["is_error"] == true, text: &text, result: &result },
                 &self.aliases,
                 events,
             );
@@ -146,7 +153,7 @@ impl Decoder {
     }
 
     /// Rows beside the conversation: retries, compactions, hooks' objections and messages heard in mid-turn.
-    pub(super) fn aside(&self, at: Time, agent: AgentId, row: &Row, events: &mut Vec<Event>) {
+    pub(super) fn aside(&self, at: Time, agent: AgentId, row: &TranscriptRow, events: &mut Vec<Event>) {
         let id = row_id(row, at);
         let is_wanted = |raw: &str| {
             ["queued_command", "hook_"].iter().any(|kind| raw[..raw.floor_char_boundary(40)].contains(kind))
@@ -181,7 +188,7 @@ impl Decoder {
     }
 }
 
-fn row_id(row: &Row, at: Time) -> String {
+fn row_id(row: &TranscriptRow, at: Time) -> String {
     row.uuid.as_deref().map_or_else(|| at.timestamp_micros().to_string(), Into::into)
 }
 
@@ -194,7 +201,7 @@ fn hook_feedback(text: &str) -> Option<&str> {
     text.lines().next()?.ends_with(" hook feedback:").then_some(text)
 }
 
-fn is_prompt(row: &Row, text: &str) -> bool {
+fn is_prompt(row: &TranscriptRow, text: &str) -> bool {
     let is_output = ["<local-command", "<bash-", "<system-reminder>"].iter().any(|tag| text.starts_with(tag));
     !(text.is_empty() || is_output || row.is_meta == Some(true) || row.is_compact_summary == Some(true))
 }

@@ -14,7 +14,7 @@ use std::sync::{Arc, LazyLock};
 
 use chrono::TimeDelta;
 use memchr::memmem::Finder;
-pub use opening::Opening;
+pub use opening::TranscriptStart;
 pub use scan::{Scan, scan};
 pub(super) use wrappers::{flagged_reports, is_wrapped, new_request, report_flagged};
 
@@ -22,10 +22,10 @@ use super::aliases::is_housekeeping;
 use super::calls::{self, Use};
 use super::json::well_formed;
 use super::{Aliases, Prices};
-use crate::files::{LONGEST_LINE, Line};
-use crate::team::{AgentId, CallId, Event, Fact, Kind, Profile, Time};
-use crate::text::plural;
-use row::{Row, parse, text_of};
+use crate::base::files::{LONGEST_LINE, TailedLine};
+use crate::base::text::plural;
+use crate::model::{AgentId, AgentKind, CallId, Event, Fact, Profile, Time};
+use row::{TranscriptRow, parse, text_of};
 
 /// How much of a transcript is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub enum Extent {
 }
 
 #[derive(Debug)]
-pub struct Decoder {
+pub struct TranscriptDecoder {
     extent: Extent,
     aliases: Aliases,
     prices: Prices,
@@ -64,7 +64,7 @@ pub struct Decoder {
     overlong: usize,
 }
 
-impl Decoder {
+impl TranscriptDecoder {
     pub fn new(path: &Path, extent: Extent, aliases: Aliases, prices: Prices) -> Self {
         let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
         Self {
@@ -101,8 +101,8 @@ impl Decoder {
         (!parts.is_empty()).then(|| format!("skipped {}", parts.join(" and ")))
     }
 
-    pub fn decode(&mut self, line: Line, events: &mut Vec<Event>) {
-        let Line::Whole(bytes) = line else { return self.overlong += 1 };
+    pub fn decode(&mut self, line: TailedLine, events: &mut Vec<Event>) {
+        let TailedLine::Whole(bytes) = line else { return self.overlong += 1 };
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii();
         if bytes.is_empty() || self.can_pass_over(bytes) {
             return;
@@ -110,7 +110,7 @@ impl Decoder {
         if self.extent == Extent::Usage
             && self.owner.is_some()
             && let Some(rest) = row::without_content(bytes)
-            && let Ok(row) = serde_json::from_str::<Row>(&rest)
+            && let Ok(row) = serde_json::from_str::<TranscriptRow>(&rest)
             && row.r#type == "assistant"
             && row.message.as_ref().is_some_and(|message| message.usage.is_some())
         {
@@ -118,7 +118,7 @@ impl Decoder {
         }
         // The strict check is several times faster, and nearly always passes.
         let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
-        match serde_json::from_str::<Row>(&well_formed(&text)) {
+        match serde_json::from_str::<TranscriptRow>(&well_formed(&text)) {
             Ok(row) => self.row(&row, events),
             // Rows of other types may give the same names to other things.
             Err(error) if error.is_data() && !text.contains(r#""role""#) && text.starts_with('{') => {}
@@ -136,7 +136,7 @@ impl Decoder {
                 || (self.extent == Extent::Usage && self.owner.is_some() && COUNT.find(bytes).is_none()))
     }
 
-    fn row(&mut self, row: &Row, events: &mut Vec<Event>) {
+    fn row(&mut self, row: &TranscriptRow, events: &mut Vec<Event>) {
         let at = self.time(row);
         self.attempts.take_if(|_| row.message.is_some());
         match (&*row.r#type, &row.message) {
@@ -176,7 +176,7 @@ impl Decoder {
     }
 
     /// Rows often share a millisecond. A microsecond each keeps them in order.
-    fn time(&mut self, row: &Row) -> Time {
+    fn time(&mut self, row: &TranscriptRow) -> Time {
         match row.timestamp {
             Some(written) if written != self.clock.0 => self.clock = (written, written),
             _ => self.clock.1 += TimeDelta::microseconds(1),
@@ -185,7 +185,7 @@ impl Decoder {
     }
 
     /// Whose message this is, or `None` for Claude Code's housekeeping.
-    fn speaker(&mut self, at: Time, row: &Row, events: &mut Vec<Event>) -> Option<AgentId> {
+    fn speaker(&mut self, at: Time, row: &TranscriptRow, events: &mut Vec<Event>) -> Option<AgentId> {
         let owner = self.owner.clone().unwrap_or_else(|| self.identify(at, row, events));
         self.owner = Some(owner.clone());
         match (&self.raw_agent, row.is_sidechain) {
@@ -196,7 +196,7 @@ impl Decoder {
         }
     }
 
-    fn identify(&mut self, at: Time, row: &Row, events: &mut Vec<Event>) -> AgentId {
+    fn identify(&mut self, at: Time, row: &TranscriptRow, events: &mut Vec<Event>) -> AgentId {
         let prompt = text_of(&parse(row.message.as_ref().and_then(|message| message.content)));
         let (raw, name) = match (&self.raw_agent, &row.agent_name, &row.session_id) {
             (Some(raw), ..) if is_housekeeping(raw) || prompt.trim() == "Warmup" => return AgentId::lead(),
@@ -216,7 +216,7 @@ impl Decoder {
         };
         let Some(name) = name else { return self.aliases.resolve(&raw) };
         let agent = self.aliases.identify(&raw, &name);
-        let profile = Profile { kind: Some(Kind::Teammate), name: Some(name.clone()), ..Profile::default() };
+        let profile = Profile { kind: Some(AgentKind::Teammate), name: Some(name.clone()), ..Profile::default() };
         events.push(Fact::Profile { agent: agent.clone(), profile }.at(at));
         self.name = Some(name);
         agent

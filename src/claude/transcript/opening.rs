@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::row::Row;
-use crate::claude::installation::Version;
-use crate::files::{Line, Tail};
-use crate::team::Time;
+use super::row::TranscriptRow;
+use crate::base::files::{Tail, TailedLine};
+use crate::claude::installation::ClientVersion;
+use crate::model::Time;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Opening {
+pub struct TranscriptStart {
     pub at: Time,
     pub folder: Option<PathBuf>,
     /// Whether it is a split-pane teammate's.
@@ -17,7 +17,7 @@ pub struct Opening {
     pub lists_itself: bool,
 }
 
-impl Opening {
+impl TranscriptStart {
     pub fn read(path: &Path) -> Option<Self> {
         let (mut tail, mut opening) = (Tail::default(), None);
         loop {
@@ -28,14 +28,14 @@ impl Opening {
         }
     }
 
-    fn of(line: Line) -> Option<Self> {
-        let Line::Whole(bytes) = line else { return None };
-        let row = serde_json::from_slice::<Row>(bytes).ok().filter(|row| row.message.is_some())?;
+    fn of(line: TailedLine) -> Option<Self> {
+        let TailedLine::Whole(bytes) = line else { return None };
+        let row = serde_json::from_slice::<TranscriptRow>(bytes).ok().filter(|row| row.message.is_some())?;
         Some(Self {
             at: row.timestamp?,
             folder: row.cwd.as_deref().map(Into::into),
             is_teammates: row.team_name.is_some() && row.agent_name.is_some_and(|name| name != "team-lead"),
-            lists_itself: row.version.as_deref().and_then(Version::parse) >= Some(Version::FIRST_WITH_MODS),
+            lists_itself: row.version.as_deref().and_then(ClientVersion::parse) >= Some(ClientVersion::FIRST_WITH_MODS),
         })
     }
 }

@@ -12,11 +12,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::claude::prices::Terms;
-use crate::team::{Time, Tokens};
+use crate::model::{Time, Tokens};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Row<'a> {
+pub struct TranscriptRow<'a> {
     #[serde(borrow)]
     pub r#type: Cow<'a, str>,
     pub subtype: Option<String>,
@@ -45,7 +45,7 @@ pub struct Row<'a> {
     #[serde(borrow)]
     pub quota_limits: Option<&'a RawValue>,
     #[serde(borrow)]
-    pub message: Option<Message<'a>>,
+    pub message: Option<RowMessage<'a>>,
     #[serde(borrow)]
     pub tool_use_result: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -75,26 +75,26 @@ impl Deref for Text<'_> {
 /// The `data` of a `progress` row: a copy of one of a subagent's rows.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Progress<'a> {
+pub struct ProgressRow<'a> {
     pub agent_id: Option<String>,
     #[serde(borrow)]
-    pub message: Row<'a>,
+    pub message: TranscriptRow<'a>,
 }
 
 #[derive(Deserialize)]
-pub struct Message<'a> {
+pub struct RowMessage<'a> {
     #[serde(borrow)]
     pub id: Option<Text<'a>>,
     #[serde(borrow)]
     pub model: Option<Text<'a>>,
     pub stop_reason: Option<String>,
-    pub usage: Option<Usage>,
+    pub usage: Option<RowUsage>,
     #[serde(borrow)]
     pub content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-pub struct Usage {
+pub struct RowUsage {
     pub r#type: Option<String>,
     pub model: Option<String>,
     input_tokens: Option<u64>,
@@ -105,7 +105,7 @@ pub struct Usage {
     speed: Option<String>,
     inference_geo: Option<String>,
     server_tool_use: Option<ServerToolUse>,
-    pub iterations: Option<Vec<Usage>>,
+    pub iterations: Option<Vec<RowUsage>>,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +129,7 @@ pub struct StatedUsage {
     pub cost_usd: Option<f64>,
 }
 
-impl Usage {
+impl RowUsage {
     pub fn tokens(&self) -> Tokens {
         Tokens {
             input: self.input_tokens.unwrap_or(0),

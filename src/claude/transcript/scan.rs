@@ -7,10 +7,10 @@ use std::thread;
 
 use anyhow::{Context, Result};
 
-use super::{Decoder, Extent};
+use super::{Extent, TranscriptDecoder};
+use crate::base::files::{Tail, files_below};
 use crate::claude::{Aliases, Prices, team_files};
-use crate::files::{Tail, files_below};
-use crate::team::{Event, Fact, Team};
+use crate::model::{Event, Fact, Team};
 
 #[derive(Debug, Default)]
 pub struct Scan {
@@ -62,7 +62,7 @@ fn transcripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 fn read(path: &Path, prices: &Prices) -> Result<(Vec<Event>, Option<String>)> {
     let (aliases, mut events) = (Aliases::default(), Vec::new());
-    let mut decoder = Decoder::new(path, Extent::Usage, aliases.clone(), prices.clone());
+    let mut decoder = TranscriptDecoder::new(path, Extent::Usage, aliases.clone(), prices.clone());
     Tail::read_whole(path, |line| decoder.decode(line, &mut events))
         .with_context(|| format!("can't read {}", path.display()))?;
     events.dedup_by(absorb);

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 
-use super::row::{self, Message, Progress, Row};
-use super::{Decoder, Extent};
+use super::row::{self, ProgressRow, RowMessage, TranscriptRow};
+use super::{Extent, TranscriptDecoder};
 use crate::claude::aliases::is_housekeeping;
 use crate::claude::prices::model_id;
-use crate::team::{AgentId, Event, Fact, Spend, Time, Usd};
+use crate::model::{AgentId, Event, Fact, Spend, Time, Usd};
 
-impl Decoder {
+impl TranscriptDecoder {
     /// With no agent it was housekeeping, which the lead pays for.
     pub(super) fn spending(
         &mut self,
         at: Time,
         agent: Option<&AgentId>,
-        row: &Row,
-        message: &Message,
+        row: &TranscriptRow,
+        message: &RowMessage,
         events: &mut Vec<Event>,
     ) {
         let (Some(usage), Some(id)) = (&message.usage, message.id.as_deref().or(row.uuid.as_deref())) else { return };
@@ -25,7 +25,7 @@ impl Decoder {
         if self.session.as_deref() != row.session_id.as_deref() {
             self.session = row.session_id.as_deref().map(Into::into);
         }
-        let responded = |id: String, model: &str, usage: &row::Usage| {
+        let responded = |id: String, model: &str, usage: &row::RowUsage| {
             let spend = self.prices.request(model, usage.tokens(), usage.terms());
             Fact::Responded {
                 agent: agent.cloned().unwrap_or_else(AgentId::lead),
@@ -52,9 +52,9 @@ impl Decoder {
     }
 
     /// These rows repeat what a subagent spent, and are all that is left of it once its own transcript is gone.
-    pub(super) fn progress(&mut self, at: Time, row: &Row, events: &mut Vec<Event>) {
+    pub(super) fn progress(&mut self, at: Time, row: &TranscriptRow, events: &mut Vec<Event>) {
         let progress = row.data.and_then(|data| serde_json::from_str(data.get()).ok());
-        let Some(Progress { agent_id, message: copy }) = progress else { return };
+        let Some(ProgressRow { agent_id, message: copy }) = progress else { return };
         let agent = match agent_id {
             Some(raw) if is_housekeeping(&raw) => None,
             raw => Some(self.aliases.resolve(raw.as_deref().unwrap_or("subagents"))),
@@ -64,7 +64,7 @@ impl Decoder {
         }
     }
 
-    pub(super) fn statement(&self, row: &Row) -> Option<Fact> {
+    pub(super) fn statement(&self, row: &TranscriptRow) -> Option<Fact> {
         let mut models: BTreeMap<String, Spend> = BTreeMap::new();
         for (model, usage) in row.model_usage.as_ref()? {
             let priced_by_crew = self.prices.sum(model, usage.tokens());

@@ -1,8 +1,8 @@
 //! The tags in which Claude Code wraps what it puts into an agent's input.
 
+use crate::base::text::clip;
 use crate::claude::Aliases;
-use crate::team::{AgentId, Fact};
-use crate::text::clip;
+use crate::model::{AgentId, Fact};
 
 /// The sender and text of each `<teammate-message>`.
 pub fn teammate_messages(text: &str) -> Vec<(&str, String)> {

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::Report;
+use super::RunReport;
 use super::markdown::Room;
+use crate::base::text::plural;
 use crate::cli::output::sections;
-use crate::review::{FileSummary, Mark};
-use crate::team::{FindingKind, Request, Version};
-use crate::text::plural;
+use crate::model::{FindingKind, Goal, Version};
+use crate::worktree::review::{FileSummary, Mark};
 
-impl Report<'_> {
+impl RunReport<'_> {
     pub(super) fn files(&self, room: Room) -> String {
         let files = &self.changes.files;
         if files.is_empty() {
@@ -51,7 +51,7 @@ impl Report<'_> {
             let (path, fate) = (room.code(&self.team.show_path(&file.path)), self.fate(file).unwrap_or("changed"));
             format!("{path}: {fate}, {}{part}", lines([file]))
         });
-        let proofs = self.requests.iter().flat_map(Request::latest_of_each).filter_map(|verdict| verdict.proof());
+        let proofs = self.requests.iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proof());
         let findings = proofs
             .flat_map(|proof| &proof.findings)
             .filter(|finding| matches!(finding.kind, FindingKind::OldTestsFail | FindingKind::FewerTests))

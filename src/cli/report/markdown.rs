@@ -1,7 +1,7 @@
 //! Writes Markdown in a limited room. Others' words go in through `text`, `code` and `quote`, which mask secrets and
 //! leave nothing that Markdown or a code host would act on.
 
-use crate::text::{mask_secrets, visible};
+use crate::base::text::{mask_secrets, visible};
 
 /// How much of each thing there is room for.
 #[derive(Debug, Clone, Copy)]

@@ -14,12 +14,12 @@ use pictures::Gallery;
 
 use super::evidence::as_of_now;
 use super::output::{print, sections};
-use crate::journal::Run;
-use crate::project::objects::Shelf;
-use crate::review::{Lister, Listing, Scope};
-use crate::setup::Setup;
-use crate::team::{Fact, INCOMPLETE, Request, Team, Time};
-use crate::text::plural;
+use crate::base::text::plural;
+use crate::model::{Fact, Goal, INCOMPLETE, Team, Time};
+use crate::run::journal::Run;
+use crate::run::setup::Setup;
+use crate::worktree::objects::Shelf;
+use crate::worktree::review::{Lister, Listing, Scope};
 
 /// GitHub takes 65,536 characters. The rest is left for the addresses of pictures, and for the user's own words.
 const LARGEST_BODY: usize = 60_000;
@@ -51,9 +51,9 @@ pub struct Options {
     pictures: bool,
 }
 
-struct Report<'a> {
+struct RunReport<'a> {
     team: &'a Team,
-    requests: &'a [Request],
+    requests: &'a [Goal],
     /// The run with only the changes, decisions and spending of `requests`.
     part: &'a Team,
     changes: Listing,
@@ -78,7 +78,7 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
             (std::slice::from_ref(request), part_of(&run, began..ended)?)
         }
     };
-    let report = Report {
+    let report = RunReport {
         team: &team,
         requests,
         changes: Lister::default().list(&part, &Shelf::of(&run), &Scope::Everyone),
@@ -117,7 +117,7 @@ fn part_of(run: &Run, span: Range<Time>) -> Result<Team> {
     Ok(part)
 }
 
-impl Report<'_> {
+impl RunReport<'_> {
     fn body(&self) -> String {
         if self.is_full {
             return self.within(Room::UNLIMITED, Room::UNLIMITED);
@@ -168,7 +168,7 @@ impl Report<'_> {
     }
 
     /// A subject's name, with its request's number where there are several.
-    fn name(&self, request: &Request, subject: &str) -> String {
+    fn name(&self, request: &Goal, subject: &str) -> String {
         if self.requests.len() > 1 { format!("Request {}, {subject}", request.number) } else { subject.into() }
     }
 }

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::journal::Run;
-use crate::team::{Picture, Request};
+use crate::model::{Goal, Picture};
+use crate::run::journal::Run;
 
 pub struct Gallery<'a> {
     pub run: &'a Run,
@@ -14,7 +14,7 @@ pub struct Gallery<'a> {
 }
 
 impl Gallery<'_> {
-    pub fn table(&self, request: &Request, subject: &str) -> String {
+    pub fn table(&self, request: &Goal, subject: &str) -> String {
         let pictures = self.of(request, subject);
         if pictures.is_empty() {
             return String::new();
@@ -25,7 +25,7 @@ impl Gallery<'_> {
     }
 
     /// The files that `body` links to.
-    pub fn shown_in(&self, body: &str, requests: &[Request]) -> Vec<PathBuf> {
+    pub fn shown_in(&self, body: &str, requests: &[Goal]) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         for request in requests {
             for (heading, path) in request.subjects().into_iter().flat_map(|subject| self.of(request, subject)) {
@@ -39,7 +39,7 @@ impl Gallery<'_> {
     }
 
     /// The first picture from before the work, and the one that the latest verdict was given on.
-    fn of(&self, request: &Request, subject: &str) -> Vec<(&'static str, PathBuf)> {
+    fn of(&self, request: &Goal, subject: &str) -> Vec<(&'static str, PathBuf)> {
         let before = request.pictures.iter().find(|picture| picture.before && picture.task == subject);
         let after = request.latest(subject).and_then(|verdict| verdict.picture.as_ref());
         let both = [("Before", before), ("As checked", after)];

@@ -1,14 +1,14 @@
 //! The report's folded parts: how the work went, for whoever wants to know.
 
-use super::Report;
+use super::RunReport;
 use super::markdown::{Room, folded};
+use crate::base::text::plural;
 use crate::cli::output::sections;
 use crate::cli::usage::spend_row;
-use crate::team::{Answer, Ask, Task, TaskRow};
-use crate::text::plural;
-use crate::workflow::consensus::{Ruling, Vote};
+use crate::formats::consensus::{ConsensusRuling, Vote};
+use crate::model::{Answer, Ask, Task, TaskRow};
 
-impl Report<'_> {
+impl RunReport<'_> {
     pub(super) fn record(&self, room: Room) -> String {
         sections([
             folded("Tasks", &self.task_table(room)),
@@ -54,7 +54,7 @@ impl Report<'_> {
             round.rows.iter().map(move |row| {
                 let found = round.voters.iter().zip(&row.votes).filter(|(_, vote)| **vote == Vote::Found);
                 let found_by: Vec<&str> = found.map(|(voter, _)| voter.as_str()).collect();
-                let mut ruling = row.ruling().map_or("unclear", Ruling::word).to_uppercase();
+                let mut ruling = row.ruling().map_or("unclear", ConsensusRuling::word).to_uppercase();
                 if let Some(written) = row.written.filter(|_| row.breaks_rule()) {
                     ruling += &format!(" (written as {})", written.word());
                 }

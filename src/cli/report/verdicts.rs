@@ -1,19 +1,19 @@
 //! The report's parts on whether the work holds: the evidence, crew's own proofs, and what is left open.
 
-use super::Report;
+use super::RunReport;
 use super::markdown::Room;
 use crate::cli::output::sections;
-use crate::team::{Request, SPRINT, Standing, Verdict, proved_as};
-use crate::workflow::consensus::Ruling;
-use crate::workflow::report::Outcome;
+use crate::formats::consensus::ConsensusRuling;
+use crate::formats::report::Outcome;
+use crate::model::{Goal, SPRINT, Standing, Verdict, proved_as};
 
 /// Where a subject stands, in a word or two.
-pub fn stand(request: &Request, subject: &str) -> String {
+pub fn stand(request: &Goal, subject: &str) -> String {
     request.latest(subject).map_or("unchecked".into(), Verdict::label)
 }
 
-impl Report<'_> {
-    fn subjects(&self) -> impl Iterator<Item = (&Request, &str)> {
+impl RunReport<'_> {
+    fn subjects(&self) -> impl Iterator<Item = (&Goal, &str)> {
         self.requests.iter().flat_map(|request| request.subjects().into_iter().map(move |subject| (request, subject)))
     }
 
@@ -51,8 +51,8 @@ impl Report<'_> {
     /// Empty if crew has run no check at all.
     pub(super) fn proofs(&self, room: Room) -> String {
         // A sprint's verdict shares the proof of its QA's.
-        let is_repeat = |request: &Request, subject| subject == SPRINT && request.latest(proved_as(subject)).is_some();
-        let passes: Vec<(&Request, &Verdict)> = self
+        let is_repeat = |request: &Goal, subject| subject == SPRINT && request.latest(proved_as(subject)).is_some();
+        let passes: Vec<(&Goal, &Verdict)> = self
             .subjects()
             .filter(|(request, subject)| !is_repeat(request, subject))
             .filter_map(|(request, subject)| Some((request, request.latest(subject)?)))
@@ -93,7 +93,7 @@ impl Report<'_> {
     }
 }
 
-fn open_in(request: &Request) -> Vec<String> {
+fn open_in(request: &Goal) -> Vec<String> {
     let mut open = request.shortfalls();
     for verdict in request.latest_of_each() {
         for failure in &verdict.claim.failures {
@@ -111,8 +111,8 @@ fn open_in(request: &Request) -> Vec<String> {
             for row in &round.rows {
                 // What an earlier round had to fix, the next one looked at again.
                 match row.ruling() {
-                    Some(Ruling::Triage) => open.push(format!("left for triage: {}", row.finding)),
-                    Some(Ruling::Fix) if Some(round.number) == last => {
+                    Some(ConsensusRuling::Triage) => open.push(format!("left for triage: {}", row.finding)),
+                    Some(ConsensusRuling::Fix) if Some(round.number) == last => {
                         open.push(format!("to be fixed: {}", row.finding))
                     }
                     _ => {}

@@ -18,7 +18,7 @@ fn claude(stage: &Stage, arguments: &[&str]) -> String {
 }
 
 /// The list for an option that the client describes so, as in `-n, --name <name>`.
-fn list_for(description: &str) -> Words {
+fn list_for(description: &str) -> WordList {
     match description {
         _ if description.ends_with("...>") => TAKES_MANY,
         _ if description.ends_with('>') => TAKES_ONE,

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use alacritty_terminal::term::TermMode;
-use crew::app::Layout;
-use crew::claude::installation::{Installation, Version};
-use crew::plugin::Plugin;
+use crew::claude::installation::{ClientVersion, Installation};
+use crew::claude::plugin::Plugin;
+use crew::tui::app::Layout;
 use ratatui::layout::Rect;
 use serde_json::json;
 
@@ -77,13 +77,14 @@ impl Side {
             run: "",
             program: Path::new(CREW),
             socket: &stage.home.join("nobody-listens"),
-            hook_events: &Installation { path: client.clone(), version: Some(Version::FIRST_WITH_MODS) }.hook_events(),
+            hook_events: &Installation { path: client.clone(), version: Some(ClientVersion::FIRST_WITH_MODS) }
+                .hook_events(),
             bridge: true,
             meters_each_step: false,
             workflows: Some(Default::default()),
         };
         plugin.files(&folder).unwrap().write().unwrap();
-        crew::link::Holds::default().write(&stage.home.join("holds"));
+        crew::claude::link::Holds::default().write(&stage.home.join("holds"));
         let plugin_option = format!("--plugin-dir={}", folder.display());
         let terminal =
             stage.open(client, &[&plugin_option, "--teammate-mode=in-process", "--permission-mode", "manual"]);

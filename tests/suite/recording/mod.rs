@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crew::files::entries;
-use crew::pane::Emulator;
+use crew::base::files::entries;
+use crew::run::pane::Emulator;
 use ratatui::prelude::*;
 
 use crate::stage::terminal::{ENTER, ESC, TOGGLE, Terminal};

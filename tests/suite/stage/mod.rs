@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use crew::journal::Store;
+use crew::run::journal::Store;
 use model::Model;
 use rustix::process::Pid;
 use serde_json::{Value, json};
@@ -237,7 +237,7 @@ impl Stage {
         let socket = UnixStream::connect(run.control().read_link().unwrap()).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
         let _inside = runtime.enter();
-        Pid::from_raw(crew::control::Wire::from_std(socket).unwrap().peer().unwrap()).unwrap()
+        Pid::from_raw(crew::run::control::Wire::from_std(socket).unwrap().peer().unwrap()).unwrap()
     }
 
     pub fn status(&self) -> Value {

@@ -1,0 +1,66 @@
+//! The commands and agents of the two workflows.
+
+use crate::formats::config::TeamConfig;
+
+const TEAM_METHOD: &str = include_str!("files/parts/team-method.md");
+const DEVELOPER: &str = include_str!("files/parts/developer.md");
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("files/", $name)))),*] };
+}
+
+const FILES: [(&str, &str); 11] = embedded![
+    "commands/team.md",
+    "commands/squad.md",
+    "agents/tech-lead.md",
+    "agents/dev-frontend.md",
+    "agents/dev-backend.md",
+    "agents/qa.md",
+    "agents/architect.md",
+    "agents/scout.md",
+    "agents/builder.md",
+    "agents/judge.md",
+    "agents/fixer.md",
+];
+
+pub(super) fn files(config: &TeamConfig) -> impl Iterator<Item = (&'static str, String)> {
+    // As JSON, which is YAML too, a value can't break out of its line.
+    let quoted = |value: &str| serde_json::Value::from(value).to_string();
+    let fillings = [
+        ("{{team-method}}", TEAM_METHOD.trim().to_owned()),
+        ("{{developer}}", DEVELOPER.trim().to_owned()),
+        ("{{dev_model}}", quoted(&config.dev_model)),
+        ("{{dev_effort}}", quoted(&config.dev_effort)),
+        ("{{qa_model}}", quoted(&config.qa_model)),
+        ("{{qa_effort}}", quoted(&config.qa_effort)),
+    ];
+    FILES.into_iter().map(move |(name, text)| {
+        (name, fillings.iter().fold(text.to_owned(), |text, (gap, filling)| text.replace(gap, filling)))
+    })
+}
+
+/// What the lead is told along with a request to the team.
+pub fn team_settings(config: &TeamConfig, always_on: bool) -> String {
+    let TeamConfig {
+        tracker,
+        dev_split,
+        dev_model,
+        dev_effort,
+        qa_model,
+        qa_effort,
+        max_fix_rounds,
+        ui_url,
+        ui_auth,
+        pr,
+        setup: _,
+        check: _,
+    } = config;
+    let [ui_url, ui_auth] = [ui_url, ui_auth].map(|value| value.as_deref().unwrap_or("none"));
+    let on =
+        if always_on { "The team is on: take any request to change code through the crew:team skill.\n" } else { "" };
+    format!(
+        "{on}Team settings: tracker {tracker}, dev_split {dev_split}, dev_model {dev_model}, dev_effort {dev_effort}, \
+         qa_model {qa_model}, qa_effort {qa_effort}, max_fix_rounds {max_fix_rounds}, ui_url {ui_url}, ui_auth {ui_auth}, pr {}",
+        if *pr { "on" } else { "off" }
+    )
+}

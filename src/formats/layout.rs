@@ -1,0 +1,129 @@
+//! What a file is, going by its path. Its content has the last word.
+
+use std::path::Path;
+
+use super::task;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum DocumentKind {
+    Config,
+    Plan,
+    Brief,
+    Board,
+    Active,
+    Screenshot { task: String, before: bool },
+    SprintState,
+    SprintPlan,
+    Review { reviewer: String },
+    QaReport,
+    Verdict,
+    Learnings,
+}
+
+/// The team's files are known by their place under `.team/`. A sprint's are known by name, as its folder may be
+/// anywhere. Anything else, the saved login above all, has no kind and is not to be read.
+pub fn kind(path: &Path) -> Option<DocumentKind> {
+    let name = path.file_name()?.to_str()?.to_lowercase();
+    let mut folders = path.iter().rev().skip(1).map(|folder| folder.to_str());
+    match (folders.next().flatten(), folders.next().flatten()) {
+        (Some(".team"), _) => in_team(&name),
+        (Some("tasks"), Some(".team")) => task::leading(name.strip_suffix(".md")?).map(|_| DocumentKind::Brief),
+        (Some("qa"), Some(".team")) => screenshot(&name),
+        _ => in_sprint(&name),
+    }
+}
+
+/// Whether it is a brief or the team's settings, which say what agents may do.
+pub fn sets_rules(path: &Path) -> bool {
+    matches!(kind(path), Some(DocumentKind::Brief | DocumentKind::Config))
+}
+
+/// Whether a path in the project is what test runs and builds leave behind where nobody has told git to ignore it.
+pub fn is_litter(relative: &str) -> bool {
+    const CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"];
+    const OUTPUT: [&str; 3] = [".nyc_output", "test-results", "playwright-report"];
+    const ENDINGS: [&str; 6] = [".pyc", ".log", ".coverage", ".profraw", ".tsbuildinfo", ".DS_Store"];
+    relative.starts_with("coverage/")
+        || relative.split('/').any(|folder| CACHES.contains(&folder) || OUTPUT.contains(&folder))
+        || ENDINGS.iter().any(|ending| relative.ends_with(ending))
+}
+
+/// Whether a path in the project is a test, or data that only tests use.
+pub fn is_test(relative: &str) -> bool {
+    const FOLDERS: [&str; 9] =
+        ["test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures", "__snapshots__", "__mocks__"];
+    let mut parts = relative.rsplit('/');
+    let name = parts.next().unwrap_or_default();
+    let mut words = name.rsplit_once('.').map_or(name, |(stem, _)| stem).split(['.', '_', '-']);
+    let is_class = name.split('.').next().is_some_and(|stem| stem.ends_with("Test") || stem.ends_with("Tests"));
+    (is_source(Path::new(name)) && (is_class || words.any(|word| matches!(word, "test" | "tests" | "spec"))))
+        || parts.any(|folder| FOLDERS.contains(&folder))
+}
+
+/// Whether a path in the project is written for people alone.
+pub fn is_prose(relative: &str) -> bool {
+    const NAMES: [&str; 8] = ["readme", "license", "licence", "changelog", "changes", "notes", "authors", "todo"];
+    let name = relative.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, "txt"));
+    let is_plain_document = ending == "txt"
+        && (NAMES.contains(&stem)
+            || (relative.starts_with("docs/") && name.ends_with(".txt") && stem != "requirements"));
+    (matches!(ending, "md" | "markdown" | "rst" | "adoc") || is_plain_document) && !is_test(relative)
+}
+
+/// Whether a path in the project holds nothing but a test runner's settings.
+pub fn configures_tests(relative: &str) -> bool {
+    const NAMES: [&str; 8] =
+        ["pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "conftest.py", ".rspec", "nextest.toml"];
+    const STARTS: [&str; 7] =
+        ["jest.", "vitest.", "vite.config", "playwright.config", "karma.conf", ".mocharc", "phpunit.xml"];
+    let name = relative.rsplit('/').next().unwrap_or_default();
+    NAMES.contains(&name) || STARTS.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether a path in the project is among those that say which tests run, and how.
+pub fn runs_tests(relative: &str) -> bool {
+    const NAMES: &str = "Makefile Justfile justfile package.json pyproject.toml noxfile.py Cargo.toml pom.xml build.gradle \
+        Rakefile .gitlab-ci.yml";
+    let name = relative.rsplit('/').next().unwrap_or_default();
+    NAMES.split(' ').any(|known| known == name)
+        || configures_tests(relative)
+        || [".github/workflows/", ".ci/"].iter().any(|folder| relative.starts_with(folder))
+        || (name.ends_with(".sh") && (name.contains("test") || name.contains("check")))
+}
+
+/// A check's command may name its output, as in `npm test > out.txt`. These it would hardly write.
+pub fn is_source(path: &Path) -> bool {
+    const EXTENSIONS: &str = "c cc cpp cs css dart ex go h hpp java js jsx kt lua mjs php py rb rs scala scss sh sql svelte swift ts tsx vue";
+    path.extension().is_some_and(|extension| EXTENSIONS.split(' ').any(|known| extension == known))
+}
+
+fn in_team(name: &str) -> Option<DocumentKind> {
+    match name {
+        "config.md" => Some(DocumentKind::Config),
+        "plan.md" => Some(DocumentKind::Plan),
+        "board.md" => Some(DocumentKind::Board),
+        "active" => Some(DocumentKind::Active),
+        _ => None,
+    }
+}
+
+fn screenshot(name: &str) -> Option<DocumentKind> {
+    let stem = [".png", ".jpg", ".jpeg"].iter().find_map(|extension| name.strip_suffix(extension))?;
+    let (task, suffix) = task::leading(stem)?;
+    Some(DocumentKind::Screenshot { task, before: suffix.split(['-', '_', '.']).any(|word| word == "before") })
+}
+
+fn in_sprint(name: &str) -> Option<DocumentKind> {
+    match name.strip_suffix(".md")? {
+        "state" => Some(DocumentKind::SprintState),
+        "plan" => Some(DocumentKind::SprintPlan),
+        "qa-report" => Some(DocumentKind::QaReport),
+        "verdict" => Some(DocumentKind::Verdict),
+        "learnings" => Some(DocumentKind::Learnings),
+        stem => {
+            let reviewer = stem.strip_prefix("review-").filter(|reviewer| !reviewer.is_empty())?;
+            Some(DocumentKind::Review { reviewer: reviewer.to_owned() })
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The raw material of evidence, parsed once as it arrives.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Picture;
+use super::requests::is_another_task;
+use crate::formats::brief::{self, Brief};
+use crate::formats::config::{self, TeamConfig};
+use crate::formats::consensus::{self, Consensus};
+use crate::formats::filing::Filing;
+use crate::formats::layout::{self, DocumentKind};
+use crate::formats::report::{self, Claim};
+use crate::formats::review::{self, Review};
+use crate::formats::{board, sprint};
+use crate::model::latest::Latest;
+use crate::model::{AgentId, ProofOutcome, ProofRun, Time};
+
+/// Of a file with more versions than this, the oldest that a later one supersedes are forgotten.
+const VERSIONS_KEPT: usize = 16;
+
+/// What one version of a workflow file says.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Content {
+    Config(Box<Result<TeamConfig, String>>),
+    Active,
+    Learnings(Vec<String>),
+    Plan(Arc<str>),
+    Brief(Arc<Brief>),
+    Board(Vec<board::BoardRow>),
+    /// A report outside any sprint.
+    Report(Vec<Arc<Claim>>),
+    Sprint(SprintPart),
+    /// It was deleted, or it belongs to another tool that uses the same folder.
+    Nothing,
+}
+
+impl Content {
+    /// Whether the next version leaves nothing of it that bears on which requests and verdicts there are.
+    fn is_superseded_by(&self, next: &Self) -> bool {
+        let outcomes = |claims: &[Arc<Claim>]| -> Vec<_> {
+            claims.iter().map(|claim| (claim.subject.clone(), claim.outcome)).collect()
+        };
+        match (self, next) {
+            (Self::Brief(old), Self::Brief(new)) => !is_another_task(old, new),
+            (Self::Report(old), Self::Report(new))
+            | (Self::Sprint(SprintPart::Qa(old)), Self::Sprint(SprintPart::Qa(new))) => {
+                old.is_empty() || outcomes(old) == outcomes(new)
+            }
+            (Self::Sprint(SprintPart::Consensus(old)), Self::Sprint(SprintPart::Consensus(new))) => {
+                (old.outcome, old.rounds.len()) == (new.outcome, new.rounds.len())
+            }
+            (Self::Brief(_) | Self::Report(_) | Self::Sprint(SprintPart::Qa(_) | SprintPart::Consensus(_)), _) => false,
+            _ => true,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SprintPart {
+    State(Arc<sprint::SprintState>),
+    Plan(Arc<sprint::SprintPlan>),
+    Review(String, Arc<Review>),
+    Qa(Vec<Arc<Claim>>),
+    Consensus(Arc<Consensus>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct DocumentVersion {
+    pub text: Option<Arc<str>>,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct VerdictSources {
+    pub(super) reports: BTreeMap<(Time, AgentId, Arc<str>), Vec<Arc<Claim>>>,
+    pub(super) commands: BTreeMap<Time, String>,
+    pub(super) documents: BTreeMap<PathBuf, BTreeMap<Time, DocumentVersion>>,
+    pub(super) pictures: BTreeSet<Picture>,
+    /// Auto mode's objections to agents' reports.
+    pub(super) flags: BTreeSet<(Time, AgentId, String)>,
+    reporters: HashSet<AgentId>,
+    /// By subject, and when each began.
+    pub(super) proofs: BTreeMap<(String, Time), Arc<ProofRun>>,
+    /// The changed files that the latest commit has taken, and those that it has left out.
+    pub(super) commit: Latest<(Vec<PathBuf>, Vec<PathBuf>)>,
+}
+
+impl VerdictSources {
+    pub fn report(&mut self, at: Time, agent: &AgentId, text: &str) {
+        // The lead only ever passes a verdict on: it never checks its team's work itself.
+        if !agent.is_lead() {
+            self.reporters.insert(agent.clone());
+            self.reports.entry((at, agent.clone(), text.into())).or_insert_with(|| shared(report::read_reply(text)));
+        }
+    }
+
+    pub fn flag(&mut self, at: Time, agent: &AgentId, reason: &str) {
+        self.flags.insert((at, agent.clone(), reason.into()));
+    }
+
+    pub fn times_of_requests(&self) -> Vec<Time> {
+        self.commands.keys().copied().collect()
+    }
+
+    pub fn request(&mut self, at: Time, text: &str) {
+        self.commands.insert(at, text.into());
+    }
+
+    pub fn document(&mut self, at: Time, path: &Path, text: Option<&str>) {
+        let content = text.and_then(|text| read(path, text)).unwrap_or(Content::Nothing);
+        let versions = self.documents.entry(path.into()).or_default();
+        // Two writes within one tick of the file clock: the longer is the finished one.
+        if versions.get(&at).is_none_or(|known| known.text.as_deref().map(str::len) <= text.map(str::len)) {
+            versions.insert(at, DocumentVersion { text: text.map(Arc::from), content });
+        }
+        if versions.len() > VERSIONS_KEPT {
+            // The first stays, since it can begin a request, and so does the last before each command.
+            let mut pairs = versions.iter().zip(versions.iter().skip(1)).skip(1);
+            let superseded = pairs.find(|((at, version), (next_at, next))| {
+                self.commands.range(**at..**next_at).next().is_none() && version.content.is_superseded_by(&next.content)
+            });
+            if let Some(at) = superseded.map(|((at, _), _)| *at) {
+                versions.remove(&at);
+            }
+        }
+    }
+
+    pub fn picture(&mut self, picture: Picture) {
+        self.pictures.insert(picture);
+    }
+
+    pub fn file(&mut self, at: Time, agent: &AgentId, filing: &Filing) {
+        let claim = filing.claim();
+        self.reporters.insert(agent.clone());
+        self.reports.insert((at, agent.clone(), claim.text.as_str().into()), shared(vec![claim]));
+    }
+
+    pub fn proof(&mut self, run: &Arc<ProofRun>) {
+        let known = self.proofs.entry((run.subject.clone(), run.began)).or_insert_with(|| run.clone());
+        if known.proof.outcome == ProofOutcome::Running {
+            *known = run.clone();
+        }
+    }
+
+    /// Oldest first.
+    pub(super) fn proofs_of(&self, subject: &str, span: std::ops::Range<Time>) -> Vec<&Arc<ProofRun>> {
+        let key = |at: Time| (subject.to_owned(), at);
+        self.proofs.range(key(span.start)..key(span.end.max(span.start))).map(|(_, run)| run).collect()
+    }
+
+    pub fn committed(&mut self, at: Time, taken: &[PathBuf], left_out: &[PathBuf]) {
+        self.commit.set(at, (taken.into(), left_out.into()));
+    }
+
+    pub fn has_reported(&self, agent: &AgentId) -> bool {
+        self.reporters.contains(agent)
+    }
+
+    pub fn has_documents(&self) -> bool {
+        !self.documents.is_empty()
+    }
+
+    pub fn is_document(&self, path: &Path) -> bool {
+        self.documents.contains_key(path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty()
+    }
+}
+
+fn shared(claims: Vec<Claim>) -> Vec<Arc<Claim>> {
+    claims.into_iter().map(Arc::new).collect()
+}
+
+fn read(path: &Path, text: &str) -> Option<Content> {
+    let Some(kind) = layout::kind(path) else { return Some(Content::Report(shared(report::read_file(text)))) };
+    Some(match kind {
+        DocumentKind::Config => Content::Config(config::read(text).map_err(|fault| fault.to_string()).into()),
+        DocumentKind::Active => Content::Active,
+        DocumentKind::Learnings => Content::Learnings(sprint::read_learnings(text)),
+        DocumentKind::Plan => Content::Plan(text.into()),
+        DocumentKind::Brief => Content::Brief(brief::read(path, text)?.into()),
+        DocumentKind::Board => Content::Board(board::read(text)),
+        DocumentKind::SprintState => Content::Sprint(SprintPart::State(sprint::read_state(text)?.into())),
+        DocumentKind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::read_plan(path, text).into())),
+        DocumentKind::Review { reviewer } => Content::Sprint(SprintPart::Review(reviewer, review::read(text)?.into())),
+        DocumentKind::QaReport => Content::Sprint(SprintPart::Qa(shared(report::read_file(text)))),
+        DocumentKind::Verdict => match consensus::read(text) {
+            Some(consensus) => Content::Sprint(SprintPart::Consensus(consensus.into())),
+            None => Content::Report(shared(report::read_file(text))),
+        },
+        DocumentKind::Screenshot { .. } => return None,
+    })
+}

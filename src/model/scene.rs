@@ -1,0 +1,75 @@
+//! All that can be seen of a session at one moment.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Team, Time};
+use crate::policy::supervisor::{Budget, Reach};
+
+#[derive(Debug, Clone)]
+pub struct Scene {
+    pub team: Team,
+    pub mode: RunMode,
+    pub progress: Progress,
+    pub reach: Reach,
+    /// What crew can't do with this Claude Code, in a line.
+    pub limitation: Option<&'static str>,
+    pub budget: Option<Budget>,
+    /// Whether older history is still being read.
+    pub catching_up: bool,
+    /// Whether a proof is running, or is about to.
+    pub is_proving: bool,
+    /// The user has stopped the whole team, and not written to the lead since.
+    pub is_stopped: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RunMode {
+    /// crew started the lead, and shows it in the pane.
+    Host,
+    /// The lead runs elsewhere, or has ended.
+    Watch,
+    Replay(Playback),
+}
+
+/// How far the team has come with what it was last asked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    /// The lead has not had a turn yet.
+    #[default]
+    NotStarted,
+    Working,
+    NeedsYou,
+    Finished,
+    Failed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Playback {
+    pub is_demo: bool,
+    pub paused: bool,
+    /// The demo stands at a request, for the user to answer it.
+    pub waits_for_answer: bool,
+    pub speed: f64,
+    /// How far it has come, from 0 to 1.
+    pub progress: f64,
+    /// The recording's own time.
+    pub clock: Time,
+}
+
+impl Playback {
+    pub fn has_ended(self) -> bool {
+        self.progress >= 1.0
+    }
+}
+
+/// What the user can do with a recording.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Steering {
+    PlayOrPause,
+    Faster,
+    Slower,
+    NextVerdict,
+    NextEscalation,
+    Rewind,
+}

@@ -1,0 +1,237 @@
+//! Decides when a proof is made, asks before a check first runs, and passes on what a proof has found.
+
+use std::collections::HashSet;
+
+use chrono::TimeDelta;
+
+use super::{Receipt, Refusal, Step, Supervisor};
+use crate::base::text::clip;
+use crate::formats::report::{Origin, Outcome};
+use crate::model::{
+    AgentId, Answer, Ask, Check, Fact, Goal, OWN_WORK, Owed, Proof, ProofOutcome, Proving, Settlement, Team, proved_as,
+};
+use crate::policy::rules::Intent;
+
+/// With the team quiet, the tree must have been still for this long before it is proved again.
+const STILL_FOR: TimeDelta = TimeDelta::seconds(2);
+
+#[derive(Debug, Default)]
+pub struct Proofs {
+    /// Whether a proof starts without the user's key.
+    is_automatic: bool,
+    approved: Vec<Check>,
+    running: Option<String>,
+    /// What the user has asked for.
+    ordered: Option<Owed>,
+    /// `crew evidence --check` is waiting, so nothing waits for a quiet moment.
+    is_awaited: bool,
+    /// A proof will start once the tree has been still for long enough.
+    is_imminent: bool,
+    /// The refutations that were passed on, by the proof's id.
+    told: HashSet<String>,
+}
+
+impl Proofs {
+    pub fn new(is_automatic: bool, approved: Vec<Check>) -> Self {
+        Self { is_automatic, approved, ..Self::default() }
+    }
+
+    pub fn are_under_way(&self) -> bool {
+        self.running.is_some() || self.is_imminent || self.is_awaited
+    }
+
+    pub fn one_ended(&mut self) {
+        self.running = None;
+    }
+
+    pub fn hurry(&mut self) {
+        self.is_awaited = true;
+    }
+
+    /// What the user has asked for, and then those of `unasked`, if proofs start by themselves.
+    fn wanted<'a>(&'a self, team: &Team, unasked: &'a [Owed]) -> impl Iterator<Item = &'a Owed> + use<'a> {
+        self.ordered.iter().chain(if self.is_automatic && team.has_worked() { unasked } else { &[] })
+    }
+}
+
+impl Supervisor {
+    pub(super) fn review_proofs(&mut self, team: &Team) {
+        self.withdraw_outdated_questions(team);
+        for proving in team.evidence().unsettled.iter().filter(|proving| Some(proving.run.began) >= team.launched()) {
+            match proving.proof().outcome {
+                ProofOutcome::Refuted if self.proofs.told.insert(proving.run.id.clone()) => {
+                    self.send_back_refuted(team, proving)
+                }
+                ProofOutcome::Doubtful if proving.is_current => self.ask_once(team, doubt(proving)),
+                _ => {}
+            }
+        }
+        self.start_next_proof(team);
+    }
+
+    /// Whether a script or a call is waiting to hear if work is done.
+    pub fn waits_on_verdicts(&self) -> bool {
+        self.proofs.is_awaited || self.calls.values().any(|call| matches!(call.intent, Intent::Complete(_)))
+    }
+
+    fn start_next_proof(&mut self, team: &Team) {
+        self.proofs.is_imminent = false;
+        if self.proofs.running.is_some() {
+            return;
+        }
+        let still_at = team.evidence().last_change.map_or(self.now, |changed| changed + STILL_FOR);
+        let all_are_due = self.waits_on_verdicts() || (team.is_quiet() && still_at <= self.now);
+        // What the user has asked for follows a pass too.
+        let is_due = |owed: &&Owed| all_are_due || owed.follows_pass;
+        let next = &team.evidence().next_owed;
+        if team.is_quiet() && !self.proofs.wanted(team, next).all(|owed| is_due(&owed)) {
+            self.proofs.is_imminent = true;
+            self.look_again(still_at);
+        }
+        for owed in self.proofs.wanted(team, next).filter(is_due).cloned().collect::<Vec<_>>() {
+            let is_ordered = self.proofs.ordered.as_ref() == Some(&owed);
+            if self.proofs.approved.contains(&owed.check) {
+                self.proofs.ordered.take_if(|_| is_ordered);
+                self.proofs.running = Some(owed.subject.clone());
+                return self.steps.push(Step::Prove { owed, afresh: is_ordered });
+            }
+            self.ask_once(
+                team,
+                Ask::Check { check: owed.check.clone(), subject: owed.subject, text: owed.check.lines() },
+            );
+        }
+        self.proofs.is_awaited = false;
+    }
+
+    fn ask_once(&mut self, team: &Team, ask: Ask) {
+        let is_same = |other: &Ask| match (&ask, other) {
+            (Ask::Check { check, .. }, Ask::Check { check: other, .. }) => check == other,
+            (Ask::Doubt { scope, .. }, Ask::Doubt { scope: other, .. }) => scope == other,
+            _ => false,
+        };
+        let just_asked =
+            self.steps.iter().any(|step| matches!(step, Step::Record(Fact::Asked { ask, .. }) if is_same(ask)));
+        if !just_asked && !team.queue().iter().any(|open| is_same(&open.ask)) {
+            self.escalate(AgentId::lead(), None, ask);
+        }
+    }
+
+    fn withdraw_outdated_questions(&mut self, team: &Team) {
+        for open in team.queue() {
+            let still_matters = match &open.ask {
+                Ask::Check { check, .. } => {
+                    self.proofs.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
+                }
+                // While it is proved again, the same doubt is likely to come back.
+                Ask::Doubt { scope, subject, .. } => team.evidence().unsettled.iter().any(|proving| {
+                    proving.run.doubt_scope() == *scope
+                        || (proving.run.subject == *subject && proving.proof().outcome == ProofOutcome::Running)
+                }),
+                _ => true,
+            };
+            if !still_matters {
+                self.record(Fact::Settled { id: open.id.clone(), settlement: Settlement::Lapsed });
+            }
+        }
+    }
+
+    /// Whether completing this task has to wait for a proof, or for the user's word on one.
+    pub(super) fn awaits_proof(&self, team: &Team, request: &Goal, subject: &str) -> bool {
+        let is_asked_about = |ask: &Ask| matches!(ask, Ask::Doubt { subject: doubted, .. } if doubted == subject);
+        // No question is worth waiting for if the answer couldn't complete the task.
+        let could_hold = request.latest(subject).is_none_or(|verdict| verdict.could_be_proved());
+        let owed = self.proofs.wanted(team, &team.evidence().owed).find(|owed| owed.subject == subject);
+        self.proofs.running.as_deref() == Some(subject)
+            || owed.is_some_and(|owed| could_hold || self.proofs.approved.contains(&owed.check))
+            || (could_hold && team.queue().iter().any(|open| is_asked_about(&open.ask)))
+    }
+
+    fn send_back_refuted(&mut self, team: &Team, proving: &Proving) {
+        let (subject, evidence) = (&proving.run.subject, team.evidence());
+        let history = evidence.current().into_iter().flat_map(|request| request.history(subject));
+        let refuted = history
+            .filter(|verdict| verdict.proving.as_ref().is_some_and(|own| own.proof().outcome == ProofOutcome::Refuted));
+        if refuted.count() > evidence.config.max_fix_rounds as usize {
+            return self.notice(format!(
+                "{subject} is refuted again, and has used up its fix rounds, so the lead is not told"
+            ));
+        }
+        let text = format!(
+            "crew ran the check for {} itself, on a copy without ignored files, and it is not done: {}.{}\nHave the cause mended, and then checked again.",
+            name(subject),
+            proving.proof().reason(),
+            quoted_failure(proving.proof())
+        );
+        self.queue_news(team, &AgentId::lead(), text);
+    }
+
+    /// Takes the user's answer to one of this module's questions.
+    pub(super) fn proof_answered(&mut self, team: &Team, ask: &Ask, answer: &Answer) {
+        match (ask, answer) {
+            (Ask::Check { check, .. }, Answer::Deny { .. }) => {
+                _ = self.proofs.ordered.take_if(|owed| owed.check == *check)
+            }
+            (Ask::Check { check, .. }, _) => {
+                self.proofs.approved.push(check.clone());
+                if *answer != Answer::Allow {
+                    self.steps.push(Step::Approve(check.clone()));
+                }
+            }
+            (Ask::Doubt { subject, findings, output, .. }, Answer::Deny { reason }) => {
+                let text = format!(
+                    "I am sending {} back. crew ran its check, and doubts it:\n{}{}\n{reason}\nHave that mended, and then checked again.",
+                    name(subject),
+                    clip(&findings.iter().map(|finding| format!("- {finding}")).collect::<Vec<_>>().join("\n"), 2_000),
+                    quoted(output)
+                );
+                self.queue_message(team, AgentId::lead(), text);
+            }
+            _ => {}
+        }
+    }
+
+    /// The user's key: it proves a subject of the latest request, or cancels the proof that is running.
+    pub(super) fn prove_or_cancel(&mut self, team: &Team, subject: Option<&str>) -> Result<Receipt, Refusal> {
+        if let Some(running) = &self.proofs.running {
+            self.steps.push(Step::CancelProof);
+            return Ok(Receipt::Delayed(format!("Cancelling the proof of {running}")));
+        }
+        let refusal = |reason: &str| Refusal(reason.into());
+        if !team.changes.has_snapshots() {
+            return Err(refusal("a proof needs a git working tree"));
+        }
+        let (evidence, none, subject) = (team.evidence(), Goal::default(), subject.unwrap_or(OWN_WORK));
+        let request = evidence.current().unwrap_or(&none);
+        let verdict = request.latest(subject);
+        if verdict.map_or(subject != OWN_WORK, |verdict| verdict.outcome() != Outcome::Pass) {
+            return Err(refusal("only a pass of the latest request can be proved"));
+        }
+        let check = evidence.check_for(request, subject).or_else(|| verdict?.check());
+        let check = check.ok_or_else(|| refusal("no check is known; name one as `check:` in .team/config.md"))?;
+        let is_own = verdict.is_none_or(|verdict| verdict.claim.origin == Origin::Crew);
+        self.proofs.ordered = Some(Owed { subject: proved_as(subject).into(), check, follows_pass: true, is_own });
+        Ok(Receipt::Done)
+    }
+}
+
+fn name(subject: &str) -> &str {
+    if subject == OWN_WORK { "your work" } else { subject }
+}
+
+fn doubt(proving: &Proving) -> Ask {
+    let (run, proof) = (&proving.run, proving.proof());
+    let output = proof.failure().map(|trial| trial.output.clone()).unwrap_or_default();
+    let findings =
+        proof.findings.iter().filter(|finding| finding.kind.outcome() == ProofOutcome::Doubtful).cloned().collect();
+    Ask::Doubt { subject: run.subject.clone(), scope: run.doubt_scope(), findings, output, diff: proof.diff.clone() }
+}
+
+fn quoted_failure(proof: &Proof) -> String {
+    proof.failure().map(|trial| quoted(&trial.output)).unwrap_or_default()
+}
+
+/// What a check prints is not the user's words, although the message that carries it is.
+fn quoted(output: &str) -> String {
+    let lines: String = output.lines().map(|line| format!("\n> {line}")).collect();
+    if lines.is_empty() { lines } else { format!("\nThe end of its output:{lines}") }
+}

@@ -1,0 +1,92 @@
+//! A live run in brief, for lists and for scripts that wait.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::{clip_words, one_line};
+use crate::model::scene::{Progress, Scene};
+use crate::model::{AgentId, AgentState, Background, RequestId, Spend, Standing, TaskStatus, Time};
+
+const LONGEST_GOAL: usize = 200;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overview {
+    pub attached: bool,
+    pub progress: Progress,
+    /// Oldest first.
+    pub queue: Vec<Waiting>,
+    /// The names of the agents that crew is holding.
+    pub paused: Vec<String>,
+    /// Each failed agent's name and error.
+    pub failed: Vec<(String, String)>,
+    pub all_are_paused: bool,
+    pub is_stopped: bool,
+    /// The names of the agents that are at work.
+    pub working: Vec<String>,
+    /// What the user asked the team for.
+    pub goal: String,
+    /// Where the lead works, which can be a worktree of the project.
+    pub folder: Option<PathBuf>,
+    /// How many tasks are completed, and how many there are.
+    pub tasks: (usize, usize),
+    /// How many verdicts are proved passes, and how many there are.
+    pub proved: (usize, usize),
+    pub spend: Spend,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub id: RequestId,
+    pub at: Time,
+    pub kind: String,
+    pub agent: String,
+    pub summary: String,
+    #[serde(default)]
+    pub background: Background,
+}
+
+impl Waiting {
+    /// Who asks, for people to read. A run of an earlier release gives only the name.
+    pub fn label(&self) -> &str {
+        if self.background.name.is_empty() { &self.agent } else { &self.background.name }
+    }
+}
+
+impl Overview {
+    pub fn of(Scene { team, progress, is_stopped, .. }: &Scene) -> Self {
+        let queue = team.queue().iter().map(|open| Waiting {
+            id: open.id.clone(),
+            at: open.at,
+            kind: open.ask.kind().into(),
+            agent: one_line(team.name_of(open.agent.as_str())),
+            summary: open.ask.summary(),
+            background: team.background_of(open),
+        });
+        let paused = team.agents().filter(|agent| agent.state == AgentState::Paused);
+        let failed = team.failed_agents().map(|agent| (one_line(&agent.name), one_line(agent.error().unwrap_or(""))));
+        let working = team.agents().filter(|agent| agent.state == AgentState::Working);
+        let request = team.evidence().current();
+        let goal = request.and_then(|request| request.text.as_deref()).or(team.opening_request());
+        let with_status = |status| team.tasks.iter().filter(|task| task.status == status).count();
+        let completed = with_status(TaskStatus::Completed);
+        let verdicts = || request.into_iter().flat_map(|request| request.latest_of_each());
+        let proved = verdicts().filter(|verdict| matches!(verdict.standing(), Standing::Proved | Standing::Accepted));
+        Self {
+            attached: team.is_attached(),
+            all_are_paused: team.all_are_paused(),
+            is_stopped: *is_stopped,
+            working: working.map(|agent| one_line(&agent.label)).collect(),
+            goal: one_line(&clip_words(goal.unwrap_or_default(), LONGEST_GOAL)),
+            folder: team.agent(&AgentId::lead()).and_then(|lead| lead.folder()).cloned(),
+            tasks: (completed, completed + with_status(TaskStatus::Pending) + with_status(TaskStatus::InProgress)),
+            proved: (proved.count(), verdicts().count()),
+            spend: team.totals().spend,
+            progress: *progress,
+            queue: queue.collect(),
+            paused: paused.map(|agent| one_line(&agent.name)).collect(),
+            failed: failed.collect(),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What a list of runs says of each. It is kept beside an ended run's journal, so that listing replays nothing.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Header, Run};
+use crate::model::{Spend, Team};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub header: Header,
+    pub live: bool,
+    pub attached: bool,
+    pub waiting: usize,
+    pub agents: usize,
+    pub spend: Spend,
+    pub verdicts: Option<String>,
+    pub request: Option<String>,
+}
+
+/// What a summary follows from. An undo adds to an ended journal, and another build of crew may read it better.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct SummaryKey {
+    journal_size: u64,
+    program_size: u64,
+}
+
+impl Summary {
+    fn of(header: Header, team: &Team) -> Self {
+        Self {
+            header,
+            live: team.is_live(),
+            attached: team.is_attached(),
+            waiting: team.queue().len(),
+            agents: team.agents().count(),
+            spend: team.totals().spend,
+            verdicts: team.verdicts_in_brief(),
+            request: team.opening_request().map(Into::into),
+        }
+    }
+}
+
+impl Run {
+    pub fn summary(&self) -> Result<Summary> {
+        let basis = self.basis();
+        let kept = fs::read(self.summary_file()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        if let Some((known, summary)) = kept
+            && basis.as_ref() == Some(&known)
+        {
+            return Ok(summary);
+        }
+        let has_ended = !self.is_live();
+        let summary = Summary::of(self.header()?, &self.team()?);
+        if let Some(basis) = basis.filter(|_| has_ended) {
+            // Failing to keep it only costs the next listing some time.
+            let _ = self.keep(&basis, &summary);
+        }
+        Ok(summary)
+    }
+
+    /// For a run that has just ended as `team`, with its journal closed.
+    pub fn keep_summary(&self, team: &Team) {
+        if let (Some(basis), Ok(header)) = (self.basis(), self.header()) {
+            let _ = self.keep(&basis, &Summary::of(header, team));
+        }
+    }
+
+    fn summary_file(&self) -> PathBuf {
+        self.folder().join("summary.json")
+    }
+
+    fn basis(&self) -> Option<SummaryKey> {
+        static PROGRAM_SIZE: LazyLock<Option<u64>> =
+            LazyLock::new(|| Some(std::env::current_exe().ok()?.metadata().ok()?.len()));
+        let journal_size = self.journal.metadata().ok().filter(|_| self.has_own_folder())?.len();
+        Some(SummaryKey { journal_size, program_size: (*PROGRAM_SIZE)? })
+    }
+
+    fn keep(&self, basis: &SummaryKey, summary: &Summary) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
+        file.write_all(&serde_json::to_vec(&(basis, summary))?)?;
+        file.persist(self.summary_file())?;
+        Ok(())
+    }
+}

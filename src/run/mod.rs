@@ -1,0 +1,9 @@
+//! One run: its journal, its settings, its session, the lead's pane, and the server and socket that outlive a terminal.
+
+pub mod config;
+pub mod control;
+pub mod journal;
+pub mod pane;
+pub(crate) mod server;
+pub(crate) mod session;
+pub(crate) mod setup;

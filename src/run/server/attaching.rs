@@ -1,0 +1,228 @@
+//! A terminal's coming and going: opening, detaching, hanging up, and Ctrl+Z.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::Server;
+use crate::base::event_loop::HUNG_UP;
+use crate::base::terminal::{Tty, Window};
+use crate::claude::link::point_ssh_agent;
+use crate::model::Fact;
+use crate::model::scene::RunMode;
+use crate::policy::supervisor::Order;
+use crate::run::config::Hangup;
+use crate::run::control::{ControlCall, ControlResponse, Farewell, LARGEST_CALL, Verb, Wire};
+use crate::tui::app::{App, Overlay};
+use crate::tui::viewer::{Stimulus, Viewer, Wish, fresh_app};
+
+/// What is said to a client is short, so one that takes longer has stopped reading.
+const TELL_WITHIN: Duration = Duration::from_secs(1);
+/// The exit code that a shell gives for `kill -9`.
+const KILLED: u8 = 128 + 9;
+
+/// The client whose terminal shows the run.
+pub(super) struct Attachment {
+    wire: Wire,
+    tty: Arc<Tty>,
+    window: Window,
+    screen: ClientScreen,
+}
+
+enum ClientScreen {
+    Shown(Box<Viewer>),
+    /// The client has its terminal back for a while.
+    Lent(Box<App>),
+}
+
+pub(super) enum FromClient {
+    Viewer(Stimulus),
+    Said(Verb),
+    /// Its connection closed without a word.
+    Vanished,
+}
+
+impl Attachment {
+    pub fn viewer(&mut self) -> Option<&mut Viewer> {
+        if let ClientScreen::Shown(viewer) = &mut self.screen { Some(viewer) } else { None }
+    }
+}
+
+impl ClientScreen {
+    /// Leaves the terminal.
+    async fn close(self) -> App {
+        match self {
+            Self::Shown(viewer) => viewer.close().await,
+            Self::Lent(app) => *app,
+        }
+    }
+}
+
+/// It is true once.
+fn is_first_launch(state: &std::path::Path) -> bool {
+    std::fs::File::create_new(state.join("greeted")).is_ok()
+}
+
+async fn tell(wire: &mut Wire, response: ControlResponse) {
+    let _ = timeout(TELL_WITHIN, wire.send(&response, None)).await;
+}
+
+/// Waits for ever if no terminal is attached. It is safe to cancel.
+pub(super) async fn next(attachment: &mut Option<Attachment>) -> FromClient {
+    let Some(Attachment { wire, screen, .. }) = attachment else { return std::future::pending().await };
+    let said = async {
+        while let Ok(Some(line)) = wire.line(LARGEST_CALL).await {
+            // What a newer client says and this server doesn't know is passed over.
+            if let Ok(ControlCall { verb, .. }) = serde_json::from_slice(&line) {
+                return FromClient::Said(verb);
+            }
+        }
+        FromClient::Vanished
+    };
+    match screen {
+        ClientScreen::Lent(_) => said.await,
+        ClientScreen::Shown(viewer) => tokio::select! {
+            said = said => said,
+            stimulus = viewer.next() => FromClient::Viewer(stimulus),
+        },
+    }
+}
+
+impl Server {
+    pub(super) async fn attach(&mut self, mut wire: Wire, window: Window, tty: Tty) {
+        let mut app = fresh_app(&self.setup, RunMode::Host);
+        app.theme = match self.setup.theme_for(window.theme.as_deref(), window.no_color) {
+            Ok(theme) => theme,
+            Err(error) => return tell(&mut wire, ControlResponse::Error { text: format!("{error:#}") }).await,
+        };
+        let text = "crew: this run was opened in another terminal, and goes on there.".into();
+        self.part(Farewell { text, run_goes_on: true, ..Farewell::default() });
+        if let Some(agent) = &window.ssh_agent {
+            let _ = point_ssh_agent(&self.ssh_agent, agent);
+        }
+        self.unattended.end(&self.session);
+        let since = self.session.look().await.and_then(|scene| scene.team.detached_since());
+        self.session.note(Fact::Attached { attached: true });
+        app.is_newcomer = is_first_launch(&self.setup.folders.state);
+        // It closes by itself if there is nothing to say.
+        (app.overlay, app.zoomed, app.is_quitting) =
+            (Some(Overlay::Welcome { since }), self.zoomed, self.lead.is_quitting());
+        self.attachment =
+            Some(Attachment { wire, tty: Arc::new(tty), window, screen: ClientScreen::Lent(Box::new(app)) });
+        self.show().await;
+    }
+
+    /// Takes the attached terminal, which its client has made raw.
+    async fn show(&mut self) {
+        let Some(Attachment { mut wire, tty, window, screen }) = self.attachment.take() else { return };
+        match Viewer::open(screen.close().await, self.session.clone(), tty.clone(), &window, &self.setup) {
+            Ok(viewer) => {
+                self.attachment = Some(Attachment { wire, tty, window, screen: ClientScreen::Shown(viewer.into()) })
+            }
+            Err(error) => {
+                tell(&mut wire, ControlResponse::Error { text: format!("can't draw on this terminal: {error:#}") })
+                    .await;
+                self.left_alone();
+            }
+        }
+        self.lead.pane.process.resume();
+    }
+
+    /// The lead has stopped itself, so the client is to stop too, and give the shell its terminal.
+    pub(super) async fn suspend(&mut self) {
+        if self.attachment.is_none() {
+            self.lead.pane.process.resume();
+        }
+        self.lend(ControlResponse::Suspend).await;
+    }
+
+    async fn lend(&mut self, purpose: ControlResponse) {
+        let Some(mut attachment) = self.attachment.take() else { return };
+        attachment.screen = ClientScreen::Lent(Box::new(attachment.screen.close().await));
+        tell(&mut attachment.wire, purpose).await;
+        self.attachment = Some(attachment);
+    }
+
+    /// Lets the client go. A terminal that is slow to take its last bytes holds up nothing.
+    pub(super) fn part(&mut self, farewell: Farewell) {
+        let Some(mut attachment) = self.attachment.take() else { return };
+        if let Some(viewer) = attachment.viewer() {
+            self.zoomed = viewer.app.zoomed;
+        }
+        self.parting.spawn(async move {
+            attachment.screen.close().await;
+            tell(&mut attachment.wire, ControlResponse::Closed(farewell)).await;
+        });
+    }
+
+    pub(super) async fn hear_client(&mut self, from_client: FromClient) {
+        let Some(attachment) = &mut self.attachment else { return };
+        let is_gone = matches!(from_client, FromClient::Vanished) && attachment.tty.is_gone();
+        match (from_client, attachment.viewer()) {
+            (FromClient::Viewer(stimulus), Some(viewer)) => viewer.handle(stimulus, Some(&mut self.lead.pane)).await,
+            (FromClient::Said(Verb::Resized), Some(viewer)) => viewer.resized(),
+            (FromClient::Said(Verb::Failed { text }), _) => self.session.announce(text),
+            (FromClient::Said(Verb::Continued), _) => self.lead.pane.process.resume(),
+            (FromClient::Said(Verb::Returned), None) => self.show().await,
+            (FromClient::Said(Verb::Killed { code }), _) => self.quit(code),
+            (FromClient::Said(Verb::HungUp), _) => self.hang_up().await,
+            (FromClient::Vanished, _) if is_gone => self.hang_up().await,
+            (FromClient::Vanished, _) => {
+                // No call is decided and nothing is recorded for a crew that the user has killed.
+                self.dismiss_keeper();
+                self.session.abandon();
+                self.quit(KILLED);
+                self.part(Farewell::default());
+            }
+            (FromClient::Viewer(_) | FromClient::Said(_), _) => {}
+        }
+    }
+
+    pub(super) async fn grant_wishes(&mut self) {
+        while let Some(attachment) = &mut self.attachment
+            && let Some(wish) = attachment.viewer().and_then(|viewer| viewer.wishes.pop_front())
+        {
+            match wish {
+                Wish::Quit => self.quit(0),
+                Wish::Detach => self.detach(),
+                Wish::Open(path) => tell(&mut attachment.wire, ControlResponse::OpenFile { path }).await,
+                Wish::Edit(path, line) => self.lend(ControlResponse::Edit { path, line }).await,
+                Wish::HangUp => self.hang_up().await,
+            }
+        }
+    }
+
+    /// The run's id, if `crew open` could find it by that.
+    fn way_back(&self) -> Option<String> {
+        self.session.run.as_ref().filter(|run| run.control().is_symlink()).map(|run| run.id.clone())
+    }
+
+    fn detach(&mut self) {
+        let Some(id) = self.way_back() else {
+            return self.session.announce("This run has no journal, so it could never be found again".into());
+        };
+        let text = format!("crew: detached, and the run goes on.\nCome back with: crew open {id}");
+        self.part(Farewell { text, run_goes_on: true, ..Farewell::default() });
+        self.left_alone();
+    }
+
+    async fn hang_up(&mut self) {
+        let has_something_to_lose = self.session.look().await.is_some_and(|scene| scene.team.has_something_to_lose());
+        let stays = match self.setup.config.hangup {
+            _ if self.lead.is_quitting() || !has_something_to_lose || self.way_back().is_none() => false,
+            Hangup::End => false,
+            Hangup::Continue => true,
+            // A team that can't be paused is not left to work unwatched.
+            Hangup::Pause => self.session.order(Order::HangUp { paused: true }).await.is_ok(),
+        };
+        if !stays {
+            return self.quit(HUNG_UP);
+        }
+        let id = self.way_back().unwrap_or_default();
+        let text = format!("crew: the run is still there.\nCome back with: crew open {id}");
+        self.part(Farewell { code: HUNG_UP, text, run_goes_on: true, ..Farewell::default() });
+        self.lead.pane.process.resume();
+        self.left_alone();
+    }
+}

@@ -1,0 +1,138 @@
+//! Starts Claude Code with crew's plugin, and the session around it.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use chrono::Utc;
+use ratatui::layout::Size;
+
+use super::keeper::{Duty, Keeper, RunFiles};
+use crate::base::files::Watch;
+use crate::base::terminal::Window;
+use crate::claude::arguments::Arguments;
+use crate::claude::installation::{ClientVersion, INSIDE_CREW, Installation, OWN_RUN};
+use crate::claude::launch::{ClaudeSettings, Launch, Teams};
+use crate::claude::link::{Door, Folder, Holds, point_ssh_agent};
+use crate::claude::plugin::Plugin;
+use crate::policy::supervisor::{Budget, Reach};
+use crate::run::pane::{Emulator, Pane, Process};
+use crate::run::session::{self, Handle, Hosting, begin_journal};
+use crate::run::setup::Setup;
+use crate::worktree::documents::read_team_config;
+
+/// The pane's size until a terminal is attached.
+const DETACHED_SIZE: Size = Size::new(120, 40);
+
+/// What the command line asks of a new run.
+pub struct Start {
+    pub setup: Setup,
+    pub claude: Installation,
+    pub arguments: Arguments,
+    pub teams: Teams,
+    pub budget: Option<Budget>,
+    /// The options to give again when resuming.
+    pub resume_options: Vec<String>,
+}
+
+pub(super) struct Launched {
+    pub setup: Setup,
+    pub session: Handle,
+    pub pane: Pane,
+    pub keeper: Keeper,
+    pub ssh_agent: PathBuf,
+    pub control: Door,
+    pub resume_options: Vec<String>,
+}
+
+/// `room` is the pane's size and that of its cells in pixels, or `None` for a run that starts detached.
+pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result<Launched> {
+    let Start { setup, claude, arguments, teams, budget, resume_options } = start;
+    crate::base::fault::log_panics_to(setup.folders.state.join("crew.log"));
+    let crew = std::env::current_exe().context("can't find crew's own program")?;
+    let mut folder = Folder::create(&setup.folders.cache)?;
+    // Without its own copy, a run's hooks use the installed program.
+    let program = folder.keep_program(&crew).map_or_else(|_| crew.clone(), |()| folder.program());
+    let ((door, for_hooks), (control, for_control)) = (Door::open(&folder.socket())?, Door::open(&folder.control())?);
+
+    let launched = Utc::now();
+    let journal = begin_journal(&setup, setup.store(), launched).and_then(|journal| {
+        symlink(folder.control(), journal.run.control())?;
+        Ok(journal)
+    });
+    let journal = match journal {
+        Err(error) if room.is_none() => return Err(error.context("a detached run could never be found again")),
+        journal => journal,
+    };
+    let run_id = journal.as_ref().map_or("", |journal| &journal.run.id);
+
+    let settings = ClaudeSettings::read(&setup.home, &setup.project, &arguments);
+    let expected = Reach {
+        hooks: settings.hooks_turned_off(&arguments).is_none(),
+        bridge: setup.config.bridge && claude.is_at_least(ClientVersion::FIRST_WITH_MODS),
+        mailboxes: None,
+    };
+
+    Plugin {
+        own_program: &folder.program(),
+        program: &crew,
+        socket: &folder.socket(),
+        spare_note: &RunFiles::notes(&folder, journal.as_ref().ok())[1],
+        run: run_id,
+        hook_events: &claude.hook_events(),
+        bridge: expected.bridge,
+        meters_each_step: budget.is_some(),
+        // The session reads it too, and reports what is wrong with it.
+        workflows: setup.config.workflows.then(|| read_team_config(&setup.project).unwrap_or_default()),
+    }
+    .files(&folder.plugin())?
+    .write()?;
+
+    let plan = Launch::plan(&claude, &arguments, &settings, teams, &folder.plugin(), |name| std::env::var(name).ok());
+    let mut environment = lead_environment(&folder, run_id, room.is_some())?;
+    environment.extend(plan.environment.iter().map(|(name, value)| (*name, value.into())));
+    let (ssh_agent, scratch, plugin_folder) = (folder.ssh_agent(), folder.scratch(), folder.plugin());
+    let (doorways, holds) = ([for_hooks, for_control], Holds::default());
+    let belongings = RunFiles { folder, doorways, journal: journal.as_ref().ok().cloned(), holds };
+    belongings.write_notes();
+    let (size, cell_pixels) = room.unwrap_or((DETACHED_SIZE, None));
+    let emulator = Emulator::new(size, setup.config.scrollback.into());
+    let process = Process::start(&crew, &plugin_folder, &claude.path, &plan.arguments, &environment, emulator.size())?;
+    process.resize(emulator.size(), cell_pixels.unwrap_or_default());
+
+    let (watch, remote) = Watch::of_whole_files();
+    let to_keeper = remote.clone();
+    let hosting = Hosting {
+        launched,
+        journal,
+        door,
+        plugin: plugin_folder,
+        program,
+        note_holds: Box::new(move |holds| to_keeper.send(Duty::Note(holds))),
+        leader: process.session(),
+        claude_session: plan.session,
+        teams_are_on: plan.teams_are_on,
+        expected,
+        budget,
+        scratch,
+    };
+    let session = session::host(setup.clone(), hosting)?;
+    let keeper = Keeper::start(belongings, (watch, remote), session.clone());
+    Ok(Launched { setup, session, pane: Pane::new(process, emulator), keeper, ssh_agent, control, resume_options })
+}
+
+/// What makes the lead's environment that of a run, which can outlast the terminal that it came from.
+fn lead_environment(folder: &Folder, run_id: &str, has_terminal: bool) -> Result<Vec<(&'static str, OsString)>> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths([folder.bin()].into_iter().chain(std::env::split_paths(&path))).unwrap_or(path);
+    let mut environment = vec![(INSIDE_CREW, "1".into()), (OWN_RUN, run_id.into()), ("PATH", path)];
+    if let Some(agent) = Window::here(None).ssh_agent {
+        point_ssh_agent(&folder.ssh_agent(), &agent)?;
+        environment.push(("SSH_AUTH_SOCK", folder.ssh_agent().into()));
+    }
+    if !has_terminal && std::env::var_os("TERM").is_none_or(|name| name.is_empty() || name == "dumb") {
+        environment.push(("TERM", "xterm-256color".into()));
+    }
+    Ok(environment)
+}

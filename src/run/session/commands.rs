@@ -1,0 +1,77 @@
+//! Follows the output of the commands that agents wait for, and ends one when the user says so.
+
+use chrono::{TimeDelta, Utc};
+use rustix::process::Pid;
+
+use super::{Session, SessionKind, Update};
+use crate::claude::commands::{Shell, shells};
+use crate::model::{AgentId, CallId, Event, Fact, Team, Time};
+
+/// Most commands are over before the first look, and cost none.
+const LOOK_EVERY: TimeDelta = TimeDelta::seconds(1);
+
+struct Running {
+    began: Time,
+    agent: AgentId,
+    call: CallId,
+    command: String,
+}
+
+/// Oldest first. A command that waits for the user has no process yet.
+fn running(team: &Team) -> Vec<Running> {
+    let mut running = Vec::new();
+    for agent in team.active_agents().filter(|agent| agent.state.is_busy() && agent.held_since().is_none()) {
+        for (began, call, command) in agent.running_commands() {
+            if team.queue().iter().all(|open| open.call.as_ref() != Some(call)) {
+                running.push(Running { began, agent: agent.id.clone(), call: call.clone(), command: command.into() });
+            }
+        }
+    }
+    running.sort_by_key(|running| running.began);
+    running
+}
+
+fn with_shells(leader: Pid, running: Vec<Running>) -> impl Iterator<Item = (Running, Shell)> {
+    let commands: Vec<&str> = running.iter().map(|running| running.command.as_str()).collect();
+    let shells = shells(leader, &commands);
+    running.into_iter().zip(shells).filter_map(|(running, shell)| Some((running, shell?)))
+}
+
+impl Session {
+    pub(super) fn follow_commands(&mut self) {
+        let SessionKind::Hosted(hosted) = &mut self.kind else { return };
+        let now = Utc::now();
+        if hosted.next_look.is_some_and(|due| now < due) {
+            return;
+        }
+        let (running, leader) = (running(&self.team), hosted.leader);
+        let Some(oldest) = running.first().map(|oldest| now - oldest.began) else {
+            hosted.next_look = None;
+            return;
+        };
+        // A server that was left running for hours needs fewer looks than a test that has just begun.
+        let newest = running.last().map_or(oldest, |newest| now - newest.began);
+        hosted.next_look = Some(now + (newest / 30).clamp(LOOK_EVERY, LOOK_EVERY * 5));
+        if oldest >= LOOK_EVERY {
+            self.updates.elsewhere(move || {
+                let printed = |(Running { agent, call, .. }, shell): (Running, Shell)| {
+                    let (at, text) = shell.output()?;
+                    Some(Fact::Printed { agent, call, text }.at(at.min(Utc::now())))
+                };
+                let events: Vec<Event> = with_shells(leader, running).filter_map(printed).collect();
+                (!events.is_empty()).then_some(Update::Printed(events))
+            });
+        }
+    }
+
+    pub(super) fn end_command(&mut self, call: CallId) {
+        let SessionKind::Hosted(hosted) = &self.kind else { return };
+        let (running, leader) = (running(&self.team), hosted.leader);
+        self.updates.elsewhere(move || {
+            let has_ended = with_shells(leader, running).any(|(running, shell)| running.call == call && shell.end());
+            let text =
+                "Its command's process was not found, so your words wait until it ends. Stopping the agent ends it.";
+            (!has_ended).then(|| Update::Notice(text.into()))
+        });
+    }
+}

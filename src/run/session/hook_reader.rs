@@ -1,0 +1,63 @@
+//! Makes sense of a hook, away from the session's thread: it may read files, make diffs and ask git.
+
+use std::path::{Path, PathBuf};
+
+use rustix::process::Pid;
+use serde_json::Value;
+
+use crate::base::processes::{command_line, descends_from, is_in_session_of, lineage, parent_of};
+use crate::claude::hooks::{Heard, HookDecoder, Moment};
+use crate::claude::link::listener::Interpreter;
+use crate::claude::permission;
+use crate::model::{Ask, Time};
+use crate::policy::rules::{Intent, WriteTarget};
+use crate::worktree::documents::{self, Documents};
+use crate::worktree::foresight::{add_warnings, displaced_files};
+
+pub(super) struct HookReader {
+    pub decoder: HookDecoder,
+    pub documents: Documents,
+    pub project: PathBuf,
+    pub plugin: PathBuf,
+    pub leader: Pid,
+}
+
+impl Interpreter for HookReader {
+    fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard {
+        let mut heard = self.decoder.decode(at, process, payload);
+        match &mut heard.moment {
+            // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
+            Some(Moment::Listening { edited, .. }) => {
+                let edited = edited.iter().filter(|path| self.documents.includes(path));
+                heard.events.extend(edited.flat_map(|path| documents::read(path)));
+            }
+            Some(Moment::BeforeCall { intent, preview, .. }) => {
+                if let Intent::Run { command, writes } = intent {
+                    let folder = payload["cwd"].as_str().map_or(self.project.as_path(), Path::new);
+                    let displaced = displaced_files(command, folder, &self.project);
+                    writes.extend(displaced.into_iter().map(|path| WriteTarget { path, is_scratch: false }));
+                }
+                if !intent.files().is_empty() {
+                    add_warnings(preview.insert(permission::detail(payload).into()), &self.project);
+                }
+            }
+            Some(Moment::Permission { request, .. }) => {
+                if let Ask::Permission { detail, .. } = &mut request.ask {
+                    add_warnings(detail, &self.project);
+                }
+            }
+            _ => {}
+        }
+        heard
+    }
+
+    /// A teammate in a pane of its own is started by tmux or iTerm2, and is known by the plugin that it was given.
+    fn is_in_run(&self, process: i32) -> bool {
+        let is_teammate = |line: String| line.contains("--agent-id") && line.contains(&*self.plugin.to_string_lossy());
+        descends_from(process, self.leader) || lineage(process).filter_map(command_line).any(is_teammate)
+    }
+
+    fn is_leads_child(&self, process: i32) -> bool {
+        parent_of(process).is_some_and(|parent| is_in_session_of(parent, self.leader))
+    }
+}

@@ -1,0 +1,326 @@
+//! A session around a Claude Code that crew started. What its hooks and its bridge report goes to the model, and what
+//! they ask goes to the supervisor.
+
+use std::collections::HashMap;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::process::Pid;
+
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::calls::{Calls, TrackerNews};
+use super::hook_reader::HookReader;
+use super::record::Record;
+use super::sources::{Following, Sources};
+use super::{Beginning, Handle, Session, SessionKind, Update, launch_id, start};
+use crate::claude::Aliases;
+use crate::claude::bridge::{self, BridgeNews};
+use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
+use crate::claude::hooks::{self, Heard, Moment};
+use crate::claude::link::listener::{Incoming, Ticket, serve};
+use crate::claude::link::{Door, Holds, Reply};
+use crate::model::{Fact, Team, Time};
+use crate::policy::rules::Intent;
+use crate::policy::supervisor::{Budget, Proofs, Reach, Supervisor};
+use crate::policy::watchdog::Watchdog;
+use crate::proof::Bench;
+use crate::run::journal::JournalFile;
+use crate::run::setup::Setup;
+use crate::worktree::tracker::Chore;
+
+/// How long after the lead's first response a layer that has not shown itself is taken to be off.
+const LAYERS_SHOW_WITHIN: Duration = Duration::from_secs(2);
+/// A call waits for the snapshot before it. Past the first time its hook is told so, and past the second it runs anyway.
+const SNAPSHOT_WITHIN: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(20)];
+
+/// A Claude Code that has just been started.
+pub struct Hosting {
+    pub launched: Time,
+    pub journal: Result<JournalFile>,
+    pub door: Door,
+    pub plugin: PathBuf,
+    /// The run's own copy of `crew`.
+    pub program: PathBuf,
+    /// Called at each change in who is held. It must not block.
+    pub note_holds: Box<dyn Fn(Holds) + Send>,
+    /// The process that leads the lead's terminal.
+    pub leader: Pid,
+    /// Claude Code's session, where crew had to choose it.
+    pub claude_session: Option<String>,
+    pub teams_are_on: bool,
+    /// The layers that should work with this Claude Code.
+    pub expected: Reach,
+    pub budget: Option<Budget>,
+    /// A folder that lasts as long as the session.
+    pub scratch: PathBuf,
+}
+
+pub(super) struct Hosted {
+    pub sources: Sources,
+    pub limitation: Option<&'static str>,
+    pub program: PathBuf,
+    pub bench: Arc<Bench>,
+    pub leader: Pid,
+    /// When to look at the output of the commands that are running.
+    pub next_look: Option<Time>,
+    /// Taken when the session's thread begins to listen.
+    unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
+    incoming: mpsc::Receiver<Incoming>,
+    hooks: HashMap<Ticket, UnboundedSender<Reply>>,
+    /// Hooks that wait for a look at the working tree.
+    deferred: HashMap<Ticket, (Time, Moment)>,
+    calls: Calls,
+    has_heard_hook: bool,
+    bridge: Option<(Ticket, UnboundedSender<String>)>,
+    bridge_decoder: bridge::BridgeDecoder,
+    layers: Layers,
+    holds: Holds,
+    note_holds: Box<dyn Fn(Holds) + Send>,
+}
+
+/// Whether it is known yet if hooks and the bridge work here.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Layers {
+    Untried,
+    JudgedAt(Instant),
+    Judged,
+}
+
+pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
+    let Hosting { launched, leader, expected, .. } = hosting;
+    start(setup, move |setup, updates| {
+        let (launch, aliases) = (launch_id(), Aliases::default());
+        let mut facts = vec![Fact::Launched { project: setup.project.clone(), teams: hosting.teams_are_on }];
+        for (nth, fault) in setup.faults.iter().enumerate() {
+            facts.push(Fact::Problem { about: format!("Settings {}", nth + 1), text: Some(fault.clone()) });
+        }
+        let record = Record::start(setup, hosting.journal, launched, updates, &mut facts);
+
+        let following = Following { run: record.run.as_ref(), scratch: &hosting.scratch, sees_calls: expected.hooks };
+        let lead = LeadProcess::OnTerminalOf { leader, since: launched };
+        let sources = Sources::start(setup, updates, lead, aliases.clone(), Some(following));
+        if let Some(session) = hosting.claude_session {
+            let transcript = setup.home.transcripts(&setup.project).join(format!("{session}.jsonl"));
+            sources.claude.send(Instruction::Follow(LeadSession { session, transcript }));
+        }
+
+        let reader = HookReader {
+            decoder: hooks::HookDecoder::new(aliases.clone()),
+            documents: setup.documents(),
+            project: setup.project.clone(),
+            plugin: hosting.plugin,
+            leader,
+        };
+        let (to_session, incoming) = mpsc::channel(64);
+        let hosted = Hosted {
+            sources,
+            limitation: expected.limitation(),
+            program: hosting.program,
+            bench: Arc::default(),
+            leader,
+            next_look: None,
+            unopened: Some((hosting.door, Arc::new(reader), to_session)),
+            incoming,
+            hooks: HashMap::new(),
+            deferred: HashMap::new(),
+            calls: Calls::default(),
+            has_heard_hook: false,
+            bridge: None,
+            bridge_decoder: bridge::BridgeDecoder::new(aliases, setup.prices.clone(), &launch),
+            layers: Layers::Untried,
+            holds: Holds::default(),
+            note_holds: hosting.note_holds,
+        };
+        let config = &setup.config;
+        let mut supervisor = Supervisor::new(&launch, config.rules.clone(), config.workflows, hosting.budget);
+        // An order can come before the first hook does.
+        supervisor.reach.hooks = expected.hooks;
+        supervisor.expects_bridge = expected.bridge;
+        supervisor.watchdog = Some(Watchdog::new(config.watchdog.clone()));
+        supervisor.proofs = Proofs::new(config.proof.automatic, setup.approvals().read());
+        let events = facts.into_iter().map(|fact| fact.at(launched)).collect();
+        Beginning { kind: SessionKind::Hosted(Box::new(hosted)), supervisor, record, events }
+    })
+}
+
+impl Hosted {
+    pub fn listen(&mut self) {
+        if let Some((door, reader, to_session)) = self.unopened.take() {
+            tokio::spawn(serve(door, reader, to_session));
+        }
+    }
+
+    pub fn note_holds(&mut self, holds: Holds) {
+        if holds != self.holds {
+            (self.note_holds)(holds.clone());
+            self.holds = holds;
+        }
+    }
+
+    pub async fn incoming(&mut self) -> Incoming {
+        match self.incoming.recv().await {
+            Some(incoming) => incoming,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        if let Layers::JudgedAt(at) = self.layers { Some(at) } else { None }
+    }
+
+    /// Once the model has answered, every layer that works has had its chance to show itself.
+    pub fn model_answered(&mut self) {
+        if self.layers == Layers::Untried {
+            self.layers = Layers::JudgedAt(Instant::now() + LAYERS_SHOW_WITHIN);
+        }
+    }
+
+    pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
+        let Some(hook) = self.hooks.get(&ticket).cloned() else { return };
+        let writers = if let Reply::Done(output) = &reply { self.calls.answer(ticket, output.as_ref()) } else { None };
+        let (Some(writers), Some(tracker)) = (writers, &self.sources.tracker) else {
+            let _ = hook.send(reply);
+            return;
+        };
+        let (taken, mut was_taken) = oneshot::channel();
+        tracker.send(Chore::Writers { writers, taken: Some(taken) });
+        tokio::spawn(async move {
+            if timeout(SNAPSHOT_WITHIN[0], &mut was_taken).await.is_err() {
+                let _ = hook.send(Reply::Wait);
+                let _ = timeout(SNAPSHOT_WITHIN[1], was_taken).await;
+            }
+            let _ = hook.send(reply);
+        });
+    }
+
+    pub fn review_calls(&mut self, team: &Team) {
+        let Some(tracker) = &self.sources.tracker else { return };
+        for news in self.calls.review(team) {
+            tracker.send(match news {
+                TrackerNews::Already(writers) => Chore::WritersAlready(writers),
+                TrackerNews::FromNowOn(writers) => Chore::Writers { writers, taken: None },
+            });
+        }
+    }
+
+    pub fn command(&self, line: String) {
+        if let Some((_, bridge)) = &self.bridge {
+            let _ = bridge.send(line);
+        }
+    }
+
+    fn is_bridge(&self, ticket: Ticket) -> bool {
+        self.bridge.as_ref().is_some_and(|(bridge, _)| *bridge == ticket)
+    }
+}
+
+impl Session {
+    pub(super) fn incoming(&mut self, incoming: Incoming) {
+        let SessionKind::Hosted(hosted) = &mut self.kind else { return };
+        match incoming {
+            Incoming::Hook { ticket, at, heard, replies } => {
+                hosted.hooks.insert(ticket, replies);
+                hosted.has_heard_hook = true;
+                self.hook(ticket, at, *heard);
+            }
+            Incoming::HookEnded { ticket, answered } => {
+                hosted.hooks.remove(&ticket);
+                hosted.deferred.remove(&ticket);
+                hosted.calls.hook_ended(ticket);
+                self.supervisor.hook_ended(ticket, answered);
+            }
+            Incoming::Stranger => {
+                self.problem("Hooks", Some("one came from a process outside this run, and was ignored".into()));
+            }
+            Incoming::Bridge { ticket, commands } if hosted.bridge.is_none() => {
+                (hosted.bridge, hosted.limitation) = (Some((ticket, commands)), None);
+                self.supervisor.reach.bridge = true;
+                self.problem("The bridge", None);
+            }
+            Incoming::BridgeSaid { ticket, line } if hosted.is_bridge(ticket) => {
+                match hosted.bridge_decoder.decode(&line) {
+                    Some(BridgeNews::Events(events)) => self.take(events),
+                    Some(BridgeNews::Done { id, error }) => self.supervisor.errand_done(&self.team, id, error),
+                    Some(BridgeNews::Filed { id, agent, input }) => {
+                        let filed = super::filing::file(&self.team, &agent, input);
+                        hosted
+                            .command(bridge::BridgeCommand::Reply { refusal: filed.as_ref().err().cloned() }.line(id));
+                        self.take(filed.into_iter().map(|fact| fact.at(chrono::Utc::now())).collect());
+                    }
+                    Some(BridgeNews::UserPrompted) => self.supervisor.user_prompted(),
+                    None => {}
+                }
+            }
+            Incoming::BridgeEnded { ticket } if hosted.is_bridge(ticket) => {
+                hosted.bridge = None;
+                // It also ends a moment before the lead does, which is nothing to report.
+                hosted.layers = Layers::JudgedAt(Instant::now() + LAYERS_SHOW_WITHIN / 4);
+                self.supervisor.bridge_lost();
+            }
+            Incoming::Bridge { .. } | Incoming::BridgeSaid { .. } | Incoming::BridgeEnded { .. } => {}
+        }
+    }
+
+    fn hook(&mut self, ticket: Ticket, at: Time, heard: Heard) {
+        self.take(heard.events);
+        self.derive();
+        let SessionKind::Hosted(hosted) = &mut self.kind else { return };
+        if let Some(lead) = heard.lead {
+            hosted.sources.claude.send(Instruction::Follow(lead));
+        }
+        if let Some(transcript) = heard.other_transcript {
+            hosted.sources.claude.send(Instruction::Consider(transcript));
+        }
+        match &heard.moment {
+            Some(Moment::BeforeCall { agent, call, intent, .. }) => {
+                hosted.calls.arrive(&self.team, ticket, (agent, call), intent, at)
+            }
+            Some(Moment::Permission { call: Some(call), .. }) => hosted.calls.ask(ticket, call),
+            _ => {}
+        }
+        let has_subjects = self.team.evidence().current().is_some();
+        match (heard.moment, &hosted.sources.tracker) {
+            // Whether a pass is still fresh must be known as of now.
+            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(tracker)) if has_subjects => {
+                let (surveying, surveyed) = oneshot::channel();
+                tracker.send(Chore::Survey(surveying));
+                hosted.deferred.insert(ticket, (at, moment));
+                hosted.reply(ticket, Reply::Hold);
+                self.updates.elsewhere(move || {
+                    // A tracker that has failed has said so, and then no pass is trusted.
+                    let _ = surveyed.blocking_recv();
+                    Some(Update::Surveyed(ticket))
+                });
+            }
+            (moment, _) => self.supervisor.hook(&self.team, ticket, at, moment),
+        }
+    }
+
+    pub(super) fn surveyed(&mut self, ticket: Ticket) {
+        if let SessionKind::Hosted(hosted) = &mut self.kind
+            && let Some((at, moment)) = hosted.deferred.remove(&ticket)
+        {
+            self.supervisor.hook(&self.team, ticket, at, Some(moment));
+        }
+    }
+
+    pub(super) fn judge_layers(&mut self) {
+        let SessionKind::Hosted(hosted) = &mut self.kind else { return };
+        if hosted.deadline().is_none_or(|deadline| Instant::now() < deadline) {
+            return;
+        }
+        hosted.layers = Layers::Judged;
+        self.supervisor.reach.hooks = hosted.has_heard_hook;
+        let limitation = self.supervisor.reach.limitation();
+        let was_expected = std::mem::replace(&mut hosted.limitation, limitation).is_some();
+        if let Some(limitation) = limitation.filter(|_| !was_expected && self.finishing.is_none()) {
+            self.problem("The bridge", Some(format!("{limitation}. `crew check` says how to mend it.")));
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Keeps the journal of a live run, and brings back the run that it resumes.
+
+use std::collections::HashSet;
+
+use std::hash::{BuildHasher, RandomState};
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use chrono::{TimeDelta, Utc};
+use tokio::sync::oneshot;
+
+use super::{Update, Updates};
+use crate::model::{Activity, AgentId, Event, Fact, Team, Time};
+use crate::run::journal::{Health, JournalFile, JournalWriter, Run, Store};
+use crate::run::setup::Setup;
+use crate::worktree::tree::changes_since;
+
+const BATCH: usize = 1_000;
+const JOURNAL: &str = "The journal";
+
+/// Begins a run in `store`, and removes those there that the settings say not to keep.
+pub fn begin_journal(setup: &Setup, store: Store, launched: Time) -> Result<JournalFile> {
+    let settings = &setup.config.runs;
+    let created = store.create(&setup.project, launched, settings.keep);
+    let longest_kept = (settings.max_age_days > 0).then(|| TimeDelta::days(settings.max_age_days.into()));
+    thread::spawn(move || store.tidy(longest_kept));
+    created
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    pub run: Option<Run>,
+    writer: Option<JournalWriter>,
+    is_temporary: bool,
+    was_attached: bool,
+    /// Whether the journal has anything that someone might come back for.
+    is_eventful: bool,
+    launched: Time,
+    sessions: HashSet<String>,
+    /// A resumed session's past comes twice: from its journal and from its transcripts.
+    past: HashSet<u64>,
+    /// How many earlier runs are being looked for or read, and the past events that wait until that is done.
+    searches: usize,
+    unsure: Vec<Event>,
+    hasher: RandomState,
+}
+
+impl Record {
+    /// For a run that is only read.
+    pub fn of(run: Run) -> Self {
+        Self { run: Some(run), ..Self::default() }
+    }
+
+    pub fn write(&mut self, mut events: Vec<Event>) {
+        let Some(writer) = &self.writer else { return };
+        if self.searches > 0 {
+            self.unsure.extend(events.extract_if(.., |event| event.at < self.launched));
+        }
+        events.retain(|event| {
+            event.at >= self.launched || self.past.insert(self.hasher.hash_one(serde_json::to_vec(event).ok()))
+        });
+        for event in &events {
+            self.was_attached |= event.at >= self.launched && event.fact == Fact::Attached { attached: true };
+            self.is_eventful |= is_worth_keeping(&event.fact);
+        }
+        writer.write(events);
+    }
+
+    /// These are in the journal of the run that this one resumes.
+    pub fn take_as_written(&mut self, events: &[Event]) {
+        self.past.extend(events.iter().map(|event| self.hasher.hash_one(serde_json::to_vec(event).ok())));
+    }
+
+    pub fn past_is_known(&mut self) {
+        self.searches = self.searches.saturating_sub(1);
+        let unsure = std::mem::take(&mut self.unsure);
+        self.write(unsure);
+    }
+
+    /// Says whether every event was written.
+    pub fn close(&mut self) -> bool {
+        self.searches = 0;
+        self.past_is_known();
+        let is_complete = self.writer.take().is_none_or(|mut writer| writer.close());
+        // A run that began detached has printed its id, so it stays to answer for itself.
+        let is_empty = self.was_attached && !self.is_eventful;
+        // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
+        if let Some(run) = self.run.take_if(|_| self.is_temporary || is_empty) {
+            let _ = std::fs::remove_dir_all(run.folder());
+        }
+        is_complete
+    }
+
+    /// Without a journal the team still works, so a failure is only a problem among `facts`.
+    pub(super) fn start(
+        setup: &Setup,
+        journal: Result<JournalFile>,
+        launched: Time,
+        updates: &Updates,
+        facts: &mut Vec<Fact>,
+    ) -> Self {
+        let file = match journal {
+            Ok(journal) => journal,
+            Err(error) => {
+                let text = Some(format!("{error:#}. The team goes on, but this run is not being kept."));
+                facts.push(Fact::Problem { about: JOURNAL.into(), text });
+                return Self { launched, ..Self::default() };
+            }
+        };
+        let (updates, run, marked) = (updates.clone(), file.run.clone(), file.run.clone());
+        let writer = JournalWriter::start(file, move |health| {
+            marked.mark_complete(matches!(health, Health::Whole));
+            let problem = |text| Fact::Problem { about: JOURNAL.into(), text };
+            let facts = match health {
+                Health::Behind(error) => {
+                    vec![problem(Some(format!("can't be written: {error}. The team goes on, and crew keeps trying.")))]
+                }
+                Health::Whole => vec![problem(None)],
+                Health::Gapped => vec![problem(None), Fact::EventsLost],
+            };
+            updates.send(Update::Events(facts.into_iter().map(|fact| fact.at(Utc::now())).collect()));
+        });
+        let is_temporary = !setup.config.runs.keep;
+        Self { run: Some(run), writer: Some(writer), is_temporary, launched, ..Self::default() }
+    }
+
+    pub fn flush(&self, done: oneshot::Sender<()>) {
+        let caught_up = self.writer.as_ref().map(JournalWriter::caught_up);
+        thread::spawn(move || {
+            let _ = caught_up.map(|caught_up| caught_up.recv());
+            done.send(())
+        });
+    }
+
+    pub fn read_history(&self, agent: AgentId, history: oneshot::Sender<Result<Activity>>) {
+        let Some(run) = self.run.clone() else {
+            let _ = history.send(Err(anyhow!("this run has no journal, so only its latest entries are here")));
+            return;
+        };
+        let caught_up = self.writer.as_ref().map(JournalWriter::caught_up);
+        thread::spawn(move || {
+            if let Some(caught_up) = caught_up {
+                let _ = caught_up.recv();
+            }
+            let mut whole = Activity::default();
+            let read = run.read(|event| {
+                if event.fact.actor() == Some(&agent) {
+                    whole.record(event.at, &event.fact);
+                }
+            });
+            let _ = history.send(read.map(|()| whole));
+        });
+    }
+
+    /// If an earlier run worked in this session, its record becomes part of this one's.
+    pub(super) fn enter_session(&mut self, session: &str, store: Store, updates: &Updates) {
+        if !self.sessions.insert(session.into()) {
+            return;
+        }
+        let (own, launched, session, updates) = (self.run.clone(), self.launched, session.to_owned(), updates.clone());
+        self.searches += 1;
+        thread::spawn(move || {
+            if let Some(own) = &own {
+                own.mark_session(&session);
+            }
+            if let Some(earlier) = store.with_session(&session, own.as_ref())
+                && let Err(error) = resume(&earlier, own.as_ref(), launched, &updates)
+            {
+                let problem = Fact::Problem { about: "Resuming".into(), text: Some(format!("{error:#}")) };
+                updates.send(Update::Events(vec![problem.at(Utc::now())]));
+            }
+            updates.send(Update::PastKnown);
+        });
+    }
+}
+
+/// False for all that a run records when Claude Code only starts and ends.
+fn is_worth_keeping(fact: &Fact) -> bool {
+    !matches!(
+        fact,
+        Fact::Launched { .. }
+            | Fact::Ended
+            | Fact::Session { .. }
+            | Fact::Attached { attached: true }
+            | Fact::Problem { .. }
+            | Fact::Profile { .. }
+            | Fact::Turn { .. }
+            | Fact::Dialog { .. }
+            | Fact::Metered { .. }
+            | Fact::Ledger { .. }
+            | Fact::Statement { .. }
+            | Fact::Limit { .. }
+            | Fact::Document { .. }
+            | Fact::Picture { .. }
+            | Fact::Baseline { .. }
+            | Fact::LostSight { .. }
+            | Fact::Omitted { .. }
+            | Fact::Changed { .. }
+    )
+}
+
+fn resume(earlier: &Run, own: Option<&Run>, launched: Time, updates: &Updates) -> Result<()> {
+    let (mut batch, mut trees) = (Vec::new(), Team::default());
+    earlier.read(|event| {
+        if matches!(
+            event.fact,
+            Fact::Baseline { .. }
+                | Fact::Changed { .. }
+                | Fact::Omitted { .. }
+                | Fact::LostSight { .. }
+                | Fact::EventsLost
+        ) {
+            trees.apply(&event);
+        }
+        // Whatever another crew did while this one ran is no part of this one's past.
+        batch.extend((event.at < launched).then_some(event));
+        if batch.len() == BATCH {
+            updates.send(Update::Earlier(std::mem::take(&mut batch)));
+        }
+    })?;
+    updates.send(Update::Earlier(batch));
+    // Code that changed while crew was away makes a pass stale too. This launch's own snapshots have the rest.
+    let mut meanwhile = changes_since(&trees);
+    meanwhile.retain(
+        |event| !matches!(&event.fact, Fact::Changed { change, .. } if change.after.is_some() && event.at >= launched),
+    );
+    meanwhile.extend(trees.has_lost_events().then(|| Fact::EventsLost.at(launched)));
+    updates.send(Update::Events(meanwhile));
+    Ok(own.map_or(Ok(()), |own| own.take_over_from(earlier))?)
+}

@@ -1,0 +1,155 @@
+//! Starts the threads that follow files, and tells them of what the team turns out to involve.
+
+use std::collections::HashSet;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use chrono::Utc;
+use tokio::sync::oneshot;
+
+use super::{Session, SessionKind, Update, Updates};
+use crate::base::fault::contain;
+use crate::base::files::Remote;
+use crate::claude::Aliases;
+use crate::claude::follower::{Follower, Gathered, Instruction, LeadProcess};
+use crate::formats::shell::CommandLine;
+use crate::model::{Event, Fact, Team};
+use crate::run::journal::Run;
+use crate::run::setup::Setup;
+use crate::worktree::objects::{Objects, Shelf};
+use crate::worktree::tracker::{Chore, Tracker};
+
+pub(super) struct Sources {
+    pub claude: Remote<Instruction>,
+    /// `None` for a run that has ended, where the project as it is now says nothing about it.
+    pub tracker: Option<Remote<Chore>>,
+    pub shelf: Shelf,
+    folders: HashSet<PathBuf>,
+}
+
+/// How the project is to be followed.
+pub(super) struct Following<'a> {
+    pub run: Option<&'a Run>,
+    /// A folder that lasts as long as the session.
+    pub scratch: &'a Path,
+    pub sees_calls: bool,
+}
+
+impl Sources {
+    pub fn start(
+        setup: &Setup,
+        updates: &Updates,
+        lead: LeadProcess,
+        aliases: Aliases,
+        following: Option<Following>,
+    ) -> Self {
+        let (follower, claude) = Follower::new(setup.home.clone(), lead, aliases, setup.prices.clone());
+        follow("Claude Code's files", updates, move |updates| {
+            follower.run(|found| updates.send(Update::Found(found)));
+            updates.send(Update::FollowerFinished);
+        });
+        let mut shelf = Shelf::default();
+        let tracker = following.map(|Following { run, scratch, sees_calls }| {
+            let pictures = run.map_or(scratch.join("pictures"), Run::pictures);
+            let (store, standby) =
+                (Objects(run.map_or(scratch.join("objects"), Run::objects)), Objects(scratch.join("standby")));
+            if let Some(run) = run {
+                let _ = symlink(&standby.0, run.standby());
+            }
+            shelf = Shelf { store: Some(store.clone()), standby: Some(standby.clone()) };
+            let documents = setup.documents();
+            follow("Workflow files", updates, move |updates| {
+                documents.follow(&pictures, |events| updates.send(Update::Events(events)));
+            });
+            let (tracker, remote) = Tracker::new(store, standby, sees_calls);
+            let (updates, project) = (updates.clone(), setup.project.clone());
+            thread::spawn(move || {
+                if let Err(fault) = contain(|| tracker.run(|events| updates.send(Update::Events(events)))) {
+                    updates.send(Update::Events(vec![
+                        Fact::LostSight { root: project, fault: Some(fault) }.at(Utc::now()),
+                    ]));
+                }
+            });
+            remote.send(Chore::Follow(setup.project.clone()));
+            remote
+        });
+        Self { claude, tracker, shelf, folders: HashSet::from([setup.project.clone()]) }
+    }
+
+    /// The last changes to the working tree are taken in first.
+    pub fn finish(&self, updates: &Updates) {
+        let (claude, (taken, was_taken)) = (self.claude.clone(), oneshot::channel());
+        if let Some(tracker) = &self.tracker {
+            tracker.send(Chore::Finish(taken));
+        }
+        updates.elsewhere(move || {
+            let _ = was_taken.blocking_recv();
+            claude.send(Instruction::Finish);
+            None
+        });
+    }
+
+    /// An agent that works somewhere else may be in a worktree of its own.
+    fn follow_up(&mut self, team: &Team, fact: &Fact) {
+        // A checker may run its checks in a worktree or a clone that it has just made.
+        if let (Fact::Returned { agent, id, .. }, Some(tracker)) = (fact, &self.tracker)
+            && let Some(agent) = team.agent(agent).filter(|agent| agent.is_checker())
+            && let Some(line) = agent
+                .activity
+                .call(id)
+                .and_then(|call| call.what.as_ref()?.command())
+                .filter(|line| line.contains("cd "))
+        {
+            let own = agent.folder().cloned().unwrap_or_default();
+            for folder in
+                CommandLine::parse(line).directories().map(|directory| own.join(directory)).collect::<HashSet<_>>()
+            {
+                tracker.send(Chore::FollowIfKin(folder));
+            }
+        }
+        if let (Fact::Profile { profile, .. }, Some(tracker)) = (fact, &self.tracker)
+            && let Some(folder) = &profile.folder
+            && self.folders.insert(folder.clone())
+        {
+            tracker.send(Chore::Follow(folder.clone()));
+        }
+    }
+}
+
+fn follow(what: &'static str, updates: &Updates, work: impl FnOnce(&Updates) + Send + 'static) {
+    let updates = updates.clone();
+    thread::spawn(move || {
+        if let Err(fault) = contain(|| work(&updates)) {
+            let text = Some(format!("no longer followed, because of {fault}"));
+            updates.send(Update::Events(vec![Fact::Problem { about: what.into(), text }.at(Utc::now())]));
+        }
+    });
+}
+
+impl Session {
+    pub(super) fn found(&mut self, found: Gathered) {
+        self.catching_up = found.catching_up;
+        if found.team.is_some() {
+            self.supervisor.reach.mailboxes = found.team;
+        }
+        self.take(found.events);
+        if found.lead_left && matches!(self.kind, SessionKind::Watched(_)) {
+            self.note(Fact::Ended);
+        }
+    }
+
+    pub(super) fn follow_up(&mut self, event: &Event) {
+        match (&event.fact, &mut self.kind) {
+            (Fact::Session { id }, SessionKind::Hosted(_)) => {
+                self.record.enter_session(id, self.setup.store(), &self.updates)
+            }
+            (Fact::Responded { .. }, SessionKind::Hosted(hosted)) if Some(event.at) > self.team.launched() => {
+                hosted.model_answered();
+            }
+            (fact, SessionKind::Hosted(hosted)) => hosted.sources.follow_up(&self.team, fact),
+            (fact, SessionKind::Watched(sources)) => sources.follow_up(&self.team, fact),
+            (_, SessionKind::Replayed(_)) => {}
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Answering an escalation, and never by accident.
+//!
+//! The prompt is deaf to answers for a moment after it appears, and after each key that means nothing to it, so
+//! a sentence typed in the wrong place keeps it deaf to the end. A sentence can also begin with a key that
+//! answers, so an answer takes effect only once the next moment has passed without another character.
+
+use std::collections::BTreeSet;
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::keymap::option_numbered;
+use super::prompt::{COMMIT_AFTER, DEAF_FOR, Pending};
+use super::{Action, App, Effect, Focus, Overlay, Prompt, PromptStage, Purpose, RunMode};
+use crate::model::{Answer, Ask, Background, Choice, Request};
+use crate::policy::supervisor::Order;
+
+impl App {
+    fn prompt(&mut self) -> Option<&mut Prompt> {
+        if let Some(Overlay::Prompt(prompt)) = &mut self.overlay { Some(prompt) } else { None }
+    }
+
+    /// Opens the oldest escalation, and says whether there was one.
+    pub(super) fn open_prompt(&mut self) -> bool {
+        self.show_escalation(0, self.focus)
+    }
+
+    fn show_escalation(&mut self, position: usize, came_from: Focus) -> bool {
+        let queue = self.team.queue();
+        let Some(escalation) = queue.get(position).or(queue.first()).cloned() else { return false };
+        let background = self.background_of(&escalation);
+        self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(escalation, background, came_from))));
+        true
+    }
+
+    fn background_of(&self, escalation: &Request) -> Background {
+        match &self.elsewhere {
+            Some(elsewhere) => elsewhere.background.clone(),
+            None => self.team.background_of(escalation),
+        }
+    }
+
+    /// Where it stands among how many, unless it has left the queue.
+    pub fn place_in_queue(&self, prompt: &Prompt) -> Option<(usize, usize)> {
+        let queue = self.team.queue();
+        let nth = queue.iter().position(|open| open.id == prompt.escalation.id)?;
+        Some(self.elsewhere.as_ref().map_or((nth, queue.len()), |elsewhere| elsewhere.place))
+    }
+
+    pub(super) fn deafen(&mut self) {
+        let now = self.now;
+        if let Some(prompt) = self.prompt() {
+            prompt.deafen(now);
+        }
+    }
+
+    /// Moves on when the request has left the queue. It waits while the user types, or their words would go astray.
+    pub(super) fn refresh_prompt(&mut self) {
+        let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
+        let background = self.background_of(&prompt.escalation);
+        let Some(prompt) = self.prompt() else { return };
+        prompt.background = background;
+        let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
+        let (is_due, came_from) =
+            (prompt.pending.as_ref().is_some_and(|pending| self.now >= pending.due), prompt.came_from);
+        if self.typing.is_none() && self.team.queue().iter().all(|open| open.id != prompt.escalation.id) {
+            self.armed = None;
+            if !self.show_escalation(0, came_from) {
+                (self.overlay, self.focus) = (None, came_from);
+            }
+        } else if is_due {
+            self.commit();
+        }
+    }
+
+    pub(super) fn commit(&mut self) {
+        let Some(Pending { key, answer, .. }) = self.prompt().and_then(|prompt| prompt.pending.take()) else { return };
+        let hands_over = answer == Answer::HandOver;
+        self.answer(answer, key);
+        if hands_over {
+            self.go_to_pane();
+        }
+    }
+
+    pub(super) fn answer(&mut self, answer: Answer, key: KeyEvent) {
+        self.deafen();
+        self.closing_key = Some((self.now + DEAF_FOR, key));
+        if let Some(shown) = self.prompt().map(|prompt| prompt.escalation.clone()) {
+            let (id, digest) = (shown.id.clone(), shown.ask.digest());
+            self.effects.push(Effect::Order(Order::Answer { id, digest, answer }));
+        }
+    }
+
+    pub(super) fn prompt_key(&mut self, key: KeyEvent, action: Option<Action>, armed: Option<Order>) {
+        let now = self.now;
+        let Some(prompt) = self.prompt() else { return };
+        let typed = if let KeyCode::Char(character) = key.code { Some(character) } else { None };
+        if let Some(pending) = &mut prompt.pending {
+            // A key that bounces, or "yyyy-mm": only what follows can tell.
+            if typed.is_some() && key == pending.key {
+                return pending.due = now + COMMIT_AFTER;
+            }
+            let takes_back = action == Some(Action::Back) || matches!(key.code, KeyCode::Backspace | KeyCode::Delete);
+            return if takes_back || typed.is_some() { self.deafen() } else { self.commit() };
+        }
+        let (is_deaf, options) = (prompt.is_deaf(now), prompt.options().len());
+        let digit = typed.and_then(option_numbered).filter(|digit| *digit < options);
+        let ticks = typed == Some(' ') && prompt.question().is_some_and(|question| question.multiple);
+        match action {
+            Some(Action::Back) if prompt.stage != PromptStage::Deciding => prompt.stage = PromptStage::Deciding,
+            Some(Action::Back) => (self.overlay, self.focus) = (None, Focus::Roster),
+            Some(Action::NextPanel) => {
+                let (id, came_from) = (prompt.escalation.id.clone(), prompt.came_from);
+                let position = self.team.queue().iter().position(|open| open.id == id);
+                self.show_escalation(position.map_or(0, |position| position + 1), came_from);
+            }
+            Some(Action::Down) if options > 0 => prompt.point_at((prompt.option + 1).min(options - 1)),
+            Some(Action::Up) if options > 0 => prompt.point_at(prompt.option.saturating_sub(1)),
+            Some(action @ (Action::Message | Action::Stop)) => self.direct(action, armed),
+            Some(action) if !is_deaf && prompt.takes(action) => return self.decide(action, key),
+            None if !is_deaf && (digit.is_some() || ticks) => {
+                let option = digit.unwrap_or(prompt.option);
+                return self.choose(option, key);
+            }
+            Some(action) if self.scroll_by(action) => {}
+            _ => {
+                if let Some(prompt) = self.prompt().filter(|prompt| {
+                    prompt.stage != PromptStage::Deciding && !prompt.takes(action.unwrap_or(Action::Help))
+                }) {
+                    prompt.stage = PromptStage::Deciding;
+                }
+                return self.deafen();
+            }
+        }
+        // A letter that happens to move or scroll must not let the rest of its sentence through.
+        if is_deaf && typed.is_some() {
+            self.deafen();
+        }
+    }
+
+    fn decide(&mut self, action: Action, key: KeyEvent) {
+        let (now, mode) = (self.now, self.mode);
+        let Some(prompt) = self.prompt() else { return };
+        match (action, prompt.stage) {
+            _ if matches!(prompt.escalation.ask, Ask::InPane { .. }) => {
+                self.go_to_pane();
+                if mode != RunMode::Host {
+                    self.notify("Answer it where Claude Code is running");
+                }
+            }
+            (_, PromptStage::Accepting) => {
+                prompt.propose(Answer::Choose { choice: Choice::Accept, text: String::new() }, key, now);
+            }
+            (Action::Allow | Action::Remember, _) if !prompt.is_seen() => {
+                self.notify("Not allowed yet: some of it has not been on the screen");
+                self.deafen();
+            }
+            (Action::Open, _) if !prompt.ticked.is_empty() && prompt.option + 1 < prompt.options().len() => {
+                self.pick_reply(String::new(), key)
+            }
+            (Action::Open, _) | (Action::Allow, PromptStage::Remembering) => {
+                let option = prompt.option;
+                self.choose(option, key);
+            }
+            // No agent would read a reason, and the box already says what is remembered.
+            (Action::Deny | Action::Remember, _) if matches!(prompt.escalation.ask, Ask::Check { .. }) => {
+                let answer =
+                    if action == Action::Deny { Answer::Deny { reason: String::new() } } else { Answer::Remember(0) };
+                prompt.propose(answer, key, now);
+            }
+            (Action::Deny, _) => self.start_typing(Purpose::Denial, ""),
+            (Action::Remember, _) => {
+                prompt.stage = PromptStage::Remembering;
+                prompt.point_at(0);
+                self.deafen();
+            }
+            // Handing over waits too, or the rest of "hold on" and its Enter would go to Claude Code's dialog.
+            (Action::HandOver, _) => prompt.propose(Answer::HandOver, key, now),
+            _ => prompt.propose(Answer::Allow, key, now),
+        }
+    }
+
+    fn choose(&mut self, option: usize, key: KeyEvent) {
+        let raised = self.budget.map(|budget| format!("{:.2}", (budget.spent.dollars() * 200.0).ceil() / 100.0));
+        let now = self.now;
+        let Some(prompt) = self.prompt() else { return };
+        prompt.point_at(option);
+        match (&prompt.escalation.ask, prompt.question()) {
+            (_, Some(question)) => match question.options.get(option) {
+                None => self.start_typing(Purpose::OwnAnswer, ""),
+                Some(_) if question.multiple => prompt.ticked = &prompt.ticked ^ &BTreeSet::from([option]),
+                Some((label, _)) => {
+                    let label = label.clone();
+                    self.pick_reply(label, key);
+                }
+            },
+            (ask @ (Ask::Rule { .. } | Ask::Stuck(_)), _) => match ask.options()[option] {
+                choice @ (Choice::Guide | Choice::Tell | Choice::CutShort) => {
+                    self.start_typing(Purpose::Choice(choice), "")
+                }
+                Choice::Raise => self.start_typing(Purpose::Choice(Choice::Raise), &raised.unwrap_or_default()),
+                Choice::Accept => {
+                    prompt.stage = PromptStage::Accepting;
+                    self.deafen();
+                }
+                choice => prompt.propose(Answer::Choose { choice, text: String::new() }, key, now),
+            },
+            _ => prompt.propose(Answer::Remember(option), key, now),
+        }
+    }
+
+    /// As [`Self::reply`], but for a single key, which may be the start of a sentence.
+    fn pick_reply(&mut self, text: String, key: KeyEvent) {
+        let now = self.now;
+        match self.prompt().filter(|prompt| prompt.is_at_last_question()) {
+            Some(prompt) => prompt.propose(Answer::Reply(prompt.replies_with(text)), key, now),
+            None => self.reply(text, key),
+        }
+    }
+
+    /// Answers the question on the screen, and goes on to the next if there is one.
+    pub(super) fn reply(&mut self, text: String, key: KeyEvent) {
+        let Some(prompt) = self.prompt() else { return };
+        let replies = prompt.replies_with(text);
+        if prompt.is_at_last_question() {
+            return self.answer(Answer::Reply(replies), key);
+        }
+        prompt.replies = replies;
+        (prompt.option, prompt.ticked, prompt.scroll) = Default::default();
+        self.deafen();
+    }
+}

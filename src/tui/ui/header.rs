@@ -1,0 +1,149 @@
+//! The top row, with the state of the whole run, and the row of views below it.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::canvas::Canvas;
+use super::{labels, padded};
+use crate::base::text::{count, plural};
+use crate::formats::report::Outcome;
+use crate::model::AgentState;
+use crate::tui::app::{App, ClickTarget, RunMode, VIEWS};
+
+pub fn draw(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let team = &app.team;
+    let in_state = |state| team.active_agents().filter(|agent| agent.state == state).count();
+    let counted =
+        |number: usize, words: &str, style| (number > 0).then(|| Span::styled(format!("{number} {words}"), style));
+    let (totals, problems) = (team.totals(), app.problems().len());
+    let cost = match app.budget {
+        Some(budget) if budget.is_nearly_spent() => {
+            Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.attention.bold())
+        }
+        Some(budget) => Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.title),
+        None => Span::styled(totals.spend.cost_label(), theme.title),
+    };
+    let tightest = team.usage.limits().max_by_key(|limit| limit.now.permille_used);
+    let is_tight = tightest.as_ref().is_some_and(|limit| limit.now.permille_used >= 800);
+    let reached = team.limit_resets(app.clock()).map(|resets| {
+        let day = if resets - app.clock() > chrono::TimeDelta::hours(20) { "%a " } else { "" };
+        let time = resets.with_timezone(&app.time_zone).format(&format!("{day}%H:%M")).to_string();
+        Span::styled(format!("limit resets {time}"), theme.attention.bold())
+    });
+    let is_current = |limit: &crate::model::Limit| limit.now.resets.is_none_or(|resets| app.clock() < resets);
+    let limit = tightest.filter(|limit| reached.is_none() && is_current(limit)).map(|limit| {
+        let style = if is_tight { theme.attention } else { theme.muted };
+        Span::styled(format!("{} {}%", labels::limit_name(&limit.now.name), limit.now.permille_used / 10), style)
+    });
+    // In the order shown, each with its rank. In a narrow window the highest ranks go first.
+    let mut figures: Vec<(u8, Span)> = [
+        (
+            0,
+            counted(
+                team.queue().len(),
+                if team.queue().len() == 1 { "needs you" } else { "need you" },
+                theme.attention.bold(),
+            ),
+        ),
+        (1, team.all_are_paused().then(|| Span::styled("all paused", theme.attention))),
+        (4, counted(in_state(AgentState::Working), "working", theme.good)),
+        (3, counted(in_state(AgentState::Failed), "failed", theme.bad)),
+        (2, (problems > 0).then(|| Span::styled(format!("! {}", plural(problems, "problem")), theme.attention))),
+        (3, app.catching_up.then(|| Span::styled("reading history…", theme.muted))),
+        (
+            5,
+            (team.teams_are_on() && !matches!(app.mode, RunMode::Replay(_)))
+                .then(|| Span::styled("teams on", theme.muted)),
+        ),
+        (6, Some(Span::styled(format!("{} tokens", count(totals.spend.tokens.total())), theme.muted))),
+        (1, Some(cost)),
+        (if is_tight { 2 } else { 7 }, limit),
+        (0, reached),
+    ]
+    .into_iter()
+    .filter_map(|(rank, span)| Some((rank, span?)))
+    .collect();
+
+    let project = team.project_name();
+    let mut title = Line::from(vec![Span::styled("crew  ", theme.accent), Span::styled(project, theme.title)]);
+    title.extend(situation(app).into_iter().flat_map(|span| [Span::styled(" · ", theme.muted), span]));
+    // A long title is cut for the figures that matter, and for no others.
+    let room = |rank: u8| {
+        let most = usize::from(area.width) * if rank > 5 { 5 } else { 3 } / 5;
+        usize::from(area.width).saturating_sub(title.width().min(most) + 3)
+    };
+    while let Some(least) = (0..figures.len()).max_by_key(|index| figures[*index].0)
+        && figures.iter().map(|(_, span)| span.width() + 2).sum::<usize>() > room(figures[least].0)
+    {
+        figures.remove(least);
+    }
+    let figures: Line = figures.into_iter().flat_map(|(_, span)| [Span::raw("  "), span]).collect();
+    let sprint = team.evidence().current().and_then(|request| request.sprint.as_ref());
+    let phases: Line = sprint
+        .into_iter()
+        .flat_map(|sprint| [vec![Span::raw("   ")], labels::phases(theme, sprint)].concat())
+        .collect();
+    if title.width() + phases.width() + figures.width() + 3 <= usize::from(area.width) {
+        title.extend(phases);
+    }
+    canvas.clear(area);
+    canvas.split(padded(area), title, figures);
+}
+
+/// What kind of run this is, and how far its workflow has come.
+fn situation(app: &App) -> Vec<Span<'static>> {
+    let (theme, evidence) = (&app.theme, app.team.evidence());
+    let mode = match app.mode {
+        RunMode::Host => None,
+        RunMode::Watch => Some(if app.team.is_live() { "watching" } else { "ended" }.to_owned()),
+        RunMode::Replay(playback) => {
+            let kind = if playback.is_demo { "demo, scripted model" } else { "replay" };
+            let pace = match playback.paused {
+                _ if playback.has_ended() => "■".into(),
+                _ if playback.waits_for_answer => "‖ waits for you".into(),
+                true => "‖".into(),
+                false => format!("▶ {}x", playback.speed),
+            };
+            Some(format!("{kind} {pace} {:.0}%", playback.progress * 100.0))
+        }
+    };
+    let progress = evidence.current().and_then(|request| {
+        if let Some(sprint) = &request.sprint {
+            return Some(Span::styled(
+                sprint.progress(),
+                if sprint.is_escalated() { theme.bad } else { Default::default() },
+            ));
+        }
+        let failing = request.latest_of_each();
+        let round = failing.filter(|verdict| verdict.outcome() == Outcome::Fail).map(|verdict| verdict.round).max()?;
+        let allowed = evidence.config.max_fix_rounds as usize;
+        Some(Span::raw(if round > allowed {
+            "fix rounds used up".into()
+        } else {
+            format!("fix round {round} of {allowed}")
+        }))
+    });
+    mode.map(|mode| Span::styled(mode, theme.muted)).into_iter().chain(progress).collect()
+}
+
+pub fn draw_tabs(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    canvas.clear(area);
+    let mut rest = area;
+    for (view, action, name) in VIEWS {
+        let key = app.keymap.key_for(action).unwrap_or_default();
+        let tab = Line::from(vec![
+            Span::styled(format!(" {key} "), theme.accent),
+            Span::styled(format!("{name} "), theme.muted),
+        ]);
+        let place = Rect { width: (tab.width() as u16).min(rest.width), ..rest };
+        canvas.line(place, tab);
+        canvas.target(place, ClickTarget::View(view));
+        if view == app.view {
+            canvas.buffer.set_style(place, ratatui::style::Style::reset().patch(theme.base));
+            canvas.highlight(place);
+        }
+        rest = Rect { x: place.right(), width: rest.width - place.width, ..rest };
+    }
+}

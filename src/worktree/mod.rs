@@ -1,0 +1,18 @@
+//! Follows the user's project: its workflow files, and the content of its working tree. Only `restore` writes to it.
+
+mod commits;
+pub mod documents;
+pub mod foresight;
+pub mod git;
+pub mod objects;
+pub mod picture;
+mod reflog;
+pub mod restore;
+pub mod review;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+pub mod tracker;
+pub mod tree;
+
+pub mod writers;

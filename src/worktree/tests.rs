@@ -1,0 +1,341 @@
+//! Snapshots, diffs, undo and warnings, on a real git working tree.
+
+mod interleavings;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use chrono::Utc;
+
+use super::foresight::add_warnings;
+use super::objects::{Objects, Shelf, Standby, read_path};
+use super::restore::{carry_out, recover};
+use super::snapshots::{Interval, Snapshots};
+use super::writers::{WriteScope, WritingCall};
+use crate::base::files::files_below;
+use crate::model::{Detail, Event, Fact, Form, Team, Turn, Version, Warning};
+use crate::run::journal::{Run, Store};
+use crate::worktree::review::{DiffRow, FileDiff, Lister, Scope, Undo, UndoPlan, patch, plan};
+
+struct Project {
+    root: PathBuf,
+    run: Run,
+    team: Team,
+    snapshots: Snapshots,
+    standby: Standby,
+    _folder: tempfile::TempDir,
+}
+
+fn shell(folder: &Path, line: &str) {
+    let identity = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"]
+        .map(|name| (format!("GIT_{name}"), "test"));
+    let mut shell = Command::new("sh");
+    let output = shell
+        .args(["-ec", line])
+        .envs(identity)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+impl Project {
+    /// What the first line makes is committed, and what the second does is the user's uncommitted work.
+    fn new(committed: &str, uncommitted: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (base, mut team) = (folder.path().canonicalize().unwrap(), Team::default());
+        shell(
+            &base,
+            &format!("git init -qb main shop; cd shop; {committed}\ngit add -A; git commit -qm start\n{uncommitted}"),
+        );
+        let (root, run) = (base.join("shop"), Store::new(&base).create(&base, Utc::now(), true).unwrap().run);
+        let mut standby = Standby::new(Objects(run.standby()));
+        team.apply(&Fact::Launched { project: root.clone(), teams: true }.at(Utc::now()));
+        let (snapshots, baseline) = Snapshots::begin(&root, None, &mut standby, &mut |_| {}).unwrap();
+        team.apply(&baseline);
+        Self { root, run, team, snapshots, standby, _folder: folder }
+    }
+
+    fn learn(&mut self, events: Vec<Event>) {
+        events.iter().for_each(|event| self.team.apply(event));
+        self.team.derive();
+    }
+
+    /// Takes in what these agents' commands did, or the user if there are none.
+    fn snapshot(&mut self, agents: &[&str], restored: &HashMap<PathBuf, Option<Version>>) {
+        let writer = |agent: &&str| WritingCall {
+            agent: agent.into(),
+            task: None,
+            reach: WriteScope::Anything,
+            files: Vec::new(),
+        };
+        let interval =
+            Interval { writers: Some(&agents.iter().map(writer).collect::<Vec<_>>()), ends_at_call: true, restored };
+        let written: Vec<PathBuf> = self.tree().into_keys().chain([PathBuf::new()]).collect();
+        let events =
+            self.snapshots.take(&written, &interval, (&Objects(self.run.objects()), &mut self.standby), &mut |_| {});
+        self.learn(events.unwrap());
+    }
+
+    fn begin_turn(&mut self, agent: &str) {
+        for turn in [Turn::Ended, Turn::Began] {
+            self.learn(vec![Fact::Turn { agent: agent.into(), turn }.at(Utc::now())]);
+        }
+        // Files are dated no earlier than the last snapshot.
+        self.snapshot(&[], &HashMap::new());
+    }
+
+    /// `agents` are names with a space between, or nothing for the user.
+    fn does(&mut self, agents: &str, line: &str) -> &mut Self {
+        let agents: Vec<&str> = agents.split_whitespace().collect();
+        for agent in &agents {
+            if self.team.agent(&agent.into()).is_none() {
+                self.begin_turn(agent);
+            }
+        }
+        shell(&self.root, line);
+        self.snapshot(&agents, &HashMap::new());
+        self
+    }
+
+    fn tree(&self) -> BTreeMap<PathBuf, Version> {
+        let tops = crate::base::files::entries(&self.root).into_iter().filter(|top| !top.ends_with(".git"));
+        let files =
+            tops.flat_map(|top| if crate::base::files::is_real_folder(&top) { files_below(&top) } else { vec![top] });
+        files.map(|file| (file.strip_prefix(&self.root).unwrap().into(), read_path(&file).unwrap().0)).collect()
+    }
+
+    fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap().replace('\n', " ")
+    }
+
+    fn plan(&self, undo: &Undo) -> UndoPlan {
+        plan(&self.team, &Shelf::of(&self.run), undo).unwrap()
+    }
+
+    fn undo(&mut self, undo: &Undo) -> Result<UndoPlan, String> {
+        let plan = self.plan(undo);
+        let undone = carry_out(&plan, &self.run);
+        self.learn(undone.events);
+        self.snapshot(
+            &[],
+            &plan.files.iter().map(|file| (self.root.join(&file.path), file.change.after.clone())).collect(),
+        );
+        match undone.fault {
+            Some(fault) => Err(format!("{fault}: {}", plan.conflicts.join("; "))),
+            None => Ok(plan),
+        }
+    }
+
+    fn diff(&self, path: &str, scope: &Scope) -> FileDiff {
+        FileDiff::of(&self.team, &Shelf::of(&self.run), &self.root.join(path), scope).unwrap()
+    }
+
+    /// Each changed line with its author.
+    fn blame(&self, path: &str) -> Vec<String> {
+        let diff = self.diff(path, &Scope::Everyone);
+        let lines = diff.rows.iter().filter_map(DiffRow::line);
+        lines
+            .filter_map(|line| {
+                Some(format!("{}{} {}", line.sign.symbol(), line.text, self.team.cause_in_words(line.author.as_ref()?)))
+            })
+            .collect()
+    }
+
+    fn listed(&self) -> Vec<String> {
+        let listing = Lister::default().list(&self.team, &Shelf::of(&self.run), &Scope::Everyone);
+        let files = listing.files.iter().flat_map(|file| file.authors.iter().map(move |author| (file, author)));
+        files
+            .map(|(file, (cause, added, removed))| {
+                format!("{} {} +{added} -{removed}", self.team.show_path(&file.path), self.team.cause_in_words(cause))
+            })
+            .collect()
+    }
+}
+
+fn work_of(agent: &str) -> Undo {
+    Undo::Work { agent: agent.into(), paths: Vec::new() }
+}
+
+#[test]
+fn the_users_uncommitted_lines_are_theirs_and_come_back() {
+    let mut project = Project::new("seq 3 > a; seq 3 > b", "echo mine >> a; echo mine >> b");
+    let before = project.tree();
+    project.does("dev", "sed -i s/3/three/ a; git checkout -- b");
+    assert_eq!([project.blame("a"), project.blame("b")].concat(), ["-3 dev", "+three dev", "-mine dev"]);
+    project.undo(&work_of("dev")).unwrap();
+    assert_eq!((project.tree(), project.listed()), (before, vec![]));
+}
+
+#[test]
+fn work_of_the_users_that_is_made_and_destroyed_during_the_run_is_listed() {
+    let mut project = Project::new("seq 3 > a", "");
+    project.does("", "echo mine >> a").does("dev", "git checkout -- a");
+    assert_eq!(project.listed(), ["a dev +0 -1"]);
+    project.undo(&work_of("dev")).unwrap();
+    assert_eq!(project.read("a"), "1 2 3 mine ");
+}
+
+#[test]
+fn the_diff_is_the_net_change_whatever_came_between() {
+    let mut project = Project::new("seq 3 > a; seq 3 > b", "");
+    for edit in ["s/2/x/ a", "s/x/y/ a", "s/y/two/ a", "s/1/x/ b", "s/x/1/ b"] {
+        project.does("dev", &format!("sed -i {edit}"));
+    }
+    project.does("qa", "git stash -q").does("qa", "git stash pop -q");
+    assert_eq!(project.listed(), ["a dev +1 -1"]);
+    assert!(project.undo(&work_of("qa")).unwrap_err().contains("nothing of qa's work is left"));
+}
+
+#[test]
+fn modes_links_binaries_and_folders_come_back_and_a_patch_holds_them_all() {
+    let start = r"printf '\0\1' > image; ln -s a link; echo run > tool; chmod +x tool; printf a > a; mkdir d; echo f > d/f; echo x > x";
+    let mut project = Project::new(start, r#"echo secret > .env; chmod 600 .env; echo new > 'ö "b'"#);
+    let before = project.tree();
+    shell(&project.root, "cp -a . ../copy");
+    project
+        .does("dev", r"git clean -fdq; printf '\0\2' > image; rm link; echo file > link; chmod -x tool; printf b >> a");
+    project.does("dev", "rm -r d x; echo d > d; mkdir -p x/y; : > x/y/empty");
+    let after = project.tree();
+
+    let paths: Vec<String> = project.team.changes.files().map(|(path, _)| project.team.show_path(path)).collect();
+    let patches = paths.iter().flat_map(|path| patch(&project.diff(path, &Scope::Everyone), path).unwrap());
+    fs::write(project.root.join("../patch"), patches.collect::<Vec<u8>>()).unwrap();
+    shell(&project.root, "cd ../copy; git apply ../patch; diff -r --no-dereference -x .git . ../shop; test ! -x tool");
+
+    project.undo(&work_of("dev")).unwrap();
+    assert_eq!((project.tree(), project.root.join("x").is_file()), (before, true));
+    project.undo(&Undo::Redo).unwrap();
+    assert_eq!(project.tree(), after);
+}
+
+#[test]
+fn a_neighbouring_change_is_no_conflict_and_a_rewrite_is() {
+    let mut project = Project::new("seq 4 > a", "");
+    project.does("ann", "sed -i s/2/ann/ a; echo new > b").does("bob", "sed -i s/3/bob/ a").does("", "sed -i 1amine a");
+    project.undo(&work_of("ann")).unwrap();
+    assert_eq!(project.read("a"), "1 mine 2 bob 4 ");
+    project.undo(&Undo::Redo).unwrap();
+    assert_eq!(project.blame("a"), ["-2 ann", "-3 bob", "+mine someone else", "+ann ann", "+bob bob"]);
+
+    let before = project.does("bob", "sed -i s/ann/over/ a").tree();
+    assert!(project.undo(&work_of("ann")).unwrap_err().ends_with("a:3: changed since by bob"));
+    assert_eq!(project.tree(), before);
+    project.undo(&work_of("bob")).unwrap();
+    project.undo(&work_of("ann")).unwrap();
+    assert_eq!(project.read("a"), "1 mine 2 3 4 ");
+}
+
+#[test]
+fn a_hunk_a_file_or_a_turn_can_be_taken_back_alone() {
+    let mut project = Project::new("seq 20 > a; echo 1 > b", "");
+    project.does("dev", "sed -i 's/^2$/x/; s/^19$/y/' a").begin_turn("dev");
+    project.does("dev", "echo 2 >> b; echo c > c");
+    project.undo(&Undo::of_hunk(&project.diff("a", &Scope::Everyone), 1)).unwrap();
+    assert_eq!(project.blame("a"), ["-2 dev", "+x dev"]);
+    project.undo(&Undo::of_file(&project.diff("c", &Scope::Everyone))).unwrap();
+    project.undo(&Undo::LastTurn("dev".into())).unwrap();
+    assert_eq!(project.listed(), ["a dev +1 -1"]);
+}
+
+#[test]
+fn two_commands_at_once_are_not_guessed_at_and_git_is_nobody() {
+    let mut project = Project::new(
+        "seq 3 > a; echo 1 > b",
+        "git checkout -qb other; echo 2 > b; git commit -qam two; git checkout -q main",
+    );
+    project
+        .does("ann bob", "echo both >> a")
+        .does("ann", "git checkout -q other")
+        .does("bob", "echo c > c; git add c; git commit -qm c");
+    assert_eq!(project.listed(), ["a can't tell: ann or bob +1 -0", "c bob +1 -0", "b a checkout or pull +1 -1"]);
+    assert!(project.undo(&work_of("bob")).unwrap_err().contains("a: crew can't tell who"));
+    project.undo(&Undo::Work { agent: "bob".into(), paths: vec![project.root.join("c")] }).unwrap();
+}
+
+#[test]
+fn nested_repositories_count_and_ignored_files_are_named() {
+    let nested = "git init -q lib; (cd lib; seq 2 > a; echo out > .gitignore; git add -A; git commit -qm lib)";
+    let mut project = Project::new(&format!("echo .env > .gitignore; {nested}"), "echo key > .env");
+    project.does("dev", "echo 3 >> lib/a; echo x > lib/out; echo lost > .env");
+    assert_eq!(project.listed(), ["lib/a dev +1 -0"]);
+    assert_eq!(project.undo(&work_of("dev")).unwrap().left_out, [".env: git ignores it", "lib/out: git ignores it"]);
+    assert_eq!((project.read("lib/a"), super::tree::changes_since(&project.team)), ("1 2 ".into(), vec![]));
+    shell(&project.root, "chmod +x lib/a");
+    assert_eq!(super::tree::changes_since(&project.team).len(), 1);
+}
+
+#[test]
+fn a_file_that_only_comes_to_light_is_not_the_agents_to_delete() {
+    let mut project = Project::new("echo notes > .gitignore", "echo mine > notes");
+    project.begin_turn("dev");
+    shell(&project.root, ": > .gitignore");
+    let writers = [WritingCall { agent: "dev".into(), task: None, reach: WriteScope::Anything, files: Vec::new() }];
+    let interval = Interval { writers: Some(&writers), ends_at_call: true, restored: &HashMap::new() };
+    let stores = (&Objects(project.run.objects()), &mut project.standby);
+    let events = project.snapshots.take(&[".gitignore".into()], &interval, stores, &mut |_| {}).unwrap();
+    project.learn(events);
+    assert_eq!(project.listed(), [".gitignore dev +0 -1", "notes someone else +1 -0"]);
+}
+
+#[test]
+fn neither_a_log_nor_the_users_own_files_reach_the_store() {
+    let mut project = Project::new("echo 1 > a", "");
+    project.does("", "echo SECRET > .env");
+    for line in 0..30 {
+        project.does(if line > 5 && line % 2 == 0 { "dev" } else { "" }, &format!("echo {line} >> server.out"));
+    }
+    let log = project.team.changes.file(&project.root.join("server.out")).unwrap();
+    assert_eq!((log.on_disk.len(), project.run.objects().exists()), (4, false));
+    assert_eq!(
+        (project.listed(), super::tree::changes_since(&project.team)),
+        (vec![".env someone else +1 -0".into()], vec![])
+    );
+}
+
+#[test]
+fn a_change_after_the_preview_is_never_overwritten() {
+    let mut project = Project::new("echo 1 > a; echo 1 > b", "");
+    let plan = project.does("dev", "echo 2 > a; echo 2 > b").plan(&work_of("dev"));
+    shell(&project.root, "echo mine > b");
+    assert_eq!(carry_out(&plan, &project.run).fault.unwrap(), "nothing was changed: b has changed since the preview");
+    assert_eq!([project.read("a"), project.read("b")], ["2 ", "mine "]);
+}
+
+#[test]
+fn an_undo_that_was_cut_off_can_be_taken_back() {
+    let mut project = Project::new("echo 1 > a; echo 1 > b", "");
+    let before = project.does("dev", "echo 2 > a; echo 2 > b").tree();
+    carry_out(&project.plan(&work_of("dev")), &project.run);
+    // As if crew had been killed while it wrote the second file, and before the journal heard of either.
+    shell(&project.root, "echo 2 > b; echo 1 > .crew-undo");
+    project.learn(recover(&project.run, &project.team));
+    carry_out(&project.plan(&Undo::Redo), &project.run);
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn a_warning_names_the_work_that_is_lost_with_a_worktree_or_to_find() {
+    let project = Project::new(
+        "mkdir src; echo a > src/a.py; echo trees > .gitignore",
+        "git worktree add -q trees/ann; echo b >> trees/ann/src/a.py; echo c > src/c.py; echo d > src/d.txt",
+    );
+    for (command, lost) in [
+        ("git worktree remove --force trees/ann", &["trees/ann/src/a.py"][..]),
+        ("rm -rf trees/ann", &["trees/ann/src/a.py"]),
+        ("git worktree remove trees/ann", &[]),
+        ("find . -name '*.py' -delete", &["src/c.py"]),
+        ("find src -delete", &["src/c.py", "src/d.txt"]),
+        ("find . -name '*.pyc' -exec rm -f {} +", &[]),
+        ("find . -name '*.py' -mtime +30 -delete", &[]),
+    ] {
+        let mut detail = Detail::new(Form::Command, String::new(), command.into());
+        add_warnings(&mut detail, &project.root);
+        let files: Vec<_> = lost.iter().map(|file| project.root.join(file)).collect();
+        let expected = if files.is_empty() { vec![] } else { vec![Warning::Discards(files)] };
+        assert_eq!(detail.warnings, expected, "{command}");
+    }
+}
