@@ -1,11 +1,10 @@
 //! A bug in one part of crew must not cost the user their running team.
 
-use std::fs::OpenOptions;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
+
+use super::log::{OrLog, append_masked};
 
 static LOG: OnceLock<PathBuf> = OnceLock::new();
 /// In a debug build, all that this source file contains will panic. No input is known that would make it.
@@ -15,10 +14,10 @@ static SABOTAGED: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("CRE
 pub fn log_panics_to(log: PathBuf) {
     let log = LOG.get_or_init(|| log);
     panic::set_hook(Box::new(move |panic| {
-        let _ = log.parent().map(std::fs::create_dir_all);
-        if let Ok(mut file) = OpenOptions::new().append(true).create(true).mode(0o600).open(log) {
-            let _ = writeln!(file, "{} crew {} {panic}", chrono::Utc::now(), env!("CARGO_PKG_VERSION"));
-        }
+        tracing::error!("{panic}");
+        let line = format!("{} crew {} {panic}", chrono::Utc::now(), env!("CARGO_PKG_VERSION"));
+        let folder = log.parent().unwrap_or(log);
+        std::fs::create_dir_all(folder).and_then(|()| append_masked(log, &line)).or_log("note a panic");
     }));
 }
 

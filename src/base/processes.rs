@@ -87,8 +87,8 @@ pub fn command_line(process: i32) -> Option<String> {
 
 #[cfg(not(target_os = "linux"))]
 pub fn command_line(process: i32) -> Option<String> {
-    let listed = Command::new("ps").args(["-ww", "-o", "args=", "-p", &process.to_string()]).output().ok()?;
-    Some(String::from_utf8_lossy(&listed.stdout).into())
+    let wanted = sysinfo::ProcessRefreshKind::nothing().with_cmd(sysinfo::UpdateKind::Always);
+    ask_system(process, wanted, |found| Some(found.cmd().join(OsStr::new(" ")).to_string_lossy().into()))
 }
 
 #[cfg(target_os = "linux")]
@@ -99,8 +99,18 @@ pub fn parent_of(process: i32) -> Option<i32> {
 
 #[cfg(not(target_os = "linux"))]
 pub fn parent_of(process: i32) -> Option<i32> {
-    let listed = std::process::Command::new("ps").args(["-o", "ppid=", "-p", &process.to_string()]).output().ok()?;
-    String::from_utf8_lossy(&listed.stdout).trim().parse().ok()
+    ask_system(process, sysinfo::ProcessRefreshKind::nothing(), |found| found.parent()?.as_u32().try_into().ok())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_system<T>(
+    process: i32,
+    wanted: sysinfo::ProcessRefreshKind,
+    read: impl FnOnce(&sysinfo::Process) -> Option<T>,
+) -> Option<T> {
+    let (mut system, process) = (sysinfo::System::new(), sysinfo::Pid::from_u32(process.try_into().ok()?));
+    system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[process]), false, wanted);
+    read(system.process(process)?)
 }
 
 #[cfg(test)]

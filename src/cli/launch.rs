@@ -18,8 +18,9 @@ use crate::claude::launch::Teams;
 use crate::run::config::Folders;
 use crate::run::control::{ControlResponse, Verb};
 use crate::run::server::{self, Start};
-use crate::run::setup;
+use crate::tui::appearance::load_setup;
 use crate::tui::client::start_server;
+use crate::tui::viewer::Viewer;
 
 const NO_WORKFLOWS: &str = "this is plain Claude Code, which has no /crew: workflows. To run one from a script, use \
                             `crew --detach \"/crew:team ...\"`, and then `crew ctl wait`";
@@ -77,7 +78,7 @@ fn help() -> Result<u8> {
 }
 
 fn start_detached(cli: &Cli, given: &[OsString]) -> Result<u8> {
-    warn_of_faults(&setup::load(cli.theme.as_deref())?);
+    warn_of_faults(&load_setup(cli.theme.as_deref())?);
     let started = block_on(async {
         let mut server = start_server(given)?;
         server.tell(Verb::Start, None).await?;
@@ -93,8 +94,8 @@ fn start_detached(cli: &Cli, given: &[OsString]) -> Result<u8> {
 /// What [`start_server`] runs.
 pub fn serve(given: Vec<OsString>) -> Result<u8> {
     let CrewInvocation { cli, for_claude: arguments } = CrewInvocation::parse(given);
-    server::serve(|| {
-        let setup = setup::load(cli.theme.as_deref())?;
+    server::serve::<Viewer>(|| {
+        let setup = load_setup(cli.theme.as_deref())?;
         let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };
         let resume_options = [cli.for_resuming(), arguments.for_resuming()].concat();
         Ok(Start { setup, claude: find_claude()?, arguments, teams, budget: cli.budget, resume_options })

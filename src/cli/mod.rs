@@ -32,7 +32,8 @@ pub use json::Status;
 use crate::base::text::visible;
 use crate::claude::installation::PROBE;
 use crate::claude::link;
-use crate::run::{pane, setup};
+use crate::run::pane;
+use crate::tui::appearance::load_setup;
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -74,7 +75,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
     let Some(command) = cli.command else {
         return launch::run(cli, &for_claude, &arguments);
     };
-    let setup = || setup::load(cli.theme.as_deref());
+    let setup = || load_setup(cli.theme.as_deref());
     match command {
         CrewCommand::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),
         CrewCommand::Teams => {

@@ -2,16 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
-use crate::base::terminal::Window;
 use crate::claude::installation::OWN_RUN;
 use crate::claude::{Home, Prices};
 use crate::proof::approvals::Approvals;
-use crate::run::config::{Config, Fault, Folders, TomlFile};
+use crate::run::config::{Config, Fault, Folders, SettingsError, TomlFile};
 use crate::run::journal::{Run, Store};
-use crate::tui::app::Keymap;
-use crate::tui::theme::Theme;
 use crate::worktree::documents::{Documents, report_glob};
 
 /// The user's settings, with the defaults in place of any that could not be read.
@@ -21,78 +18,57 @@ pub struct Setup {
     pub home: Home,
     pub project: PathBuf,
     pub config: Config,
-    pub theme: Theme,
-    /// The one that the config names, whatever this terminal and command line ask for.
-    configured_theme: Theme,
-    pub keymap: Keymap,
+    config_file: Option<TomlFile>,
+    /// The theme that the command line names.
+    pub theme: Option<String>,
     pub prices: Prices,
     pub reports: Vec<globset::Glob>,
     /// What could not be read, each with its file and line.
     pub faults: Vec<String>,
 }
 
-/// `theme` is from the command line, where a wrong name is an error.
 pub fn load(theme: Option<&str>) -> Result<Setup> {
     let (folders, home) = (Folders::find()?, Home::find()?);
     let project = std::env::current_dir().context("can't tell which folder this is")?;
     let mut faults = Vec::new();
-    let source = or_default(TomlFile::read(&folders.config_file()), &mut faults);
-    let read = source.as_ref().map_or_else(|| Ok(Default::default()), TomlFile::config);
+    let config_file = or_default(TomlFile::read(&folders.config_file()), &mut faults);
+    let read = config_file.as_ref().map_or_else(|| Ok(Default::default()), TomlFile::config);
     let (config, mut left_out) =
         read.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
-    let explain = |fault: Fault| source.as_ref().map_or(fault.message.clone(), |source| source.explain(&fault));
-
-    let (keymap, bad_keys) = Keymap::with(config.keys.clone());
-    left_out.extend(bad_keys);
-    let globs = config.reports.iter().filter_map(|pattern| {
-        report_glob(pattern.get_ref()).map_err(|cause| left_out.push(Fault::at(pattern, cause))).ok()
-    });
-    let reports = globs.collect();
-    faults.extend(left_out.into_iter().map(|fault| format!("{} (this is ignored)", explain(fault))));
+    let mut reports = Vec::new();
+    for pattern in &config.reports {
+        match report_glob(pattern.get_ref()) {
+            Ok(glob) => reports.push(glob),
+            Err(cause) => left_out.push(Fault::at(pattern, cause.to_string())),
+        }
+    }
     let prices = or_default(prices(&folders.config.join("prices.toml")), &mut faults);
-
-    let themes = folders.config.join("themes");
-    let configured = config.theme.as_ref().map(|name| {
-        // A fault in a theme's own file has its place already.
-        Theme::load(name.get_ref(), &themes)
-            .map_err(|cause| if cause.starts_with("there is no") { explain(Fault::at(name, cause)) } else { cause })
-    });
-    let configured_theme =
-        or_default(configured.transpose(), &mut faults).unwrap_or_else(|| Theme::built_in("default"));
-    let mut setup = Setup {
-        folders,
-        home,
-        project,
-        config,
-        theme: Theme::default(),
-        configured_theme,
-        keymap,
-        prices,
-        reports,
-        faults,
-    };
-    setup.theme = setup.theme_for(theme, Window::here(None).no_color)?;
+    let theme = theme.map(str::to_owned);
+    let mut setup = Setup { folders, home, project, config, config_file, theme, prices, reports, faults };
+    for fault in &left_out {
+        setup.ignore(fault);
+    }
     Ok(setup)
 }
 
-fn or_default<T: Default>(read: Result<T, String>, faults: &mut Vec<String>) -> T {
+fn or_default<T: Default>(read: Result<T, SettingsError>, faults: &mut Vec<String>) -> T {
     read.map_err(|fault| faults.push(format!("{fault} (the defaults stand in)"))).unwrap_or_default()
 }
 
-fn prices(path: &Path) -> Result<Prices, String> {
+fn prices(path: &Path) -> Result<Prices, SettingsError> {
     let Some(source) = TomlFile::read(path)? else { return Ok(Prices::default()) };
     Prices::default().overridden(&source.text).map_err(|error| source.explain(&error.into()))
 }
 
 impl Setup {
-    /// `named` is from a command line, where a wrong name is an error.
-    pub fn theme_for(&self, named: Option<&str>, no_color: bool) -> Result<Theme> {
-        let theme = match named {
-            Some(name) => Theme::load(name, &self.folders.config.join("themes")).map_err(Error::msg)?,
-            None if no_color => Theme::colorless(),
-            None => self.configured_theme.clone(),
-        };
-        Ok(Theme { ascii: self.config.ascii, ..theme })
+    /// A fault of the config file, with its line.
+    pub fn explain(&self, fault: &Fault) -> String {
+        self.config_file.as_ref().map_or(fault.message.clone(), |file| file.explain(fault).to_string())
+    }
+
+    /// Notes that a setting of the config file was left out.
+    pub fn ignore(&mut self, fault: &Fault) {
+        self.faults.push(format!("{} (this is ignored)", self.explain(fault)));
     }
 
     pub fn store(&self) -> Store {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::base::files::entries;
-use crate::run::config::{Fault, TomlFile, nearest};
+use crate::run::config::{Fault, SettingsError, TomlFile, nearest};
 
 pub const BUILT_IN: [(&str, &str); 5] = [
     ("default", include_str!("../../themes/default.toml")),
@@ -101,9 +101,17 @@ impl Attribute {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ThemeError {
+    #[error("{0}")]
+    Unknown(String),
+    #[error(transparent)]
+    InFile(#[from] SettingsError),
+}
+
 impl Theme {
     /// The theme of that name in the user's `folder`, else the built-in one.
-    pub fn load(name: &str, folder: &Path) -> Result<Self, String> {
+    pub fn load(name: &str, folder: &Path) -> Result<Self, ThemeError> {
         let mut lineage: Vec<(TomlFile, ThemeFile)> = Vec::new();
         let mut next = Some(name.to_owned());
         while let Some(name) = next {
@@ -185,7 +193,7 @@ impl Theme {
 }
 
 /// A file that is already in the lineage is passed over, so a user's `dark` can inherit the built-in `dark`.
-fn find(name: &str, folder: &Path, lineage: &[(TomlFile, ThemeFile)]) -> Result<TomlFile, String> {
+fn find(name: &str, folder: &Path, lineage: &[(TomlFile, ThemeFile)]) -> Result<TomlFile, ThemeError> {
     let built_in = BUILT_IN
         .iter()
         .find(|(known, _)| *known == name)
@@ -206,8 +214,8 @@ fn find(name: &str, folder: &Path, lineage: &[(TomlFile, ThemeFile)]) -> Result<
                 format!("there is no theme `{name}`; {}", nearest(name, known))
             };
             match lineage.last().and_then(|(source, file)| Some((source, file.inherits.as_ref()?))) {
-                Some((source, inherits)) => source.explain(&Fault::at(inherits, message)),
-                None => message,
+                Some((source, inherits)) => source.explain(&Fault::at(inherits, message)).into(),
+                None => ThemeError::Unknown(message),
             }
         })
 }
@@ -229,7 +237,8 @@ mod tests {
     fn load(text: &str) -> Result<Theme, String> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("mine.toml"), text).unwrap();
-        Theme::load("mine", folder.path()).map_err(|error| error.replace(folder.path().to_str().unwrap(), ""))
+        Theme::load("mine", folder.path())
+            .map_err(|error| error.to_string().replace(folder.path().to_str().unwrap(), ""))
     }
 
     fn luminance(color: Option<Color>) -> f64 {

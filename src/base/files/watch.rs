@@ -9,6 +9,7 @@ use notify::event::ModifyKind;
 use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::{entries, is_real_folder};
+use crate::base::log::OrLog;
 
 /// inotify needs a watch for each folder. macOS covers a tree with one, and starts over for each that is added.
 const REACH: RecursiveMode =
@@ -66,6 +67,7 @@ impl<Instruction> Default for Wakeup<Instruction> {
 pub struct Watch<Instruction> {
     watcher: notify::Result<RecommendedWatcher>,
     reach: RecursiveMode,
+    home: PathBuf,
     signals: Receiver<Signal<Instruction>>,
     wanted: BTreeMap<PathBuf, Depth>,
     /// Wanted, but not yet watched and listed. The nearest folder above each is watched in its place.
@@ -95,6 +97,7 @@ impl<Instruction: Send + 'static> Watch<Instruction> {
             Self {
                 watcher,
                 reach: REACH,
+                home: etcetera::home_dir().unwrap_or_default(),
                 signals,
                 wanted: BTreeMap::new(),
                 awaited: BTreeSet::new(),
@@ -140,7 +143,7 @@ impl<Instruction: Send + 'static> Watch<Instruction> {
         let (mark, deadline) = (marks.join(uuid::Uuid::new_v4().to_string()), Instant::now() + MARK_SEEN_WITHIN);
         let mut all = self.next(false);
         if !self.wants(marks) || !self.watched.contains(marks) {
-            let _ = std::fs::create_dir_all(marks);
+            std::fs::create_dir_all(marks).or_log("make the folder for marks");
             self.want(marks, Depth::Changes);
             self.attach_now();
         }
@@ -217,6 +220,11 @@ impl<Instruction: Send + 'static> Watch<Instruction> {
         while let Some(folder) = self.awaited.pop_first() {
             let nearest = |folder: &Path| folder.ancestors().find(|above| above.is_dir()).map(Path::to_path_buf);
             let Some(existing) = nearest(&folder) else { continue };
+            // Where a watch covers a tree, that would be all the user's files. Each wake-up looks for the folder instead.
+            if self.reach == RecursiveMode::Recursive && existing != folder && self.home.starts_with(&existing) {
+                missing.insert(folder);
+                continue;
+            }
             if self.watched.insert(existing.clone()) {
                 wakeup.fault = wakeup.fault.take().or(self.watch(&existing));
             }
@@ -301,6 +309,20 @@ mod tests {
         [&other, &wanted].iter().for_each(|folder| fs::write(folder.join("file"), "").unwrap());
         let first = std::iter::repeat_with(|| watch.next(true).paths).find(|paths| !paths.is_empty());
         assert_eq!(first, Some([wanted.join("file")].into()));
+    }
+
+    #[test]
+    fn where_one_watch_covers_a_tree_the_home_folder_never_stands_in_for_one_that_is_missing() {
+        let home = tempfile::tempdir().unwrap();
+        let (folder, (mut watch, _remote)) = (home.path().join(".agents/sprints"), Watch::<()>::new());
+        (watch.reach, watch.home) = (RecursiveMode::Recursive, home.path().into());
+        watch.want(&folder, Depth::Tree);
+        watch.next(false);
+        assert_eq!(watch.watcher.as_ref().unwrap().watched_paths().unwrap().len(), 0);
+
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("state.md"), "").unwrap();
+        assert_eq!(watch.next(false).paths, [folder.join("state.md")].into());
     }
 
     #[test]

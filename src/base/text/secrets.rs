@@ -24,7 +24,7 @@ static BY_SHAPE: LazyLock<Redactor> = LazyLock::new(|| {
     personal.iter().fold(Redactor::new(), Redactor::without).mask(Mask::fixed(MASK))
 });
 
-/// In each, the first group stays and the second is the secret.
+/// In each, the second group is the secret, and the others stay.
 static BY_NAME: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let name = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|_pass|_pwd|credentials?|(?:api|access|private|secret|signing|encryption|license|master)[_-]?key|(?-i:_KEY))(?:[_-](?:id|key|base|value|[0-9]+|(?-i:[A-Z]+)))*";
     // Markdown's stars and backticks, or JSON's quotes, around a name.
@@ -43,9 +43,17 @@ static BY_NAME: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"(\bcurl\b[^\n]*?[ \t](?:-u|--user)[ \t=]*["']?[^\s:"']+:)([^\s"'`]+)"#.into(),
         r"(\bmysql[a-z]*[ \t](?:[^\n]*?[ \t])?(?-i:-p))([^\s`]+)".into(),
         format!(r"(\bset[ \t]+{name}[ \t]+)([\w+/=-]{{16,}})"),
+        // Elsewhere `-p` is a port or a path.
+        format!(r"(\b(?:login|twine|sshpass|mongo[a-z]*)[ \t](?:[^\n;&|]*?[ \t])?(?-i:-p)[ \t=]*)({quoted}|[^\s`-][^\s`]*)"),
+        format!(r"(\bredis-cli[ \t](?:[^\n;&|]*?[ \t])?(?-i:-a)[ \t]+)({quoted}|[^\s`]+)"),
+        format!(r"(\bsecrets?[ \t][^\n;&|]*?[ \t](?:-b|--body|--value|--secret-string|--from-literal=[\w.-]+)[ \t=]+)({quoted}|[^\s`]+)"),
+        format!(r"(\becho[ \t]+(?:-n[ \t]+)?)({quoted}|[^\s`|]+)([ \t]*\|[^\n;&]*?(?:--password-stdin|--with-token|secret set|sudo -S))"),
+        // A user's name is short, and a token in its place is not.
+        r"(\b[a-z][a-z0-9+]*://)([\w.~%+=-]{20,})((?::[^\s/@]*)?@)".into(),
         // `leakguard` lacks these shapes.
-        r"()(\b(?:glpat-[\w-]{20,}|(?:npm|hf)_[A-Z0-9]{30,}))".into(),
-        r"(hooks\.slack\.com/services/)([\w/]+)".into(),
+        r"()(\b(?:(?:glpat|glrt|gldt|pypi|xapp|xoxe|tskey)-[\w-]{20,}|(?:npm|hf|whsec|rk_live|rk_test|sk_test|dop_v1|dckr_pat|shpat|lin_api|ntn|sbp|gsk|rubygems)_[\w-]{24,}|(?-i:hvs|SG|ya29)\.[\w.-]{24,}|AGE-SECRET-KEY-\w{20,}))".into(),
+        r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot)([\w/:-]+)".into(),
+        r"([?&;](?:sig|signature|x-amz-signature|key|AccountKey)=)([\w%+/=-]{20,})".into(),
         // A key that was cut short has no last line for `leakguard` to find.
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[\s↵]*)([A-Z0-9+/=\s↵]{16,})".into(),
     ];
@@ -60,8 +68,10 @@ fn ascii_only(pattern: &str) -> String {
 pub fn mask_secrets(text: &str) -> String {
     let mut masked = BY_SHAPE.clean(text);
     for pattern in BY_NAME.iter() {
-        let hide =
-            |found: &Captures| if is_harmless(&found[2]) { found[0].into() } else { format!("{}{MASK}", &found[1]) };
+        let hide = |found: &Captures| match is_harmless(&found[2]) {
+            true => found[0].into(),
+            false => format!("{}{MASK}{}", &found[1], found.get(3).map_or("", |after| after.as_str())),
+        };
         masked = pattern.replace_all(&masked, hide).into_owned();
     }
     masked
@@ -99,6 +109,12 @@ mod tests {
                 "aws configure set aws_secret_access_key [masked]",
             ),
             ("https://hooks.slack.com/services/T0/B0/abc", "https://hooks.slack.com/services/[masked]"),
+            ("git clone https://a1B2c3D4e5F6g7H8i9J0k1@git.test/x", "git clone https://[masked]@git.test/x"),
+            ("docker login -u ann -p swordfish r.test", "docker login -u ann -p [masked] r.test"),
+            ("sshpass -p 'two words' ssh -p 22 a", "sshpass -p [masked] ssh -p 22 a"),
+            ("redis-cli -h db -a swordfish ping", "redis-cli -h db -a [masked] ping"),
+            ("gh secret set DEPLOY --body swordfish", "gh secret set DEPLOY --body [masked]"),
+            ("echo swordfish | docker login --password-stdin", "echo [masked] | docker login --password-stdin"),
             ("login --password swordfish --now", "login --password [masked] --now"),
             ("/x?access_token=abc&page=2", "/x?access_token=[masked]&page=2"),
             ("-H 'Authorization: Bearer abc'", "-H 'Authorization: Bearer [masked]'"),
@@ -115,7 +131,19 @@ mod tests {
     fn a_secret_is_known_by_its_shape() {
         // Put together here, so that no scanner takes this file for a leak.
         let tail = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
-        for start in ["ghp_", "sk-ant-api03-", "sk_live_", "xoxb-", "glpat-", "npm_", "hf_"] {
+        for start in [
+            "ghp_",
+            "sk-ant-api03-",
+            "sk_live_",
+            "xoxb-",
+            "glpat-",
+            "npm_",
+            "hf_",
+            "pypi-",
+            "whsec_",
+            "xapp-1-",
+            "hvs.",
+        ] {
             assert_eq!(mask_secrets(&format!("use {start}{tail} here")), "use [masked] here", "{start}");
         }
         assert!(!mask_secrets("psql postgres://ann:swordfish@db.test/shop").contains("swordfish"));
@@ -128,6 +156,7 @@ mod tests {
             "max_tokens=4096, sort_key=name, has_token=true",
             "API_TOKEN=$TOKEN make, or TOKEN=\"$(cat f)\"",
             "if token == other",
+            "docker run -p 80:80 web; mkdir -p login; git clone ssh://git@git.test/x",
             "PASS=12 FAIL=0",
             "the token: `parse` drops it",
             "test_password.py:12: fails; tests/test_token.py::test_v2",

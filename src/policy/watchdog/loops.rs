@@ -1,6 +1,6 @@
 //! Finds an agent that is going round in circles.
 
-use super::sameness::say_the_same;
+use super::sameness::{Noise, say_the_same};
 use super::{LONGEST_LABEL, PATIENCE, is_about, last_answer};
 use crate::base::text::clip_words;
 use crate::model::{
@@ -28,7 +28,13 @@ impl ReturnedCall<'_> {
     }
 
     fn has_same_result(&self, other: &Self) -> bool {
-        self.result.status == other.result.status && say_the_same(&self.result.output, &other.result.output)
+        let (one, other) = (self.result, other.result);
+        match one.status {
+            status if status != other.status => false,
+            status if status.is_failure() => say_the_same(&one.output, &other.output, Noise::TimesAndIds),
+            // A command that succeeds with a new id, date or size has done something new.
+            _ => one.digest == other.digest && say_the_same(&one.output, &other.output, Noise::Durations),
+        }
     }
 
     fn is_edit(&self) -> bool {

@@ -24,11 +24,18 @@ const LABELS: [&str; 16] = [
     "timestamp",
 ];
 
-pub fn say_the_same(one: &str, other: &str) -> bool {
-    one == other || lasting_words(one).eq(lasting_words(other))
+/// What may differ between two outputs that say the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Noise {
+    Durations,
+    TimesAndIds,
 }
 
-fn lasting_words(text: &str) -> impl Iterator<Item = &str> {
+pub fn say_the_same(one: &str, other: &str, noise: Noise) -> bool {
+    one == other || lasting_words(one, noise).eq(lasting_words(other, noise))
+}
+
+fn lasting_words(text: &str, noise: Noise) -> impl Iterator<Item = &str> {
     let is_in_word = |character: char| character.is_alphanumeric() || ".-%".contains(character);
     // Each word keeps the character that ends it.
     let pieces: Vec<&str> = text.split_inclusive(|character| !is_in_word(character)).collect();
@@ -48,9 +55,15 @@ fn lasting_words(text: &str) -> impl Iterator<Item = &str> {
             before.is_some_and(|(before, _)| LABELS.iter().any(|label| before.eq_ignore_ascii_case(label)));
         let has_unit = after.is_some_and(|(after, _)| TIME_UNITS.contains(after));
         let has_digit = word.contains(|character: char| character.is_ascii_digit());
-        let passes = is_clock || is_bracketed_id || is_labelled || has_unit || is_time_or_id(word);
         let is_scratch_name = word.starts_with("tmp") || word.starts_with("Tmp");
-        (!(has_digit && passes || is_scratch_name)).then_some(word)
+        let is_noise = match noise {
+            _ if has_digit && (has_unit || is_duration(word)) => true,
+            Noise::Durations => false,
+            Noise::TimesAndIds => {
+                is_scratch_name || has_digit && (is_clock || is_bracketed_id || is_labelled || is_time_or_id(word))
+            }
+        };
+        (!is_noise).then_some(word)
     })
 }
 
@@ -58,16 +71,22 @@ fn starts_with_digit(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_digit())
 }
 
+fn is_in_number(character: char) -> bool {
+    character.is_ascii_digit() || character == '.'
+}
+
+/// Such as `0.5s` or `1m2s`.
+fn is_duration(word: &str) -> bool {
+    let mut units = word.split(is_in_number).filter(|unit| !unit.is_empty()).peekable();
+    starts_with_digit(word) && units.peek().is_some() && units.all(|unit| TIME_UNITS.contains(&unit))
+}
+
 /// A count, a size or a share is neither: a change in one of those is progress.
 fn is_time_or_id(word: &str) -> bool {
-    let is_in_number = |character: char| character.is_ascii_digit() || character == '.';
     let unit = word.trim_start_matches(is_in_number);
     if unit.is_empty() {
         // Seconds since 1970 have ten digits.
         return word.split('.').next().is_some_and(|whole| whole.len() >= 10);
-    }
-    if starts_with_digit(word) && unit.split(is_in_number).all(|unit| unit.is_empty() || TIME_UNITS.contains(&unit)) {
-        return true;
     }
     let is_quantity = starts_with_digit(word) && unit.len() <= 3 && !unit.contains(is_in_number);
     let digits = word.chars().filter(char::is_ascii_digit).count();
@@ -94,7 +113,7 @@ mod tests {
             ("(node:812) Warning, pid 812", "(node:9120) Warning, pid 9120"),
             ("/tmp/tmpabcdwxyz/a.py, pytest-11", "/tmp/tmpq0rs1tuv/a.py, pytest-12"),
         ] {
-            assert!(say_the_same(one, other), "{one}");
+            assert!(say_the_same(one, other, Noise::TimesAndIds), "{one}");
         }
     }
 
@@ -111,7 +130,7 @@ mod tests {
             ("1", "2"),
             ("step 1", "step 1\nstep 2"),
         ] {
-            assert!(!say_the_same(one, other), "{one}");
+            assert!(!say_the_same(one, other, Noise::TimesAndIds), "{one}");
         }
     }
 }

@@ -104,6 +104,32 @@ fn the_fourth_same_result_is_a_loop_until_the_agent_does_something_else() {
 }
 
 #[test]
+fn a_command_that_succeeds_is_a_loop_only_if_nothing_but_its_duration_changes() {
+    for (output, is_loop) in [
+        ("closed SHOP-104#", false),
+        ("backfilled 2025-03-0#", false),
+        ("imported order id #", false),
+        ("200000000# dump.sql", false),
+        ("3 passed in 0.#s", true),
+    ] {
+        let mut run = WatchedTeam::new();
+        (1..=4).for_each(|round| run.pass("next", &output.replace('#', &round.to_string())));
+        assert_eq!(run.found().contains("is in a loop"), is_loop, "{output}");
+    }
+}
+
+#[test]
+fn long_outputs_that_differ_only_in_what_was_left_out_are_no_loop() {
+    let mut run = WatchedTeam::new();
+    for round in 1..=4 {
+        let id = run.begin("Bash", "shards", None).into();
+        let result = CallResult { status: CallStatus::Ok, output: "a … z".into(), digest: Some(round.to_string()) };
+        run.then(Fact::Returned { agent: "dev".into(), id, result });
+    }
+    assert_eq!(run.found(), "");
+}
+
+#[test]
 fn a_short_cycle_is_a_loop_and_so_is_a_failure_between_new_readings() {
     let (mut cycling, mut reading) = (WatchedTeam::new(), WatchedTeam::new());
     for round in 0..4 {

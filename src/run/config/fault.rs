@@ -1,5 +1,7 @@
 //! What is wrong in a settings file, and the likely mend.
 
+use std::path::PathBuf;
+
 use toml::Spanned;
 use toml::de::DeTable;
 
@@ -7,6 +9,14 @@ use toml::de::DeTable;
 pub struct Fault {
     pub offset: usize,
     pub message: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}:{line}: {message}", path.display())]
+    Wrong { path: PathBuf, line: usize, message: String },
 }
 
 impl Fault {

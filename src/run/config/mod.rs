@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
-pub use fault::{Fault, nearest};
+pub use fault::{Fault, SettingsError, nearest};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -35,6 +35,10 @@ impl Folders {
             state: state.join("crew"),
             cache: base.cache_dir().join("crew"),
         })
+    }
+
+    pub fn themes(&self) -> PathBuf {
+        self.config.join("themes")
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -156,26 +160,26 @@ pub struct TomlFile {
 
 impl TomlFile {
     /// `None` if there is no such file.
-    pub fn read(path: &Path) -> Result<Option<Self>, String> {
+    pub fn read(path: &Path) -> Result<Option<Self>, SettingsError> {
         match read_text(path, LARGEST_FILE) {
             Ok((text, _)) => Ok(Some(Self { path: path.into(), text })),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(format!("{}: {error}", path.display())),
+            Err(cause) => Err(SettingsError::Unreadable { path: path.into(), cause }),
         }
     }
 
-    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, String> {
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, SettingsError> {
         toml::from_str(&self.text).map_err(|error| self.explain(&error.into()))
     }
 
     /// The settings, and the faults of those that were left out.
-    pub fn config(&self) -> Result<(Config, Vec<Fault>), String> {
+    pub fn config(&self) -> Result<(Config, Vec<Fault>), SettingsError> {
         salvage::config(&self.text).map_err(|fault| self.explain(&fault))
     }
 
     /// Names the file and the line.
-    pub fn explain(&self, fault: &Fault) -> String {
+    pub fn explain(&self, fault: &Fault) -> SettingsError {
         let line = 1 + self.text.bytes().take(fault.offset).filter(|byte| *byte == b'\n').count();
-        format!("{}:{line}: {}", self.path.display(), fault.message)
+        SettingsError::Wrong { path: self.path.clone(), line, message: fault.message.clone() }
     }
 }

@@ -5,17 +5,15 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::Server;
+use super::{Arrival, Server, Viewing, Wish};
 use crate::base::event_loop::HUNG_UP;
+use crate::base::log::OrLog;
 use crate::base::terminal::{Tty, Window};
 use crate::claude::link::point_ssh_agent;
 use crate::model::Fact;
-use crate::model::scene::RunMode;
 use crate::policy::supervisor::Order;
 use crate::run::config::Hangup;
 use crate::run::control::{ControlCall, ControlResponse, Farewell, LARGEST_CALL, Verb, Wire};
-use crate::tui::app::{App, Overlay};
-use crate::tui::viewer::{Stimulus, Viewer, Wish, fresh_app};
 
 /// What is said to a client is short, so one that takes longer has stopped reading.
 const TELL_WITHIN: Duration = Duration::from_secs(1);
@@ -23,53 +21,48 @@ const TELL_WITHIN: Duration = Duration::from_secs(1);
 const KILLED: u8 = 128 + 9;
 
 /// The client whose terminal shows the run.
-pub(super) struct Attachment {
+pub(super) struct Attachment<V: Viewing> {
     wire: Wire,
     tty: Arc<Tty>,
     window: Window,
-    screen: ClientScreen,
+    screen: ClientScreen<V>,
 }
 
-enum ClientScreen {
-    Shown(Box<Viewer>),
+enum ClientScreen<V: Viewing> {
+    Shown(Box<V>),
     /// The client has its terminal back for a while.
-    Lent(Box<App>),
+    Lent(Box<V::InView>),
 }
 
-pub(super) enum FromClient {
-    Viewer(Stimulus),
+pub(super) enum FromClient<V: Viewing> {
+    Viewer(V::Stimulus),
     Said(Verb),
     /// Its connection closed without a word.
     Vanished,
 }
 
-impl Attachment {
-    pub fn viewer(&mut self) -> Option<&mut Viewer> {
+impl<V: Viewing> Attachment<V> {
+    pub fn viewer(&mut self) -> Option<&mut V> {
         if let ClientScreen::Shown(viewer) = &mut self.screen { Some(viewer) } else { None }
     }
 }
 
-impl ClientScreen {
+impl<V: Viewing> ClientScreen<V> {
     /// Leaves the terminal.
-    async fn close(self) -> App {
+    async fn close(self) -> V::InView {
         match self {
             Self::Shown(viewer) => viewer.close().await,
-            Self::Lent(app) => *app,
+            Self::Lent(view) => *view,
         }
     }
 }
 
-/// It is true once.
-fn is_first_launch(state: &std::path::Path) -> bool {
-    std::fs::File::create_new(state.join("greeted")).is_ok()
-}
-
 async fn tell(wire: &mut Wire, response: ControlResponse) {
-    let _ = timeout(TELL_WITHIN, wire.send(&response, None)).await;
+    timeout(TELL_WITHIN, wire.send(&response, None)).await.or_log("reach the client");
 }
 
 /// Waits for ever if no terminal is attached. It is safe to cancel.
-pub(super) async fn next(attachment: &mut Option<Attachment>) -> FromClient {
+pub(super) async fn next<V: Viewing>(attachment: &mut Option<Attachment<V>>) -> FromClient<V> {
     let Some(Attachment { wire, screen, .. }) = attachment else { return std::future::pending().await };
     let said = async {
         while let Ok(Some(line)) = wire.line(LARGEST_CALL).await {
@@ -89,34 +82,32 @@ pub(super) async fn next(attachment: &mut Option<Attachment>) -> FromClient {
     }
 }
 
-impl Server {
+impl<V: Viewing> Server<V> {
     pub(super) async fn attach(&mut self, mut wire: Wire, window: Window, tty: Tty) {
-        let mut app = fresh_app(&self.setup, RunMode::Host);
-        app.theme = match self.setup.theme_for(window.theme.as_deref(), window.no_color) {
-            Ok(theme) => theme,
+        let detached_since = self.session.look().await.and_then(|scene| scene.team.detached_since());
+        let zoomed = self.attachment.as_mut().and_then(Attachment::viewer).map_or(self.zoomed, |last| last.is_zoomed());
+        let arrival = Arrival { detached_since, zoomed, is_ending: self.lead.is_quitting() };
+        let view = match V::first_view(&self.setup, &window, arrival) {
+            Ok(view) => view,
             Err(error) => return tell(&mut wire, ControlResponse::Error { text: format!("{error:#}") }).await,
         };
         let text = "crew: this run was opened in another terminal, and goes on there.".into();
         self.part(Farewell { text, run_goes_on: true, ..Farewell::default() });
         if let Some(agent) = &window.ssh_agent {
-            let _ = point_ssh_agent(&self.ssh_agent, agent);
+            point_ssh_agent(&self.ssh_agent, agent).or_log("follow this terminal's SSH agent");
         }
+        tracing::info!("a terminal is attached");
         self.unattended.end(&self.session);
-        let since = self.session.look().await.and_then(|scene| scene.team.detached_since());
         self.session.note(Fact::Attached { attached: true });
-        app.is_newcomer = is_first_launch(&self.setup.folders.state);
-        // It closes by itself if there is nothing to say.
-        (app.overlay, app.zoomed, app.is_quitting) =
-            (Some(Overlay::Welcome { since }), self.zoomed, self.lead.is_quitting());
         self.attachment =
-            Some(Attachment { wire, tty: Arc::new(tty), window, screen: ClientScreen::Lent(Box::new(app)) });
+            Some(Attachment { wire, tty: Arc::new(tty), window, screen: ClientScreen::Lent(Box::new(view)) });
         self.show().await;
     }
 
     /// Takes the attached terminal, which its client has made raw.
     async fn show(&mut self) {
         let Some(Attachment { mut wire, tty, window, screen }) = self.attachment.take() else { return };
-        match Viewer::open(screen.close().await, self.session.clone(), tty.clone(), &window, &self.setup) {
+        match V::open(screen.close().await, self.session.clone(), tty.clone(), &window, &self.setup) {
             Ok(viewer) => {
                 self.attachment = Some(Attachment { wire, tty, window, screen: ClientScreen::Shown(viewer.into()) })
             }
@@ -148,7 +139,7 @@ impl Server {
     pub(super) fn part(&mut self, farewell: Farewell) {
         let Some(mut attachment) = self.attachment.take() else { return };
         if let Some(viewer) = attachment.viewer() {
-            self.zoomed = viewer.app.zoomed;
+            self.zoomed = viewer.is_zoomed();
         }
         self.parting.spawn(async move {
             attachment.screen.close().await;
@@ -156,7 +147,7 @@ impl Server {
         });
     }
 
-    pub(super) async fn hear_client(&mut self, from_client: FromClient) {
+    pub(super) async fn hear_client(&mut self, from_client: FromClient<V>) {
         let Some(attachment) = &mut self.attachment else { return };
         let is_gone = matches!(from_client, FromClient::Vanished) && attachment.tty.is_gone();
         match (from_client, attachment.viewer()) {
@@ -181,7 +172,7 @@ impl Server {
 
     pub(super) async fn grant_wishes(&mut self) {
         while let Some(attachment) = &mut self.attachment
-            && let Some(wish) = attachment.viewer().and_then(|viewer| viewer.wishes.pop_front())
+            && let Some(wish) = attachment.viewer().and_then(V::take_wish)
         {
             match wish {
                 Wish::Quit => self.quit(0),

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use super::Server;
 use super::attaching::Attachment;
+use super::{Server, Viewing};
 use crate::base::fault::contain;
 use crate::model::Fact;
 use crate::run::pane::{Pane, ProcessChange};
@@ -35,7 +35,7 @@ impl Lead {
     }
 }
 
-impl Server {
+impl<V: Viewing> Server<V> {
     pub(super) fn lead_wrote(&mut self, length: usize) {
         if let Err(fault) = contain(|| self.lead.pane.feed(length)) {
             self.session.note(Fact::Problem { about: "The lead's screen".into(), text: Some(fault) });
@@ -70,8 +70,7 @@ impl Server {
         self.lead.quitting = Some((code, Instant::now() + GRACE));
         self.lead.pane.process.signal(Signal::TERM);
         if let Some(viewer) = self.attachment.as_mut().and_then(Attachment::viewer) {
-            viewer.app.is_quitting = true;
-            viewer.app_changed();
+            viewer.run_is_ending();
         }
     }
 

@@ -9,6 +9,7 @@ mod keeper;
 mod launch;
 mod lead;
 mod unattended;
+mod viewing;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -26,8 +27,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use unattended::Unattended;
+pub use viewing::{Arrival, Viewing, Wish};
 
 use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on};
+use crate::base::log::OrLog;
 use crate::base::terminal::{Tty, Window};
 use crate::base::text::clip;
 use crate::claude::link::Folder;
@@ -35,7 +38,6 @@ use crate::model::{Fact, INCOMPLETE};
 use crate::run::control::{ControlCall, ControlResponse, Farewell, LARGEST_CALL, Verb, Wire};
 use crate::run::session::Handle;
 use crate::run::setup::Setup;
-use crate::tui::app::Layout;
 
 /// How long the last client is waited for, which may have stopped reading.
 const PART_WITHIN: Duration = Duration::from_secs(4);
@@ -43,7 +45,7 @@ const PART_WITHIN: Duration = Duration::from_secs(4);
 /// What the problem is about, when a lead fails with nobody there to see its screen.
 pub const EXIT_PROBLEM: &str = "Claude Code";
 
-struct Server {
+struct Server<V: Viewing> {
     setup: Setup,
     session: Handle,
     lead: Lead,
@@ -51,7 +53,7 @@ struct Server {
     keeper: Option<Keeper>,
     folder: Option<Folder>,
     ssh_agent: PathBuf,
-    attachment: Option<Attachment>,
+    attachment: Option<Attachment<V>>,
     /// Whether the last viewer gave the pane the whole window.
     zoomed: bool,
     unattended: Unattended,
@@ -61,7 +63,7 @@ struct Server {
 
 /// Serves the client on standard input, and then whoever connects, until the run ends. That client hears of an error
 /// in `start`.
-pub fn serve(start: impl FnOnce() -> Result<Start>) -> Result<u8> {
+pub fn serve<V: Viewing>(start: impl FnOnce() -> Result<Start>) -> Result<u8> {
     // In a session of its own, no terminal's hang-up or job control reaches it.
     rustix::process::setsid()?;
     let first_client = io::stdin().as_fd().try_clone_to_owned()?;
@@ -69,8 +71,8 @@ pub fn serve(start: impl FnOnce() -> Result<Start>) -> Result<u8> {
     block_on(async {
         let mut wire = Wire::from_std(first_client.into())?;
         let signals = Signals::catch()?;
-        match begin(&mut wire, start).await {
-            Ok((launched, first)) => run(launched, first.with(wire), signals).await,
+        match begin::<V>(&mut wire, start).await {
+            Ok((launched, first)) => run::<V>(launched, first.with(wire), signals).await,
             Err(error) => {
                 wire.send(&ControlResponse::Error { text: format!("{error:#}") }, None).await?;
                 Ok(1)
@@ -94,7 +96,7 @@ impl StartOptions {
     }
 }
 
-async fn begin(wire: &mut Wire, start: impl FnOnce() -> Result<Start>) -> Result<(Launched, StartOptions)> {
+async fn begin<V: Viewing>(wire: &mut Wire, start: impl FnOnce() -> Result<Start>) -> Result<(Launched, StartOptions)> {
     let start = start()?;
     let line = wire.line(LARGEST_CALL).await?.context("the client has gone")?;
     let opening = match (serde_json::from_slice::<ControlCall>(&line)?.verb, wire.take_tty()) {
@@ -106,20 +108,20 @@ async fn begin(wire: &mut Wire, start: impl FnOnce() -> Result<Start>) -> Result
         StartOptions::Attached(_, tty) => Some(tty.size()),
         StartOptions::Detached => None,
     };
-    Ok((launch(start, window.map(|(size, cell)| (Layout::new(size, false).pane.as_size(), cell)))?, opening))
+    Ok((launch(start, window.map(|(size, cell)| (V::pane_size(size), cell)))?, opening))
 }
 
-async fn run(launched: Launched, first: ServerTask, mut signals: Signals) -> Result<u8> {
+async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Signals) -> Result<u8> {
     let Launched { setup, session, pane, keeper, ssh_agent, control, resume_options } = launched;
-    let (summon, mut summoned) = mpsc::unbounded_channel();
-    let desk = CallHandler {
+    let (summon, mut tasks) = mpsc::unbounded_channel();
+    let handler = CallHandler {
         session: session.clone(),
         leader: pane.process.session(),
         folders: setup.folders.clone(),
         summon,
     };
-    tokio::spawn(desk.serve(control));
-    let mut server = Server {
+    tokio::spawn(handler.serve(control));
+    let mut server = Server::<V> {
         unattended: Unattended::new(&setup),
         setup,
         session,
@@ -131,7 +133,7 @@ async fn run(launched: Launched, first: ServerTask, mut signals: Signals) -> Res
         zoomed: false,
         parting: JoinSet::new(),
     };
-    server.summoned(first).await;
+    server.carry_out(first).await;
     server.mention_detached_runs();
 
     let alarm = Alarm::new()?;
@@ -144,7 +146,7 @@ async fn run(launched: Launched, first: ServerTask, mut signals: Signals) -> Res
         tokio::select! {
             length = server.lead.pane.read() => server.lead_wrote(length),
             from_client = attaching::next(&mut server.attachment) => server.hear_client(from_client).await,
-            Some(summons) = summoned.recv() => server.summoned(summons).await,
+            Some(task) = tasks.recv() => server.carry_out(task).await,
             () = alarm.until(deadline) => server.tick().await,
             signalled = signals.next() => server.signalled(signalled).await,
             Some(_) = server.parting.join_next() => {}
@@ -156,7 +158,7 @@ async fn run(launched: Launched, first: ServerTask, mut signals: Signals) -> Res
     Ok(code)
 }
 
-impl Server {
+impl<V: Viewing> Server<V> {
     async fn update(&mut self) {
         if let Some(viewer) = self.attachment.as_mut().and_then(Attachment::viewer) {
             viewer.update(Some(&mut self.lead.pane)).await;
@@ -192,15 +194,15 @@ impl Server {
         }
     }
 
-    async fn summoned(&mut self, summons: ServerTask) {
-        match summons {
+    async fn carry_out(&mut self, task: ServerTask) {
+        match task {
             ServerTask::Open { wire, window, tty } => self.attach(wire, window, tty).await,
             ServerTask::Started(mut wire) => {
                 self.left_alone();
                 let text = self.session.run.as_ref().map(|run| run.id.clone()).unwrap_or_default();
                 // The journal says that it is detached before the client can ask.
                 self.session.look().await;
-                let _ = wire.send(&ControlResponse::Done { text }, None).await;
+                wire.send(&ControlResponse::Done { text }, None).await.or_log("tell the client the run's id");
             }
             ServerTask::End => self.quit(0),
         }
@@ -231,6 +233,7 @@ impl Server {
     async fn end(mut self, code: u8, resume_options: Vec<String>) {
         let last_screen = self.lead.pane.emulator.text();
         let was_asked = self.lead.is_quitting();
+        tracing::info!(code, was_asked, "the lead has exited");
         if code != 0 && !was_asked && self.attachment.is_none() {
             let text = Some(format!("it exited with code {code}. Its last words:\n{}", clip(&last_screen, 2_048)));
             self.session.note(Fact::Problem { about: EXIT_PROBLEM.into(), text });
@@ -246,6 +249,6 @@ impl Server {
         warnings.extend(team.has_lost_events().then(|| INCOMPLETE.into()));
         self.part(Farewell { code, text: lines.join("\n"), warnings, run_goes_on: false });
         drop(self.folder);
-        let _ = timeout(PART_WITHIN, self.parting.join_all()).await;
+        timeout(PART_WITHIN, self.parting.join_all()).await.or_log("give the terminal back");
     }
 }

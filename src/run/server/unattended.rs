@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
-use super::Server;
+use super::{Server, Viewing};
 use crate::claude::screen::waits_at_dialog;
 use crate::model::{AgentId, AgentState, Ask, Dialog, Fact, RequestId, Settlement};
 use crate::run::session::Handle;
@@ -53,7 +53,7 @@ impl Unattended {
     }
 }
 
-impl Server {
+impl<V: Viewing> Server<V> {
     pub(super) async fn tick_unattended(&mut self) {
         let now = Instant::now();
         if self.unattended.screen_check.take_if(|due| *due <= now).is_some() {

@@ -12,7 +12,7 @@ use crate::tui::ui;
 
 impl Viewer {
     /// Does whatever is due. Call it each time round the loop.
-    pub async fn update(&mut self, mut pane: Option<&mut Pane>) {
+    pub(super) async fn draw_if_due(&mut self, mut pane: Option<&mut Pane>) {
         if self.app.next_deadline().is_some_and(|deadline| deadline <= Utc::now()) {
             self.refresh(pane.as_deref_mut()).await;
             self.hear(RedrawCause::Team);

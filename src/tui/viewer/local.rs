@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::{Viewer, Wish, fresh_app, open_outside};
+use super::{Viewer, Viewing, Wish, fresh_app, open_outside};
 use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on};
 use crate::base::terminal::{RawMode, Tty, Window};
 use crate::run::session::Handle;

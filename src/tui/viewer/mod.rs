@@ -30,9 +30,11 @@ use crate::model::scene::RunMode;
 use crate::model::{Activity, AgentId, Fact};
 use crate::run::config::Notify;
 use crate::run::pane::Pane;
+use crate::run::server::{Arrival, Viewing, Wish};
 use crate::run::session::{Handle, Notice, SceneChange};
 use crate::run::setup::Setup;
-use crate::tui::app::{App, View};
+use crate::tui::app::{App, Keymap, Layout, Overlay, View};
+use crate::tui::appearance::theme_for;
 use crate::tui::terminal::{Display, FromTerminal};
 use crate::worktree::review::{ReviewAnswer, UndoPlan};
 
@@ -51,18 +53,6 @@ pub enum Fetched {
     Finding(ReviewAnswer),
     Plan(Result<Box<UndoPlan>, String>),
     Notice(String),
-}
-
-/// What a viewer can't do by itself.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Wish {
-    Quit,
-    Detach,
-    Open(PathBuf),
-    /// Give the terminal to the user's editor, at this line of a file.
-    Edit(PathBuf, u32),
-    /// Its terminal has closed.
-    HangUp,
 }
 
 pub struct Viewer {
@@ -88,7 +78,9 @@ pub struct Viewer {
 
 /// What a new viewer has in view.
 pub fn fresh_app(setup: &Setup, mode: RunMode) -> App {
-    let mut app = App::new(mode, setup.theme.clone(), setup.keymap.clone(), Size::default(), Utc::now());
+    let theme = theme_for(setup, &Window::here(setup.theme.clone())).unwrap_or_default();
+    let (keymap, _) = Keymap::with(setup.config.keys.clone());
+    let mut app = App::new(mode, theme, keymap, Size::default(), Utc::now());
     app.time_zone = *Local::now().offset();
     if let Some(fault) = setup.faults.first() {
         app.notify(fault.clone());
@@ -96,8 +88,26 @@ pub fn fresh_app(setup: &Setup, mode: RunMode) -> App {
     app
 }
 
-impl Viewer {
-    pub fn open(mut app: App, session: Handle, tty: Arc<Tty>, window: &Window, setup: &Setup) -> Result<Self> {
+impl Viewing for Viewer {
+    type InView = App;
+    type Stimulus = Stimulus;
+
+    fn pane_size(window: Size) -> Size {
+        Layout::new(window, false).pane.as_size()
+    }
+
+    fn first_view(setup: &Setup, window: &Window, arrival: Arrival) -> Result<App> {
+        let mut app = fresh_app(setup, RunMode::Host);
+        app.theme = theme_for(setup, window)?;
+        // Only the first launch can make this file.
+        app.is_newcomer = std::fs::File::create_new(setup.folders.state.join("greeted")).is_ok();
+        // It closes by itself if there is nothing to say.
+        app.overlay = Some(Overlay::Welcome { since: arrival.detached_since });
+        (app.zoomed, app.is_quitting) = (arrival.zoomed, arrival.is_ending);
+        Ok(app)
+    }
+
+    fn open(mut app: App, session: Handle, tty: Arc<Tty>, window: &Window, setup: &Setup) -> Result<Self> {
         let display = Display::open(tty, window, setup.config.mouse)?;
         app.size = display.size();
         app.pictures.clear();
@@ -120,14 +130,12 @@ impl Viewer {
         })
     }
 
-    /// Gives the terminal back, and returns what was in view.
-    pub async fn close(self) -> App {
+    async fn close(self) -> App {
         self.display.close().await;
         self.app
     }
 
-    /// It is safe to cancel.
-    pub async fn next(&mut self) -> Stimulus {
+    async fn next(&mut self) -> Stimulus {
         // One that is known to be outdated need not wake for each further change.
         let wants_changes = !self.is_outdated;
         tokio::select! {
@@ -138,13 +146,16 @@ impl Viewer {
         }
     }
 
-    /// When [`Self::update`] next has something to do.
-    pub fn deadline(&self) -> Option<Instant> {
+    async fn update(&mut self, pane: Option<&mut Pane>) {
+        self.draw_if_due(pane).await;
+    }
+
+    fn deadline(&self) -> Option<Instant> {
         let frame = self.pace.deadline().filter(|_| self.display.is_ready());
         frame.into_iter().chain(self.app.next_deadline().map(instant)).min()
     }
 
-    pub async fn handle(&mut self, stimulus: Stimulus, mut pane: Option<&mut Pane>) {
+    async fn handle(&mut self, stimulus: Stimulus, mut pane: Option<&mut Pane>) {
         match stimulus {
             // The terminal has answered a question.
             Stimulus::Terminal(FromTerminal::Input(inputs)) if inputs.is_empty() => self.hear(RedrawCause::Input),
@@ -164,24 +175,33 @@ impl Viewer {
         }
     }
 
-    pub fn resized(&mut self) {
+    fn resized(&mut self) {
         self.display.measure();
         self.app.size = self.display.size();
         self.hear(RedrawCause::Input);
     }
 
-    /// The lead has written something.
-    pub fn pane_changed(&mut self) {
+    fn pane_changed(&mut self) {
         if self.app.view == View::Lead {
             self.hear(RedrawCause::Pane);
         }
     }
 
-    /// Call this after changing `app`.
-    pub fn app_changed(&mut self) {
+    fn run_is_ending(&mut self) {
+        self.app.is_quitting = true;
         self.hear(RedrawCause::Input);
     }
 
+    fn is_zoomed(&self) -> bool {
+        self.app.zoomed
+    }
+
+    fn take_wish(&mut self) -> Option<Wish> {
+        self.wishes.pop_front()
+    }
+}
+
+impl Viewer {
     fn hear(&mut self, news: RedrawCause) {
         self.pace.hear(news, Instant::now());
     }
