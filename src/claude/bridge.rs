@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
 use chrono::DateTime;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::calls::OUTPUT_BYTES;
 use super::json::well_formed;
@@ -13,29 +14,7 @@ use super::transcript::report_flagged;
 use super::{Aliases, Prices};
 use crate::base::text::clip;
 use crate::model::{AgentId, Delivery, Event, Fact, LimitWindow, Profile, Time, Tokens, Turn, Usd, user_marks};
-
-/// All that the bridge will do. There is no general call, because a mod's calls skip permission checks.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(tag = "verb", rename_all = "snake_case")]
-pub enum BridgeCommand {
-    Stop {
-        agent: String,
-    },
-    Send {
-        agent: String,
-        text: String,
-    },
-    /// A prompt for the lead, as from the user.
-    Prompt {
-        text: String,
-    },
-    /// Ends the lead's turn.
-    Interrupt,
-    /// The answer to the filing with this id.
-    Reply {
-        refusal: Option<String>,
-    },
-}
+use crate::policy::exchange::{AgentCommand, CommandId};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -47,7 +26,7 @@ enum BridgeReport {
     Warned { at: i64, agent: String, warning: String },
     Prompted,
     Filed { id: u64, agent: Option<String>, input: serde_json::Value },
-    Done { id: u64, error: Option<String> },
+    Done { id: CommandId, error: Option<String> },
 }
 
 #[derive(Debug, Deserialize)]
@@ -109,7 +88,7 @@ pub enum BridgeNews {
     },
     /// The command with this id was carried out, or failed.
     Done {
-        id: u64,
+        id: CommandId,
         error: Option<String>,
     },
 }
@@ -124,12 +103,22 @@ pub struct BridgeDecoder {
     hasher: RandomState,
 }
 
-impl BridgeCommand {
-    pub fn line(&self, id: u64) -> String {
-        let mut command = serde_json::json!(self);
-        command["id"] = id.into();
-        format!("{command}\n")
-    }
+/// These verbs are all that the bridge will do. There is no general call, because a mod's calls skip permission checks.
+pub fn command_line(id: CommandId, command: &AgentCommand) -> String {
+    let address = |agent: &AgentId| agent.as_str().trim_start_matches('@').to_owned();
+    let line = match command {
+        AgentCommand::Stop(agent) if agent.is_lead() => json!({ "id": id, "verb": "stop" }),
+        AgentCommand::Stop(agent) => json!({ "id": id, "verb": "stop", "agent": address(agent) }),
+        AgentCommand::Interrupt => json!({ "id": id, "verb": "interrupt" }),
+        AgentCommand::Send { to, text } => json!({ "id": id, "verb": "send", "agent": address(to), "text": text }),
+        AgentCommand::Prompt(text) => json!({ "id": id, "verb": "prompt", "text": text }),
+    };
+    format!("{line}\n")
+}
+
+/// The answer to the filing with this id.
+pub fn reply_line(id: u64, refusal: Option<&str>) -> String {
+    format!("{}\n", json!({ "id": id, "verb": "reply", "refusal": refusal }))
 }
 
 impl Cost {

@@ -47,7 +47,8 @@ impl Home {
         self.0.join("tasks").join(list)
     }
 
-    pub fn inbox(&self, team: &str, member: &str) -> PathBuf {
+    pub fn inbox(&self, team: &str, teammate: Option<&str>) -> PathBuf {
+        let member = teammate.unwrap_or("team-lead");
         let safe: String =
             member.chars().map(|c| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' }).collect();
         self.teams().join(team).join("inboxes").join(safe + ".json")

@@ -1,24 +1,26 @@
-//! Reads hook payloads, and writes what a hook can answer.
+//! Reads hook payloads.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::aliases::{is_housekeeping, lasts_for_life};
 use super::calls::{self, CallEnding, OUTPUT_BYTES, Use, edited_file, is_from_bridge};
 use super::follower::LeadSession;
-pub use super::permission::PermissionRequest;
+use super::permission::PermissionRequest;
+use super::phrasing::Phrasing;
 use super::places::{is_scratch, locate};
 use super::prices::model_id;
 use super::transcript::{flagged_reports, is_wrapped, new_request};
 use super::{Aliases, address, field};
 use crate::base::files::real_path;
 use crate::base::text::clip;
-use crate::formats::shell::writes;
-use crate::model::{AgentId, AgentKind, CallId, CallResult, CallStatus, Detail, Event, Fact, Profile, Time, Turn};
-use crate::policy::rules::{Intent, WriteTarget};
+use crate::formats::shell::CommandEffects;
+use crate::model::{AgentId, AgentKind, CallResult, CallStatus, Event, Fact, Profile, Time, Turn};
+use crate::policy::exchange::Moment;
+use crate::policy::rules::{Intent, WriteTarget, is_crew_role};
 
 /// Calls that never report an ending are forgotten once this many are open.
 const OPEN_CALLS_KEPT: usize = 512;
@@ -28,50 +30,30 @@ const OPEN_CALLS_KEPT: usize = 512;
 pub struct Heard {
     pub events: Vec<Event>,
     pub moment: Option<Moment>,
+    /// How its answer is to be put.
+    pub phrasing: Phrasing,
+    /// The call that it is about.
+    pub call: Option<HeardCall>,
     /// The lead has taken up this session.
     pub lead: Option<LeadSession>,
     /// A teammate in a pane of its own writes here.
     pub other_transcript: Option<PathBuf>,
 }
 
+/// What was made of a call when it was first heard of. Its later hooks get the same.
+#[derive(Debug, Clone)]
+pub struct HeardCall {
+    pub began: Time,
+    /// The files that it plainly writes.
+    pub edited: Vec<PathBuf>,
+    pub command: Option<Arc<CommandEffects>>,
+}
+
 #[derive(Debug)]
-pub enum Moment {
-    BeforeCall {
-        agent: AgentId,
-        call: CallId,
-        intent: Intent,
-        /// What it would do, if it writes files, for a rule to show. It is added once the project has been looked at.
-        preview: Option<Box<Detail>>,
-    },
-    /// The notice that a background job has ended is about to reach the model, and text can be added to it.
-    Notified {
-        agent: AgentId,
-    },
-    /// A prompt is about to reach the model, and text can be added to it.
-    Prompted {
-        agent: AgentId,
-        starts_team: bool,
-        /// When it came, unless it is plainly Claude Code's own.
-        may_be_typed: Option<Time>,
-    },
-    /// A call has returned, and text can be added to its result.
-    Listening {
-        agent: AgentId,
-        event: &'static str,
-        call: CallId,
-        edited: Vec<PathBuf>,
-    },
-    /// Its turn is about to end, and can be made to go on.
-    Finishing {
-        agent: AgentId,
-    },
-    Permission {
-        agent: AgentId,
-        call: Option<CallId>,
-        request: Box<PermissionRequest>,
-    },
-    /// A dialog has been open in the pane for a few seconds.
-    DialogWaits,
+struct UnfinishedCall {
+    tool_use: Use,
+    heard: HeardCall,
+    permission_was_asked: bool,
 }
 
 /// Several threads can decode at once. A diff or a file that one of them needs holds up none of the others.
@@ -84,8 +66,8 @@ pub struct HookDecoder {
 #[derive(Debug, Default)]
 struct HookMemory {
     lead_process: Option<u32>,
-    /// Oldest first, each with whether permission was already asked for it.
-    open_calls: VecDeque<(Use, bool)>,
+    /// Oldest first.
+    open_calls: VecDeque<UnfinishedCall>,
     profiles: HashMap<AgentId, Profile>,
     sessions: HashSet<String>,
 }
@@ -130,7 +112,13 @@ impl HookDecoder {
             heard.other_transcript = transcript;
         }
         let Some(agent) = self.agent(at, payload, in_lead, &mut heard.events) else { return heard };
-        heard.moment = self.interpret(at, event, agent, payload, &mut heard.events);
+        heard.phrasing = Phrasing::for_event(event);
+        heard.moment = match event {
+            "PreToolUse" => self.before_call(at, agent, payload, &mut heard),
+            "PostToolUse" | "PostToolUseFailure" => self.after_call(at, agent, payload, &mut heard),
+            "PermissionRequest" => Some(self.permission(at, agent, payload, &mut heard)),
+            _ => self.interpret(at, event, agent, payload, &mut heard.events),
+        };
         heard
     }
 
@@ -211,10 +199,6 @@ impl HookDecoder {
                 turn(Turn::Failed { error: clip(error.unwrap_or("API error"), OUTPUT_BYTES), outage });
             }
             "Notification" if payload["notification_type"] == "permission_prompt" => return Some(Moment::DialogWaits),
-            "PreToolUse" => return self.before_call(at, agent, payload, events),
-            "PostToolUse" => return self.after_call(at, agent, payload, "PostToolUse", events),
-            "PostToolUseFailure" => return self.after_call(at, agent, payload, "PostToolUseFailure", events),
-            "PermissionRequest" => return Some(self.permission(agent, payload)),
             "PermissionDenied" => {
                 let output = clip(field(payload, "reason").unwrap_or_default(), OUTPUT_BYTES);
                 let result = CallResult { status: CallStatus::Refused, output, digest: None };
@@ -225,57 +209,53 @@ impl HookDecoder {
         None
     }
 
-    fn before_call(&self, at: Time, agent: AgentId, payload: &Value, events: &mut Vec<Event>) -> Option<Moment> {
-        let call = tool_use(at, agent, payload).filter(|call| !is_from_bridge(call.id.as_str()))?;
-        call.begin(field(payload, "cwd"), &self.aliases, events);
-        let intent = intent(&call, payload);
-        let moment = Moment::BeforeCall { agent: call.agent.clone(), call: call.id.clone(), intent, preview: None };
+    fn before_call(&self, at: Time, agent: AgentId, payload: &Value, heard: &mut Heard) -> Option<Moment> {
+        let tool_use = tool_use(at, agent, payload).filter(|call| !is_from_bridge(call.id.as_str()))?;
+        tool_use.begin(field(payload, "cwd"), &self.aliases, &mut heard.events);
+        let (intent, call) = read_call(at, payload);
+        let moment =
+            Moment::BeforeCall { agent: tool_use.agent.clone(), call: tool_use.id.clone(), intent, preview: None };
+        heard.call = Some(call.clone());
         let open_calls = &mut self.known().open_calls;
         if open_calls.len() == OPEN_CALLS_KEPT {
             open_calls.pop_front();
         }
-        open_calls.push_back((call, false));
+        open_calls.push_back(UnfinishedCall { tool_use, heard: call, permission_was_asked: false });
         Some(moment)
     }
 
-    fn after_call(
-        &self,
-        at: Time,
-        agent: AgentId,
-        payload: &Value,
-        event: &'static str,
-        events: &mut Vec<Event>,
-    ) -> Option<Moment> {
-        let mut call = tool_use(at, agent, payload)?;
+    fn after_call(&self, at: Time, agent: AgentId, payload: &Value, heard: &mut Heard) -> Option<Moment> {
+        let mut tool_use = tool_use(at, agent, payload)?;
         let mut known = self.known();
-        let position = known.open_calls.iter().rposition(|(open, _)| open.id == call.id);
-        call.began = position.and_then(|position| known.open_calls.remove(position)).map_or(at, |(open, _)| open.began);
+        let position = known.open_calls.iter().rposition(|open| open.tool_use.id == tool_use.id);
+        let open = position.and_then(|position| known.open_calls.remove(position));
         drop(known);
+        let call = heard.call.insert(open.map_or_else(|| read_call(at, payload).1, |open| open.heard));
+        tool_use.began = call.began;
         let (error, result) = (payload["error"].as_str(), &payload["tool_response"]);
         let text = error.or(result.as_str()).unwrap_or_default();
-        call.end(&CallEnding { at, failed: error.is_some(), text, result }, &self.aliases, events);
-        let edited = intent(&call, payload).files().into_iter().map(Into::into).collect();
-        (!is_from_bridge(call.id.as_str())).then_some(Moment::Listening {
-            agent: call.agent,
-            event,
-            call: call.id,
-            edited,
-        })
+        tool_use.end(&CallEnding { at, failed: error.is_some(), text, result }, &self.aliases, &mut heard.events);
+        (!is_from_bridge(tool_use.id.as_str()))
+            .then_some(Moment::AfterCall { agent: tool_use.agent, call: tool_use.id })
     }
 
     /// A request names no call. It is for the agent's newest open one with that input, or failing that of that tool.
-    fn permission(&self, agent: AgentId, payload: &Value) -> Moment {
-        let request = Box::new(PermissionRequest::read(payload));
+    fn permission(&self, at: Time, agent: AgentId, payload: &Value, heard: &mut Heard) -> Moment {
+        let (ask, request) = PermissionRequest::read(payload);
+        heard.phrasing = Phrasing::Permission(Box::new(request));
+        let is_same = |open: &UnfinishedCall| open.tool_use.input == payload["tool_input"];
         let mut known = self.known();
-        let candidates = known
-            .open_calls
-            .iter_mut()
-            .filter(|(call, asked)| !*asked && call.agent == agent && payload["tool_name"] == *call.tool);
-        let call = candidates.max_by_key(|(call, _)| call.input == payload["tool_input"]).map(|(call, asked)| {
-            *asked = true;
-            call.id.clone()
+        let candidates = known.open_calls.iter_mut().filter(|open| {
+            !open.permission_was_asked && open.tool_use.agent == agent && payload["tool_name"] == *open.tool_use.tool
         });
-        Moment::Permission { agent, call, request }
+        let mut call = None;
+        if let Some(open) = candidates.max_by_key(|open| is_same(open)) {
+            open.permission_was_asked = true;
+            (call, heard.call) = (Some(open.tool_use.id.clone()), is_same(open).then(|| open.heard.clone()));
+        }
+        drop(known);
+        heard.call.get_or_insert_with(|| read_call(at, payload).1);
+        Moment::Permission { agent, call, ask: Box::new(ask) }
     }
 }
 
@@ -288,6 +268,11 @@ pub fn is_before_call(payload: &Value) -> bool {
     payload["hook_event_name"] == "PreToolUse" && !field(payload, "tool_use_id").is_some_and(is_from_bridge)
 }
 
+/// Whether it is from an agent with one of crew's roles, which the rules bind.
+pub fn is_from_crew_role(payload: &Value) -> bool {
+    field(payload, "agent_type").is_some_and(is_crew_role)
+}
+
 /// Whether a hook can be that agent's, going by its payload alone.
 pub fn may_be_from(payload: &Value, agent: &AgentId) -> bool {
     match (field(payload, "agent_id"), agent.as_str().strip_prefix('@')) {
@@ -298,20 +283,28 @@ pub fn may_be_from(payload: &Value, agent: &AgentId) -> bool {
     }
 }
 
-fn intent(Use { tool, input, .. }: &Use, payload: &Value) -> Intent {
+/// This is the one place where a call's command line is parsed.
+fn read_call(began: Time, payload: &Value) -> (Intent, HeardCall) {
+    let (tool, input) = (field(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
     let folder = Path::new(field(payload, "cwd").unwrap_or_default());
     let target = |path: &Path| {
         let path = real_path(&locate(path, folder));
         WriteTarget { is_scratch: is_scratch(&path, &std::env::current_dir().unwrap_or_default()), path }
     };
     let text = |names: &[&str]| names.iter().filter_map(|name| field(input, name)).collect::<Vec<_>>().join("\n");
-    match tool.as_str() {
+    let mut command = None;
+    let intent = match tool {
         "Bash" | "Monitor" => {
-            let command = text(&["command"]);
-            Intent::Run { writes: writes(&command).edited.iter().map(|path| target(path)).collect(), command }
+            let line = text(&["command"]);
+            let effects = command.insert(Arc::new(CommandEffects::of(&line)));
+            Intent::Run { writes: effects.edited.iter().map(|path| target(path)).collect(), command: line }
         }
         "TaskUpdate" if input["status"] == "completed" => Intent::Complete(text(&["taskId"])),
-        "Agent" => Intent::Start { role: text(&["subagent_type"]), about: text(&["description", "prompt"]) },
+        "Agent" => Intent::Start {
+            role: text(&["subagent_type"]),
+            name: field(input, "name").map(Into::into),
+            about: text(&["description", "prompt"]),
+        },
         "SubagentHandback" => Intent::Message { to: "lead".into(), text: text(&["message"]) },
         "SendMessage" => Intent::Message {
             to: address(calls::recipient(input).unwrap_or_default()),
@@ -319,35 +312,7 @@ fn intent(Use { tool, input, .. }: &Use, payload: &Value) -> Intent {
         },
         _ if tool.starts_with("mcp__") || tool == "PowerShell" => Intent::Unknown,
         _ => edited_file(tool, input).map_or(Intent::Other, |path| Intent::Edit(target(path))),
-    }
-}
-
-/// Refuses a call. The agent reads the reason and goes on.
-pub fn refuse(reason: &str) -> Value {
-    json!({ "hookSpecificOutput": {
-        "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
-    } })
-}
-
-/// Whether a hook's output lets its call run. `None` if that is left to Claude Code's own dialog.
-pub fn lets_run(output: Option<&Value>, was_asked: bool) -> Option<bool> {
-    let Some(output) = output.map(|output| &output["hookSpecificOutput"]) else { return (!was_asked).then_some(true) };
-    Some(output["permissionDecision"] != "deny" && output["decision"]["behavior"] != "deny")
-}
-
-/// Refuses a call and ends the agent's turn.
-pub fn halt(reason: &str) -> Value {
-    let mut output = refuse(reason);
-    (output["continue"], output["stopReason"]) = (json!(false), json!(reason));
-    output
-}
-
-/// Adds text to what the agent reads next.
-pub fn tell(event: &str, text: &str) -> Value {
-    json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
-}
-
-/// Keeps an agent's turn from ending, and gives it text to go on with.
-pub fn carry_on(text: &str) -> Value {
-    json!({ "decision": "block", "reason": text })
+    };
+    let edited = intent.files().into_iter().map(Into::into).collect();
+    (intent, HeardCall { began, edited, command })
 }

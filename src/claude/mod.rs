@@ -14,6 +14,7 @@ pub mod launch;
 pub mod link;
 pub mod mailbox;
 pub mod permission;
+pub mod phrasing;
 pub mod places;
 pub mod plugin;
 mod prices;

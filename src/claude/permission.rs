@@ -15,13 +15,13 @@ const SHOWN_BYTES: usize = 1024 * 1024;
 
 #[derive(Debug, Clone)]
 pub struct PermissionRequest {
-    pub ask: Ask,
+    ask: Ask,
     input: Value,
     suggestions: Vec<Value>,
 }
 
 impl PermissionRequest {
-    pub fn read(payload: &Value) -> Self {
+    pub fn read(payload: &Value) -> (Ask, Self) {
         let (tool, input) = (field(payload, "tool_name").unwrap_or("a tool"), &payload["tool_input"]);
         let offered = payload["permission_suggestions"].as_array().into_iter().flatten();
         // A suggestion that crew can't put into words is not offered.
@@ -34,7 +34,7 @@ impl PermissionRequest {
                 Ask::Permission { call, detail: detail(payload), grants }
             }
         };
-        Self { ask, input: input.clone(), suggestions }
+        (ask.clone(), Self { ask, input: input.clone(), suggestions })
     }
 
     /// The hook's output, or `None` to leave the decision to Claude Code's own dialog.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::claude::arguments::{ArgumentReader, ArgumentRole, Arguments};
-use crate::policy::supervisor::Budget;
+use crate::model::Budget;
 
 /// A terminal dashboard for supervising Claude Code agent teams.
 ///

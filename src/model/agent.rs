@@ -115,7 +115,6 @@ pub struct Agent {
     pub(super) context_used: Latest<u64>,
     pub(super) retry: Latest<String>,
     pub(super) printed: Latest<(CallId, String)>,
-    pub(super) paused: Latest<bool>,
     pub(super) stopping: Latest<bool>,
     pub(super) holds: BTreeMap<CallId, Latest<bool>>,
     /// When it was given something new to do. This is what tells one round of checking from the next.
@@ -151,7 +150,6 @@ impl Agent {
             context_used: Latest::default(),
             retry: Latest::default(),
             printed: Latest::default(),
-            paused: Latest::default(),
             stopping: Latest::default(),
             holds: BTreeMap::new(),
             prompts: BTreeSet::new(),

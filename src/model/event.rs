@@ -239,6 +239,11 @@ pub enum Fact {
         agent: Option<AgentId>,
         paused: bool,
     },
+    /// The user stopped one agent or all of them, or has written to one that was stopped.
+    KeptStopped {
+        agent: Option<AgentId>,
+        stopped: bool,
+    },
     /// crew holds this call back, or has let it go.
     Held {
         agent: AgentId,

@@ -1,4 +1,4 @@
-//! A run's launches, and the pauses that last no longer than one.
+//! A run's launches, and what lasts no longer than one.
 
 use super::{Agent, AgentKind, AgentState, Team, Time};
 
@@ -61,27 +61,6 @@ impl Team {
         agent.turns.last_step().is_some_and(|step| Some(step) >= self.launched())
     }
 
-    /// Whether its next tool call is to be held.
-    pub fn is_paused(&self, agent: &Agent) -> bool {
-        self.paused_since(agent).is_some()
-    }
-
-    /// The later of its own and the team's setting counts. A hang-up pauses it too, unless it was resumed since.
-    pub fn paused_since(&self, agent: &Agent) -> Option<Time> {
-        let chosen = agent.paused.timed().max(self.all_paused.timed());
-        let by_hang_up = self.hung_up_at().filter(|hung_up| chosen.is_none_or(|(at, _)| at <= *hung_up));
-        self.on_since(chosen).or(by_hang_up)
-    }
-
-    pub fn all_are_paused(&self) -> bool {
-        self.on_since(self.all_paused.timed()).is_some() || self.hung_up_at().is_some()
-    }
-
-    /// When the terminal went away, if the team is still paused because of that.
-    pub fn hung_up_at(&self) -> Option<Time> {
-        self.on_since(self.hung_up.timed())
-    }
-
     /// Whether a terminal shows the run.
     pub fn is_attached(&self) -> bool {
         // Runs that could not be detached don't say so.
@@ -96,7 +75,7 @@ impl Team {
     }
 
     /// When a switch was turned on, if it is on. A switch lasts no longer than its launch.
-    fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
+    pub(super) fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
         let (at, is_on) = switch?;
         (*is_on && Some(at) >= self.launched() && self.is_live()).then_some(at)
     }

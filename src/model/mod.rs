@@ -12,12 +12,14 @@ mod agent;
 mod assignments;
 mod authorship;
 mod background;
+mod budget;
 mod changes;
 mod deriving;
 mod doing;
 mod escalation;
 mod event;
 mod evidence;
+mod holds;
 mod latest;
 mod launches;
 mod mail;
@@ -44,6 +46,7 @@ pub use agent::{Agent, AgentKind, AgentState, Profile};
 pub use assignments::TaskRow;
 pub use authorship::Place;
 pub use background::Background;
+pub use budget::{BadBudget, Budget};
 pub use changes::{Baseline, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
 pub use deriving::Weighed;
 pub use doing::Doing;
@@ -67,6 +70,7 @@ pub use usage::{Limit, LimitWindow, Totals, Usage};
 
 use deriving::Outdated;
 use evidence::VerdictSources;
+use holds::UserHolds;
 use latest::Latest;
 use launches::Boundary;
 use shared::Shared;
@@ -97,9 +101,7 @@ pub struct Team {
     has_lost_events: bool,
     /// Why auto mode would not let each of these calls run.
     flagged: Shared<BTreeMap<CallId, String>>,
-    all_paused: Latest<bool>,
-    /// Whether the team is paused because its terminal went away. It is apart from the user's own pauses.
-    hung_up: Latest<bool>,
+    holds: UserHolds,
     attached: Latest<bool>,
     rulings: Shared<BTreeMap<(Time, CallId, Rule), Ruling>>,
     /// The first thing that the user asked for.
@@ -154,7 +156,7 @@ impl Team {
                 self.sessions.insert((at, id.clone()));
             }
             Fact::Attached { attached } => self.attached.set(at, *attached),
-            Fact::HungUp { paused } => self.hung_up.set(at, *paused),
+            Fact::HungUp { paused } => self.holds.hung_up.set(at, *paused),
             Fact::Problem { about, text } => self.problems.entry(about.clone()).or_default().set(at, text.clone()),
 
             Fact::EventsLost => self.has_lost_events = true,
@@ -214,8 +216,8 @@ impl Team {
             }
             Fact::Settled { id, settlement } => self.escalations.close(at, id, settlement),
             Fact::Dialog { open } => self.escalations.dialog.set(at, *open),
-            Fact::Paused { agent: Some(agent), paused } => self.enrol(at, agent).paused.set(at, *paused),
-            Fact::Paused { agent: None, paused } => self.all_paused.set(at, *paused),
+            Fact::Paused { agent, paused } => self.holds.paused.set(at, agent.as_ref(), *paused),
+            Fact::KeptStopped { agent, stopped } => self.holds.stopped.set(at, agent.as_ref(), *stopped),
             Fact::Held { agent, call, held } => {
                 self.enrol(at, agent).holds.entry(call.clone()).or_default().set(at, *held);
             }

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Team, Time};
-use crate::policy::supervisor::{Budget, Reach};
+use crate::model::{Agent, AgentKind, Budget, Team, Time};
 
 #[derive(Debug, Clone)]
 pub struct Scene {
@@ -18,8 +17,33 @@ pub struct Scene {
     pub catching_up: bool,
     /// Whether a proof is running, or is about to.
     pub is_proving: bool,
-    /// The user has stopped the whole team, and not written to the lead since.
+    /// The user has stopped the lead or the whole team, and not written to the lead since.
     pub is_stopped: bool,
+}
+
+/// The ways of reaching agents that work right now.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Reach {
+    pub hooks: bool,
+    pub bridge: bool,
+    /// The team whose mailboxes are read.
+    pub mailboxes: Option<String>,
+}
+
+impl Reach {
+    /// Whether no message can get to it. Without the bridge a stop only ends a turn, and the mailbox still wakes it.
+    pub fn has_lost(&self, agent: &Agent) -> bool {
+        agent.kind == AgentKind::Teammate && !agent.can_be_stopped() && self.bridge
+    }
+
+    /// What the user should know is missing.
+    pub fn limitation(&self) -> Option<&'static str> {
+        match (self.hooks, self.bridge) {
+            (true, true) => None,
+            (true, false) => Some("No bridge: a stop waits for the agent's next tool call"),
+            (false, _) => Some("No hooks: crew shows what files tell, and can't approve, pause or stop"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

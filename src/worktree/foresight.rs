@@ -9,15 +9,15 @@ use super::git::Git;
 use crate::base::files::{entries, real_path};
 use crate::claude::places::{is_scratch, locate};
 use crate::formats::layout::sets_rules;
-use crate::formats::shell::{Hazard, hazards, writes};
+use crate::formats::shell::{CommandEffects, Hazard};
 use crate::model::{Detail, Form, Warning};
 
 /// Each is put to the rules, while agents wait.
 const MOST_DISPLACED: usize = 500;
 
 /// The briefs and the files of git's that a command would delete, write over or revert, without naming them as edits.
-pub fn displaced_files(command: &str, folder: &Path, project: &Path) -> Vec<PathBuf> {
-    let mut places = real_paths(&writes(command).displaced, folder);
+pub fn displaced_files(command: &CommandEffects, folder: &Path, project: &Path) -> Vec<PathBuf> {
+    let mut places = real_paths(&command.displaced, folder);
     places.retain(|place| !is_scratch(place, project));
     let mut files = Vec::new();
     if !places.is_empty() {
@@ -31,7 +31,7 @@ pub fn displaced_files(command: &str, folder: &Path, project: &Path) -> Vec<Path
         let is_named = named_by(&places);
         files.retain(|file| is_named(file));
     }
-    for hazard in hazards(command) {
+    for hazard in command.hazards.clone() {
         if let Hazard::Discards { repository, paths, tracked: true, .. } = hazard {
             let lost = uncommitted(&locate(&repository, folder), &real_paths(&paths, folder));
             files.extend(lost.into_iter().filter(|(_, is_tracked)| *is_tracked).map(|(file, _)| file));
@@ -41,13 +41,13 @@ pub fn displaced_files(command: &str, folder: &Path, project: &Path) -> Vec<Path
     files
 }
 
-pub fn add_warnings(detail: &mut Detail, project: &Path) {
+pub fn add_warnings(detail: &mut Detail, command: &CommandEffects, project: &Path) {
     if detail.form != Form::Command {
         return;
     }
     let folder = detail.folder.as_deref().unwrap_or(project);
     let (mut discarded, mut inside, mut outside) = (Vec::new(), Vec::new(), Vec::new());
-    for hazard in hazards(&detail.text) {
+    for hazard in command.hazards.clone() {
         match hazard {
             Hazard::ForcesPush => detail.warnings.push(Warning::ForcesPush),
             Hazard::RunsDownload => detail.warnings.push(Warning::RunsDownload),

@@ -333,7 +333,7 @@ fn a_warning_names_the_work_that_is_lost_with_a_worktree_or_to_find() {
         ("find . -name '*.py' -mtime +30 -delete", &[]),
     ] {
         let mut detail = Detail::new(Form::Command, String::new(), command.into());
-        add_warnings(&mut detail, &project.root);
+        add_warnings(&mut detail, &crate::formats::shell::CommandEffects::of(command), &project.root);
         let files: Vec<_> = lost.iter().map(|file| project.root.join(file)).collect();
         let expected = if files.is_empty() { vec![] } else { vec![Warning::Discards(files)] };
         assert_eq!(detail.warnings, expected, "{command}");

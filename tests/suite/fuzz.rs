@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use crew::base::files::{TailedLine, files_below};
 use crew::base::terminal::input::Parser;
 use crew::claude::follower::{Follower, Instruction, LeadProcess, LeadSession};
-use crew::claude::link::listener::Ticket;
 use crew::claude::transcript::{self, Extent};
 use crew::claude::{Aliases, Home, Prices, bridge, hooks};
 use crew::model::{Event, Fact, Team, Time};
-use crew::policy::supervisor::{Step, Supervisor};
+use crew::policy::exchange::Ticket;
+use crew::policy::supervisor::{Step, Supervision, Supervisor};
 use crew::run::journal::Run;
 use crew::tui::app::{App, Keymap, RunMode};
 use crew::tui::theme::Theme;
@@ -83,7 +83,7 @@ fn transcribed(file: &str, extent: Extent, rows: &[Vec<u8>]) -> Vec<Event> {
 /// Runs the hooks past the supervisor and its rules, as the loop does.
 fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
     let (decoder, mut team, mut events) = (hooks::HookDecoder::default(), Team::from_iter([launch()]), Vec::new());
-    let mut supervisor = Supervisor::new("fuzz", Default::default(), true, None);
+    let mut supervisor = Supervisor::new("fuzz", Supervision { has_workflows: true, ..Supervision::default() });
     for (payload, nth) in payloads.iter().filter_map(|payload| serde_json::from_slice(payload).ok()).zip(0..) {
         let at = now() - chrono::TimeDelta::seconds(50 - nth);
         let mut learn = |team: &mut Team, news: Vec<Event>| {

@@ -3,8 +3,8 @@
 use chrono::TimeDelta;
 use crew::base::terminal::Traits;
 use crew::base::terminal::input::Parser;
+use crew::model::scene::Reach;
 use crew::model::{AgentId, Ask, Detail, Event, Fact, Form, Sighting, TaskChange, TaskFields, ToolCall};
-use crew::policy::supervisor::Reach;
 use crew::tui::app::{App, Keymap, RunMode};
 use crew::tui::theme::Theme;
 use crew::worktree::objects::Shelf;

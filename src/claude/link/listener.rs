@@ -11,17 +11,19 @@ use tokio::sync::mpsc::{Sender, UnboundedReceiver, UnboundedSender, unbounded_ch
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::{Door, LARGEST_PAYLOAD, Reply};
+use super::{Door, LARGEST_PAYLOAD};
+use crate::base::log::OrLog;
 use crate::claude::hooks::Heard;
 use crate::claude::json;
+use crate::claude::phrasing::Phrasing;
 use crate::model::Time;
+use crate::policy::exchange::{Reply, Ticket};
 
 const SEND_WITHIN: Duration = Duration::from_secs(10);
+/// A hook that takes longer than this to make sense of is told to wait, well before it would give up.
+const INTERPRETED_WITHIN: Duration = Duration::from_millis(250);
 const LONGEST_HEADER: u64 = 64;
-
-/// One hook's connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ticket(pub u64);
+const WAIT: &str = "wait\n";
 
 /// Makes sense of what comes in. That can mean reading files and making diffs, so it happens on other threads.
 pub trait Interpreter: Send + Sync + 'static {
@@ -101,14 +103,23 @@ async fn converse(
                     (json::payload(&payload)?, peer.is_some_and(|peer| interpreter.is_in_run(peer)));
                 Some(is_in_run.then(|| Box::new(interpreter.hook(at, process, &payload))))
             };
-            let Some(heard) = spawn_blocking(interpret).await.ok()?? else {
+            let mut interpreting = spawn_blocking(interpret);
+            let interpreted = match timeout(INTERPRETED_WITHIN, &mut interpreting).await {
+                Ok(interpreted) => interpreted,
+                Err(_) => {
+                    // If the hook has gone, what it told still counts.
+                    stream.write_all(WAIT.as_bytes()).await.or_log("tell a hook to wait");
+                    interpreting.await
+                }
+            };
+            let Some(mut heard) = interpreted.ok()?? else {
                 // A hook that gave up on a slow crew has exited, and so is in no run any more.
                 let is_waiting = timeout(Duration::ZERO, stream.read_u8()).await.is_err();
                 return if is_waiting { incoming.send(Incoming::Stranger).await.ok() } else { None };
             };
-            let (replies, to_send) = unbounded_channel();
+            let ((replies, to_send), phrasing) = (unbounded_channel(), std::mem::take(&mut heard.phrasing));
             incoming.send(Incoming::Hook { ticket, at, heard, replies }).await.ok()?;
-            let answered = answer(stream, to_send).await.is_some();
+            let answered = answer(stream, to_send, &phrasing).await.is_some();
             incoming.send(Incoming::HookEnded { ticket, answered }).await.ok()
         }
         Greeting::Bridge => {
@@ -124,14 +135,23 @@ async fn converse(
     }
 }
 
-async fn answer(mut stream: BufReader<UnixStream>, mut replies: UnboundedReceiver<Reply>) -> Option<()> {
+async fn answer(
+    mut stream: BufReader<UnixStream>,
+    mut replies: UnboundedReceiver<Reply>,
+    phrasing: &Phrasing,
+) -> Option<()> {
     loop {
         let reply = tokio::select! {
             reply = replies.recv() => reply?,
             // A hook sends nothing more, so this is its end.
             _ = stream.read_u8() => return None,
         };
-        timeout(SEND_WITHIN, stream.write_all(reply.line().as_bytes())).await.ok()?.ok()?;
+        let line = match &reply {
+            Reply::Wait => WAIT.into(),
+            Reply::Hold => "hold\n".into(),
+            Reply::Done(answer) => phrasing.put(answer).map_or("done \n".into(), |output| format!("done {output}\n")),
+        };
+        timeout(SEND_WITHIN, stream.write_all(line.as_bytes())).await.ok()?.ok()?;
         if matches!(reply, Reply::Done(_)) {
             return Some(());
         }

@@ -16,31 +16,9 @@ use std::time::Duration;
 
 pub use door::{Door, Doorway};
 pub use folder::{Folder, point_ssh_agent};
-pub use holds::{Holds, SPARE_NOTE};
+pub use holds::{SPARE_NOTE, write_holds};
 
 /// How long Claude Code lets a hook run. A person may be away for that long.
 pub const HOOK_TIMEOUT: Duration = Duration::from_secs(86_400);
 /// Larger payloads have their long texts clipped by the hook.
 pub const LARGEST_PAYLOAD: usize = 16 << 20;
-
-/// What crew tells a hook.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Reply {
-    /// A person is deciding. If crew goes away, the hook decides nothing.
-    Wait,
-    /// The call must not run until crew says so. If crew goes away, the hook refuses it.
-    Hold,
-    /// What the hook is to print, if anything.
-    Done(Option<serde_json::Value>),
-}
-
-impl Reply {
-    fn line(&self) -> String {
-        match self {
-            Self::Wait => "wait\n".into(),
-            Self::Hold => "hold\n".into(),
-            Self::Done(None) => "done \n".into(),
-            Self::Done(Some(output)) => format!("done {output}\n"),
-        }
-    }
-}

@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::folder::note_beside;
-use super::holds::{Holds, SPARE_NOTE};
+use super::holds::{SPARE_NOTE, covers, read_holds};
 use super::{HOOK_TIMEOUT, LARGEST_PAYLOAD};
 use crate::base::text::clip;
-use crate::claude::hooks::{is_before_call, refuse};
+use crate::claude::hooks::is_before_call;
 use crate::claude::json;
+use crate::claude::phrasing::refusal;
+use crate::policy::exchange::Holds;
 
-/// An agent that is not held waits no longer than this for a crew that is stuck.
+/// An agent that nothing could hold waits no longer than this for a crew that is stuck.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(2);
 /// Claude Code lets a call through when its hook times out, so the hook gives up first.
 const LONGEST_WAIT: Duration = HOOK_TIMEOUT.saturating_sub(Duration::from_secs(600));
@@ -39,8 +41,8 @@ pub fn hook(socket: &Path, mut input: impl Read) -> Option<String> {
         Exchange::Done(output) => Some(output).filter(|output| !output.is_empty()),
         Exchange::Unanswered if !is_held(socket, &payload) => None,
         Exchange::Held | Exchange::Unanswered => {
-            let reason = "crew was holding this call for the user, and could not get their word. It did not run.";
-            Some(refuse(reason).to_string())
+            let reason = "This call needed crew's word, and crew could not be reached. It did not run.";
+            Some(refusal(reason).to_string())
         }
     }
 }
@@ -88,9 +90,9 @@ fn connect(socket: &Path) -> io::Result<UnixStream> {
 /// Whether this is a call that must not run. If both notes of a run are gone, that can't be ruled out.
 fn is_held(socket: &Path, payload: &[u8]) -> bool {
     let spare = std::env::var_os(SPARE_NOTE).map(PathBuf::from);
-    let holds = Holds::read(&note_beside(socket)).or_else(|| Holds::read(spare.as_ref()?));
+    let holds = read_holds(&note_beside(socket)).or_else(|| read_holds(spare.as_ref()?));
     let Some(holds) = holds.or(spare.map(|_| Holds::Everyone)) else { return false };
-    json::payload(payload).is_some_and(|payload| is_before_call(&payload) && holds.cover(&payload))
+    json::payload(payload).is_some_and(|payload| is_before_call(&payload) && covers(&holds, &payload))
 }
 
 fn clipped(payload: &[u8]) -> Option<Vec<u8>> {

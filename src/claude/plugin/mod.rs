@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 pub use upkeep::keep_in_place;
-pub use workflows::team_settings;
 
 use crate::claude::installation::OWN_RUN;
 use crate::claude::link::{HOOK_TIMEOUT, SPARE_NOTE};

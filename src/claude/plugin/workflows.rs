@@ -38,29 +38,3 @@ pub(super) fn files(config: &TeamConfig) -> impl Iterator<Item = (&'static str, 
         (name, fillings.iter().fold(text.to_owned(), |text, (gap, filling)| text.replace(gap, filling)))
     })
 }
-
-/// What the lead is told along with a request to the team.
-pub fn team_settings(config: &TeamConfig, always_on: bool) -> String {
-    let TeamConfig {
-        tracker,
-        dev_split,
-        dev_model,
-        dev_effort,
-        qa_model,
-        qa_effort,
-        max_fix_rounds,
-        ui_url,
-        ui_auth,
-        pr,
-        setup: _,
-        check: _,
-    } = config;
-    let [ui_url, ui_auth] = [ui_url, ui_auth].map(|value| value.as_deref().unwrap_or("none"));
-    let on =
-        if always_on { "The team is on: take any request to change code through the crew:team skill.\n" } else { "" };
-    format!(
-        "{on}Team settings: tracker {tracker}, dev_split {dev_split}, dev_model {dev_model}, dev_effort {dev_effort}, \
-         qa_model {qa_model}, qa_effort {qa_effort}, max_fix_rounds {max_fix_rounds}, ui_url {ui_url}, ui_auth {ui_auth}, pr {}",
-        if *pr { "on" } else { "off" }
-    )
-}

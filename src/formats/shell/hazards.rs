@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::invocation::is_shell;
 use super::operands::{has_flag, located, operands};
-use super::script::{self, ShellCommand};
+use super::script::ShellCommand;
 
 /// Each path is as the line has it: absolute, below `~`, or relative to where the line starts.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,10 +23,10 @@ pub enum Hazard {
     RunsDownload,
 }
 
-pub fn hazards(line: &str) -> Vec<Hazard> {
+pub fn hazards(commands: &[ShellCommand]) -> Vec<Hazard> {
     let (mut hazards, mut downloads) = (Vec::new(), Vec::<String>::new());
     let mut pipe_has_download = false;
-    for command in script::every_command(line) {
+    for command in commands {
         let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
         let (program, arguments) = if program == "sudo" { under_sudo(arguments) } else { (program, arguments) };
         pipe_has_download &= command.reads_pipe;

@@ -14,10 +14,29 @@ mod writes;
 use std::path::{Path, PathBuf};
 
 use super::text;
-pub use hazards::{Hazard, hazards};
+pub use hazards::Hazard;
 pub use joining::{all_of, stopping_at_failure};
 use script::ShellCommand;
-pub use writes::writes;
+
+/// What a command line would plainly do, going by its words alone. A script or an unknown program shows as nothing.
+///
+/// Each path is as the line has it: absolute, below `~`, or relative to where the line starts.
+#[derive(Debug, Default, PartialEq)]
+pub struct CommandEffects {
+    /// Written on purpose. One that ends in `…` stands for some of the files below a folder.
+    pub edited: Vec<PathBuf>,
+    /// Files and folders that are deleted or written over. That is an edit only where they are part of the project.
+    pub displaced: Vec<PathBuf>,
+    pub hazards: Vec<Hazard>,
+}
+
+impl CommandEffects {
+    pub fn of(line: &str) -> Self {
+        let commands = script::every_command(line);
+        let writes::Writes { edited, displaced } = writes::writes(&commands);
+        Self { edited, displaced, hazards: hazards::hazards(&commands) }
+    }
+}
 
 /// A check with more commands than this is a script, and matching it would be slow.
 const MAX_COMMANDS: usize = 32;

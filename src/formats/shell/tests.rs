@@ -149,7 +149,8 @@ fn a_command_that_plainly_writes_a_file_names_it() {
         ("git apply <<END\n--- a/a.txt\n+++ b/a.txt\nEND", "a.txt"),
         ("pytest > out.txt 2>&1; npm test | tee log.txt; sed -n 1,5p a.py; echo '> a.py'; echo x > $file", ""),
     ] {
-        let found: Vec<String> = writes(line).edited.iter().map(|file| file.display().to_string()).collect();
+        let found: Vec<String> =
+            CommandEffects::of(line).edited.iter().map(|file| file.display().to_string()).collect();
         assert_eq!(found.join(" "), files, "{line}");
     }
 }
@@ -159,7 +160,7 @@ fn hazards_are_told_from_their_harmless_neighbours() {
     let kinds = |line: &str| -> String {
         let word =
             |hazard: Hazard| format!("{hazard:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>();
-        hazards(line).into_iter().map(word).collect()
+        CommandEffects::of(line).hazards.into_iter().map(word).collect()
     };
     for (kind, lines) in [
         (

@@ -6,16 +6,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::operands::{has_flag, located, operands};
-use super::script::{self, ShellCommand};
+use super::script::ShellCommand;
 use crate::formats::layout::{is_source, sets_rules};
 use crate::formats::paths;
 
-/// Each path is as the line has it: absolute, below `~`, or relative to where the line starts.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Writes {
-    /// Written on purpose. One that ends in `…` stands for some of the files below a folder.
     pub edited: Vec<PathBuf>,
-    /// Files and folders that are deleted or written over. That is an edit only where they are part of the project.
     pub displaced: Vec<PathBuf>,
 }
 
@@ -31,10 +28,10 @@ struct WritesSoFar {
     is_fed_text: bool,
 }
 
-pub fn writes(line: &str) -> Writes {
+pub fn writes(commands: &[ShellCommand]) -> Writes {
     let mut reading = WritesSoFar::default();
-    for command in script::every_command(line) {
-        reading.read(&command);
+    for command in commands {
+        reading.read(command);
     }
     reading.writes
 }

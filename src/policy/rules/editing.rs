@@ -11,8 +11,6 @@ use crate::model::{Agent, Edit, Place, Rule, Team};
 
 /// How many files beyond the plan a builder may change before the user is asked, and again after each yes.
 const UNPLANNED_FILES: usize = 5;
-/// Agents can name each other as parents.
-const DEEPEST_LINEAGE: usize = 32;
 const FILES_NAMED: usize = 20;
 
 pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
@@ -48,25 +46,10 @@ fn as_one(breaches: Vec<Breach>) -> Option<Breach> {
     })
 }
 
-/// An agent, and those that started it, but for the lead. What binds one of them binds it.
-fn lineage<'a>(team: &'a Team, agent: &'a Agent) -> Vec<&'a Agent> {
-    // A subagent's first call can come before any word of who started it.
-    let starter = |child: &Agent| match child.parent() {
-        Some(parent) => team.agent(parent),
-        None => {
-            let is_starting =
-                |other: &&Agent| other.running_calls().any(|(at, _, call)| call.tool == "Agent" && at <= child.arrived);
-            let mut starters = team.active_agents().filter(is_starting);
-            starters.next().filter(|_| starters.next().is_none())
-        }
-    };
-    let lineage = std::iter::successors(Some(agent), |child| starter(child));
-    lineage.take_while(|agent| !agent.id.is_lead()).take(DEEPEST_LINEAGE).collect()
-}
-
 fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
     let (agent, shown) = (attempt.agent, team.show_path(path));
-    let lineage = lineage(team, agent);
+    // What binds one of those who started it binds it too.
+    let lineage: Vec<&Agent> = team.lineage(agent).take_while(|above| !above.id.is_lead()).collect();
     let breach = |rule, scope: String, summary: String, detail: String, advice: &str| Breach {
         rule,
         scope: format!("{}/{scope}", agent.id),

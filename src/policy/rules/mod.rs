@@ -25,6 +25,8 @@ pub enum Intent {
     Complete(String),
     Start {
         role: String,
+        name: Option<String>,
+        /// Its description on the first line, and then its prompt.
         about: String,
     },
     Message {
@@ -126,6 +128,13 @@ impl Rules {
         self.0.get(&rule).is_some_and(|mode| *mode != RuleMode::Enforce)
     }
 
+    /// Whether one of them could refuse or hold a call in this team.
+    pub fn are_in_force(&self, team: &Team) -> bool {
+        self.0.values().any(|mode| *mode == RuleMode::Enforce)
+            || team.evidence().current().is_some()
+            || team.active_agents().any(has_crew_role)
+    }
+
     /// What the rules have against a call.
     pub fn check(&self, team: &Team, attempt: Attempt) -> Vec<Objection> {
         let breaches = editing::breaches(team, attempt).into_iter().chain(progress::breaches(team, attempt));
@@ -184,6 +193,6 @@ pub fn has_crew_role(agent: &Agent) -> bool {
     agent.role().is_some_and(is_crew_role)
 }
 
-fn is_crew_role(role: &str) -> bool {
+pub fn is_crew_role(role: &str) -> bool {
     role.starts_with("crew:")
 }

@@ -1,16 +1,12 @@
 //! `--budget`: a warning at 80%, and every tool call held at 100% until the user has decided.
 
-use std::str::FromStr;
+use super::steps::SupervisedRun;
+use crate::model::{AgentId, Ask, BadBudget, Budget, Fact, Rule, Spend, Team, Usd};
 
-use super::Supervisor;
-use crate::model::{AgentId, Ask, Fact, Rule, Spend, Team, Usd};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Budget {
-    pub limit: Usd,
-    /// Since this launch began.
-    pub spent: Usd,
-    /// The team's total when `spent` was last worked out.
+#[derive(Debug)]
+pub(super) struct BudgetWatch {
+    pub budget: Budget,
+    /// The team's total when what is spent was last worked out.
     counted: Spend,
     stage: BudgetStage,
 }
@@ -22,75 +18,57 @@ enum BudgetStage {
     Asked,
 }
 
-impl FromStr for Budget {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let dollars = text
-            .trim()
-            .trim_start_matches('$')
-            .parse::<f64>()
-            .ok()
-            .filter(|dollars| dollars.is_finite() && *dollars > 0.0);
-        let limit = dollars
-            .map(Usd::from_dollars)
-            .ok_or_else(|| format!("`{text}` is no amount of dollars, such as 5 or 2.50"))?;
-        Ok(Self { limit, spent: Usd::default(), counted: Spend::default(), stage: BudgetStage::Within })
-    }
-}
-
-impl Budget {
-    pub fn is_nearly_spent(&self) -> bool {
-        self.spent.dollars() >= self.limit.dollars() * 0.8
-    }
-}
-
-impl Supervisor {
-    pub(super) fn is_over_budget(&self) -> bool {
-        self.budget.is_some_and(|budget| budget.spent >= budget.limit)
+impl BudgetWatch {
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, counted: Spend::default(), stage: BudgetStage::Within }
     }
 
-    pub(super) fn watch_budget(&mut self, team: &Team) {
-        let (Some(mut budget), Some(launched)) = (self.budget, team.launched()) else { return };
-        let totals = team.totals();
-        if budget.counted != totals.spend {
-            let priced: Usd = team.usage.responses_since(launched).map(|(.., spend)| spend.cost).sum();
-            budget.spent = priced.max(team.usage.ledger_rise(|epoch| epoch.starts_with(&self.launch)));
-            budget.counted = totals.spend;
-        }
-        if let Some(model) =
-            totals.unpriced.iter().find(|model| self.mentioned.insert((Rule::Budget, (*model).clone())))
-        {
-            let text = format!("{model} has no price, so the budget does not count it. Add it to prices.toml.");
-            self.notice(text.clone());
-            self.record(Fact::Problem { about: format!("Budget for {model}"), text: Some(text) });
-        }
+    pub fn raise_to(&mut self, amount: &str) -> Result<(), BadBudget> {
+        (self.budget, self.stage) = (self.budget.raised_to(amount)?, BudgetStage::Within);
+        Ok(())
+    }
 
-        let Budget { spent, limit, .. } = budget;
-        let is_open = team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { rule: Rule::Budget, .. }));
-        // After a stop, the question comes again only when someone tries to go on.
-        let tries_again = self.calls.values().any(|call| !self.stops.covers(&call.agent));
-        if spent >= limit && !is_open && (budget.stage < BudgetStage::Asked || tries_again) {
-            budget.stage = BudgetStage::Asked;
+    /// After a stop, the question comes again only when `someone_tries` to go on.
+    pub fn review(&mut self, run: &mut SupervisedRun, someone_tries: bool) {
+        self.count(run.team, run.launch());
+        tell_of_unpriced_models(run);
+        let Budget { spent, limit } = self.budget;
+        let is_asking = run.is_asking(|ask| matches!(ask, Ask::Rule { rule: Rule::Budget, .. }));
+        if self.budget.is_spent() && !is_asking && (self.stage < BudgetStage::Asked || someone_tries) {
+            self.stage = BudgetStage::Asked;
             let summary = format!("and its team have spent {spent}, and the budget is {limit}");
-            let held = if self.reach.hooks {
+            let held = if run.reach.hooks {
                 "Every agent is held at its next tool call."
             } else {
                 "Without hooks, crew can't hold the agents."
             };
             let detail = format!(
                 "{held} Answers that are under way still add to the amount, which is an estimate at API prices, counted \
-                 from this launch."
+                 from the start of this run."
             );
-            self.escalate(
-                AgentId::lead(),
-                None,
-                Ask::Rule { rule: Rule::Budget, scope: limit.to_string(), summary, detail, preview: None },
-            );
-        } else if budget.is_nearly_spent() && budget.stage == BudgetStage::Within {
-            budget.stage = BudgetStage::Warned;
-            self.notice(format!("80% of the budget is spent: {spent} of {limit}"));
+            let ask = Ask::Rule { rule: Rule::Budget, scope: limit.to_string(), summary, detail, preview: None };
+            run.ask(AgentId::lead(), None, ask);
+        } else if self.budget.is_nearly_spent() && self.stage == BudgetStage::Within {
+            self.stage = BudgetStage::Warned;
+            run.notice(format!("80% of the budget is spent: {spent} of {limit}"));
         }
-        self.budget = Some(budget);
+    }
+
+    fn count(&mut self, team: &Team, launch: &str) {
+        let Some(launched) = team.launched().filter(|_| self.counted != team.totals().spend) else { return };
+        let priced: Usd = team.usage.responses_since(launched).map(|(.., spend)| spend.cost).sum();
+        self.budget.spent = priced.max(team.usage.ledger_rise(|epoch| epoch.starts_with(launch)));
+        self.counted = team.totals().spend;
+    }
+}
+
+fn tell_of_unpriced_models(run: &mut SupervisedRun) {
+    for model in &run.team.totals().unpriced {
+        let about = format!("Budget for {model}");
+        if run.team.problems().all(|(known, _)| known != about) {
+            let text = format!("{model} has no price, so the budget does not count it. Add it to prices.toml.");
+            run.notice(text.clone());
+            run.record(Fact::Problem { about, text: Some(text) });
+        }
     }
 }

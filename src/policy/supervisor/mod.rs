@@ -2,330 +2,224 @@
 //!
 //! Nothing here reacts to an edge. After any change, [`Supervisor::review`] looks at all that is waiting and at the
 //! team as it now stands, so no order of events can leave a call held or a message unsent.
+//!
+//! Each part owns its state and has a file of its own. The supervisor only passes things between them.
 
+mod briefing;
 mod budget;
+mod enforcer;
 mod gate;
-mod messages;
+mod holding;
 mod orders;
+mod outbox;
+mod permissions;
 mod proofs;
 mod recovery;
+mod replacement;
+mod steps;
 mod stops;
 #[cfg(test)]
 mod tests;
 mod watching;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
-use crate::claude::hooks::tell;
-use crate::model::{Check, Owed};
-pub use budget::Budget;
+use enforcer::Enforcer;
+use gate::{Gate, Gatekeepers, WaitingCall};
+use holding::Holding;
 pub use orders::{LONGEST_MESSAGE, Order, Receipt, Refusal};
+use outbox::Outbox;
+use permissions::Permissions;
 pub use proofs::Proofs;
-
-use crate::claude::bridge::BridgeCommand;
-use crate::claude::hooks::{Moment, PermissionRequest};
-use crate::claude::link::Reply;
-use crate::claude::link::listener::Ticket;
-use crate::model::{
-    Agent, AgentId, AgentKind, Answer, Ask, CallId, Dialog, Fact, Form, MessageId, Request, RequestId, Rule,
-    Settlement, Team, Time, Turn,
-};
-use crate::policy::rules::Rules;
-use crate::policy::watchdog::Watchdog;
-use gate::WaitingCall;
-use messages::Outbox;
-use recovery::Tries;
+pub use steps::Step;
+use steps::{Agenda, SupervisedRun};
 use stops::Stops;
+use watching::Watching;
 
-/// What the session is to do.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Step {
-    Record(Fact),
-    Reply(Ticket, Reply),
-    /// A line for the bridge.
-    Command(String),
-    Post {
-        id: MessageId,
-        team: String,
-        member: String,
-        text: String,
-    },
-    /// `afresh` has no earlier trial's result taken over.
-    Prove {
-        owed: Owed,
-        afresh: bool,
-    },
-    CancelProof,
-    /// Kill the process that runs this call.
-    EndCommand(CallId),
-    /// Remember that this check may run in this project.
-    Approve(Check),
-    /// A line for the user.
-    Notice(String),
-}
+use crate::model::scene::Reach;
+use crate::model::{AgentId, Budget, MessageId, Team, Time};
+use crate::policy::exchange::{CommandId, Holds, HookAnswer, Moment, Ticket};
+use crate::policy::rules::Rules;
+use crate::policy::watchdog::WatchdogSettings;
 
-/// The ways of reaching agents that work right now.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Reach {
-    pub hooks: bool,
-    pub bridge: bool,
-    /// The team whose mailboxes are read.
-    pub mailboxes: Option<String>,
-}
-
-impl Reach {
-    /// Whether no message can get to it. Without the bridge a stop only ends a turn, and the mailbox still wakes it.
-    pub fn has_lost(&self, agent: &Agent) -> bool {
-        agent.kind == AgentKind::Teammate && !agent.can_be_stopped() && self.bridge
-    }
-
-    /// What the user should know is missing.
-    pub fn limitation(&self) -> Option<&'static str> {
-        match (self.hooks, self.bridge) {
-            (true, true) => None,
-            (true, false) => Some("No bridge: a stop waits for the agent's next tool call"),
-            (false, _) => Some("No hooks: crew shows what files tell, and can't approve, pause or stop"),
-        }
-    }
-}
-
-#[derive(Debug)]
-enum SentCommand {
-    Stop(AgentId),
-    /// `proves_delivery` if the command's success means that the agent has the message.
-    Message {
-        id: MessageId,
-        proves_delivery: bool,
-        /// The way to try if the bridge refuses.
-        otherwise: Option<Box<Step>>,
-    },
+/// What the user's settings and command line ask of a run's supervisor.
+#[derive(Debug, Default)]
+pub struct Supervision {
+    pub rules: Rules,
+    /// Whether crew's own workflows are loaded.
+    pub has_workflows: bool,
+    /// Whether the mod is to report the results of quick tools, in place of a hook.
+    pub expects_bridge: bool,
+    pub budget: Option<Budget>,
+    /// There is none in a run that crew only watches.
+    pub watchdog: Option<WatchdogSettings>,
+    pub proofs: Proofs,
 }
 
 #[derive(Debug, Default)]
 pub struct Supervisor {
     pub reach: Reach,
-    /// Whether the mod was to report the results of quick tools, in place of a hook.
-    pub expects_bridge: bool,
-    pub budget: Option<Budget>,
-
     pub proofs: Proofs,
-    /// There is none in a run that crew only watches.
-    pub watchdog: Option<Watchdog>,
-    suspects_standstill: bool,
-    tries: HashMap<AgentId, Tries>,
-    /// The usage limits and the agents' contexts that were warned of.
-    nearly_used_up: HashSet<String>,
-    /// When to review again although nothing has happened.
-    pub due: Option<Time>,
-    /// The time of the review that is under way.
-    now: Time,
-    rules: Rules,
-    /// Whether crew's own workflows are loaded.
-    workflows: bool,
-    /// Makes this launch's ids differ from those of the runs that it resumes.
-    launch: String,
-    serial: u64,
-    steps: Vec<Step>,
-    calls: BTreeMap<Ticket, WaitingCall>,
-    requests: BTreeMap<Ticket, (RequestId, Box<PermissionRequest>)>,
-    errands: HashMap<u64, SentCommand>,
-    outbox: Outbox,
+    agenda: Agenda,
+    gate: Gate,
+    enforcer: Enforcer,
+    holding: Holding,
     stops: Stops,
-    /// The agents whose work is being taken back right now.
-    being_undone: BTreeSet<AgentId>,
-    /// The breaches that were already warned of or explained.
-    mentioned: HashSet<(Rule, String)>,
+    permissions: Permissions,
+    outbox: Outbox,
+    watching: Option<Watching>,
+    has_workflows: bool,
 }
 
 impl Supervisor {
-    pub fn new(launch: &str, rules: Rules, workflows: bool, budget: Option<Budget>) -> Self {
-        Self { launch: launch.into(), rules, workflows, budget, ..Self::default() }
+    /// `launch` is what the ids of this launch's requests and messages begin with.
+    pub fn new(launch: &str, supervision: Supervision) -> Self {
+        Self {
+            proofs: supervision.proofs,
+            agenda: Agenda::new(launch),
+            gate: Gate::new(supervision.expects_bridge),
+            enforcer: Enforcer::new(supervision.rules),
+            holding: Holding::new(supervision.budget),
+            watching: supervision.watchdog.map(Watching::new),
+            has_workflows: supervision.has_workflows,
+            ..Self::default()
+        }
     }
 
-    /// Takes in a hook. Its events must be in `team` already.
-    pub fn hook(&mut self, team: &Team, ticket: Ticket, at: Time, moment: Option<Moment>) {
+    /// What is to be done now. Carry it out, bring the team up to date, and ask again until there is nothing.
+    pub fn review(&mut self, team: &Team, now: Time) -> Vec<Step> {
+        self.agenda.due = None;
+        let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
+        // What was decided since the last review has not reached the team yet.
+        if !run.has_steps() {
+            self.permissions.withdraw_lapsed(run);
+            self.holding.review(run, &self.gate);
+            self.enforcer.raise_standing_breaches(run);
+            self.proofs.review(run, &mut self.outbox, self.gate.has_completion());
+            if let Some(watching) = &mut self.watching {
+                watching.review(run, &mut self.outbox, &self.gate, &self.holding, self.proofs.are_under_way());
+            }
+        }
+        if !run.has_steps() {
+            let keepers = &mut Gatekeepers {
+                holding: &self.holding,
+                stops: &self.stops,
+                proofs: &self.proofs,
+                enforcer: &mut self.enforcer,
+                outbox: &mut self.outbox,
+            };
+            self.gate.review(run, keepers);
+            self.outbox.send(run);
+        }
+        std::mem::take(&mut self.agenda.steps)
+    }
+
+    /// Takes in a hook that came at this time. Its events must be in `team` already.
+    pub fn hook(&mut self, team: &Team, hook: Ticket, at: Time, moment: Option<Moment>) {
         self.reach.hooks = true;
-        let output = match moment {
+        let run = &mut SupervisedRun::new(team, &self.reach, at, &mut self.agenda);
+        let answer = match moment {
             Some(Moment::BeforeCall { agent, call, intent, preview }) => {
-                self.calls.insert(ticket, WaitingCall::new(agent, call, at, intent, preview));
-                return;
+                return self.gate.admit(hook, WaitingCall::new(agent, call, at, intent, preview));
             }
-            Some(Moment::Permission { call, request, .. }) if was_just_allowed(team, call.as_ref(), &request.ask) => {
-                request.reply(&Answer::Allow)
+            Some(Moment::Permission { agent, call, ask }) => return self.permissions.ask(run, hook, agent, call, *ask),
+            Some(Moment::AfterCall { agent, call }) => {
+                let messages = self.outbox.hand_over_after_call(run, hook, &agent);
+                HookAnswer::telling(messages.into_iter().chain(self.enforcer.advice_after_call(run, &agent, &call)))
             }
-            Some(Moment::Permission { agent, call, request }) => {
-                let id = self.escalate(agent, call, request.ask.clone());
-                self.requests.insert(ticket, (id, request));
-                return self.steps.push(Step::Reply(ticket, Reply::Wait));
-            }
-            Some(Moment::Listening { agent, event, call, .. }) => self.speak(team, ticket, &agent, event, &call),
             Some(Moment::Prompted { agent, starts_team, may_be_typed }) => {
-                if let Some(at) = may_be_typed.filter(|_| agent.is_lead() && !self.reach.bridge) {
-                    self.stops.prompted(at);
+                if let Some(at) = may_be_typed.filter(|_| agent.is_lead() && !run.reach.bridge) {
+                    self.stops.lead_was_prompted(run, at);
                 }
-                self.preface(team, ticket, &agent, starts_team)
+                let settings = briefing::for_prompt(team, &agent, starts_team).filter(|_| self.has_workflows);
+                HookAnswer::telling(self.outbox.hand_over(hook, &agent).into_iter().chain(settings))
             }
-            Some(Moment::Notified { agent }) => {
-                self.hand_to_hook(ticket, &agent).map(|text| tell("UserPromptSubmit", &text))
+            Some(Moment::Notified { agent }) => HookAnswer::telling(self.outbox.hand_over(hook, &agent)),
+            Some(Moment::Finishing { agent }) => {
+                self.outbox.hand_over_at_turns_end(run, hook, &agent).map_or(HookAnswer::Nothing, HookAnswer::CarryOn)
             }
-            Some(Moment::Finishing { agent }) => self.keep_going(team, ticket, &agent),
             Some(Moment::DialogWaits) => {
-                self.point_to_pane(team);
-                None
+                permissions::point_to_pane(run);
+                HookAnswer::Nothing
             }
-            None => None,
+            None => HookAnswer::Nothing,
         };
-        self.steps.push(Step::Reply(ticket, Reply::Done(output)));
+        run.answer(hook, answer);
+    }
+
+    /// `answered` says whether the hook took its answer before it exited.
+    pub fn hook_ended(&mut self, team: &Team, now: Time, hook: Ticket, answered: bool) {
+        let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
+        self.outbox.hook_ended(run, hook, answered);
+        self.permissions.hook_ended(run, hook);
+        self.enforcer.hook_ended(run, hook, answered);
+        self.gate.hook_ended(run, hook);
+    }
+
+    /// The bridge has carried out a command, or failed to.
+    pub fn command_done(&mut self, team: &Team, now: Time, command: CommandId, error: Option<String>) {
+        let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
+        self.stops.command_done(run, command, error.as_deref());
+        self.outbox.command_done(run, command, error);
+    }
+
+    pub fn bridge_lost(&mut self, team: &Team, now: Time) {
+        self.reach.bridge = false;
+        let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
+        self.stops.bridge_lost();
+        self.outbox.bridge_lost(run);
+    }
+
+    /// A message could not be put in its mailbox.
+    pub fn post_failed(&mut self, team: &Team, now: Time, message: MessageId, reason: String) {
+        outbox::fail(&mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda), message, reason);
     }
 
     /// The bridge has seen a person write to the lead.
-    pub fn user_prompted(&mut self) {
-        self.stops.user_wrote_to(&AgentId::lead());
-    }
-
-    pub fn has_stopped_everyone(&self) -> bool {
-        self.stops.covered().is_none()
-    }
-
-    pub fn hold_for_undo(&mut self, agents: &BTreeSet<AgentId>) {
-        self.being_undone.extend(agents.iter().cloned());
-    }
-
-    /// Lets them go on. If their work was taken back, they and the lead get `text` first.
-    pub fn undone(&mut self, team: &Team, agents: &BTreeSet<AgentId>, text: Option<&String>) {
-        if let Some(text) = text {
-            for agent in agents.iter().filter(|agent| !agent.is_lead()).chain([&AgentId::lead()]) {
-                self.queue_news(team, agent, text.clone());
-            }
-        }
-        self.being_undone.retain(|agent| !agents.contains(agent));
+    pub fn user_prompted(&mut self, team: &Team, now: Time) {
+        self.stops.user_wrote_to(&mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda), &AgentId::lead());
     }
 
     pub fn user_pressed_enter(&mut self, at: Time) {
         self.stops.user_pressed_enter(at);
     }
 
-    pub fn hook_ended(&mut self, ticket: Ticket, answered: bool) {
-        self.outbox_hook_ended(ticket, answered);
-        if let Some((id, _)) = self.requests.remove(&ticket) {
-            self.record(Fact::Settled { id, settlement: Settlement::Lapsed });
-        }
-        if let Some(call) = self.calls.remove(&ticket) {
-            self.release(&call);
-        }
+    pub fn hold_for_undo(&mut self, agents: &BTreeSet<AgentId>) {
+        self.holding.being_undone.extend(agents.iter().cloned());
     }
 
-    /// The bridge has carried out a command, or failed to.
-    pub fn errand_done(&mut self, team: &Team, id: u64, error: Option<String>) {
-        match (self.errands.remove(&id), error) {
-            (Some(SentCommand::Message { otherwise: Some(step), .. }), Some(_)) => self.steps.push(*step),
-            (Some(SentCommand::Message { id, proves_delivery, .. }), error) => {
-                self.message_sent(id, error, proves_delivery)
+    /// Lets them go on. If their work was taken back, they and the lead get `text` first.
+    pub fn undone(&mut self, team: &Team, now: Time, agents: &BTreeSet<AgentId>, text: Option<&String>) {
+        let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
+        if let Some(text) = text {
+            for agent in agents.iter().filter(|agent| !agent.is_lead()).chain([&AgentId::lead()]) {
+                self.outbox.queue_news(run, agent, text.clone(), self.holding.being_undone.contains(agent));
             }
-            (Some(SentCommand::Stop(agent)), None) if agent.is_lead() => {}
-            (Some(SentCommand::Stop(agent)), None) => self.record(Fact::Turn { agent, turn: Turn::Stopped }),
-            (Some(SentCommand::Stop(agent)), Some(error)) => {
-                self.notice(format!("Could not stop {}: {error}", team.label_of(agent.as_str())));
-                self.record(Fact::Stopping { agent, stopping: false });
-            }
-            (None, _) => {}
         }
+        self.holding.being_undone.retain(|agent| !agents.contains(agent));
     }
 
-    pub fn bridge_lost(&mut self) {
-        self.reach.bridge = false;
-        // A stop that was on its way now takes effect at the next call. A message may or may not have arrived.
-        for (_, errand) in std::mem::take(&mut self.errands) {
-            if let SentCommand::Message { id, .. } = errand {
-                self.message_sent(id, Some("the bridge died before it confirmed".into()), false);
-            }
-        }
+    /// Whose calls must not run if crew is slow or can't be reached.
+    pub fn holds(&self, team: &Team) -> Holds {
+        if self.enforcer.binds(team) { Holds::Everyone } else { self.holding.holds(team) }
     }
 
-    /// What is to be done now. Carry it out, bring the team up to date, and ask again until there is nothing.
-    pub fn review(&mut self, team: &Team, now: Time) -> Vec<Step> {
-        (self.now, self.due) = (now, None);
-        // What was decided since the last review has not reached the team yet.
-        if self.steps.is_empty() {
-            self.withdraw_lapsed_requests(team);
-            self.watch_budget(team);
-            self.raise_standing_breaches(team);
-            self.review_proofs(team);
-            self.keep_watch(team);
-        }
-        if self.steps.is_empty() {
-            self.review_calls(team);
-            self.send_messages(team);
-        }
-        std::mem::take(&mut self.steps)
+    pub fn budget(&self) -> Option<Budget> {
+        self.holding.budget.as_ref().map(|watch| watch.budget)
+    }
+
+    /// When to review again although nothing has happened.
+    pub fn due(&self) -> Option<Time> {
+        self.agenda.due
+    }
+
+    /// Whether a script or a call is waiting to hear if work is done.
+    pub fn waits_on_verdicts(&self) -> bool {
+        self.proofs.is_awaited() || self.gate.has_completion()
     }
 
     /// Whether a quiet team may yet turn out not to have finished.
     pub fn has_more_to_do(&self) -> bool {
-        self.proofs.are_under_way() || self.suspects_standstill
+        self.proofs.are_under_way() || self.watching.as_ref().is_some_and(Watching::has_more_to_do)
     }
-
-    fn withdraw_lapsed_requests(&mut self, team: &Team) {
-        let has_lapsed = |_: &Ticket, (id, _): &mut (RequestId, _)| team.queue().iter().all(|open| open.id != *id);
-        for (ticket, (id, _)) in self.requests.extract_if(.., has_lapsed).collect::<Vec<_>>() {
-            self.steps.push(Step::Reply(ticket, Reply::Done(None)));
-            self.record(Fact::Settled { id, settlement: Settlement::Lapsed });
-        }
-    }
-
-    /// Old clients raise no hook for a teammate's request, only a notice that some dialog is waiting.
-    fn point_to_pane(&mut self, team: &Team) {
-        let is_known = |open: &Request| open.agent.is_lead() || matches!(open.ask, Ask::InPane { .. });
-        let (agent, call, summary) = team.likely_asker(team.queue(), |_| true);
-        if call.is_some() && !team.queue().iter().any(|open| is_known(open)) && !team.escalations.sees_dialogs() {
-            self.escalate(agent, call, Ask::InPane { dialog: Dialog::Permission, summary });
-        }
-    }
-
-    fn escalate(&mut self, agent: AgentId, call: Option<CallId>, ask: Ask) -> RequestId {
-        let id = RequestId::from(self.new_id());
-        self.record(Fact::Asked { id: id.clone(), agent, call, ask });
-        id
-    }
-
-    fn command(&mut self, command: &BridgeCommand, errand: SentCommand) {
-        self.serial += 1;
-        self.errands.insert(self.serial, errand);
-        self.steps.push(Step::Command(command.line(self.serial)));
-    }
-
-    fn look_again(&mut self, at: Time) {
-        self.due = Some(self.due.map_or(at, |due| due.min(at)));
-    }
-
-    fn new_id(&mut self) -> String {
-        self.serial += 1;
-        format!("{}-{}", self.launch, self.serial)
-    }
-
-    fn record(&mut self, fact: Fact) {
-        self.steps.push(Step::Record(fact));
-    }
-
-    fn notice(&mut self, text: impl Into<String>) {
-        self.steps.push(Step::Notice(text.into()));
-    }
-}
-
-/// Whether the user has seen this very call, whole, in a rule's question, and allowed it.
-fn was_just_allowed(team: &Team, call: Option<&CallId>, ask: &Ask) -> bool {
-    let Some(wanted) = ask.abridged().call_detail().cloned().filter(|detail| detail.form != Form::Clipped) else {
-        return false;
-    };
-    // Auto mode's refusal is news to them.
-    call.is_some_and(|call| team.flag_on(call).is_none())
-        && team.escalations.decisions().into_iter().any(|(_, asked, answer)| {
-            let is_same = matches!(&asked.ask, Ask::Rule { preview: Some(shown), .. } if *shown == wanted);
-            is_same && asked.call.as_ref() == call && *answer == Answer::Allow
-        })
-}
-
-/// How Claude Code knows an agent.
-fn address(agent: &Agent) -> String {
-    agent.id.as_str().trim_start_matches('@').to_owned()
 }

@@ -1,15 +1,19 @@
 //! What a person or a script can ask for. Each order is checked here, whoever gave it, and has a result.
 
-use std::fmt;
-
-use super::{Budget, SentCommand, Step, Supervisor, address};
+use super::gate::Gate;
+use super::holding::Holding;
+use super::outbox::Outbox;
+use super::permissions::Permissions;
+use super::recovery::Recovery;
+use super::steps::{Step, SupervisedRun};
+use super::stops::Stops;
+use super::{Proofs, Supervisor};
 use crate::base::text::clip_words;
-use crate::claude::bridge::BridgeCommand;
-use crate::claude::link::Reply;
 use crate::model::{
-    Agent, AgentId, AgentKind, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Rule, SPRINT, Settlement,
-    Team, Turn,
+    Agent, AgentId, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Rule, SPRINT, Settlement, Snag,
+    SnagKind, Team, Time,
 };
+use crate::policy::exchange::AgentCommand;
 use crate::policy::rules::{subject_of_loop, working_on};
 
 /// In bytes. Anything longer belongs in a file that the message names.
@@ -56,14 +60,9 @@ pub enum Receipt {
 }
 
 /// Why an order was not taken. Nothing has changed.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub struct Refusal(pub String);
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(reason.into()))
@@ -73,167 +72,189 @@ fn known<'a>(team: &'a Team, id: &AgentId) -> Result<&'a Agent, Refusal> {
     team.agent(id).ok_or_else(|| Refusal(format!("there is no agent {id}")))
 }
 
+/// The parts that an order can set in motion.
+struct Obeying<'a> {
+    run: SupervisedRun<'a>,
+    gate: &'a Gate,
+    holding: &'a mut Holding,
+    stops: &'a mut Stops,
+    permissions: &'a mut Permissions,
+    outbox: &'a mut Outbox,
+    proofs: &'a mut Proofs,
+    recovery: &'a mut Recovery,
+}
+
 impl Supervisor {
-    pub fn order(&mut self, team: &Team, order: Order) -> Result<Receipt, Refusal> {
+    pub fn order(&mut self, team: &Team, now: Time, order: Order) -> Result<Receipt, Refusal> {
         if !team.is_live() {
             return refuse("this run has ended");
         }
+        // A run that crew only watches wakes nobody by itself, so it has no tries to count.
+        let mut uncounted = Recovery::default();
+        Obeying {
+            run: SupervisedRun::new(team, &self.reach, now, &mut self.agenda),
+            gate: &self.gate,
+            holding: &mut self.holding,
+            stops: &mut self.stops,
+            permissions: &mut self.permissions,
+            outbox: &mut self.outbox,
+            proofs: &mut self.proofs,
+            recovery: self.watching.as_mut().map_or(&mut uncounted, |watching| &mut watching.recovery),
+        }
+        .obey(order)
+    }
+}
+
+impl Obeying<'_> {
+    fn obey(&mut self, order: Order) -> Result<Receipt, Refusal> {
+        let (team, run) = (self.run.team, &mut self.run);
         match order {
-            Order::Message { to, text } => self.message(team, known(team, &to)?, text),
-            Order::Stop(agent) => self.stop_and_tell_lead(team, known(team, &agent)?),
-            Order::TryAgain(agent) => self.try_again(team, known(team, &agent)?),
-            Order::StopEveryone => self.stop_everyone(team),
-            Order::Pause { .. } | Order::HangUp { .. } if !self.reach.hooks => {
+            Order::Message { to, text } => self.message(known(team, &to)?, text),
+            Order::Stop(agent) => self.stops.stop(run, self.outbox, known(team, &agent)?),
+            Order::StopEveryone => self.stops.stop_everyone(run, self.outbox),
+            Order::TryAgain(agent) => self.try_again(known(team, &agent)?),
+            Order::Pause { .. } | Order::HangUp { .. } if !run.reach.hooks => {
                 refuse("pausing needs Claude Code's hooks, which are off here")
             }
             Order::Pause { agent, paused } => {
                 match &agent {
                     Some(agent) => _ = known(team, agent)?,
-                    None if !paused && team.hung_up_at().is_some() => self.record(Fact::HungUp { paused }),
+                    None if !paused && team.hung_up_at().is_some() => run.record(Fact::HungUp { paused }),
                     None => {}
                 }
-                self.record(Fact::Paused { agent, paused });
+                run.record(Fact::Paused { agent, paused });
                 Ok(Receipt::Done)
             }
             Order::HangUp { paused } => {
-                self.record(Fact::HungUp { paused });
+                run.record(Fact::HungUp { paused });
                 Ok(Receipt::Done)
             }
-            Order::Prove(subject) => self.prove_or_cancel(team, subject.as_deref()),
-            Order::Answer { id, digest, answer } => self.answer(team, id, &digest, answer),
+            Order::Prove(subject) => self.proofs.prove_or_cancel(run, subject.as_deref()),
+            Order::Answer { id, digest, answer } => self.answer(id, &digest, answer),
         }
     }
 
-    pub(super) fn message(&mut self, team: &Team, to: &Agent, text: String) -> Result<Receipt, Refusal> {
+    fn message(&mut self, to: &Agent, text: String) -> Result<Receipt, Refusal> {
         if text.trim().is_empty() {
             return refuse("the message is empty");
         }
         if text.len() > LONGEST_MESSAGE {
             return refuse(format!("the message is over {LONGEST_MESSAGE} bytes; put it in a file, and name the file"));
         }
-        self.stops.user_wrote_to(&to.id);
-        if !to.id.is_lead() && !self.reach.has_lost(to) {
-            let words = clip_words(&text, QUOTED_TO_LEAD);
-            self.tell_lead(team, format!("For your information, I have written to {} myself: {words}", to.name), false);
+        let run = &mut self.run;
+        // A message that can't arrive frees nobody.
+        if !run.reach.has_lost(to) {
+            self.stops.user_wrote_to(run, &to.id);
         }
-        Ok(Receipt::Sent(self.queue_message(team, to.id.clone(), text)))
+        if !to.id.is_lead() && !run.reach.has_lost(to) {
+            let words = clip_words(&text, QUOTED_TO_LEAD);
+            self.outbox.tell_lead(
+                run,
+                format!("For your information, I have written to {} myself: {words}", to.name),
+                false,
+            );
+        }
+        Ok(Receipt::Sent(self.outbox.queue(run, &to.id, text)))
     }
 
-    fn answer(&mut self, team: &Team, id: RequestId, digest: &str, answer: Answer) -> Result<Receipt, Refusal> {
-        // An escalation leaves the queue with its answer, so each gets one at most.
-        let Some(escalation) = team.queue().iter().find(|escalation| escalation.id == id) else {
+    fn try_again(&mut self, agent: &Agent) -> Result<Receipt, Refusal> {
+        if agent.state != AgentState::Failed {
+            return refuse(format!("{} has not failed", agent.label));
+        }
+        self.stops.user_wrote_to(&mut self.run, &agent.id);
+        Ok(Receipt::Sent(self.recovery.try_again(&mut self.run, self.outbox, agent)))
+    }
+
+    fn answer(&mut self, id: RequestId, digest: &str, answer: Answer) -> Result<Receipt, Refusal> {
+        let team = self.run.team;
+        // A request leaves the queue with its answer, so each gets one at most.
+        let Some(request) = team.queue().iter().find(|request| request.id == id) else {
             return refuse(format!("nothing with the id {id} is waiting for an answer"));
         };
-        if escalation.ask.digest() != digest {
+        if request.ask.digest() != digest {
             return refuse(format!("{id} is not what was shown, so the answer was not taken"));
         }
-        if let Err(misfit) = escalation.ask.check(&answer) {
+        if let Err(misfit) = request.ask.check(&answer) {
             return refuse(format!("that answer doesn't fit {id}: {misfit}"));
         }
-        if let (Ask::Rule { rule, scope, .. }, Answer::Choose { choice, text }) = (&escalation.ask, &answer) {
-            match (rule, choice) {
-                (Rule::Budget, Choice::Raise) => self.raise_budget(text)?,
-                (Rule::Budget, _) => _ = self.stop_everyone(team),
-                _ => self.end_fix_loop(team, subject_of_loop(scope), *choice, text),
+        match (&request.ask, &answer) {
+            (Ask::Rule { rule: Rule::Budget, .. }, Answer::Choose { choice, text }) => {
+                self.budget_answered(*choice, text)?
+            }
+            (Ask::Rule { scope, .. }, Answer::Choose { choice, text }) => {
+                self.fix_loop_answered(subject_of_loop(scope), *choice, text);
+            }
+            (Ask::Stuck(snag), Answer::Choose { choice, text }) => {
+                self.snag_answered(known(team, &request.agent)?, snag, *choice, text)?;
+            }
+            _ => {
+                self.proofs.answered(&mut self.run, self.outbox, &request.ask, &answer);
+                self.permissions.answered(&mut self.run, &id, &answer);
             }
         }
-        if let (Ask::Stuck(snag), Answer::Choose { choice, text }) = (&escalation.ask, &answer) {
-            self.snag_answered(team, known(team, &escalation.agent)?, snag, *choice, text)?;
-        }
-        self.proof_answered(team, &escalation.ask, &answer);
-        if let Some((ticket, (_, request))) = self.requests.extract_if(.., |_, (asked, _)| *asked == id).next() {
-            self.steps.push(Step::Reply(ticket, Reply::Done(request.reply(&answer))));
-        }
-        self.record(Fact::Settled { id, settlement: Settlement::User(answer) });
+        self.run.record(Fact::Settled { id, settlement: Settlement::User(answer) });
         Ok(Receipt::Done)
     }
 
-    fn raise_budget(&mut self, amount: &str) -> Result<(), Refusal> {
-        let raised: Budget = amount.parse().map_err(Refusal)?;
-        let spent = self.budget.map(|budget| budget.spent).unwrap_or_default();
-        if raised.limit <= spent {
-            return refuse(format!("the new budget must be above the {spent} that is spent"));
+    fn budget_answered(&mut self, choice: Choice, amount: &str) -> Result<(), Refusal> {
+        match &mut self.holding.budget {
+            Some(budget) if choice == Choice::Raise => {
+                budget.raise_to(amount).map_err(|error| Refusal(error.to_string()))?;
+            }
+            // Without hooks nobody can be stopped, and the answer only ends the question.
+            _ if !self.run.reach.hooks && !self.run.reach.bridge => {}
+            _ => _ = self.stops.stop_everyone(&mut self.run, self.outbox)?,
         }
-        self.budget = Some(raised);
         Ok(())
     }
 
     /// The lead runs the loop, so it is told whatever the user chose.
-    fn end_fix_loop(&mut self, team: &Team, subject: &str, choice: Choice, guidance: &str) {
-        let work = if subject == SPRINT { "the sprint" } else { subject };
+    fn fix_loop_answered(&mut self, subject: &str, choice: Choice, guidance: &str) {
+        let (team, work) = (self.run.team, if subject == SPRINT { "the sprint" } else { subject });
         let word = match choice {
             Choice::Guide => format!("Give {work} one more fix round, and pass this guidance on: {guidance}"),
             Choice::Accept => format!("I accept {work} as it is, with its open failures. Do no more on it."),
             Choice::Stop => format!("Stop all work on {work}. Leave it unfinished."),
-            Choice::OneMoreRound if !self.holds_work_on(team, subject) => format!("Give {work} one more fix round."),
+            Choice::OneMoreRound if !self.gate.has_work_on(team, subject) => format!("Give {work} one more fix round."),
             _ => return,
         };
-        if choice == Choice::Stop {
-            for agent in working_on(team, subject).filter(|agent| agent.is_in_turn()) {
-                // The rule refuses its further calls, even if it can't be stopped.
-                let _ = self.stop(agent);
+        if choice == Choice::Stop && (self.run.reach.bridge || self.run.reach.hooks) {
+            // The rule refuses all further work on it, so they need not be kept stopped.
+            let workers: Vec<&AgentId> = working_on(team, subject).map(|agent| &agent.id).collect();
+            let is_on_it = |agent: &&Agent| team.working_for(agent).any(|above| workers.contains(&&above.id));
+            for agent in
+                team.agents().rev().filter(is_on_it).filter(|agent| agent.is_in_turn() && agent.can_be_stopped())
+            {
+                self.stops.end(&mut self.run, agent);
+                self.outbox.withdraw(&mut self.run, &agent.id);
             }
         }
-        self.queue_message(team, AgentId::lead(), word);
+        self.outbox.queue(&mut self.run, &AgentId::lead(), word);
     }
 
-    fn stop_everyone(&mut self, team: &Team) -> Result<Receipt, Refusal> {
-        if !self.reach.bridge && !self.reach.hooks {
-            return refuse("crew can't stop agents without hooks; stop them in Claude Code");
+    fn snag_answered(&mut self, agent: &Agent, snag: &Snag, choice: Choice, text: &str) -> Result<(), Refusal> {
+        match choice {
+            Choice::Stop => _ = self.stops.stop(&mut self.run, self.outbox, agent)?,
+            Choice::TryAgain => _ = self.try_again(agent)?,
+            Choice::Tell => {
+                self.message(agent, text.into())?;
+                // Only the lead's turn can be ended without ending the agent.
+                if snag.kind == SnagKind::Silence && agent.id.is_lead() && self.run.reach.bridge {
+                    self.run.command(AgentCommand::Interrupt);
+                }
+            }
+            Choice::CutShort => {
+                let commands = agent.running_commands();
+                let Some((_, call, _)) = commands.iter().find(|(_, call, _)| call.as_str() == snag.scope) else {
+                    return refuse("that call is no command, so only stopping the agent ends it");
+                };
+                let words =
+                    format!("I am ending the command that you were waiting for, because it seemed to hang. {text}");
+                self.message(agent, words.trim().into())?;
+                self.run.take(Step::EndCommand((*call).clone()));
+            }
+            _ => {}
         }
-        self.stops.stop_everyone();
-        self.withdraw_messages(&AgentId::lead());
-        // Children first, so that no parent is left to start new ones.
-        for agent in team.agents().rev().filter(|agent| agent.can_be_stopped()) {
-            self.stop(agent)?;
-        }
-        Ok(self.stop_receipt("each agent"))
-    }
-
-    /// Claude Code tells the lead that it stopped a subagent itself, and of a teammate it tells nothing.
-    pub(super) fn stop_and_tell_lead(&mut self, team: &Team, agent: &Agent) -> Result<Receipt, Refusal> {
-        if agent.state == AgentState::Failed && !agent.can_be_stopped() {
-            // Nothing of it is running, but crew would wake it.
-            self.stops.stop(&agent.id);
-            self.record(Fact::Turn { agent: agent.id.clone(), turn: Turn::Stopped });
-            return Ok(Receipt::Done);
-        }
-        let receipt = self.stop(agent)?;
-        if !agent.id.is_lead() {
-            let text = format!("I have stopped {} myself. Don't start it again unless I ask you to.", agent.name);
-            self.tell_lead(team, text, agent.kind == AgentKind::Teammate && agent.is_in_turn());
-        }
-        Ok(receipt)
-    }
-
-    fn stop(&mut self, agent: &Agent) -> Result<Receipt, Refusal> {
-        if !agent.can_be_stopped() {
-            return refuse(format!("{} is not running", agent.label));
-        }
-        if self.reach.bridge {
-            let command = if agent.id.is_lead() {
-                BridgeCommand::Interrupt
-            } else {
-                BridgeCommand::Stop { agent: address(agent) }
-            };
-            self.command(&command, SentCommand::Stop(agent.id.clone()));
-        } else if !self.reach.hooks {
-            return refuse(format!("crew can't stop {} without hooks; stop it in Claude Code", agent.label));
-        }
-        self.record(Fact::Stopping { agent: agent.id.clone(), stopping: true });
-        // Stopping the lead only ends its turn, often so that it hears a message sooner.
-        if !agent.id.is_lead() {
-            self.stops.stop(&agent.id);
-            self.withdraw_messages(&agent.id);
-        }
-        Ok(self.stop_receipt(&agent.name))
-    }
-
-    fn stop_receipt(&self, who: &str) -> Receipt {
-        if self.reach.bridge {
-            Receipt::Done
-        } else {
-            Receipt::Delayed(format!("Without the bridge, {who} stops at its next tool call"))
-        }
+        Ok(())
     }
 }

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 
-use super::{Receipt, Refusal, Step, Supervisor};
+use super::outbox::Outbox;
+use super::steps::{Step, SupervisedRun};
+use super::{Receipt, Refusal};
 use crate::base::text::clip;
 use crate::formats::report::{Origin, Outcome};
-use crate::model::{
-    AgentId, Answer, Ask, Check, Fact, Goal, OWN_WORK, Owed, Proof, ProofOutcome, Proving, Settlement, Team, proved_as,
-};
-use crate::policy::rules::Intent;
+use crate::model::{AgentId, Answer, Ask, Check, Goal, OWN_WORK, Owed, Proof, ProofOutcome, Proving, Team, proved_as};
 
 /// With the team quiet, the tree must have been still for this long before it is proved again.
 const STILL_FOR: TimeDelta = TimeDelta::seconds(2);
@@ -52,75 +51,60 @@ impl Proofs {
     fn wanted<'a>(&'a self, team: &Team, unasked: &'a [Owed]) -> impl Iterator<Item = &'a Owed> + use<'a> {
         self.ordered.iter().chain(if self.is_automatic && team.has_worked() { unasked } else { &[] })
     }
-}
 
-impl Supervisor {
-    pub(super) fn review_proofs(&mut self, team: &Team) {
-        self.withdraw_outdated_questions(team);
+    /// `completion_waits` if a call that would complete a task is at the gate.
+    pub(super) fn review(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox, completion_waits: bool) {
+        let team = run.team;
+        self.withdraw_outdated_questions(run);
         for proving in team.evidence().unsettled.iter().filter(|proving| Some(proving.run.began) >= team.launched()) {
             match proving.proof().outcome {
-                ProofOutcome::Refuted if self.proofs.told.insert(proving.run.id.clone()) => {
-                    self.send_back_refuted(team, proving)
+                ProofOutcome::Refuted if self.told.insert(proving.run.id.clone()) => {
+                    send_back_refuted(run, outbox, proving)
                 }
-                ProofOutcome::Doubtful if proving.is_current => self.ask_once(team, doubt(proving)),
+                ProofOutcome::Doubtful if proving.is_current => ask_once(run, doubt(proving)),
                 _ => {}
             }
         }
-        self.start_next_proof(team);
+        self.start_next(run, completion_waits);
     }
 
-    /// Whether a script or a call is waiting to hear if work is done.
-    pub fn waits_on_verdicts(&self) -> bool {
-        self.proofs.is_awaited || self.calls.values().any(|call| matches!(call.intent, Intent::Complete(_)))
+    pub(super) fn is_awaited(&self) -> bool {
+        self.is_awaited
     }
 
-    fn start_next_proof(&mut self, team: &Team) {
-        self.proofs.is_imminent = false;
-        if self.proofs.running.is_some() {
+    fn start_next(&mut self, run: &mut SupervisedRun, completion_waits: bool) {
+        let team = run.team;
+        self.is_imminent = false;
+        if self.running.is_some() {
             return;
         }
-        let still_at = team.evidence().last_change.map_or(self.now, |changed| changed + STILL_FOR);
-        let all_are_due = self.waits_on_verdicts() || (team.is_quiet() && still_at <= self.now);
+        let still_at = team.evidence().last_change.map_or(run.now, |changed| changed + STILL_FOR);
+        let all_are_due = self.is_awaited || completion_waits || (team.is_quiet() && still_at <= run.now);
         // What the user has asked for follows a pass too.
         let is_due = |owed: &&Owed| all_are_due || owed.follows_pass;
         let next = &team.evidence().next_owed;
-        if team.is_quiet() && !self.proofs.wanted(team, next).all(|owed| is_due(&owed)) {
-            self.proofs.is_imminent = true;
-            self.look_again(still_at);
+        if team.is_quiet() && !self.wanted(team, next).all(|owed| is_due(&owed)) {
+            self.is_imminent = true;
+            run.look_again(still_at);
         }
-        for owed in self.proofs.wanted(team, next).filter(is_due).cloned().collect::<Vec<_>>() {
-            let is_ordered = self.proofs.ordered.as_ref() == Some(&owed);
-            if self.proofs.approved.contains(&owed.check) {
-                self.proofs.ordered.take_if(|_| is_ordered);
-                self.proofs.running = Some(owed.subject.clone());
-                return self.steps.push(Step::Prove { owed, afresh: is_ordered });
+        for owed in self.wanted(team, next).filter(is_due).cloned().collect::<Vec<_>>() {
+            let is_ordered = self.ordered.as_ref() == Some(&owed);
+            if self.approved.contains(&owed.check) {
+                self.ordered.take_if(|_| is_ordered);
+                self.running = Some(owed.subject.clone());
+                return run.take(Step::Prove { owed, afresh: is_ordered });
             }
-            self.ask_once(
-                team,
-                Ask::Check { check: owed.check.clone(), subject: owed.subject, text: owed.check.lines() },
-            );
+            ask_once(run, Ask::Check { check: owed.check.clone(), subject: owed.subject, text: owed.check.lines() });
         }
-        self.proofs.is_awaited = false;
+        self.is_awaited = false;
     }
 
-    fn ask_once(&mut self, team: &Team, ask: Ask) {
-        let is_same = |other: &Ask| match (&ask, other) {
-            (Ask::Check { check, .. }, Ask::Check { check: other, .. }) => check == other,
-            (Ask::Doubt { scope, .. }, Ask::Doubt { scope: other, .. }) => scope == other,
-            _ => false,
-        };
-        let just_asked =
-            self.steps.iter().any(|step| matches!(step, Step::Record(Fact::Asked { ask, .. }) if is_same(ask)));
-        if !just_asked && !team.queue().iter().any(|open| is_same(&open.ask)) {
-            self.escalate(AgentId::lead(), None, ask);
-        }
-    }
-
-    fn withdraw_outdated_questions(&mut self, team: &Team) {
+    fn withdraw_outdated_questions(&self, run: &mut SupervisedRun) {
+        let team = run.team;
         for open in team.queue() {
             let still_matters = match &open.ask {
                 Ask::Check { check, .. } => {
-                    self.proofs.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
+                    self.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
                 }
                 // While it is proved again, the same doubt is likely to come back.
                 Ask::Doubt { scope, subject, .. } => team.evidence().unsettled.iter().any(|proving| {
@@ -130,51 +114,30 @@ impl Supervisor {
                 _ => true,
             };
             if !still_matters {
-                self.record(Fact::Settled { id: open.id.clone(), settlement: Settlement::Lapsed });
+                run.withdraw(&open.id);
             }
         }
     }
 
     /// Whether completing this task has to wait for a proof, or for the user's word on one.
-    pub(super) fn awaits_proof(&self, team: &Team, request: &Goal, subject: &str) -> bool {
+    pub(super) fn keep_waiting(&self, team: &Team, goal: &Goal, subject: &str) -> bool {
         let is_asked_about = |ask: &Ask| matches!(ask, Ask::Doubt { subject: doubted, .. } if doubted == subject);
         // No question is worth waiting for if the answer couldn't complete the task.
-        let could_hold = request.latest(subject).is_none_or(|verdict| verdict.could_be_proved());
-        let owed = self.proofs.wanted(team, &team.evidence().owed).find(|owed| owed.subject == subject);
-        self.proofs.running.as_deref() == Some(subject)
-            || owed.is_some_and(|owed| could_hold || self.proofs.approved.contains(&owed.check))
+        let could_hold = goal.latest(subject).is_none_or(|verdict| verdict.could_be_proved());
+        let owed = self.wanted(team, &team.evidence().owed).find(|owed| owed.subject == subject);
+        self.running.as_deref() == Some(subject)
+            || owed.is_some_and(|owed| could_hold || self.approved.contains(&owed.check))
             || (could_hold && team.queue().iter().any(|open| is_asked_about(&open.ask)))
     }
 
-    fn send_back_refuted(&mut self, team: &Team, proving: &Proving) {
-        let (subject, evidence) = (&proving.run.subject, team.evidence());
-        let history = evidence.current().into_iter().flat_map(|request| request.history(subject));
-        let refuted = history
-            .filter(|verdict| verdict.proving.as_ref().is_some_and(|own| own.proof().outcome == ProofOutcome::Refuted));
-        if refuted.count() > evidence.config.max_fix_rounds as usize {
-            return self.notice(format!(
-                "{subject} is refuted again, and has used up its fix rounds, so the lead is not told"
-            ));
-        }
-        let text = format!(
-            "crew ran the check for {} itself, on a copy without ignored files, and it is not done: {}.{}\nHave the cause mended, and then checked again.",
-            name(subject),
-            proving.proof().reason(),
-            quoted_failure(proving.proof())
-        );
-        self.queue_news(team, &AgentId::lead(), text);
-    }
-
     /// Takes the user's answer to one of this module's questions.
-    pub(super) fn proof_answered(&mut self, team: &Team, ask: &Ask, answer: &Answer) {
+    pub(super) fn answered(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox, ask: &Ask, answer: &Answer) {
         match (ask, answer) {
-            (Ask::Check { check, .. }, Answer::Deny { .. }) => {
-                _ = self.proofs.ordered.take_if(|owed| owed.check == *check)
-            }
+            (Ask::Check { check, .. }, Answer::Deny { .. }) => _ = self.ordered.take_if(|owed| owed.check == *check),
             (Ask::Check { check, .. }, _) => {
-                self.proofs.approved.push(check.clone());
+                self.approved.push(check.clone());
                 if *answer != Answer::Allow {
-                    self.steps.push(Step::Approve(check.clone()));
+                    run.take(Step::Approve(check.clone()));
                 }
             }
             (Ask::Doubt { subject, findings, output, .. }, Answer::Deny { reason }) => {
@@ -184,16 +147,21 @@ impl Supervisor {
                     clip(&findings.iter().map(|finding| format!("- {finding}")).collect::<Vec<_>>().join("\n"), 2_000),
                     quoted(output)
                 );
-                self.queue_message(team, AgentId::lead(), text);
+                outbox.queue(run, &AgentId::lead(), text);
             }
             _ => {}
         }
     }
 
     /// The user's key: it proves a subject of the latest request, or cancels the proof that is running.
-    pub(super) fn prove_or_cancel(&mut self, team: &Team, subject: Option<&str>) -> Result<Receipt, Refusal> {
-        if let Some(running) = &self.proofs.running {
-            self.steps.push(Step::CancelProof);
+    pub(super) fn prove_or_cancel(
+        &mut self,
+        run: &mut SupervisedRun,
+        subject: Option<&str>,
+    ) -> Result<Receipt, Refusal> {
+        let team = run.team;
+        if let Some(running) = &self.running {
+            run.take(Step::CancelProof);
             return Ok(Receipt::Delayed(format!("Cancelling the proof of {running}")));
         }
         let refusal = |reason: &str| Refusal(reason.into());
@@ -209,8 +177,37 @@ impl Supervisor {
         let check = evidence.check_for(request, subject).or_else(|| verdict?.check());
         let check = check.ok_or_else(|| refusal("no check is known; name one as `check:` in .team/config.md"))?;
         let is_own = verdict.is_none_or(|verdict| verdict.claim.origin == Origin::Crew);
-        self.proofs.ordered = Some(Owed { subject: proved_as(subject).into(), check, follows_pass: true, is_own });
+        self.ordered = Some(Owed { subject: proved_as(subject).into(), check, follows_pass: true, is_own });
         Ok(Receipt::Done)
+    }
+}
+
+fn send_back_refuted(run: &mut SupervisedRun, outbox: &mut Outbox, proving: &Proving) {
+    let (subject, evidence) = (&proving.run.subject, run.team.evidence());
+    let history = evidence.current().into_iter().flat_map(|request| request.history(subject));
+    let refuted = history
+        .filter(|verdict| verdict.proving.as_ref().is_some_and(|own| own.proof().outcome == ProofOutcome::Refuted));
+    if refuted.count() > evidence.config.max_fix_rounds as usize {
+        return run
+            .notice(format!("{subject} is refuted again, and has used up its fix rounds, so the lead is not told"));
+    }
+    let text = format!(
+        "crew ran the check for {} itself, on a copy without ignored files, and it is not done: {}.{}\nHave the cause mended, and then checked again.",
+        name(subject),
+        proving.proof().reason(),
+        quoted_failure(proving.proof())
+    );
+    outbox.queue_news(run, &AgentId::lead(), text, false);
+}
+
+fn ask_once(run: &mut SupervisedRun, ask: Ask) {
+    let is_same = |other: &Ask| match (&ask, other) {
+        (Ask::Check { check, .. }, Ask::Check { check: other, .. }) => check == other,
+        (Ask::Doubt { scope, .. }, Ask::Doubt { scope: other, .. }) => scope == other,
+        _ => false,
+    };
+    if !run.is_asking(is_same) {
+        run.ask(AgentId::lead(), None, ask);
     }
 }
 

@@ -1,70 +1,92 @@
 //! Sets agents to work again that a usage limit or an overload has cut off.
 
+use std::collections::HashMap;
+
 use chrono::TimeDelta;
 
-use super::{Receipt, Refusal, Supervisor};
+use super::holding::Holding;
+use super::outbox::Outbox;
+use super::steps::SupervisedRun;
 use crate::base::text::plural;
-use crate::model::{Agent, AgentId, AgentState, Ask, Entry, Outage, Snag, SnagKind, Team, Time, Turn};
+use crate::model::{Agent, AgentId, Ask, Entry, MessageId, Outage, Snag, SnagKind, Team, Time, Turn};
 use crate::policy::watchdog::{WatchdogSettings, last_answer};
 
 /// The service's clock and this machine's need not agree.
 const AFTER_RESET: TimeDelta = TimeDelta::seconds(3);
+/// Claude Code resumes the lead by itself, one or two minutes after a reset.
+const LEAD_RESUMES_WITHIN: TimeDelta = TimeDelta::minutes(4);
 const LONGEST_GAP: TimeDelta = TimeDelta::hours(1);
 const CARRY_ON: &str = "Carry on from where you were.";
 
+#[derive(Debug, Default)]
+pub(super) struct Recovery {
+    tries: HashMap<AgentId, Tries>,
+    is_pending: bool,
+}
+
 /// How often an agent was woken without the model answering it.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Tries {
+struct Tries {
     count: u32,
     last: Time,
 }
 
-impl Supervisor {
+impl Recovery {
+    /// Whether an agent that has failed is going to be woken.
+    pub fn is_pending(&self) -> bool {
+        self.is_pending
+    }
+
     /// Returns the failures that trying again has not mended.
-    pub(super) fn recover(&mut self, team: &Team, settings: &WatchdogSettings) -> Vec<(AgentId, Snag)> {
-        let mut unmended = Vec::new();
+    pub fn review(
+        &mut self,
+        run: &mut SupervisedRun,
+        outbox: &mut Outbox,
+        holding: &Holding,
+        settings: &WatchdogSettings,
+    ) -> Vec<(AgentId, Snag)> {
+        let (team, mut unmended) = (run.team, Vec::new());
+        self.is_pending = false;
         for agent in team.failed_agents() {
             let Some((failed, Turn::Failed { outage: Some(outage), .. })) = agent.turns.current() else { continue };
             let tries = self.tries_of(agent);
-            let is_held = team.is_paused(agent) || self.stops.covers(&agent.id) || self.is_over_budget();
+            let is_held = team.is_paused(agent) || team.is_kept_stopped(agent) || holding.has_team_waiting();
             if is_held || tries.is_some_and(|tries| tries.last >= failed) || was_replaced(team, agent, failed) {
                 continue;
             }
             let count = tries.map_or(0, |tries| tries.count);
-            match team.limit_resets(failed).filter(|_| *outage == Outage::Limit) {
-                // Claude Code resumes the lead by itself.
-                Some(_) if agent.id.is_lead() => {}
-                Some(resets) if self.now < resets + AFTER_RESET => self.look_again(resets + AFTER_RESET),
-                Some(_) => {
-                    self.wake(team, agent, count, format!("The usage limit that cut you off has reset. {CARRY_ON}"));
-                    self.put_in_history(agent.id.clone(), "crew woke it, because the usage limit has reset".into());
-                }
+            let resets = team.limit_resets(failed).filter(|_| *outage == Outage::Limit);
+            let due = match resets {
+                Some(resets) => resets + if agent.id.is_lead() { LEAD_RESUMES_WITHIN } else { AFTER_RESET },
                 None if count < settings.retries => {
-                    let gap = TimeDelta::seconds(i64::from(settings.retry_seconds) << count.min(12)).min(LONGEST_GAP);
-                    if self.now < failed + gap {
-                        self.look_again(failed + gap);
-                        continue;
-                    }
-                    self.wake(
-                        team,
-                        agent,
-                        count + 1,
-                        format!("Your turn was cut off by an error of the API. {CARRY_ON}"),
-                    );
-                    self.put_in_history(
-                        agent.id.clone(),
-                        format!("crew had it try again ({} of {})", count + 1, settings.retries),
-                    );
+                    failed + TimeDelta::seconds(i64::from(settings.retry_seconds) << count.min(12)).min(LONGEST_GAP)
                 }
                 None => {
                     let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
                     if last_answer(team, &agent.id, is_outage).is_none_or(|answered| answered.at < failed) {
                         unmended.push((agent.id.clone(), outage_snag(agent, failed, count)));
                     }
+                    continue;
                 }
+            };
+            if run.now < due {
+                self.is_pending = true;
+                run.look_again(due);
+            } else if resets.is_some() {
+                self.wake(run, outbox, agent, count, "The usage limit that cut you off has reset.");
+                run.put_in_history(&agent.id, "crew woke it, because the usage limit has reset".into());
+            } else {
+                self.wake(run, outbox, agent, count + 1, "Your turn was cut off by an error of the API.");
+                run.put_in_history(&agent.id, format!("crew had it try again ({} of {})", count + 1, settings.retries));
             }
         }
         unmended
+    }
+
+    /// At the user's word.
+    pub fn try_again(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox, agent: &Agent) -> MessageId {
+        let count = self.tries_of(agent).map_or(0, |tries| tries.count);
+        self.wake(run, outbox, agent, count, "Your turn ended in an error. Try again.")
     }
 
     /// Tries count only until the model has answered.
@@ -74,18 +96,16 @@ impl Supervisor {
         (!since.any(|(_, entry)| matches!(entry, Entry::Said(_) | Entry::Call(_)))).then_some(tries)
     }
 
-    fn wake(&mut self, team: &Team, agent: &Agent, count: u32, words: String) -> Receipt {
-        self.tries.insert(agent.id.clone(), Tries { count, last: self.now.max(team.latest()) });
-        Receipt::Sent(self.queue_message(team, agent.id.clone(), words))
-    }
-
-    pub(super) fn try_again(&mut self, team: &Team, agent: &Agent) -> Result<Receipt, Refusal> {
-        if agent.state != AgentState::Failed {
-            return Err(Refusal(format!("{} has not failed", agent.label)));
-        }
-        self.stops.user_wrote_to(&agent.id);
-        let count = self.tries_of(agent).map_or(0, |tries| tries.count);
-        Ok(self.wake(team, agent, count, format!("Your turn ended in an error. Try again. {CARRY_ON}")))
+    fn wake(
+        &mut self,
+        run: &mut SupervisedRun,
+        outbox: &mut Outbox,
+        agent: &Agent,
+        count: u32,
+        why: &str,
+    ) -> MessageId {
+        self.tries.insert(agent.id.clone(), Tries { count, last: run.now.max(run.team.latest()) });
+        outbox.queue(run, &agent.id, format!("{why} {CARRY_ON}"))
     }
 }
 

@@ -1,10 +1,15 @@
 //! The supervisor with a team and a clock of the test's own.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
-use serde_json::Value;
 
 use super::*;
-use crate::model::{Answer, Choice, Delivery, Profile, Spend, ToolCall, Usd};
+use crate::model::{
+    AgentKind, Answer, Ask, CallId, Choice, Delivery, Detail, Fact, Form, Outage, Profile, Settlement, Spend, ToolCall,
+    Turn, Usd,
+};
+use crate::policy::exchange::{AgentCommand, Reply};
 use crate::policy::rules::{Intent, WriteTarget};
 
 /// Does for the supervisor what a session does, and keeps what it said.
@@ -13,7 +18,7 @@ struct Supervised {
     supervisor: Supervisor,
     now: Time,
     replies: BTreeMap<Ticket, Reply>,
-    commands: Vec<Value>,
+    commands: Vec<AgentCommand>,
     tickets: u64,
 }
 
@@ -30,7 +35,11 @@ use Fate::*;
 impl Supervised {
     /// The lead, and the developer `dev`, who has a brief for `a.py`. Both are in a turn.
     fn new() -> Self {
-        let mut supervisor = Supervisor::new("launch", Rules::default(), true, None);
+        Self::with(Supervision::default())
+    }
+
+    fn with(supervision: Supervision) -> Self {
+        let mut supervisor = Supervisor::new("launch", supervision);
         supervisor.reach = Reach { hooks: true, bridge: true, mailboxes: None };
         let (team, now, replies, commands) = Default::default();
         let mut run = Self { team, supervisor, now, replies, commands, tickets: 0 };
@@ -52,7 +61,7 @@ impl Supervised {
 
     fn act(&mut self) {
         for _ in 0..20 {
-            let steps = self.supervisor.review(&self.team, self.team.latest());
+            let steps = self.supervisor.review(&self.team, self.now);
             if steps.is_empty() {
                 return;
             }
@@ -63,7 +72,7 @@ impl Supervised {
                         let earlier = self.replies.insert(ticket, reply);
                         assert!(!matches!(earlier, Some(Reply::Done(_))), "a hook got two answers");
                     }
-                    Step::Command(line) => self.commands.push(serde_json::from_str(&line).unwrap()),
+                    Step::Command(_, command) => self.commands.push(command),
                     _ => {}
                 }
             }
@@ -73,6 +82,26 @@ impl Supervised {
 
     fn learn(&mut self, fact: Fact) {
         self.apply(fact);
+        self.act();
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.now += TimeDelta::seconds(seconds);
+        self.act();
+    }
+
+    fn start(&mut self, agent: &str, profile: Profile) {
+        self.learn(Fact::Profile { agent: agent.into(), profile });
+        self.turn(agent, Turn::Began);
+    }
+
+    fn user_prompts(&mut self) {
+        self.supervisor.user_prompted(&self.team, self.now);
+        self.act();
+    }
+
+    fn end_hook(&mut self, hook: Ticket, answered: bool) {
+        self.supervisor.hook_ended(&self.team, self.now, hook, answered);
         self.act();
     }
 
@@ -106,12 +135,9 @@ impl Supervised {
     fn fate(&self, call: Ticket) -> Fate {
         match &self.replies[&call] {
             Reply::Hold | Reply::Wait => Held,
-            Reply::Done(None) => Runs,
-            Reply::Done(Some(output)) if output["continue"] == false => Halted,
-            Reply::Done(Some(output)) => {
-                assert_eq!(output["hookSpecificOutput"]["permissionDecision"], "deny");
-                Refused
-            }
+            Reply::Done(HookAnswer::Halt(_)) => Halted,
+            Reply::Done(HookAnswer::Refuse(_)) => Refused,
+            Reply::Done(_) => Runs,
         }
     }
 
@@ -120,13 +146,14 @@ impl Supervised {
     }
 
     fn ask_permission(&mut self, command: &str) -> Ticket {
-        let payload = serde_json::json!({ "tool_name": "Bash", "tool_input": { "command": command } });
-        let request = Box::new(PermissionRequest::read(&payload));
-        self.hook(Moment::Permission { agent: "dev".into(), call: None, request })
+        let call = ToolCall { tool: "Bash".into(), subject: command.into() };
+        let ask =
+            Ask::Permission { call, detail: Detail::new(Form::Command, String::new(), command.into()), grants: vec![] };
+        self.hook(Moment::Permission { agent: "dev".into(), call: None, ask: Box::new(ask) })
     }
 
     fn order(&mut self, order: Order) -> Result<Receipt, Refusal> {
-        let result = self.supervisor.order(&self.team, order);
+        let result = self.supervisor.order(&self.team, self.now, order);
         self.act();
         result
     }
@@ -201,26 +228,25 @@ fn a_message_refuses_the_held_call_and_the_next_is_held_again() {
 fn a_message_that_its_hook_never_took_goes_with_the_next() {
     let mut run = Supervised::new();
     let id = run.tell("dev", "mind the zone");
-    let listen = || Moment::Listening { agent: "dev".into(), event: "PostToolUse", call: "c".into(), edited: vec![] };
+    let listen = || Moment::AfterCall { agent: "dev".into(), call: "c".into() };
     for (answered, delivery) in [(false, Delivery::Queued), (true, Delivery::Delivered)] {
         let hook = run.hook(listen());
         assert!(run.output(hook).contains("mind the zone"));
-        run.supervisor.hook_ended(hook, answered);
-        run.act();
+        run.end_hook(hook, answered);
         assert_eq!(run.team.mail.sent_by_user(&id).unwrap().delivery, delivery);
     }
     let hook = run.hook(listen());
-    assert_eq!(run.replies[&hook], Reply::Done(None));
+    assert_eq!(run.replies[&hook], Reply::Done(HookAnswer::Nothing));
 }
 
 #[test]
 fn a_stop_holds_calls_until_the_bridge_has_done_it_and_outlasts_the_bridge() {
     let mut run = Supervised::new();
     assert_eq!(run.order(Order::Stop("dev".into())), Ok(Receipt::Done));
-    assert_eq!((&run.commands[0]["verb"], &run.commands[0]["agent"]), (&"stop".into(), &"dev".into()));
+    assert_eq!(run.commands[0], AgentCommand::Stop("dev".into()));
     let call = run.call("dev");
     assert_eq!(run.fate(call), Held);
-    run.supervisor.bridge_lost();
+    run.supervisor.bridge_lost(&run.team, run.now);
     run.act();
     assert_eq!(run.fate(call), Halted);
 }
@@ -245,7 +271,7 @@ fn after_everyone_is_stopped_only_the_users_words_to_the_lead_free_it() {
         assert_eq!((run.fate_of_next_call("dev"), prompt(&mut run)), (Runs, Halted));
 
         if has_bridge {
-            run.supervisor.user_prompted()
+            run.user_prompts()
         } else {
             run.supervisor.user_pressed_enter(run.now)
         }
@@ -259,9 +285,8 @@ fn a_stopped_agent_that_another_wakes_stays_stopped() {
     run.order(Order::Stop("dev".into())).unwrap();
     run.turn("dev", Turn::Stopped);
     run.turn("dev", Turn::Began);
-    assert_eq!(run.supervisor.holds(&run.team), crate::claude::link::Holds::Only(["dev".into()].into()));
     assert_eq!(run.fate_of_next_call("dev"), Halted);
-    run.supervisor.user_prompted();
+    run.user_prompts();
     run.turn("dev", Turn::Began);
     assert_eq!(run.fate_of_next_call("dev"), Runs);
 }
@@ -305,7 +330,10 @@ fn a_request_takes_one_answer_that_fits_it_and_names_what_was_shown() {
     assert_eq!(run.replies[&request], Reply::Wait);
 
     assert_eq!(run.order(allow(open.ask.digest())), Ok(Receipt::Done));
-    assert!(run.output(request).contains("allow") && run.order(allow(open.ask.digest())).is_err());
+    assert!(
+        run.replies[&request] == Reply::Done(HookAnswer::User(Answer::Allow))
+            && run.order(allow(open.ask.digest())).is_err()
+    );
 }
 
 #[test]
@@ -313,7 +341,7 @@ fn a_request_whose_agent_went_on_is_left_undecided() {
     let mut run = Supervised::new();
     let request = run.ask_permission("make");
     run.turn("dev", Turn::Interrupted);
-    assert_eq!((&run.replies[&request], run.team.queue().len()), (&Reply::Done(None), 0));
+    assert_eq!((&run.replies[&request], run.team.queue().len()), (&Reply::Done(HookAnswer::User(Answer::HandOver)), 0));
 }
 
 #[test]
@@ -336,8 +364,7 @@ fn a_rule_lets_a_call_run_only_on_a_yes() {
 
 #[test]
 fn a_spent_budget_holds_everyone_until_it_is_raised_above_what_is_spent() {
-    let mut run = Supervised::new();
-    run.supervisor.budget = "1".parse().ok();
+    let mut run = Supervised::with(Supervision { budget: "1".parse().ok(), ..Supervision::default() });
     run.spend(0.9);
     assert_eq!(run.fate_of_next_call("dev"), Runs);
     run.spend(0.2);
@@ -348,4 +375,162 @@ fn a_spent_budget_holds_everyone_until_it_is_raised_above_what_is_spent() {
     assert_eq!(calls.map(|call| run.fate(call)), [Held, Held]);
     run.answer(choose(Choice::Raise, "2")).unwrap();
     assert_eq!(calls.map(|call| run.fate(call)), [Runs, Runs]);
+}
+
+fn subagent_of(parent: &str) -> Profile {
+    Profile { parent: Some(parent.into()), ..Profile::default() }
+}
+
+fn teammate(name: &str) -> Profile {
+    Profile { kind: Some(AgentKind::Teammate), name: Some(name.into()), ..subagent_of("lead") }
+}
+
+/// The lead has the subagent `own` and the teammates `ann` and `bob`. `ann` has `sub`, which has `deep`.
+fn family() -> Supervised {
+    let mut run = Supervised::new();
+    run.turn("dev", Turn::Ended);
+    for (agent, profile) in [
+        ("own", subagent_of("lead")),
+        ("ann", teammate("ann")),
+        ("sub", subagent_of("ann")),
+        ("deep", subagent_of("sub")),
+        ("bob", teammate("bob")),
+    ] {
+        run.start(agent, profile);
+    }
+    run
+}
+
+fn who_cannot_call(run: &mut Supervised) -> String {
+    let everyone = ["lead", "own", "ann", "sub", "deep", "bob"];
+    everyone.into_iter().filter(|agent| run.fate_of_next_call(agent) != Runs).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_pause_reaches_the_subagents_that_do_an_agents_work() {
+    for (orders, held) in [
+        ("+ann", "ann sub deep"),
+        ("+sub", "sub deep"),
+        ("+lead", "lead own"),
+        ("+ann -ann", ""),
+        ("+ann -sub", "ann"),
+        ("+deep +ann -ann", "deep"),
+        ("-sub +ann", "ann sub deep"),
+        ("+all -ann", "lead own bob"),
+        ("+ann +all -all", ""),
+    ] {
+        let mut run = family();
+        for (sign, agent) in orders.split(' ').map(|order| order.split_at(1)) {
+            run.pause(Some(agent).filter(|agent| *agent != "all"), sign == "+");
+        }
+        assert_eq!(who_cannot_call(&mut run), held, "{orders}");
+    }
+}
+
+#[test]
+fn a_stop_ends_an_agents_subagents_first_and_keeps_them_stopped() {
+    for (agent, stopped) in [("ann", "ann sub deep"), ("sub", "sub deep"), ("lead", "lead own")] {
+        let mut run = family();
+        run.order(Order::Stop(agent.into())).unwrap();
+        let expected: Vec<_> = stopped.split(' ').rev().map(|agent| AgentCommand::Stop(agent.into())).collect();
+        assert_eq!(run.commands, expected);
+        for agent in stopped.split(' ') {
+            run.turn(agent, Turn::Stopped);
+            run.turn(agent, Turn::Began);
+        }
+        assert_eq!(who_cannot_call(&mut run), stopped);
+        run.user_prompts();
+        assert_eq!(who_cannot_call(&mut run), "");
+    }
+}
+
+#[test]
+fn a_subagent_that_nobody_has_claimed_yet_is_held_with_the_agent_that_is_starting_it() {
+    let mut run = family();
+    let call = ToolCall { tool: "Agent".into(), subject: "help".into() };
+    run.learn(Fact::Called { agent: "ann".into(), id: "start".into(), call, input: None });
+    run.pause(Some("ann"), true);
+    assert_eq!(run.supervisor.holds(&run.team), Holds::Everyone);
+    assert_eq!(run.fate_of_next_call("newcomer"), Held);
+}
+
+#[test]
+fn no_agent_is_started_in_the_place_of_one_that_is_held_until_the_user_has_written() {
+    const WORK: &str = "Add the date filter to the orders page, with tests";
+    for hold in [Order::Stop("ann".into()), Order::Pause { agent: Some("ann".into()), paused: true }] {
+        for (name, role, about, fate) in [
+            (Some("ann"), "", "other\nSomething else.", Refused),
+            (Some("ann-2"), "", "other\nSomething else.", Refused),
+            (Some("new-ann"), "", "other\nSomething else.", Refused),
+            (None, "", "Filter\nSomething else.", Refused),
+            (None, "reviewer", "other\nSomething else.", Refused),
+            (Some("cy"), "", "other\nPlease add the date filter to the orders page.", Refused),
+            (Some("ann-docs"), "", "docs\nWrite the manual of the export.", Runs),
+            (None, "general-purpose", "export\nAdd an export of invoices as CSV", Runs),
+        ] {
+            let mut run = family();
+            let profile =
+                Profile { description: Some("filter".into()), role: Some("reviewer".into()), ..teammate("ann") };
+            run.start("ann", profile);
+            run.learn(Fact::Prompted { agent: "ann".into(), id: "1".into(), text: WORK.into() });
+            run.order(hold.clone()).unwrap();
+            let start = || Intent::Start { name: name.map(Into::into), role: role.into(), about: about.into() };
+            let first = run.attempt("lead", start());
+            run.user_prompts();
+            let second = run.attempt("lead", start());
+            assert_eq!((run.fate(first), run.fate(second)), (fate, Runs), "{hold:?} {name:?} {about}");
+        }
+    }
+}
+
+#[test]
+fn a_call_waits_for_a_silent_crew_wherever_something_could_hold_it() {
+    let holds_of = |supervision: Supervision, role: &str, paused: bool| {
+        let mut run = Supervised::with(supervision);
+        run.team = Team::default();
+        run.learn(Fact::Launched { project: "/shop".into(), teams: true });
+        run.start("ann", Profile { role: Some(role.into()), ..teammate("ann") });
+        run.start("sub", subagent_of("ann"));
+        run.pause(Some("ann"), paused);
+        run.supervisor.holds(&run.team)
+    };
+    let enforced = Supervision { rules: toml::from_str("one_editor = 'enforce'").unwrap(), ..Supervision::default() };
+    assert_eq!(holds_of(Supervision::default(), "helper", false), Holds::default());
+    assert_eq!(holds_of(Supervision::default(), "helper", true), Holds::Only(["ann".into(), "sub".into()].into()));
+    assert_eq!(holds_of(Supervision::default(), "crew:qa", false), Holds::Everyone);
+    assert_eq!(holds_of(enforced, "helper", false), Holds::Everyone);
+    assert_eq!(
+        holds_of(Supervision { budget: "1".parse().ok(), ..Supervision::default() }, "helper", false),
+        Holds::Everyone
+    );
+}
+
+#[test]
+fn a_call_is_on_record_as_refused_only_if_its_hook_took_the_refusal() {
+    for answered in [true, false] {
+        let mut run = Supervised::new();
+        run.start("qa", Profile { role: Some("crew:qa".into()), ..subagent_of("lead") });
+        let call = run.attempt("qa", Intent::Edit(WriteTarget { path: "/shop/b.py".into(), is_scratch: false }));
+        assert_eq!((run.fate(call), run.team.rulings().count()), (Refused, 0));
+        run.end_hook(call, answered);
+        assert_eq!(run.team.rulings().map(|(_, ruling)| ruling.refused).collect::<Vec<_>>(), [answered]);
+    }
+}
+
+#[test]
+fn an_overload_is_tried_again_after_longer_and_longer_gaps_and_then_put_to_the_user() {
+    let mut run =
+        Supervised::with(Supervision { watchdog: Some(WatchdogSettings::default()), ..Supervision::default() });
+    run.turn("lead", Turn::Ended);
+    let failure = || Turn::Failed { error: "overloaded".into(), outage: Some(Outage::Overload) };
+    for (tries, gap) in [30, 60, 120].into_iter().enumerate() {
+        run.turn("dev", failure());
+        run.wait(gap - 1);
+        assert_eq!((run.commands.len(), run.supervisor.has_more_to_do()), (tries, true));
+        run.wait(1);
+        assert_eq!(run.commands.len(), tries + 1);
+        run.turn("dev", Turn::Began);
+    }
+    run.turn("dev", failure());
+    assert_eq!((run.team.queue()[0].ask.kind(), run.supervisor.has_more_to_do()), ("stuck", false));
 }

@@ -7,8 +7,9 @@ use std::thread::{self, JoinHandle};
 use anyhow::Result;
 
 use crate::base::files::{DELETING_ENDS_WITHIN, Depth, Remote, Watch};
-use crate::claude::link::{Doorway, Folder, Holds};
+use crate::claude::link::{Doorway, Folder, write_holds};
 use crate::model::Fact;
+use crate::policy::exchange::Holds;
 use crate::run::journal::{Damage, JournalFile};
 use crate::run::session::Handle;
 
@@ -49,7 +50,7 @@ impl RunFiles {
 
     pub fn write_notes(&self) {
         for note in Self::notes(&self.folder, self.journal.as_ref()) {
-            self.holds.write(&note);
+            write_holds(&self.holds, &note);
         }
     }
 

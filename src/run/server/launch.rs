@@ -14,9 +14,11 @@ use crate::base::terminal::Window;
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{ClientVersion, INSIDE_CREW, Installation, OWN_RUN};
 use crate::claude::launch::{ClaudeSettings, Launch, Teams};
-use crate::claude::link::{Door, Folder, Holds, point_ssh_agent};
+use crate::claude::link::{Door, Folder, point_ssh_agent};
 use crate::claude::plugin::Plugin;
-use crate::policy::supervisor::{Budget, Reach};
+use crate::model::Budget;
+use crate::model::scene::Reach;
+use crate::policy::exchange::Holds;
 use crate::run::pane::{Emulator, Pane, Process};
 use crate::run::session::{self, Handle, Hosting, begin_journal};
 use crate::run::setup::Setup;
@@ -129,8 +131,9 @@ fn lead_environment(folder: &Folder, run_id: &str, has_terminal: bool) -> Result
     let mut environment = vec![(INSIDE_CREW, "1".into()), (OWN_RUN, run_id.into()), ("PATH", path)];
     if let Some(agent) = Window::here(None).ssh_agent {
         point_ssh_agent(&folder.ssh_agent(), &agent)?;
-        environment.push(("SSH_AUTH_SOCK", folder.ssh_agent().into()));
     }
+    // A terminal that has an agent may be attached later.
+    environment.push(("SSH_AUTH_SOCK", folder.ssh_agent().into()));
     if !has_terminal && std::env::var_os("TERM").is_none_or(|name| name.is_empty() || name == "dumb") {
         environment.push(("TERM", "xterm-256color".into()));
     }

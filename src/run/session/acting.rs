@@ -7,7 +7,7 @@ use super::{Alert, Notice, Session, SessionKind, Update};
 use crate::base::fault::contain;
 use crate::base::processes::run_unseen;
 use crate::base::text::{mask_secrets, one_line};
-use crate::claude::mailbox;
+use crate::claude::{bridge, mailbox};
 use crate::model::{Event, Fact};
 use crate::policy::supervisor::Step;
 
@@ -57,7 +57,7 @@ impl Session {
     pub(super) fn act(&mut self) {
         self.derive();
         if matches!(self.kind, SessionKind::Replayed(_)) || !self.team.is_live() {
-            (self.lookout.due, self.supervisor.due) = (None, None);
+            self.lookout.due = None;
             return;
         }
         self.supervise();
@@ -95,9 +95,11 @@ impl Session {
             (Step::Record(fact), _) => self.note(fact),
             (Step::Notice(text), _) => self.notify(Notice::Text(text)),
             (Step::Reply(ticket, reply), SessionKind::Hosted(hosted)) => hosted.reply(ticket, reply),
-            (Step::Command(line), SessionKind::Hosted(hosted)) => hosted.command(line),
+            (Step::Command(id, command), SessionKind::Hosted(hosted)) => {
+                hosted.command(bridge::command_line(id, &command))
+            }
             (Step::CancelProof, SessionKind::Hosted(hosted)) => hosted.bench.set_cancelled(true),
-            (Step::Reply(..) | Step::Command(_) | Step::CancelProof, _) => {}
+            (Step::Reply(..) | Step::Command(..) | Step::CancelProof, _) => {}
             (Step::EndCommand(call), _) => self.end_command(call),
             (Step::Prove { owed, afresh }, _) => self.prepare_proof(owed, afresh),
             (Step::Approve(check), _) => {
@@ -107,10 +109,10 @@ impl Session {
                 });
             }
             (Step::Post { id, team, member, text }, _) => {
-                let inbox = self.setup.home.inbox(&team, &member);
+                let inbox = self.setup.home.inbox(&team, member.as_deref());
                 self.updates.elsewhere(move || {
-                    let error = mailbox::post(&inbox, &text).err().map(|error| format!("{error:#}"));
-                    Some(Update::Posted { id, error })
+                    let error = mailbox::post(&inbox, &text).err()?;
+                    Some(Update::NotPosted { id, reason: format!("{error:#}") })
                 });
             }
         }

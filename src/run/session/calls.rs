@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
-
-use crate::claude::hooks::lets_run;
-use crate::claude::link::listener::Ticket;
 use crate::model::{AgentId, CallId, CallStatus, Team, Time};
+use crate::policy::exchange::{HookAnswer, Ticket};
 use crate::policy::rules::Intent;
 use crate::worktree::writers::{WriteScope, WritingCall};
 
@@ -73,10 +70,10 @@ impl Calls {
         self.gates.insert(ticket, call.clone());
     }
 
-    /// A hook has its output. If that lets a call run, returns the writers from now on.
-    pub fn answer(&mut self, ticket: Ticket, output: Option<&Value>) -> Option<Vec<WritingCall>> {
+    /// A hook has its answer. If that lets a call run, returns the writers from now on.
+    pub fn answer(&mut self, ticket: Ticket, answer: &HookAnswer) -> Option<Vec<WritingCall>> {
         let call = self.gates.remove(&ticket)?;
-        if !lets_run(output, self.open.get(&call)?.stage != CallStage::AtGate)? {
+        if !answer.lets_run()? {
             self.open.remove(&call);
             return None;
         }

@@ -6,10 +6,11 @@ use rustix::process::Pid;
 use serde_json::Value;
 
 use crate::base::processes::{command_line, descends_from, is_in_session_of, lineage, parent_of};
-use crate::claude::hooks::{Heard, HookDecoder, Moment};
+use crate::claude::hooks::{Heard, HookDecoder};
 use crate::claude::link::listener::Interpreter;
 use crate::claude::permission;
 use crate::model::{Ask, Time};
+use crate::policy::exchange::Moment;
 use crate::policy::rules::{Intent, WriteTarget};
 use crate::worktree::documents::{self, Documents};
 use crate::worktree::foresight::{add_warnings, displaced_files};
@@ -25,25 +26,29 @@ pub(super) struct HookReader {
 impl Interpreter for HookReader {
     fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard {
         let mut heard = self.decoder.decode(at, process, payload);
+        let Some(call) = &heard.call else { return heard };
         match &mut heard.moment {
             // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
-            Some(Moment::Listening { edited, .. }) => {
-                let edited = edited.iter().filter(|path| self.documents.includes(path));
+            Some(Moment::AfterCall { .. }) => {
+                let edited = call.edited.iter().filter(|path| self.documents.includes(path));
                 heard.events.extend(edited.flat_map(|path| documents::read(path)));
             }
             Some(Moment::BeforeCall { intent, preview, .. }) => {
-                if let Intent::Run { command, writes } = intent {
+                if let (Intent::Run { writes, .. }, Some(command)) = (&mut *intent, &call.command) {
                     let folder = payload["cwd"].as_str().map_or(self.project.as_path(), Path::new);
                     let displaced = displaced_files(command, folder, &self.project);
                     writes.extend(displaced.into_iter().map(|path| WriteTarget { path, is_scratch: false }));
                 }
                 if !intent.files().is_empty() {
-                    add_warnings(preview.insert(permission::detail(payload).into()), &self.project);
+                    let detail = preview.insert(permission::detail(payload).into());
+                    if let Some(command) = &call.command {
+                        add_warnings(detail, command, &self.project);
+                    }
                 }
             }
-            Some(Moment::Permission { request, .. }) => {
-                if let Ask::Permission { detail, .. } = &mut request.ask {
-                    add_warnings(detail, &self.project);
+            Some(Moment::Permission { ask, .. }) => {
+                if let (Ask::Permission { detail, .. }, Some(command)) = (&mut **ask, &call.command) {
+                    add_warnings(detail, command, &self.project);
                 }
             }
             _ => {}

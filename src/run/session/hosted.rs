@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use chrono::Utc;
 use rustix::process::Pid;
 
 use tokio::sync::mpsc::{self, UnboundedSender};
@@ -22,13 +23,14 @@ use super::{Beginning, Handle, Session, SessionKind, Update, launch_id, start};
 use crate::claude::Aliases;
 use crate::claude::bridge::{self, BridgeNews};
 use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
-use crate::claude::hooks::{self, Heard, Moment};
-use crate::claude::link::listener::{Incoming, Ticket, serve};
-use crate::claude::link::{Door, Holds, Reply};
-use crate::model::{Fact, Team, Time};
+use crate::claude::hooks::{self, Heard};
+use crate::claude::link::Door;
+use crate::claude::link::listener::{Incoming, serve};
+use crate::model::scene::Reach;
+use crate::model::{Budget, Fact, Team, Time};
+use crate::policy::exchange::{Holds, Moment, Reply, Ticket};
 use crate::policy::rules::Intent;
-use crate::policy::supervisor::{Budget, Proofs, Reach, Supervisor};
-use crate::policy::watchdog::Watchdog;
+use crate::policy::supervisor::{Proofs, Supervision, Supervisor};
 use crate::proof::Bench;
 use crate::run::journal::JournalFile;
 use crate::run::setup::Setup;
@@ -138,12 +140,17 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             note_holds: hosting.note_holds,
         };
         let config = &setup.config;
-        let mut supervisor = Supervisor::new(&launch, config.rules.clone(), config.workflows, hosting.budget);
+        let supervision = Supervision {
+            rules: config.rules.clone(),
+            has_workflows: config.workflows,
+            expects_bridge: expected.bridge,
+            budget: hosting.budget,
+            watchdog: Some(config.watchdog.clone()),
+            proofs: Proofs::new(config.proof.automatic, setup.approvals().read()),
+        };
+        let mut supervisor = Supervisor::new(&launch, supervision);
         // An order can come before the first hook does.
         supervisor.reach.hooks = expected.hooks;
-        supervisor.expects_bridge = expected.bridge;
-        supervisor.watchdog = Some(Watchdog::new(config.watchdog.clone()));
-        supervisor.proofs = Proofs::new(config.proof.automatic, setup.approvals().read());
         let events = facts.into_iter().map(|fact| fact.at(launched)).collect();
         Beginning { kind: SessionKind::Hosted(Box::new(hosted)), supervisor, record, events }
     })
@@ -183,7 +190,7 @@ impl Hosted {
 
     pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
         let Some(hook) = self.hooks.get(&ticket).cloned() else { return };
-        let writers = if let Reply::Done(output) = &reply { self.calls.answer(ticket, output.as_ref()) } else { None };
+        let writers = if let Reply::Done(answer) = &reply { self.calls.answer(ticket, answer) } else { None };
         let (Some(writers), Some(tracker)) = (writers, &self.sources.tracker) else {
             let _ = hook.send(reply);
             return;
@@ -233,7 +240,7 @@ impl Session {
                 hosted.hooks.remove(&ticket);
                 hosted.deferred.remove(&ticket);
                 hosted.calls.hook_ended(ticket);
-                self.supervisor.hook_ended(ticket, answered);
+                self.supervisor.hook_ended(&self.team, Utc::now(), ticket, answered);
             }
             Incoming::Stranger => {
                 self.problem("Hooks", Some("one came from a process outside this run, and was ignored".into()));
@@ -246,14 +253,15 @@ impl Session {
             Incoming::BridgeSaid { ticket, line } if hosted.is_bridge(ticket) => {
                 match hosted.bridge_decoder.decode(&line) {
                     Some(BridgeNews::Events(events)) => self.take(events),
-                    Some(BridgeNews::Done { id, error }) => self.supervisor.errand_done(&self.team, id, error),
+                    Some(BridgeNews::Done { id, error }) => {
+                        self.supervisor.command_done(&self.team, Utc::now(), id, error)
+                    }
                     Some(BridgeNews::Filed { id, agent, input }) => {
                         let filed = super::filing::file(&self.team, &agent, input);
-                        hosted
-                            .command(bridge::BridgeCommand::Reply { refusal: filed.as_ref().err().cloned() }.line(id));
-                        self.take(filed.into_iter().map(|fact| fact.at(chrono::Utc::now())).collect());
+                        hosted.command(bridge::reply_line(id, filed.as_ref().err().map(String::as_str)));
+                        self.take(filed.into_iter().map(|fact| fact.at(Utc::now())).collect());
                     }
-                    Some(BridgeNews::UserPrompted) => self.supervisor.user_prompted(),
+                    Some(BridgeNews::UserPrompted) => self.supervisor.user_prompted(&self.team, Utc::now()),
                     None => {}
                 }
             }
@@ -261,7 +269,7 @@ impl Session {
                 hosted.bridge = None;
                 // It also ends a moment before the lead does, which is nothing to report.
                 hosted.layers = Layers::JudgedAt(Instant::now() + LAYERS_SHOW_WITHIN / 4);
-                self.supervisor.bridge_lost();
+                self.supervisor.bridge_lost(&self.team, Utc::now());
             }
             Incoming::Bridge { .. } | Incoming::BridgeSaid { .. } | Incoming::BridgeEnded { .. } => {}
         }

@@ -43,9 +43,10 @@ use weighing::Weighing;
 use crate::base::event_loop::{Alarm, block_on, instant};
 use crate::base::fault::contain;
 use crate::claude::follower::Gathered;
-use crate::claude::link::listener::{Incoming, Ticket};
+use crate::claude::link::listener::Incoming;
 use crate::model::scene::{RunMode, Scene};
 use crate::model::{Event, Fact, MessageId, Owed, ProofRun, Team, Weighed};
+use crate::policy::exchange::Ticket;
 use crate::policy::supervisor::Supervisor;
 use crate::run::setup::Setup;
 use crate::worktree::objects::Shelf;
@@ -81,9 +82,9 @@ enum Update {
     Weighed(Result<Weighed, String>),
     /// All of the run that this one resumes has been sent, if there is one.
     PastKnown,
-    Posted {
+    NotPosted {
         id: MessageId,
-        error: Option<String>,
+        reason: String,
     },
     Notice(String),
 }
@@ -231,10 +232,10 @@ impl Session {
             progress: self.lookout.progress,
             reach: self.supervisor.reach.clone(),
             limitation,
-            budget: self.supervisor.budget,
+            budget: self.supervisor.budget(),
             catching_up: self.catching_up,
             is_proving: self.supervisor.proofs.are_under_way(),
-            is_stopped: self.supervisor.has_stopped_everyone(),
+            is_stopped: self.team.lead_is_kept_stopped(),
         }
     }
 
@@ -244,7 +245,9 @@ impl Session {
             Visit::Order(order, result) => {
                 let receipt = match self.kind {
                     SessionKind::Replayed(_) => self.answer_recording(&order),
-                    SessionKind::Hosted(_) | SessionKind::Watched(_) => self.supervisor.order(&self.team, order),
+                    SessionKind::Hosted(_) | SessionKind::Watched(_) => {
+                        self.supervisor.order(&self.team, Utc::now(), order)
+                    }
                 };
                 let _ = result.send(receipt);
             }
@@ -293,7 +296,7 @@ impl Session {
                 }
             }
             Update::Surveyed(ticket) => self.surveyed(ticket),
-            Update::Posted { id, error } => self.supervisor.message_sent(id, error, false),
+            Update::NotPosted { id, reason } => self.supervisor.post_failed(&self.team, Utc::now(), id, reason),
             Update::Notice(text) => self.notify(Notice::Text(text)),
         }
     }
@@ -307,7 +310,8 @@ impl Session {
         };
         let finishing = self.finishing.as_ref().map(|(_, deadline)| *deadline);
         let next_look = if let SessionKind::Hosted(hosted) = &self.kind { hosted.next_look.map(instant) } else { None };
-        let dues = [self.lookout.due, self.supervisor.due].map(|due| due.map(instant));
+        let dues =
+            [self.lookout.due, self.supervisor.due().filter(|_| self.team.is_live())].map(|due| due.map(instant));
         [of_kind, finishing, next_look, self.weighing.deadline()].into_iter().chain(dues).flatten().min()
     }
 

@@ -72,7 +72,7 @@ impl Session {
     }
 
     pub(super) fn undone(&mut self, UndoOutcome { agents, text, outcome, done }: UndoOutcome) {
-        self.supervisor.undone(&self.team, &agents, outcome.is_ok().then_some(&text));
+        self.supervisor.undone(&self.team, chrono::Utc::now(), &agents, outcome.is_ok().then_some(&text));
         let _ = done.send(outcome);
     }
 }

@@ -12,7 +12,7 @@ use crate::claude::Aliases;
 use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
 use crate::model::{Event, Fact, Time};
 use crate::policy::rules::Rules;
-use crate::policy::supervisor::Supervisor;
+use crate::policy::supervisor::{Supervision, Supervisor};
 use crate::run::journal::Store;
 use crate::run::setup::Setup;
 
@@ -43,7 +43,8 @@ pub fn watch(setup: Setup, Watched { lead, process, started, ended }: Watched, s
         let following = ended.is_none().then_some(Following { run: record.run.as_ref(), scratch, sees_calls: false });
         let sources = Sources::start(setup, updates, process, Aliases::default(), following);
         sources.claude.send(Instruction::Follow(lead));
-        let supervisor = Supervisor::new(&launch_id(), Rules::warning_only(), false, None);
+        let supervisor =
+            Supervisor::new(&launch_id(), Supervision { rules: Rules::warning_only(), ..Supervision::default() });
         Beginning { kind: SessionKind::Watched(Box::new(sources)), supervisor, record, events }
     })
 }

@@ -39,11 +39,13 @@ pub use undoing::Undoing;
 
 use crate::base::terminal::input::{Input, Mouse};
 use crate::model::Background;
+use crate::model::Budget;
 use crate::model::scene::Progress;
+use crate::model::scene::Reach;
 pub use crate::model::scene::RunMode;
 use crate::model::scene::{Playback, Scene, Steering};
 use crate::model::{Agent, AgentId, Fact, Team, Time};
-use crate::policy::supervisor::{Budget, Order, Reach};
+use crate::policy::supervisor::Order;
 use crate::tui::theme::Theme;
 use crate::worktree::review::{Undo, UndoPlan};
 

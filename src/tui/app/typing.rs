@@ -4,8 +4,8 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::backend::crossterm::EventHandler;
 
 use super::{App, Effect, Focus};
-use crate::model::{AgentId, AgentKind, Answer, Choice, Comment};
-use crate::policy::supervisor::{Budget, LONGEST_MESSAGE, Order};
+use crate::model::{AgentId, AgentKind, Answer, Budget, Choice, Comment};
+use crate::policy::supervisor::{LONGEST_MESSAGE, Order};
 
 pub struct Typing {
     pub purpose: Purpose,

@@ -84,7 +84,7 @@ impl Side {
             workflows: Some(Default::default()),
         };
         plugin.files(&folder).unwrap().write().unwrap();
-        crew::claude::link::Holds::default().write(&stage.home.join("holds"));
+        crew::claude::link::write_holds(&Default::default(), &stage.home.join("holds"));
         let plugin_option = format!("--plugin-dir={}", folder.display());
         let terminal =
             stage.open(client, &[&plugin_option, "--teammate-mode=in-process", "--permission-mode", "manual"]);

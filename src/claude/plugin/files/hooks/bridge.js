@@ -48,6 +48,10 @@ function listOf(properties) {
 let pipe;
 /** @type {string | undefined} */
 let leadTurn;
+/** @type {(() => void)[]} */
+const waitingForTurnsEnd = [];
+/** @type {Map<string, string | undefined>} The commands that went on in the background, and whose each is. */
+const backgroundCommands = new Map();
 /** @type {number} Claude Code's counts start over whenever the session is swapped. */
 let swaps = 0;
 /** @type {string | undefined} Until the next session has a turn, the counts may still be this one's. */
@@ -93,22 +97,37 @@ async function prompt($, text) {
   return (await $.prompt.submit({ text: command === undefined ? text : `> ${text}`, asUser: true })).drop;
 }
 
+/** @param {Engine} $ @returns {Promise<void>} A command that is running moves to the background. */
+async function interrupt($) {
+  if (!leadTurn) return;
+  const ended = new Promise((resolve) => waitingForTurnsEnd.push(resolve));
+  await $.turn.abort({ turnId: leadTurn });
+  await ended;
+}
+
+/** @param {Engine} $ @param {string | undefined} agent @returns {Promise<string | undefined>} Why it failed, if it did. */
+async function stop($, agent) {
+  // A stopped teammate drops off the list, and its figures with it.
+  await reportFigures($);
+  const answer = agent ? await $.tool.call({ tool: "TaskStop", task_id: agent }) : await interrupt($).catch(() => {});
+  for (const [id, owner] of [...backgroundCommands]) {
+    // This fails for one that has ended by itself.
+    if (owner === agent && backgroundCommands.delete(id)) await $.tool.call({ tool: "TaskStop", task_id: id }).catch(() => {});
+  }
+  return answer?.deny ?? (answer?.isError ? answer.text : undefined);
+}
+
 /** @param {Engine} $ @param {Command} command @returns {Promise<string | undefined>} Why it failed, if it did. */
 async function carryOut($, { verb, agent, text }) {
   switch (verb) {
-    case "stop": {
-      // A stopped teammate drops off the list, and its figures with it.
-      await reportFigures($);
-      const answer = await $.tool.call({ tool: "TaskStop", task_id: agent });
-      return answer.deny ?? (answer.isError ? answer.text : undefined);
-    }
+    case "stop":
+      return stop($, agent);
     case "send":
       return (await $.session.send({ to: agent, text })).reason;
     case "prompt":
       return prompt($, text);
     case "interrupt":
-      if (leadTurn) await $.turn.abort({ turnId: leadTurn });
-      return undefined;
+      return interrupt($);
     default:
       return `the bridge has no command ${verb}`;
   }
@@ -186,6 +205,8 @@ export function register(on) {
   });
 
   on("classic.PostToolUse", async ($, event, next) => {
+    const command = event.tool_name === "Monitor" ? event.tool_response?.taskId : event.tool_response?.backgroundTaskId;
+    if (command) backgroundCommands.set(command, event.agent_id);
     if (Date.now() - figuresReportedAt > FIGURES_EVERY_MS) reportFigures($).catch(() => {});
     if (!LINK.quickTools.includes(event.tool_name)) return next(event);
     const [output, result] = await Promise.all([hook($, event).catch(() => ""), next(event)]);
@@ -236,7 +257,10 @@ export function register(on) {
     });
   }
   on("turn.complete", async ($, event, next) => {
-    if (event.turnId === leadTurn) leadTurn = undefined;
+    if (event.turnId === leadTurn) {
+      leadTurn = undefined;
+      waitingForTurnsEnd.splice(0).forEach((resolve) => resolve());
+    }
     await report($, { kind: "ended", agent: event.agentId, reason: event.reason });
     await reportFigures($);
     return next(event);
