@@ -8,6 +8,8 @@ pub mod formats;
 
 pub mod model;
 
+pub mod evidence;
+
 pub mod policy;
 
 pub mod claude;

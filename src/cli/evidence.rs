@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::json;
 use super::output::{print, print_json, table, warn, warn_of_faults};
 use crate::base::event_loop::block_on;
+use crate::evidence::{Evidence, Goal, Standing, WeighedTeam};
 use crate::formats::layout;
-use crate::model::{Event, Evidence, Fact, Goal, INCOMPLETE, Standing, Team};
+use crate::model::{Event, Fact, INCOMPLETE};
 use crate::run::control::{Connection, Verb};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
@@ -72,7 +73,7 @@ fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<Strin
 }
 
 /// The run, with whatever has happened to its code since crew last looked.
-pub fn as_of_now(run: &Run) -> Result<Team> {
+pub fn as_of_now(run: &Run) -> Result<WeighedTeam> {
     let mut team = run.team()?;
     for event in changes_since(&team) {
         team.apply(&event);
@@ -81,7 +82,7 @@ pub fn as_of_now(run: &Run) -> Result<Team> {
     Ok(team)
 }
 
-fn from_files(setup: &Setup, paths: &[PathBuf]) -> Result<Team> {
+fn from_files(setup: &Setup, paths: &[PathBuf]) -> Result<WeighedTeam> {
     let mut files: Vec<PathBuf> = Vec::new();
     for path in paths {
         let path = path.canonicalize().with_context(|| format!("can't read {}", path.display()))?;
@@ -115,7 +116,7 @@ fn files_in(setup: &Setup, folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-pub fn listing(team: &Team) -> String {
+pub fn listing(team: &WeighedTeam) -> String {
     let rows = team.evidence().verdicts().map(|verdict| {
         let file = verdict.file.as_ref().and_then(|file| file.file_name()).map(|name| name.display().to_string());
         let by = team.author_of_verdict(verdict).map(str::to_owned).or(file).unwrap_or_default();

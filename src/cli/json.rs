@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Team, Tokens, Verdict};
+use crate::evidence::{Verdict, WeighedTeam};
+use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Tokens};
 
 use crate::model::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};
 
@@ -158,7 +159,7 @@ struct ProblemEntry<'a> {
 }
 
 impl<'a> Status<'a> {
-    pub fn of(team: &'a Team) -> Self {
+    pub fn of(team: &'a WeighedTeam) -> Self {
         let (mut tasks, mut briefs) = (Vec::new(), Vec::new());
         for row in team.task_rows() {
             let owner = team.owner_of(&row).map(|owner| team.name_of(owner));
@@ -198,7 +199,7 @@ impl<'a> Status<'a> {
 }
 
 impl<'a> UsageJson<'a> {
-    pub fn of(team: &'a Team, skipped: &'a [String]) -> Self {
+    pub fn of(team: &'a WeighedTeam, skipped: &'a [String]) -> Self {
         let models = team.totals().by_model.iter().map(|(model, spend)| ModelEntry {
             model,
             tokens: spend.tokens,
@@ -212,7 +213,7 @@ impl<'a> UsageJson<'a> {
 }
 
 impl<'a> EvidenceJson<'a> {
-    pub fn of(team: &'a Team) -> Self {
+    pub fn of(team: &'a WeighedTeam) -> Self {
         let entry = |verdict: &'a Verdict| EvidenceEntry {
             request: verdict.request,
             subject: &verdict.subject,
@@ -233,7 +234,7 @@ impl<'a> EvidenceJson<'a> {
     }
 }
 
-fn agent<'a>(team: &'a Team, agent: &'a Agent) -> AgentEntry<'a> {
+fn agent<'a>(team: &'a WeighedTeam, agent: &'a Agent) -> AgentEntry<'a> {
     let spend = team.spend_of(&agent.id);
     AgentEntry {
         name: &agent.name,
@@ -252,7 +253,7 @@ fn agent<'a>(team: &'a Team, agent: &'a Agent) -> AgentEntry<'a> {
     }
 }
 
-fn message<'a>(team: &'a Team, message: Message<'a>) -> MessageEntry<'a> {
+fn message<'a>(team: &'a WeighedTeam, message: Message<'a>) -> MessageEntry<'a> {
     match message {
         Message::Agent(letter) => MessageEntry {
             from: team.name_of(&letter.from),
@@ -276,7 +277,7 @@ fn message<'a>(team: &'a Team, message: Message<'a>) -> MessageEntry<'a> {
     }
 }
 
-fn totals(team: &Team) -> TotalsEntry<'_> {
+fn totals(team: &WeighedTeam) -> TotalsEntry<'_> {
     let totals = team.totals();
     TotalsEntry {
         tokens: totals.spend.tokens,

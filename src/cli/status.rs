@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::output::{print, print_json, sections, table};
 use super::{evidence, json};
 use crate::base::text::{count, one_line};
-use crate::model::Team;
+use crate::evidence::WeighedTeam;
 use crate::run::setup::Setup;
 
-pub fn state(team: &Team) -> &'static str {
+pub fn state(team: &WeighedTeam) -> &'static str {
     match (team.is_live(), team.is_attached()) {
         (false, _) => "ended",
         (true, true) => "live",

@@ -10,7 +10,7 @@ use super::evidence::as_of_now;
 use super::output::{print, warn};
 use crate::base::event_loop::block_on;
 use crate::base::files::real_path;
-use crate::model::Team;
+use crate::evidence::WeighedTeam;
 use crate::run::control::{Connection, ControlResponse, Verb};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
@@ -46,7 +46,7 @@ fn write_patch(patch: &[u8]) -> Result<()> {
     if io::stdout().is_terminal() { print(&String::from_utf8_lossy(patch)) } else { Ok(io::stdout().write_all(patch)?) }
 }
 
-fn with_recovered(run: &Run, mut team: Team) -> Team {
+fn with_recovered(run: &Run, mut team: WeighedTeam) -> WeighedTeam {
     restore::recover(run, &team).iter().for_each(|event| team.apply(event));
     team.derive();
     team
@@ -59,7 +59,8 @@ pub fn undo(setup: &Setup, agent: Option<&str>, paths: &[PathBuf], named: Option
     let lock = File::open(run.folder())?;
     if !is_live {
         lock.lock()?;
-        run.append(&restore::recover(&run, &run.team()?))?;
+        let team = run.team()?;
+        run.append(&restore::recover(&run, &team))?;
     }
     let team = as_of_now(&run)?;
     let paths = paths.iter().map(|path| target(&setup.project.join(path))).collect();
@@ -100,7 +101,7 @@ fn target(path: &Path) -> PathBuf {
     }
 }
 
-fn preview(team: &Team, plan: &UndoPlan) -> Result<u8> {
+fn preview(team: &WeighedTeam, plan: &UndoPlan) -> Result<u8> {
     print(&format!("This would take back {}:\n  {}\n", plan.what, plan.summary(team).join("\n  ")))?;
     for file in &plan.files {
         write_patch(&patch(&file.preview, &file.path.to_string_lossy()).unwrap_or_default())?;

@@ -18,9 +18,12 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
 pub fn run(setup: &Setup, paths: Vec<PathBuf>, as_json: bool) -> Result<u8> {
     warn_of_faults(setup);
-    let Scan { team, skipped } = match setup.run_in_place_of(&paths)? {
-        Some(run) => Scan { team: run.team()?, skipped: Vec::new() },
-        None => scan_with_progress(setup, paths)?,
+    let (team, skipped) = match setup.run_in_place_of(&paths)? {
+        Some(run) => (run.team()?, Vec::new()),
+        None => {
+            let Scan { team, skipped } = scan_with_progress(setup, paths)?;
+            (team.into(), skipped)
+        }
     };
     // The program is about to end, and freeing each response would only delay that.
     let team = ManuallyDrop::new(team);

@@ -161,7 +161,7 @@ impl Activity {
         self.entries.iter().map(|((at, _), entry)| (*at, &**entry))
     }
 
-    pub(super) fn began(&self, id: &CallId) -> Option<Time> {
+    pub fn began(&self, id: &CallId) -> Option<Time> {
         self.began.get(id).copied()
     }
 

@@ -86,6 +86,8 @@ pub struct Agent {
     pub arrived: Time,
     pub turns: Turns,
     pub activity: Activity,
+    /// Whether it has given a verdict.
+    pub has_reported: bool,
 
     // Derived by `Team::derive`, because each depends on other agents.
     /// Unique within the team.
@@ -93,7 +95,7 @@ pub struct Agent {
     /// Its name with what tells it from its namesakes, such as `qa T2`. It can change when another arrives.
     pub label: String,
     /// Whether it is only another sighting of a teammate, and so is left out of the roster.
-    pub(super) is_double: bool,
+    pub is_double: bool,
     /// Its place in the order of arrival. The lead's is 0.
     pub arrival: usize,
     pub depth: usize,
@@ -118,7 +120,7 @@ pub struct Agent {
     pub(super) stopping: Latest<bool>,
     pub(super) holds: BTreeMap<CallId, Latest<bool>>,
     /// When it was given something new to do. This is what tells one round of checking from the next.
-    pub(super) prompts: BTreeSet<Time>,
+    pub prompts: BTreeSet<Time>,
 }
 
 impl Agent {
@@ -132,6 +134,7 @@ impl Agent {
             arrived,
             turns: Turns::default(),
             activity: Activity::default(),
+            has_reported: false,
             arrival: 0,
             depth: 0,
             state: AgentState::Starting,
@@ -327,7 +330,7 @@ impl Agent {
     }
 
     /// Whether its prompt pointed it to that task's brief on disk.
-    pub(super) fn was_given_brief(&self) -> bool {
+    pub fn was_given_brief(&self) -> bool {
         self.given_brief
     }
 }

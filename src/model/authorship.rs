@@ -31,7 +31,7 @@ impl Team {
     }
 
     /// The root of the tree that a folder is in. One that can't be compared with the project's stands for that.
-    pub(super) fn tree_of(&self, folder: &Path) -> Option<&Path> {
+    pub fn tree_of(&self, folder: &Path) -> Option<&Path> {
         let mut plain = PathBuf::new();
         for part in folder.components() {
             if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
@@ -65,7 +65,7 @@ impl Team {
     }
 
     /// The agents that had a shell command running at that moment.
-    pub(super) fn running_commands_at(&self, at: Time) -> impl Iterator<Item = &Agent> {
+    pub fn running_commands_at(&self, at: Time) -> impl Iterator<Item = &Agent> {
         self.everyone().filter(move |agent| {
             let mut begun = agent.activity.commands_before(at + CLOCK_SLACK).rev().take(8);
             begun.any(|(began, _, call)| {
@@ -76,7 +76,7 @@ impl Team {
     }
 
     /// Who made a change seen on disk, where only one agent can have.
-    pub(super) fn author_of(&self, history: &FileHistory, at: Time) -> Option<&Agent> {
+    pub fn author_of(&self, history: &FileHistory, at: Time) -> Option<&Agent> {
         match history.on_disk.get(&at).and_then(|change| change.cause.as_ref()) {
             Some(Cause::Agent(agent)) => return self.agent(agent),
             Some(_) => return None,
@@ -94,7 +94,7 @@ impl Team {
     }
 
     /// Who made a change seen on disk, or else all who may have.
-    pub(super) fn suspects_of(&self, history: &FileHistory, at: Time) -> Vec<&Agent> {
+    pub fn suspects_of(&self, history: &FileHistory, at: Time) -> Vec<&Agent> {
         match (self.author_of(history, at), history.on_disk.get(&at).and_then(|change| change.cause.as_ref())) {
             (Some(author), _) => vec![author],
             (None, Some(Cause::Unclear(agents))) => agents.iter().filter_map(|agent| self.agent(agent)).collect(),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ask, CallStatus, Detail, Entry, Form, Request, SnagKind, Team, Usd, Warning};
 use crate::base::text::{clip_words, one_line};
+use crate::formats::brief::Brief;
 
 const FILES_NAMED: usize = 8;
 const LONGEST_SAYING: usize = 400;
@@ -27,12 +28,13 @@ pub struct Background {
 }
 
 impl Team {
-    pub fn background_of(&self, escalation: &Request) -> Background {
+    /// `brief` is the one that the asking agent works from.
+    pub fn background_with(&self, escalation: &Request, brief: Option<&Brief>) -> Background {
         let mut background =
             Background { name: one_line(self.label_of(escalation.agent.as_str())), ..Default::default() };
         let detail = escalation.ask.call_detail();
         if let Some(agent) = self.agent(&escalation.agent) {
-            let brief = self.brief_of(agent).map(|brief| format!("{} {}", brief.id, brief.title));
+            let brief = brief.map(|brief| format!("{} {}", brief.id, brief.title));
             background.purpose = brief.as_deref().or(self.purpose(agent)).map(one_line);
             let said = agent.words_since(agent.turns.last_ending()).filter(|_| detail.is_some());
             background.said = said.map(|said| clip_words(said, LONGEST_SAYING));

@@ -12,7 +12,7 @@ use super::latest::Latest;
 use super::{AgentId, CallId, Shared, Time};
 
 /// A file's time comes from a coarser clock than a hook's, and can lag it by a tick.
-pub(super) const CLOCK_SLACK: TimeDelta = TimeDelta::milliseconds(15);
+pub const CLOCK_SLACK: TimeDelta = TimeDelta::milliseconds(15);
 const PATCHES_KEPT_PER_FILE: usize = 50;
 const RECENT_KEPT: usize = 256;
 
@@ -194,7 +194,7 @@ impl FileHistory {
     }
 
     /// Whether it came and went, as the temporary file of an atomic write does.
-    pub(super) fn was_transient(&self) -> bool {
+    pub fn was_transient(&self) -> bool {
         let ends = self.on_disk.values().next().zip(self.on_disk.values().next_back());
         !self.was_edited() && ends.is_some_and(|(first, last)| first.before.is_none() && last.after.is_none())
     }
@@ -206,7 +206,7 @@ impl FileHistory {
         (first.before != last.after).then_some((*at, last))
     }
 
-    pub(super) fn was_edited(&self) -> bool {
+    pub fn was_edited(&self) -> bool {
         !self.edits.is_empty()
     }
 }
@@ -315,7 +315,7 @@ impl Changes {
     }
 
     /// What a file of a tree held just before that moment, or `None` if it was as in the tree's commit.
-    pub(super) fn held(&self, root: &Path, path: &Path, at: Time) -> Option<&Option<Version>> {
+    pub fn held(&self, root: &Path, path: &Path, at: Time) -> Option<&Option<Version>> {
         let (at_start, history) = (self.trees.get(root)?.1.digests.get(path), self.file(&root.join(path)));
         let Some(version) = history.and_then(|history| history.version_at(at)) else { return at_start };
         (at_start.is_some() || history?.version_at(Time::MIN_UTC) != Some(version)).then_some(version)
@@ -355,7 +355,7 @@ impl Changes {
         self.undos.get(&number).is_some_and(|(_, is_redone)| *is_redone || !is_redo)
     }
 
-    pub(super) fn followed_since(&self) -> Option<Time> {
+    pub fn followed_since(&self) -> Option<Time> {
         self.trees.values().map(|(since, _)| *since).min()
     }
 

@@ -10,6 +10,9 @@ use super::latest::Latest;
 use super::{AgentId, CallId, Check, ProofFinding, RequestId, Time, ToolCall};
 use crate::base::text::{clip, digest_of, one_line};
 
+/// The subject of work that has no brief, and that nobody but crew checks.
+pub const OWN_WORK: &str = "work";
+
 /// How much of a request is kept once it is decided, and in the journal.
 const KEPT_BYTES: usize = 16 * 1024;
 
@@ -368,7 +371,7 @@ impl Ask {
 }
 
 fn work_in_words(subject: &str) -> &str {
-    if subject == super::OWN_WORK { "its work" } else { subject }
+    if subject == OWN_WORK { "its work" } else { subject }
 }
 
 impl Answer {

@@ -85,25 +85,25 @@ impl Team {
     pub fn paused_since(&self, agent: &Agent) -> Option<Time> {
         let chosen = self.holds.paused.setting(self, agent);
         let by_hang_up = self.hung_up_at().filter(|hung_up| chosen.is_none_or(|(at, _)| at <= *hung_up));
-        self.on_since(chosen).or(by_hang_up)
+        self.launches.on_since(chosen).or(by_hang_up)
     }
 
     pub fn all_are_paused(&self) -> bool {
-        self.on_since(self.holds.paused.all.timed()).is_some() || self.hung_up_at().is_some()
+        self.launches.on_since(self.holds.paused.all.timed()).is_some() || self.hung_up_at().is_some()
     }
 
     /// When the terminal went away, if the team is still paused because of that.
     pub fn hung_up_at(&self) -> Option<Time> {
-        self.on_since(self.holds.hung_up.timed())
+        self.launches.on_since(self.holds.hung_up.timed())
     }
 
     /// Whether it may call no tool until the user has written to it or to the lead, whatever else gives it a turn.
     pub fn is_kept_stopped(&self, agent: &Agent) -> bool {
-        self.on_since(self.holds.stopped.setting(self, agent)).is_some()
+        self.launches.on_since(self.holds.stopped.setting(self, agent)).is_some()
     }
 
     pub fn all_are_kept_stopped(&self) -> bool {
-        self.on_since(self.holds.stopped.all.timed()).is_some()
+        self.launches.on_since(self.holds.stopped.all.timed()).is_some()
     }
 
     pub fn lead_is_kept_stopped(&self) -> bool {

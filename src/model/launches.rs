@@ -1,6 +1,10 @@
 //! A run's launches, and what lasts no longer than one.
 
-use super::{Agent, AgentKind, AgentState, Team, Time};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use super::latest::Latest;
+use super::{Agent, Team, Time};
 
 /// Ordered so that of two at the same instant, the ending counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -9,74 +13,89 @@ pub(super) enum Boundary {
     End,
 }
 
-impl Team {
-    pub(super) fn mark(&mut self, at: Time, boundary: Boundary) {
-        let known = self.launches.entry(at).or_insert(boundary);
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Launches {
+    boundaries: BTreeMap<Time, Boundary>,
+    pub project: Latest<PathBuf>,
+    pub sessions: BTreeSet<(Time, String)>,
+    pub attached: Latest<bool>,
+}
+
+impl Launches {
+    pub fn mark(&mut self, at: Time, boundary: Boundary) {
+        let known = self.boundaries.entry(at).or_insert(boundary);
         *known = boundary.max(*known);
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self.launches.values().next_back(), Some(Boundary::Launch { .. }))
+        matches!(self.boundaries.values().next_back(), Some(Boundary::Launch { .. }))
+    }
+
+    pub fn latest(&self) -> Option<Time> {
+        self.boundaries.iter().rfind(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
+    }
+
+    /// When the launch that `agent` last worked in came to an end, if it has.
+    pub fn outlived(&self, agent: &Agent) -> Option<Time> {
+        let last_step = agent.last_worked();
+        self.boundaries.range(last_step..).map(|(at, _)| *at).find(|at| *at > last_step)
+    }
+
+    /// When a switch was turned on, if it is on.
+    pub fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
+        let (at, is_on) = switch?;
+        (*is_on && Some(at) >= self.latest() && self.is_live()).then_some(at)
+    }
+}
+
+impl Team {
+    pub fn is_live(&self) -> bool {
+        self.launches.is_live()
     }
 
     pub fn teams_are_on(&self) -> bool {
-        self.launches.values().rfind(|boundary| **boundary != Boundary::End) == Some(&Boundary::Launch { teams: true })
+        let launch = self.launches.boundaries.values().rfind(|boundary| **boundary != Boundary::End);
+        launch == Some(&Boundary::Launch { teams: true })
     }
 
     /// When the run began. A resumed run began with its first launch.
     pub fn started(&self) -> Option<Time> {
-        self.launches.keys().next().copied()
+        self.launches.boundaries.keys().next().copied()
     }
 
     /// When the latest launch began.
     pub fn launched(&self) -> Option<Time> {
-        self.launches.iter().rfind(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
+        self.launches.latest()
     }
 
     /// When it ended, unless it is still going.
     pub fn ended(&self) -> Option<Time> {
-        self.launches.last_key_value().filter(|(_, boundary)| **boundary == Boundary::End).map(|(at, _)| *at)
+        self.launches.boundaries.last_key_value().filter(|(_, last)| **last == Boundary::End).map(|(at, _)| *at)
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.active_agents().any(|agent| agent.state.is_busy() && agent.turns.current().is_some())
+    /// Whether the launch that was going on at that moment is over.
+    pub fn has_ended_since(&self, at: Time) -> bool {
+        self.launches.boundaries.range(at..).next().is_some()
     }
 
-    /// Whether nobody is in the middle of a turn.
-    pub fn is_quiet(&self) -> bool {
-        !self.active_agents().any(|agent| agent.is_in_turn() && agent.state.is_busy())
+    pub fn project(&self) -> Option<&PathBuf> {
+        self.launches.project.get()
     }
 
-    /// Whether anyone has had a turn in this launch.
-    pub fn has_worked(&self) -> bool {
-        self.agents().any(|agent| self.has_worked_in_launch(agent))
-    }
-
-    /// The agents of this launch whose last turn ended in an error.
-    pub fn failed_agents(&self) -> impl Iterator<Item = &Agent> {
-        self.active_agents().filter(|agent| agent.state == AgentState::Failed && self.has_worked_in_launch(agent))
-    }
-
-    pub fn has_worked_in_launch(&self, agent: &Agent) -> bool {
-        agent.turns.last_step().is_some_and(|step| Some(step) >= self.launched())
+    pub fn session(&self) -> Option<&str> {
+        self.launches.sessions.last().map(|(_, id)| id.as_str())
     }
 
     /// Whether a terminal shows the run.
     pub fn is_attached(&self) -> bool {
-        // Runs that could not be detached don't say so.
-        self.is_live() && (self.attached.get().is_none() || self.on_since(self.attached.timed()).is_some())
+        let attached = self.launches.attached.timed();
+        // A run that crew only watches doesn't say so.
+        self.is_live() && (attached.is_none() || self.launches.on_since(attached).is_some())
     }
 
-    /// Whether ending the run now would lose a turn, a teammate or an open escalation.
-    pub fn has_something_to_lose(&self) -> bool {
-        let has_teammate =
-            self.active_agents().any(|agent| agent.kind == AgentKind::Teammate && agent.can_be_stopped());
-        self.is_busy() || has_teammate || !self.queue.is_empty()
-    }
-
-    /// When a switch was turned on, if it is on. A switch lasts no longer than its launch.
-    pub(super) fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
-        let (at, is_on) = switch?;
-        (*is_on && Some(at) >= self.launched() && self.is_live()).then_some(at)
+    /// Since when no terminal has shown the run.
+    pub fn detached_since(&self) -> Option<Time> {
+        let (at, is_attached) = self.launches.attached.timed()?;
+        (!is_attached && Some(at) >= self.launched()).then_some(at)
     }
 }

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use super::{AgentId, Answer, Ask, CallId, Request, Settlement, Team, Time};
 
 impl Team {
-    pub(super) fn derive_queue(&mut self) {
+    /// Oldest first.
+    pub(super) fn find_queue(&self) -> Vec<Arc<Request>> {
         let mut queue: Vec<Arc<Request>> =
             self.escalations.unsettled().filter(|asked| self.still_waits(asked)).cloned().collect();
         queue.extend(self.unexplained_dialog(&queue).map(Arc::new));
         queue.sort_by(|one, other| (one.at, &one.id).cmp(&(other.at, &other.id)));
-        self.queue = queue;
+        queue
     }
 
     fn still_waits(&self, escalation: &Request) -> bool {
-        let Some(agent) = self.agents.get(&escalation.agent) else { return false };
-        if self.launches.range(escalation.at..).next().is_some() {
+        let Some(agent) = self.agent(&escalation.agent) else { return false };
+        if self.has_ended_since(escalation.at) {
             return false;
         }
         // The watchdog withdraws its own.
@@ -45,7 +46,7 @@ impl Team {
             explains(asked)
                 && matches!(settled, Some((at, Settlement::User(answer))) if *at >= opened && *answer != Answer::HandOver)
         });
-        if closing || queue.iter().any(|asked| explains(asked)) || self.launches.range(opened..).next().is_some() {
+        if closing || queue.iter().any(|asked| explains(asked)) || self.has_ended_since(opened) {
             return None;
         }
         let (agent, call, summary) = self.likely_asker(queue, |at| at <= opened);
@@ -66,7 +67,7 @@ impl Team {
                 asked.call.as_ref() == Some(id) && matches!(settled, Some((_, Settlement::User(Answer::HandOver))))
             })
         };
-        let calls = self.agents.values().flat_map(|agent| agent.running_calls().map(move |call| (agent, call)));
+        let calls = self.everyone().flat_map(|agent| agent.running_calls().map(move |call| (agent, call)));
         let candidates = calls.filter(|(_, (at, id, call))| {
             began_in_time(*at) && call.tool != "Agent" && queue.iter().all(|asked| asked.call.as_ref() != Some(id))
         });

@@ -1,19 +1,95 @@
 //! Puts the agents in order, names them apart and works out each one's state.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
+use super::launches::Launches;
 use super::naming::{self, Names};
-use super::{Agent, AgentId, AgentKind, AgentState, Ask, Shared, SnagKind, Team, Time, Turn};
+use super::{
+    Agent, AgentId, AgentKind, AgentState, Ask, Fact, Request, Shared, SnagKind, Team, Time, Turn, UserPrompts,
+};
+use crate::base::text::one_line;
 
-impl Team {
-    pub(super) fn derive_states(&mut self) {
-        let launched = self.launched();
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Roster {
+    agents: HashMap<AgentId, Shared<Agent>>,
+    order: Shared<Vec<AgentId>>,
+    active: Vec<AgentId>,
+    outdated: Outdated,
+}
+
+/// What the facts since the last [`Roster::derive`] may have changed.
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Outdated {
+    order: bool,
+    states: bool,
+    /// Those who have only gone on with their work. That seldom changes anyone's state.
+    workers: BTreeSet<AgentId>,
+}
+
+/// What an agent's state depends on, besides the agents.
+#[derive(Clone, Copy)]
+struct Surroundings<'a> {
+    launches: &'a Launches,
+    queue: &'a [Arc<Request>],
+}
+
+impl Roster {
+    pub fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
+        self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived || known.is_double);
+        let agent = self.agents.entry(id.clone()).or_insert_with(|| Agent::new(id.clone(), at).into());
+        agent.arrived = agent.arrived.min(at);
+        agent
+    }
+
+    fn get(&self, id: &AgentId) -> Option<&Agent> {
+        self.agents.get(id).map(|agent| &**agent)
+    }
+
+    fn everyone(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.values().map(|agent| &**agent)
+    }
+
+    pub fn note_what_is_outdated(&mut self, fact: &Fact) {
+        match fact {
+            Fact::Called { agent, .. }
+            | Fact::Returned { agent, .. }
+            | Fact::Said { agent, .. }
+            | Fact::Printed { agent, .. }
+            | Fact::Responded { agent, .. }
+            | Fact::Metered { agent, .. } => _ = self.outdated.workers.insert(agent.clone()),
+            Fact::Profile { .. } | Fact::Requested { .. } => self.outdated.order = true,
+            Fact::Edited { .. } | Fact::Changed { .. } | Fact::Omitted { .. } | Fact::Ledger { .. } => {}
+            _ => self.outdated.states = true,
+        }
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.outdated != Outdated::default()
+    }
+
+    /// Says whether any state may have changed.
+    fn derive(&mut self, prompts: &UserPrompts, around: Surroundings, askers_changed: bool) -> bool {
+        let Outdated { order, states, workers } = std::mem::take(&mut self.outdated);
+        if order {
+            self.order_and_name(prompts);
+        }
+        let may_change =
+            order || states || askers_changed || !workers.iter().all(|id| self.keeps_its_state(id, around));
+        if may_change {
+            self.derive_states(around);
+        }
+        may_change
+    }
+
+    fn derive_states(&mut self, around: Surroundings) {
+        let launched = around.launches.latest();
         // Children first: a parent waits for as long as one of them is busy.
         let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
-        for id in self.roster.iter().rev() {
+        for id in self.order.iter().rev() {
             let Some(agent) = self.agents.get(id) else { continue };
             let children = busy_children.get(id).copied().unwrap_or(0);
-            let (state, since, waits_for) = self.state_of(agent, children);
+            let (state, since, waits_for) = around.state_of(agent, children);
             if state.is_busy() && !id.is_lead() {
                 *busy_children.entry(self.parent_of(agent)).or_default() += 1;
             }
@@ -27,31 +103,19 @@ impl Team {
                 (agent.state, agent.since, agent.waits_for, agent.stop_asked) = derived;
             }
         }
-        let is_active = |agent: &&Agent| {
-            agent.id.is_lead()
-                || !matches!(agent.state, AgentState::Done | AgentState::Stopped)
-                || self.is_paused(agent)
-        };
-        self.active = self.agents().filter(is_active).map(|agent| agent.id.clone()).collect();
-    }
-
-    /// Since when it has been waiting for the user.
-    fn asking_since(&self, agent: &AgentId) -> Option<Time> {
-        // An agent that has failed still reads so while the user is asked what to do about it.
-        let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
-        self.queue.iter().find(|open| open.agent == *agent && !is_outage(&open.ask)).map(|open| open.at)
     }
 
     fn parent_of(&self, agent: &Agent) -> AgentId {
         agent.parent().filter(|parent| self.agents.contains_key(parent)).cloned().unwrap_or_else(AgentId::lead)
     }
 
-    pub(super) fn order_and_name(&mut self) {
+    fn order_and_name(&mut self, prompts: &UserPrompts) {
         self.mark_doubles();
         let mut by_arrival: Vec<&Agent> = self.everyone().filter(|agent| !agent.is_double).collect();
         by_arrival.sort_by_key(|agent| (!agent.id.is_lead(), agent.arrived, &agent.id));
 
-        let mut names = naming::names(&by_arrival, &self.sources.times_of_requests());
+        let goals: Vec<Time> = prompts.workflow_commands().keys().copied().collect();
+        let mut names = naming::names(&by_arrival, &goals);
         let mut children: BTreeMap<AgentId, Vec<&Agent>> = BTreeMap::new();
         for agent in &by_arrival {
             children.entry(self.parent_of(agent)).or_default().push(agent);
@@ -69,14 +133,14 @@ impl Team {
             }
         }
 
-        self.roster = Shared::default();
+        self.order = Shared::default();
         for (id, depth, Names { arrival, name, label }) in rows {
             if let Some(agent) = self.agents.get_mut(&id)
                 && (agent.depth, agent.arrival, &agent.name, &agent.label) != (depth, arrival, &name, &label)
             {
                 (agent.depth, agent.arrival, agent.name, agent.label) = (depth, arrival, name, label);
             }
-            self.roster.push(id);
+            self.order.push(id);
         }
     }
 
@@ -102,24 +166,27 @@ impl Team {
         }
     }
 
-    /// When the launch that `agent` last worked in came to an end, if it has.
-    pub(super) fn outlived(&self, agent: &Agent) -> Option<Time> {
-        let last_step = agent.last_worked();
-        self.launches.range(last_step..).map(|(at, _)| *at).find(|at| *at > last_step)
-    }
-
     /// Whether it is in the middle of a turn, in the state that it had.
-    pub(super) fn keeps_its_state(&self, id: &AgentId) -> bool {
-        let Some(agent) = self.agent(id) else { return false };
+    fn keeps_its_state(&self, id: &AgentId, around: Surroundings) -> bool {
+        let Some(agent) = self.get(id) else { return false };
         // In a turn, all that it waits for is children.
-        agent.is_in_turn() && self.state_of(agent, agent.waits_for) == (agent.state, agent.since, agent.waits_for)
+        agent.is_in_turn() && around.state_of(agent, agent.waits_for) == (agent.state, agent.since, agent.waits_for)
+    }
+}
+
+impl Surroundings<'_> {
+    /// Since when it has been waiting for the user.
+    fn asking_since(&self, agent: &AgentId) -> Option<Time> {
+        // An agent that has failed still reads so while the user is asked what to do about it.
+        let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
+        self.queue.iter().find(|open| open.agent == *agent && !is_outage(&open.ask)).map(|open| open.at)
     }
 
     fn state_of(&self, agent: &Agent, busy_children: usize) -> (AgentState, Time, usize) {
         let (turn, asking) = (agent.turns.current(), self.asking_since(&agent.id));
-        if let Some(end) = self.outlived(agent) {
+        if let Some(end) = self.launches.outlived(agent) {
             return match (agent.kind, turn) {
-                (AgentKind::Lead, _) if self.is_live() => {
+                (AgentKind::Lead, _) if self.launches.is_live() => {
                     (asking.map_or(AgentState::Idle, |_| AgentState::NeedsYou), end, 0)
                 }
                 (_, Some((at, Turn::Failed { .. }))) => (AgentState::Failed, at, 0),
@@ -141,7 +208,7 @@ impl Team {
         }
         let Some((since, turn)) = turn else {
             let ready = match agent.kind {
-                AgentKind::Lead => !self.sessions.is_empty(),
+                AgentKind::Lead => !self.launches.sessions.is_empty(),
                 AgentKind::Teammate => agent.is_only_listed(),
                 AgentKind::Subagent => false,
             };
@@ -159,5 +226,99 @@ impl Team {
             (_, AgentKind::Teammate | AgentKind::Lead) => AgentState::Idle,
         };
         (state, since, waits_for)
+    }
+}
+
+impl Team {
+    /// Brings the agents' order, names and states up to date.
+    pub(super) fn derive_roster(&mut self, askers_changed: bool) {
+        let around = Surroundings { launches: &self.launches, queue: &self.queue };
+        if !self.roster.derive(&self.prompts, around, askers_changed) {
+            return;
+        }
+        let is_active = |agent: &&Agent| {
+            agent.id.is_lead()
+                || !matches!(agent.state, AgentState::Done | AgentState::Stopped)
+                || self.is_paused(agent)
+        };
+        self.roster.active = self.agents().filter(is_active).map(|agent| agent.id.clone()).collect();
+    }
+
+    /// The lead, then the others in order of arrival under their parents.
+    pub fn agents(&self) -> impl DoubleEndedIterator<Item = &Agent> + Clone {
+        self.roster.order.iter().filter_map(|id| self.agent(id))
+    }
+
+    /// The same, less those that have finished and are not paused. A long run has few, so what is done at each call
+    /// goes through these.
+    pub fn active_agents(&self) -> impl DoubleEndedIterator<Item = &Agent> + Clone {
+        self.roster.active.iter().filter_map(|id| self.agent(id))
+    }
+
+    pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
+        self.roster.get(id)
+    }
+
+    /// Every agent in no order, even before `derive`.
+    pub(super) fn everyone(&self) -> impl Iterator<Item = &Agent> {
+        self.roster.everyone()
+    }
+
+    /// The roster's name for an agent, given its id or its address in mail.
+    pub fn name_of<'a>(&'a self, address: &'a str) -> &'a str {
+        self.agent(&address.into()).map_or(address, |agent| &agent.name)
+    }
+
+    /// Like [`Self::name_of`], for people to read.
+    pub fn label_of<'a>(&'a self, address: &'a str) -> &'a str {
+        self.agent(&address.into()).map_or(address, |agent| &agent.label)
+    }
+
+    /// The newest agent that answers to this id or name.
+    pub fn addressed(&self, address: &str) -> Option<&Agent> {
+        let named =
+            || self.agents().filter(|agent| agent.given_name() == Some(address)).max_by_key(|agent| agent.arrived);
+        self.agent(&address.into()).filter(|agent| !agent.is_double).or_else(named)
+    }
+
+    /// By the name in the roster, or else by the name or id that Claude Code knows. An error is a line for the user.
+    pub fn called(&self, name: &str) -> Result<&Agent, String> {
+        let labelled = || self.agents().find(|agent| agent.label == name);
+        self.agents().find(|agent| agent.name == name).or_else(|| self.addressed(name)).or_else(labelled).ok_or_else(
+            || {
+                let names: Vec<&str> = self.agents().map(|agent| agent.name.as_str()).collect();
+                format!("there is no agent {}; this run has {}", one_line(name), one_line(&names.join(", ")))
+            },
+        )
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.active_agents().any(|agent| agent.state.is_busy() && agent.turns.current().is_some())
+    }
+
+    /// Whether nobody is in the middle of a turn.
+    pub fn is_quiet(&self) -> bool {
+        !self.active_agents().any(|agent| agent.is_in_turn() && agent.state.is_busy())
+    }
+
+    /// Whether anyone has had a turn in this launch.
+    pub fn has_worked(&self) -> bool {
+        self.agents().any(|agent| self.has_worked_in_launch(agent))
+    }
+
+    /// The agents of this launch whose last turn ended in an error.
+    pub fn failed_agents(&self) -> impl Iterator<Item = &Agent> {
+        self.active_agents().filter(|agent| agent.state == AgentState::Failed && self.has_worked_in_launch(agent))
+    }
+
+    pub fn has_worked_in_launch(&self, agent: &Agent) -> bool {
+        agent.turns.last_step().is_some_and(|step| Some(step) >= self.launched())
+    }
+
+    /// Whether ending the run now would lose a turn, a teammate or an open escalation.
+    pub fn has_something_to_lose(&self) -> bool {
+        let has_teammate =
+            self.active_agents().any(|agent| agent.kind == AgentKind::Teammate && agent.can_be_stopped());
+        self.is_busy() || has_teammate || !self.queue().is_empty()
     }
 }

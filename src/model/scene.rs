@@ -1,25 +1,8 @@
-//! All that can be seen of a session at one moment.
+//! What can be seen of a session besides its team.
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Agent, AgentKind, Budget, Team, Time};
-
-#[derive(Debug, Clone)]
-pub struct Scene {
-    pub team: Team,
-    pub mode: RunMode,
-    pub progress: Progress,
-    pub reach: Reach,
-    /// What crew can't do with this Claude Code, in a line.
-    pub limitation: Option<&'static str>,
-    pub budget: Option<Budget>,
-    /// Whether older history is still being read.
-    pub catching_up: bool,
-    /// Whether a proof is running, or is about to.
-    pub is_proving: bool,
-    /// The user has stopped the lead or the whole team, and not written to the lead since.
-    pub is_stopped: bool,
-}
+use crate::model::{Agent, AgentKind, Time};
 
 /// The ways of reaching agents that work right now.
 #[derive(Debug, Clone, Default, PartialEq)]

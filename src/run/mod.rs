@@ -4,6 +4,7 @@ pub mod config;
 pub mod control;
 pub mod journal;
 pub mod pane;
+pub mod scene;
 pub(crate) mod server;
 pub(crate) mod session;
 pub(crate) mod setup;

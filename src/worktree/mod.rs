@@ -6,6 +6,7 @@ pub mod foresight;
 pub mod git;
 pub mod objects;
 pub mod picture;
+pub mod plain_check;
 mod reflog;
 pub mod restore;
 pub mod review;

@@ -15,14 +15,15 @@ use super::restore::{carry_out, recover};
 use super::snapshots::{Interval, Snapshots};
 use super::writers::{WriteScope, WritingCall};
 use crate::base::files::files_below;
-use crate::model::{Detail, Event, Fact, Form, Team, Turn, Version, Warning};
+use crate::evidence::WeighedTeam;
+use crate::model::{Detail, Event, Fact, Form, Turn, Version, Warning};
 use crate::run::journal::{Run, Store};
 use crate::worktree::review::{DiffRow, FileDiff, Lister, Scope, Undo, UndoPlan, patch, plan};
 
 struct Project {
     root: PathBuf,
     run: Run,
-    team: Team,
+    team: WeighedTeam,
     snapshots: Snapshots,
     standby: Standby,
     _folder: tempfile::TempDir,
@@ -46,7 +47,7 @@ impl Project {
     /// What the first line makes is committed, and what the second does is the user's uncommitted work.
     fn new(committed: &str, uncommitted: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (base, mut team) = (folder.path().canonicalize().unwrap(), Team::default());
+        let (base, mut team) = (folder.path().canonicalize().unwrap(), WeighedTeam::default());
         shell(
             &base,
             &format!("git init -qb main shop; cd shop; {committed}\ngit add -A; git commit -qm start\n{uncommitted}"),

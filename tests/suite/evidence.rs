@@ -249,7 +249,7 @@ fn a_hand_back_is_a_verdict_and_its_repeats_are_not() {
         (payload["agent_id"], payload["agent_type"]) = (json!("a1"), json!("qa"));
         hooks.decode(chrono::DateTime::from_timestamp(second, 0).unwrap(), 1, &payload).events
     });
-    let team: crew::model::Team = events.collect();
+    let team: crew::evidence::WeighedTeam = events.collect();
     assert_eq!(team.evidence().verdicts().map(|verdict| verdict.claim.failures.len()).collect::<Vec<_>>(), [1]);
 }
 

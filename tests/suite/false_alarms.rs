@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crew::base::files::{TailedLine, files_below};
 use crew::claude::transcript::{Extent, TranscriptDecoder};
-use crew::model::{Fact, Team};
+use crew::evidence::WeighedTeam;
+use crew::model::Fact;
 use crew::policy::watchdog::{WatchdogSettings, loop_of};
 
 #[test]
@@ -18,7 +19,7 @@ fn loops_are_rare_in_ordinary_work() {
     let (mut calls, mut alarms) = (HashSet::new(), 0);
     for path in files_below(Path::new(&folder)) {
         let mut decoder = TranscriptDecoder::new(&path, Extent::Everything, Default::default(), Default::default());
-        let (mut team, mut was_in_loop) = (Team::default(), false);
+        let (mut team, mut was_in_loop) = (WeighedTeam::default(), false);
         for line in fs::read_to_string(&path).unwrap().lines() {
             let mut events = Vec::new();
             decoder.decode(TailedLine::Whole(line.as_bytes()), &mut events);

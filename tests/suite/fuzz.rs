@@ -14,7 +14,8 @@ use crew::base::terminal::input::Parser;
 use crew::claude::follower::{Follower, Instruction, LeadProcess, LeadSession};
 use crew::claude::transcript::{self, Extent};
 use crew::claude::{Aliases, Home, Prices, bridge, hooks};
-use crew::model::{Event, Fact, Team, Time};
+use crew::evidence::WeighedTeam;
+use crew::model::{Event, Fact, Time};
 use crew::policy::exchange::Ticket;
 use crew::policy::supervisor::{Step, Supervision, Supervisor};
 use crew::run::journal::Run;
@@ -82,11 +83,12 @@ fn transcribed(file: &str, extent: Extent, rows: &[Vec<u8>]) -> Vec<Event> {
 
 /// Runs the hooks past the supervisor and its rules, as the loop does.
 fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
-    let (decoder, mut team, mut events) = (hooks::HookDecoder::default(), Team::from_iter([launch()]), Vec::new());
+    let (decoder, mut team, mut events) =
+        (hooks::HookDecoder::default(), WeighedTeam::from_iter([launch()]), Vec::new());
     let mut supervisor = Supervisor::new("fuzz", Supervision { has_workflows: true, ..Supervision::default() });
     for (payload, nth) in payloads.iter().filter_map(|payload| serde_json::from_slice(payload).ok()).zip(0..) {
         let at = now() - chrono::TimeDelta::seconds(50 - nth);
-        let mut learn = |team: &mut Team, news: Vec<Event>| {
+        let mut learn = |team: &mut WeighedTeam, news: Vec<Event>| {
             news.iter().for_each(|event| team.apply(event));
             team.derive();
             events.extend(news);

@@ -48,7 +48,7 @@ fn events(moment: Moment) -> Vec<Event> {
 
 /// The back-end developer's part of the run again, as someone else with a long name.
 fn extra_developer(events: &[Event], nth: usize) -> Vec<Event> {
-    let team: crew::model::Team = events.iter().cloned().collect();
+    let team: crew::evidence::WeighedTeam = events.iter().cloned().collect();
     let (original, name) = (team.agents().nth(1).unwrap().id.to_string(), format!("migrate-billing-module-{nth}"));
     let lines =
         events.iter().map(|event| serde_json::to_string(event).unwrap()).filter(|line| line.contains(&original));
@@ -76,7 +76,7 @@ fn extra_developer(events: &[Event], nth: usize) -> Vec<Event> {
 }
 
 pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
-    let team: crew::model::Team = events(moment).into_iter().collect();
+    let team: crew::evidence::WeighedTeam = events(moment).into_iter().collect();
     let mut app = App::new(
         RunMode::Host,
         Theme::built_in(theme),

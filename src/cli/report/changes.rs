@@ -7,7 +7,8 @@ use super::RunReport;
 use super::markdown::Room;
 use crate::base::text::plural;
 use crate::cli::output::sections;
-use crate::model::{FindingKind, Goal, Version};
+use crate::evidence::Goal;
+use crate::model::{FindingKind, Version};
 use crate::worktree::review::{FileSummary, Mark};
 
 impl RunReport<'_> {

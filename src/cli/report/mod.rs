@@ -15,7 +15,8 @@ use pictures::Gallery;
 use super::evidence::as_of_now;
 use super::output::{print, sections};
 use crate::base::text::plural;
-use crate::model::{Fact, Goal, INCOMPLETE, Team, Time};
+use crate::evidence::{Goal, WeighedTeam};
+use crate::model::{Fact, INCOMPLETE, Time};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
 use crate::worktree::objects::Shelf;
@@ -52,10 +53,10 @@ pub struct Options {
 }
 
 struct RunReport<'a> {
-    team: &'a Team,
+    team: &'a WeighedTeam,
     requests: &'a [Goal],
     /// The run with only the changes, decisions and spending of `requests`.
-    part: &'a Team,
+    part: &'a WeighedTeam,
     changes: Listing,
     gallery: Gallery<'a>,
     is_full: bool,
@@ -96,8 +97,8 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
     Ok(0)
 }
 
-fn part_of(run: &Run, span: Range<Time>) -> Result<Team> {
-    let mut part = Team::default();
+fn part_of(run: &Run, span: Range<Time>) -> Result<WeighedTeam> {
+    let mut part = WeighedTeam::default();
     run.read(|event| {
         let counts = match event.fact {
             // These are running totals, which can't be divided.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::model::{Goal, Picture};
+use crate::evidence::{Goal, Picture};
 use crate::run::journal::Run;
 
 pub struct Gallery<'a> {

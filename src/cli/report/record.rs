@@ -5,8 +5,9 @@ use super::markdown::{Room, folded};
 use crate::base::text::plural;
 use crate::cli::output::sections;
 use crate::cli::usage::spend_row;
+use crate::evidence::TaskRow;
 use crate::formats::consensus::{ConsensusRuling, Vote};
-use crate::model::{Answer, Ask, Task, TaskRow};
+use crate::model::{Answer, Ask, Task};
 
 impl RunReport<'_> {
     pub(super) fn record(&self, room: Room) -> String {

@@ -3,9 +3,9 @@
 use super::RunReport;
 use super::markdown::Room;
 use crate::cli::output::sections;
+use crate::evidence::{Goal, SPRINT, Standing, Verdict, proved_as};
 use crate::formats::consensus::ConsensusRuling;
 use crate::formats::report::Outcome;
-use crate::model::{Goal, SPRINT, Standing, Verdict, proved_as};
 
 /// Where a subject stands, in a word or two.
 pub fn stand(request: &Goal, subject: &str) -> String {

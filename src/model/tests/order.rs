@@ -154,24 +154,15 @@ fn every_interleaving_ends_in_the_same_team() {
     let config = Config { failure_persistence: None, cases: 1_000, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&arrivals(), |(happened, arriving)| {
-        let mut team = Team::default();
-        let mut weighing = None;
+        let mut team = WeighedTeam::default();
         for (report, settles) in arriving {
             team.apply(&report.event());
-            match report.variant % 3 {
-                _ if !settles => {}
-                0 => team.derive(),
-                _ => {
-                    team.derive_but_for_edits();
-                    match weighing.take() {
-                        Some(weighed) => team.take_weighed(weighed),
-                        None => weighing = team.hand_over_weighing().map(|weigh| weigh()),
-                    }
-                }
+            if settles {
+                team.derive();
             }
         }
         team.derive();
-        let expected: Team = happened.into_iter().map(Sighted::event).collect();
+        let expected: WeighedTeam = happened.into_iter().map(Sighted::event).collect();
         prop_assert!(team == expected);
         Ok(())
     });

@@ -13,7 +13,7 @@ fn listed(name: &str) -> Fact {
     )
 }
 
-fn roster(team: &Team) -> Vec<(&str, AgentState)> {
+fn roster(team: &WeighedTeam) -> Vec<(&str, AgentState)> {
     team.agents().skip(1).map(|agent| (agent.name.as_str(), agent.state)).collect()
 }
 
@@ -85,7 +85,7 @@ fn briefs_from_an_earlier_run_count_once_one_is_taken_up() {
         let text = Some(format!("# {id}: Totals\n\n## Goal\nAdd totals.\n\n## Files\n- a.py\n"));
         Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text }.at(second(1))
     };
-    let mut team: Team = [brief("T1"), brief("T2"), launched().at(second(60))].into_iter().collect();
+    let mut team: WeighedTeam = [brief("T1"), brief("T2"), launched().at(second(60))].into_iter().collect();
     assert_eq!(team.task_rows().len(), 0);
     team.apply(&profile("a", Profile { task: Some("T2".into()), ..Profile::default() }).at(second(61)));
     team.derive();

@@ -99,10 +99,14 @@ pub struct Usage {
     limits: BTreeMap<String, Latest<LimitWindow>>,
     /// The lowest and highest reading of each window between two resets.
     limit_ranges: BTreeMap<(String, Option<Time>), (u32, u32)>,
+    totals: Arc<Totals>,
+    /// Whether anything has been spent since the totals were added up.
+    is_outdated: bool,
 }
 
 impl Usage {
     pub(super) fn respond(&mut self, id: &str, mut response: Response) {
+        self.is_outdated = true;
         let id: Arc<str> = id.into();
         if let Some(known) = self.responses.get(&id).map(|known| Response::clone(known)) {
             self.by_time.remove(&(known.at, id.clone()));
@@ -152,7 +156,7 @@ impl Usage {
         }
     }
 
-    pub(super) fn forget_old_responses(&mut self) {
+    fn forget_old_responses(&mut self) {
         while self.by_time.len() > RESPONSES_KEPT
             && let Some((at, id)) = self.by_time.remove_min()
             && let Some(response) = self.responses.get(&id)
@@ -166,18 +170,21 @@ impl Usage {
     }
 
     pub(super) fn meter(&mut self, agent: &AgentId, epoch: &str, models: &ByModel, cost: Option<Usd>) {
+        self.is_outdated = true;
         let known = self.accounts.entry(agent.clone()).or_default().metered.entry(epoch.into()).or_default();
         combine(&mut known.0, models, Spend::max);
         known.1 = known.1.max(cost);
     }
 
     pub(super) fn read_ledger(&mut self, session: &str, epoch: &str, cost: Usd) {
+        self.is_outdated = true;
         let readings = &mut self.sessions.entry(session.into()).or_default().readings;
         let (low, high) = readings.entry(epoch.into()).or_insert((cost, cost));
         (*low, *high) = (cost.min(*low), cost.max(*high));
     }
 
     pub(super) fn state(&mut self, session: &str, began: Option<i64>, models: &ByModel) {
+        self.is_outdated = true;
         let session = self.sessions.entry(session.into()).or_default();
         session.began = session.began.max(began);
         combine(&mut session.statement, models, Spend::max);
@@ -223,7 +230,20 @@ impl Usage {
         Usd::from_dollars(spent.dollars() * 3_600.0 / window.as_seconds_f64())
     }
 
-    pub(super) fn totals(&self) -> Totals {
+    pub(super) fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    pub(super) fn is_outdated(&self) -> bool {
+        self.is_outdated
+    }
+
+    pub(super) fn add_up(&mut self) {
+        self.forget_old_responses();
+        (self.totals, self.is_outdated) = (self.sum().into(), false);
+    }
+
+    fn sum(&self) -> Totals {
         let mut totals = Totals::default();
         for (agent, account) in &self.accounts {
             let (models, spend) = account.best();

@@ -5,15 +5,16 @@ use std::path::Path;
 
 use super::{Attempt, Breach, Intent, has_crew_role};
 use crate::base::text::{digest_of, first_few, plural};
+use crate::evidence::WeighedTeam;
 use crate::formats::brief::Brief;
 use crate::formats::layout::{is_litter, kind, sets_rules};
-use crate::model::{Agent, Edit, Place, Rule, Team};
+use crate::model::{Agent, Edit, Place, Rule};
 
 /// How many files beyond the plan a builder may change before the user is asked, and again after each yes.
 const UNPLANNED_FILES: usize = 5;
 const FILES_NAMED: usize = 20;
 
-pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
+pub(super) fn breaches(team: &WeighedTeam, attempt: Attempt) -> Vec<Breach> {
     let is_by_command = matches!(attempt.intent, Intent::Run { .. });
     // A check may save its output and its screenshots.
     let is_by_product = |path: &Path| {
@@ -46,7 +47,7 @@ fn as_one(breaches: Vec<Breach>) -> Option<Breach> {
     })
 }
 
-fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
+fn of_file(team: &WeighedTeam, attempt: Attempt, path: &Path) -> Vec<Breach> {
     let (agent, shown) = (attempt.agent, team.show_path(path));
     // What binds one of those who started it binds it too.
     let lineage: Vec<&Agent> = team.lineage(agent).take_while(|above| !above.id.is_lead()).collect();
@@ -118,7 +119,7 @@ fn of_file(team: &Team, attempt: Attempt, path: &Path) -> Vec<Breach> {
 }
 
 /// Whether `other` got to the file first, in the turn that it is still in.
-fn is_editing(team: &Team, other: &Agent, path: &Path, attempt: Attempt) -> bool {
+fn is_editing(team: &WeighedTeam, other: &Agent, path: &Path, attempt: Attempt) -> bool {
     if !other.is_in_turn() || !other.state.is_busy() {
         return false;
     }
@@ -135,7 +136,7 @@ fn is_editing(team: &Team, other: &Agent, path: &Path, attempt: Attempt) -> bool
 }
 
 /// Every file outside the sprint's plan that a builder has changed, if `next` would be one more.
-fn unplanned_files(team: &Team, agent: &Agent, next: &str) -> Vec<String> {
+fn unplanned_files(team: &WeighedTeam, agent: &Agent, next: &str) -> Vec<String> {
     let sprint = team.evidence().current().and_then(|request| request.sprint.as_ref());
     let Some(planned) =
         sprint.and_then(|sprint| Some(&sprint.plan.as_ref()?.files)).filter(|_| agent.short_role() == Some("builder"))

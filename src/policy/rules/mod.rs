@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 pub use progress::{completed_by, is_work_on, subject_of_loop, working_on};
 use serde::Deserialize;
 
-use crate::model::{Agent, AgentId, Answer, Ask, Choice, Detail, Rule, Team, Time};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, Answer, Ask, Choice, Detail, Rule, Time};
 
 /// What a tool call is about to do, as far as the rules care.
 #[derive(Debug, Clone, PartialEq)]
@@ -129,29 +130,29 @@ impl Rules {
     }
 
     /// Whether one of them could refuse or hold a call in this team.
-    pub fn are_in_force(&self, team: &Team) -> bool {
+    pub fn are_in_force(&self, team: &WeighedTeam) -> bool {
         self.0.values().any(|mode| *mode == RuleMode::Enforce)
             || team.evidence().current().is_some()
             || team.active_agents().any(has_crew_role)
     }
 
     /// What the rules have against a call.
-    pub fn check(&self, team: &Team, attempt: Attempt) -> Vec<Objection> {
+    pub fn check(&self, team: &WeighedTeam, attempt: Attempt) -> Vec<Objection> {
         let breaches = editing::breaches(team, attempt).into_iter().chain(progress::breaches(team, attempt));
         breaches.filter_map(|breach| self.weigh(team, breach, Some(attempt.began))).collect()
     }
 
     /// What needs the user although no call is waiting on it.
-    pub fn standing(&self, team: &Team) -> Vec<Objection> {
+    pub fn standing(&self, team: &WeighedTeam) -> Vec<Objection> {
         progress::standing(team).into_iter().filter_map(|breach| self.weigh(team, breach, None)).collect()
     }
 
     /// What to tell the lead about a consensus table whose rulings don't follow from its votes.
-    pub fn consensus(&self, team: &Team) -> Option<Objection> {
+    pub fn consensus(&self, team: &WeighedTeam) -> Option<Objection> {
         self.weigh(team, progress::miscounted(team)?, None)
     }
 
-    fn weigh(&self, team: &Team, mut breach: Breach, call_began: Option<Time>) -> Option<Objection> {
+    fn weigh(&self, team: &WeighedTeam, mut breach: Breach, call_began: Option<Time>) -> Option<Objection> {
         let default = if breach.concerns_crew { RuleMode::Enforce } else { RuleMode::Warn };
         match self.0.get(&breach.rule).copied().unwrap_or(default) {
             RuleMode::Off => return None,
@@ -182,7 +183,7 @@ impl Rules {
 }
 
 /// The user's latest word on a rule and scope.
-fn decision<'a>(team: &'a Team, wanted: Rule, wanted_scope: &str) -> Option<(Time, &'a Answer)> {
+fn decision<'a>(team: &'a WeighedTeam, wanted: Rule, wanted_scope: &str) -> Option<(Time, &'a Answer)> {
     team.escalations.decisions().into_iter().rev().find_map(|(at, escalation, answer)| match &escalation.ask {
         Ask::Rule { rule, scope, .. } if *rule == wanted && scope == wanted_scope => Some((at, answer)),
         _ => None,

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
 use crate::base::text::{clip, one_line, plural};
+use crate::evidence::{Goal, SPRINT, Shortfall, WeighedTeam};
 use crate::formats::brief::{Brief, task_id, task_ids};
 use crate::formats::consensus::{ConsensusRow, ConsensusRuling, IN_PROGRESS};
 use crate::formats::review::{ReviewFinding, Severity};
-use crate::model::{Agent, AgentId, Answer, CallStatus, Choice, Goal, Rule, SPRINT, Shortfall, Team};
+use crate::model::{Agent, AgentId, Answer, CallStatus, Choice, Rule};
 use std::sync::Arc;
 
 const STRIKES: usize = 3;
@@ -16,7 +17,7 @@ const REPORT_BYTES: usize = 8 * 1024;
 const SPRINT_ROUNDS: u32 = 2;
 const SPRINT_ROLES: [&str; 4] = ["builder", "fixer", "judge", "qa"];
 
-pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
+pub(super) fn breaches(team: &WeighedTeam, attempt: Attempt) -> Vec<Breach> {
     let loops = spent_loops(team).into_iter().filter(|(subject, _)| is_work_on(team, attempt, subject));
     let strikes = strikes(attempt.agent).into_iter().filter(|(command, breach)| {
         let undecided_then = decision(team, breach.rule, &breach.scope).is_none_or(|(at, _)| attempt.began <= at);
@@ -26,13 +27,13 @@ pub(super) fn breaches(team: &Team, attempt: Attempt) -> Vec<Breach> {
     loops.map(|(_, breach)| breach).chain(strikes.map(|(_, breach)| breach)).chain(unproved).collect()
 }
 
-pub(super) fn standing(team: &Team) -> Vec<Breach> {
+pub(super) fn standing(team: &WeighedTeam) -> Vec<Breach> {
     let strikes = team.active_agents().filter(|agent| agent.is_in_turn()).flat_map(strikes).map(|(_, breach)| breach);
     spent_loops(team).into_iter().map(|(_, breach)| breach).chain(strikes).collect()
 }
 
 /// The agents whose work is a task of the current request, or its sprint.
-pub fn working_on<'a>(team: &'a Team, subject: &'a str) -> impl Iterator<Item = &'a Agent> {
+pub fn working_on<'a>(team: &'a WeighedTeam, subject: &'a str) -> impl Iterator<Item = &'a Agent> {
     let request = team.evidence().current();
     team.agents().filter(move |agent| {
         let in_request = request.is_some_and(|request| agent.last_worked() >= request.began);
@@ -49,7 +50,7 @@ pub fn working_on<'a>(team: &'a Team, subject: &'a str) -> impl Iterator<Item = 
     })
 }
 
-fn concerns_crew(team: &Team, request: &Goal, subject: &str) -> bool {
+fn concerns_crew(team: &WeighedTeam, request: &Goal, subject: &str) -> bool {
     let owner = request.briefs.get(subject).and_then(|brief| brief.owner.as_deref());
     let mut checkers = request.history(subject).filter_map(|verdict| team.agent(verdict.by.as_ref()?));
     owner.is_some_and(|owner| is_crew_role(owner) || (owner == "lead" && request.text.is_some()))
@@ -58,7 +59,7 @@ fn concerns_crew(team: &Team, request: &Goal, subject: &str) -> bool {
 }
 
 /// Whether a call would carry on the work on a task or sprint.
-pub fn is_work_on(team: &Team, Attempt { agent, intent, .. }: Attempt, subject: &str) -> bool {
+pub fn is_work_on(team: &WeighedTeam, Attempt { agent, intent, .. }: Attempt, subject: &str) -> bool {
     let is_on_it = |id: &AgentId| working_on(team, subject).any(|worker| worker.id == *id);
     let names_it = |text: &str| text.lines().take(2).find_map(task_id).as_deref() == Some(subject);
     match intent {
@@ -87,7 +88,7 @@ pub fn subject_of_loop(scope: &str) -> &str {
 }
 
 /// The subjects that have used up their rounds without passing.
-fn spent_loops(team: &Team) -> Vec<(&str, Breach)> {
+fn spent_loops(team: &WeighedTeam) -> Vec<(&str, Breach)> {
     let Some(request) = team.evidence().current() else { return Vec::new() };
     let breach = |subject: &str, count: usize, summary: String, detail: String| Breach {
         rule: Rule::FixLoopEnds,
@@ -196,7 +197,7 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
 }
 
 /// The briefed tasks that a call would mark as completed.
-pub fn completed_by<'a>(team: &'a Team, intent: &Intent) -> Vec<(&'a Goal, &'a str)> {
+pub fn completed_by<'a>(team: &'a WeighedTeam, intent: &Intent) -> Vec<(&'a Goal, &'a str)> {
     let Intent::Complete(id) = intent else { return Vec::new() };
     let Some(task) = team.tasks.get(id) else { return Vec::new() };
     // Once its id has gone to a newer task on the list, a task answers to its own request.
@@ -216,7 +217,7 @@ pub fn completed_by<'a>(team: &'a Team, intent: &Intent) -> Vec<(&'a Goal, &'a s
     request.briefs.values().filter(is_meant).map(|brief| (request, brief.id.as_str())).collect()
 }
 
-fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
+fn unproved(team: &WeighedTeam, attempt: Attempt) -> Option<Breach> {
     completed_by(team, attempt.intent).into_iter().find_map(|(request, subject)| {
         let failures = request.failures(subject).count();
         let decided = decision(team, Rule::FixLoopEnds, &loop_scope(request, failures, subject));
@@ -250,7 +251,7 @@ fn unproved(team: &Team, attempt: Attempt) -> Option<Breach> {
     })
 }
 
-pub(super) fn miscounted(team: &Team) -> Option<Breach> {
+pub(super) fn miscounted(team: &WeighedTeam) -> Option<Breach> {
     let request = team.evidence().current()?;
     let (written, consensus) =
         request.sprint.as_ref()?.consensus.as_ref().filter(|(written, _)| Some(*written) >= team.started())?;

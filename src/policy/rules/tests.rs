@@ -5,18 +5,18 @@ use chrono::TimeDelta;
 use super::*;
 use crate::model::{CallResult, CallStatus, Fact, FileChange, Profile, TaskChange, TaskFields, ToolCall, Turn};
 
-fn team(parts: &[&[Fact]]) -> Team {
+fn team(parts: &[&[Fact]]) -> WeighedTeam {
     let launched = Fact::Launched { project: "/shop".into(), teams: true };
     let facts = [launched].into_iter().chain(parts.concat()).zip(0..);
     facts.map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect()
 }
 
-fn breaches(team: &Team, agent: &str, intent: Intent) -> Vec<Breach> {
+fn breaches(team: &WeighedTeam, agent: &str, intent: Intent) -> Vec<Breach> {
     let attempt = Attempt { agent: team.agent(&agent.into()).unwrap(), began: team.latest(), intent: &intent };
     [editing::breaches(team, attempt), progress::breaches(team, attempt)].concat()
 }
 
-fn rules_against_editing(team: &Team, agent: &str, path: &str) -> Vec<Rule> {
+fn rules_against_editing(team: &WeighedTeam, agent: &str, path: &str) -> Vec<Rule> {
     breaches(team, agent, Intent::Edit(WriteTarget { path: Path::new("/shop").join(path), is_scratch: false }))
         .iter()
         .map(|breach| breach.rule)

@@ -1,10 +1,11 @@
 //! What the lead is told along with a request to the team, so that it never has to parse the settings itself.
 
+use crate::evidence::WeighedTeam;
 use crate::formats::config::TeamConfig;
-use crate::model::{Agent, AgentId, Team};
+use crate::model::{Agent, AgentId};
 
 /// `None` unless the prompt is for the team workflow.
-pub(super) fn for_prompt(team: &Team, agent: &AgentId, starts_team: bool) -> Option<String> {
+pub(super) fn for_prompt(team: &WeighedTeam, agent: &AgentId, starts_team: bool) -> Option<String> {
     let (evidence, role) = (team.evidence(), team.agent(agent).and_then(Agent::role));
     let is_workflow = starts_team || evidence.always_on || role == Some("crew:tech-lead");
     (agent.is_lead() && is_workflow).then(|| team_settings(&evidence.config, evidence.always_on))

@@ -1,7 +1,8 @@
 //! `--budget`: a warning at 80%, and every tool call held at 100% until the user has decided.
 
 use super::steps::SupervisedRun;
-use crate::model::{AgentId, Ask, BadBudget, Budget, Fact, Rule, Spend, Team, Usd};
+use crate::evidence::WeighedTeam;
+use crate::model::{AgentId, Ask, BadBudget, Budget, Fact, Rule, Spend, Usd};
 
 #[derive(Debug)]
 pub(super) struct BudgetWatch {
@@ -54,7 +55,7 @@ impl BudgetWatch {
         }
     }
 
-    fn count(&mut self, team: &Team, launch: &str) {
+    fn count(&mut self, team: &WeighedTeam, launch: &str) {
         let Some(launched) = team.launched().filter(|_| self.counted != team.totals().spend) else { return };
         let priced: Usd = team.usage.responses_since(launched).map(|(.., spend)| spend.cost).sum();
         self.budget.spent = priced.max(team.usage.ledger_rise(|epoch| epoch.starts_with(launch)));

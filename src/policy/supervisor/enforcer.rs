@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::gate::WaitingCall;
 use super::steps::SupervisedRun;
 use crate::base::fault::contain;
-use crate::model::{Agent, AgentId, Ask, CallId, Fact, Rule, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, Ask, CallId, Fact, Rule};
 use crate::policy::exchange::Ticket;
 use crate::policy::rules::{Breach, Objection, Rules};
 
@@ -35,7 +36,7 @@ impl Enforcer {
     }
 
     /// Whether a rule could refuse or hold a call in this team.
-    pub fn binds(&self, team: &Team) -> bool {
+    pub fn binds(&self, team: &WeighedTeam) -> bool {
         self.rules.are_in_force(team)
     }
 

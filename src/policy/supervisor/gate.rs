@@ -9,7 +9,8 @@ use super::proofs::Proofs;
 use super::steps::{Step, SupervisedRun};
 use super::stops::Stops;
 use crate::base::fault::contain;
-use crate::model::{Agent, AgentId, Ask, CallId, Detail, Fact, Rule, Team, Time, Turn};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, Ask, CallId, Detail, Fact, Rule, Time, Turn};
 use crate::policy::exchange::{HookAnswer, Reply, Ticket};
 use crate::policy::rules::{Attempt, Intent, completed_by, is_work_on};
 
@@ -82,7 +83,7 @@ impl Gate {
     }
 
     /// The agents that have a call waiting.
-    pub fn callers<'a>(&self, team: &'a Team) -> impl Iterator<Item = &'a Agent> {
+    pub fn callers<'a>(&self, team: &'a WeighedTeam) -> impl Iterator<Item = &'a Agent> {
         self.calls.values().filter_map(|call| team.agent(&call.agent))
     }
 
@@ -92,7 +93,7 @@ impl Gate {
     }
 
     /// Whether a call is waiting that will carry this work on by itself once it is let go.
-    pub fn has_work_on(&self, team: &Team, subject: &str) -> bool {
+    pub fn has_work_on(&self, team: &WeighedTeam, subject: &str) -> bool {
         self.calls
             .values()
             .any(|call| team.agent(&call.agent).is_some_and(|agent| is_work_on(team, call.attempt(agent), subject)))
@@ -183,7 +184,7 @@ impl Gatekeepers<'_> {
         }))
     }
 
-    fn decide_after_fault(&self, team: &Team, agent: &Agent, call: &WaitingCall) -> GateDecision {
+    fn decide_after_fault(&self, team: &WeighedTeam, agent: &Agent, call: &WaitingCall) -> GateDecision {
         let is_asked_about = call.is_held && team.queue().iter().any(|open| matches!(open.ask, Ask::Rule { .. }));
         let is_stopped = agent.is_stopping() || team.is_kept_stopped(agent);
         if is_stopped || is_asked_about || call.awaits_proof || self.holding.covers(team, agent) {

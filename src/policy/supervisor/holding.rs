@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::budget::BudgetWatch;
 use super::gate::Gate;
 use super::steps::SupervisedRun;
-use crate::model::{Agent, AgentId, Ask, Budget, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, Ask, Budget};
 use crate::policy::exchange::Holds;
 
 /// The reasons that the team's model doesn't know.
@@ -33,7 +34,7 @@ impl Holding {
         self.budget.as_ref().is_some_and(|watch| watch.budget.is_spent())
     }
 
-    pub fn covers(&self, team: &Team, agent: &Agent) -> bool {
+    pub fn covers(&self, team: &WeighedTeam, agent: &Agent) -> bool {
         let is_in_loop = |id: &AgentId| {
             team.queue().iter().any(|open| open.agent == *id && matches!(&open.ask, Ask::Stuck(snag) if snag.holds))
         };
@@ -44,7 +45,7 @@ impl Holding {
     }
 
     /// For a hook that gets no answer.
-    pub fn holds(&self, team: &Team) -> Holds {
+    pub fn holds(&self, team: &WeighedTeam) -> Holds {
         // Only crew can tell whether a budget has run out meanwhile.
         if self.budget.is_some() || team.all_are_paused() || team.all_are_kept_stopped() {
             return Holds::Everyone;

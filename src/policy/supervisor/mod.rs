@@ -36,8 +36,9 @@ use steps::{Agenda, SupervisedRun};
 use stops::Stops;
 use watching::Watching;
 
+use crate::evidence::WeighedTeam;
 use crate::model::scene::Reach;
-use crate::model::{AgentId, Budget, MessageId, Team, Time};
+use crate::model::{AgentId, Budget, MessageId, Time};
 use crate::policy::exchange::{CommandId, Holds, HookAnswer, Moment, Ticket};
 use crate::policy::rules::Rules;
 use crate::policy::watchdog::WatchdogSettings;
@@ -87,7 +88,7 @@ impl Supervisor {
     }
 
     /// What is to be done now. Carry it out, bring the team up to date, and ask again until there is nothing.
-    pub fn review(&mut self, team: &Team, now: Time) -> Vec<Step> {
+    pub fn review(&mut self, team: &WeighedTeam, now: Time) -> Vec<Step> {
         self.agenda.due = None;
         let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
         // What was decided since the last review has not reached the team yet.
@@ -115,7 +116,7 @@ impl Supervisor {
     }
 
     /// Takes in a hook that came at this time. Its events must be in `team` already.
-    pub fn hook(&mut self, team: &Team, hook: Ticket, at: Time, moment: Option<Moment>) {
+    pub fn hook(&mut self, team: &WeighedTeam, hook: Ticket, at: Time, moment: Option<Moment>) {
         self.reach.hooks = true;
         let run = &mut SupervisedRun::new(team, &self.reach, at, &mut self.agenda);
         let answer = match moment {
@@ -148,7 +149,7 @@ impl Supervisor {
     }
 
     /// `answered` says whether the hook took its answer before it exited.
-    pub fn hook_ended(&mut self, team: &Team, now: Time, hook: Ticket, answered: bool) {
+    pub fn hook_ended(&mut self, team: &WeighedTeam, now: Time, hook: Ticket, answered: bool) {
         let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
         self.outbox.hook_ended(run, hook, answered);
         self.permissions.hook_ended(run, hook);
@@ -157,13 +158,13 @@ impl Supervisor {
     }
 
     /// The bridge has carried out a command, or failed to.
-    pub fn command_done(&mut self, team: &Team, now: Time, command: CommandId, error: Option<String>) {
+    pub fn command_done(&mut self, team: &WeighedTeam, now: Time, command: CommandId, error: Option<String>) {
         let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
         self.stops.command_done(run, command, error.as_deref());
         self.outbox.command_done(run, command, error);
     }
 
-    pub fn bridge_lost(&mut self, team: &Team, now: Time) {
+    pub fn bridge_lost(&mut self, team: &WeighedTeam, now: Time) {
         self.reach.bridge = false;
         let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
         self.stops.bridge_lost();
@@ -171,12 +172,12 @@ impl Supervisor {
     }
 
     /// A message could not be put in its mailbox.
-    pub fn post_failed(&mut self, team: &Team, now: Time, message: MessageId, reason: String) {
+    pub fn post_failed(&mut self, team: &WeighedTeam, now: Time, message: MessageId, reason: String) {
         outbox::fail(&mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda), message, reason);
     }
 
     /// The bridge has seen a person write to the lead.
-    pub fn user_prompted(&mut self, team: &Team, now: Time) {
+    pub fn user_prompted(&mut self, team: &WeighedTeam, now: Time) {
         self.stops.user_wrote_to(&mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda), &AgentId::lead());
     }
 
@@ -189,7 +190,7 @@ impl Supervisor {
     }
 
     /// Lets them go on. If their work was taken back, they and the lead get `text` first.
-    pub fn undone(&mut self, team: &Team, now: Time, agents: &BTreeSet<AgentId>, text: Option<&String>) {
+    pub fn undone(&mut self, team: &WeighedTeam, now: Time, agents: &BTreeSet<AgentId>, text: Option<&String>) {
         let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
         if let Some(text) = text {
             for agent in agents.iter().filter(|agent| !agent.is_lead()).chain([&AgentId::lead()]) {
@@ -200,7 +201,7 @@ impl Supervisor {
     }
 
     /// Whose calls must not run if crew is slow or can't be reached.
-    pub fn holds(&self, team: &Team) -> Holds {
+    pub fn holds(&self, team: &WeighedTeam) -> Holds {
         if self.enforcer.binds(team) { Holds::Everyone } else { self.holding.holds(team) }
     }
 

@@ -9,9 +9,9 @@ use super::steps::{Step, SupervisedRun};
 use super::stops::Stops;
 use super::{Proofs, Supervisor};
 use crate::base::text::clip_words;
+use crate::evidence::{SPRINT, WeighedTeam};
 use crate::model::{
-    Agent, AgentId, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Rule, SPRINT, Settlement, Snag,
-    SnagKind, Team, Time,
+    Agent, AgentId, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Rule, Settlement, Snag, SnagKind, Time,
 };
 use crate::policy::exchange::AgentCommand;
 use crate::policy::rules::{subject_of_loop, working_on};
@@ -68,7 +68,7 @@ fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(reason.into()))
 }
 
-fn known<'a>(team: &'a Team, id: &AgentId) -> Result<&'a Agent, Refusal> {
+fn known<'a>(team: &'a WeighedTeam, id: &AgentId) -> Result<&'a Agent, Refusal> {
     team.agent(id).ok_or_else(|| Refusal(format!("there is no agent {id}")))
 }
 
@@ -85,7 +85,7 @@ struct Obeying<'a> {
 }
 
 impl Supervisor {
-    pub fn order(&mut self, team: &Team, now: Time, order: Order) -> Result<Receipt, Refusal> {
+    pub fn order(&mut self, team: &WeighedTeam, now: Time, order: Order) -> Result<Receipt, Refusal> {
         if !team.is_live() {
             return refuse("this run has ended");
         }

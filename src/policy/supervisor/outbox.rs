@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use super::steps::{Step, SupervisedRun};
+use crate::evidence::WeighedTeam;
 use crate::model::{
-    Agent, AgentId, AgentKind, AgentState, CallId, Delivery, Fact, MessageId, Team, Time, Turn, as_from_user,
+    Agent, AgentId, AgentKind, AgentState, CallId, Delivery, Fact, MessageId, Time, Turn, as_from_user,
 };
 use crate::policy::exchange::{AgentCommand, CommandId, Ticket};
 
@@ -130,7 +131,7 @@ impl Outbox {
     /// Why a call must not run: the user wrote to its agent while it was held, and may have objected to it.
     pub fn objection(
         &mut self,
-        team: &Team,
+        team: &WeighedTeam,
         hook: Ticket,
         agent: &Agent,
         call: &CallId,

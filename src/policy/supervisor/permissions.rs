@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::steps::{Step, SupervisedRun};
-use crate::model::{AgentId, Answer, Ask, CallId, Dialog, Form, Request, RequestId, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::{AgentId, Answer, Ask, CallId, Dialog, Form, Request, RequestId};
 use crate::policy::exchange::{HookAnswer, Reply, Ticket};
 
 #[derive(Debug, Default)]
@@ -52,7 +53,7 @@ pub(super) fn point_to_pane(run: &mut SupervisedRun) {
 }
 
 /// Whether the user has seen this very call, whole, in a rule's question, and allowed it.
-fn was_just_allowed(team: &Team, call: Option<&CallId>, ask: &Ask) -> bool {
+fn was_just_allowed(team: &WeighedTeam, call: Option<&CallId>, ask: &Ask) -> bool {
     let Some(wanted) = ask.abridged().call_detail().cloned().filter(|detail| detail.form != Form::Clipped) else {
         return false;
     };

@@ -8,8 +8,9 @@ use super::outbox::Outbox;
 use super::steps::{Step, SupervisedRun};
 use super::{Receipt, Refusal};
 use crate::base::text::clip;
+use crate::evidence::{Goal, Owed, Proving, WeighedTeam, proved_as};
 use crate::formats::report::{Origin, Outcome};
-use crate::model::{AgentId, Answer, Ask, Check, Goal, OWN_WORK, Owed, Proof, ProofOutcome, Proving, Team, proved_as};
+use crate::model::{AgentId, Answer, Ask, Check, OWN_WORK, Proof, ProofOutcome};
 
 /// With the team quiet, the tree must have been still for this long before it is proved again.
 const STILL_FOR: TimeDelta = TimeDelta::seconds(2);
@@ -48,7 +49,7 @@ impl Proofs {
     }
 
     /// What the user has asked for, and then those of `unasked`, if proofs start by themselves.
-    fn wanted<'a>(&'a self, team: &Team, unasked: &'a [Owed]) -> impl Iterator<Item = &'a Owed> + use<'a> {
+    fn wanted<'a>(&'a self, team: &WeighedTeam, unasked: &'a [Owed]) -> impl Iterator<Item = &'a Owed> + use<'a> {
         self.ordered.iter().chain(if self.is_automatic && team.has_worked() { unasked } else { &[] })
     }
 
@@ -120,7 +121,7 @@ impl Proofs {
     }
 
     /// Whether completing this task has to wait for a proof, or for the user's word on one.
-    pub(super) fn keep_waiting(&self, team: &Team, goal: &Goal, subject: &str) -> bool {
+    pub(super) fn keep_waiting(&self, team: &WeighedTeam, goal: &Goal, subject: &str) -> bool {
         let is_asked_about = |ask: &Ask| matches!(ask, Ask::Doubt { subject: doubted, .. } if doubted == subject);
         // No question is worth waiting for if the answer couldn't complete the task.
         let could_hold = goal.latest(subject).is_none_or(|verdict| verdict.could_be_proved());

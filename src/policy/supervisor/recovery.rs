@@ -8,7 +8,8 @@ use super::holding::Holding;
 use super::outbox::Outbox;
 use super::steps::SupervisedRun;
 use crate::base::text::plural;
-use crate::model::{Agent, AgentId, Ask, Entry, MessageId, Outage, Snag, SnagKind, Team, Time, Turn};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, Ask, Entry, MessageId, Outage, Snag, SnagKind, Time, Turn};
 use crate::policy::watchdog::{WatchdogSettings, last_answer};
 
 /// The service's clock and this machine's need not agree.
@@ -110,7 +111,7 @@ impl Recovery {
 }
 
 /// Whether its parent has since given the same work to another, which waking it would do twice.
-fn was_replaced(team: &Team, agent: &Agent, failed: Time) -> bool {
+fn was_replaced(team: &WeighedTeam, agent: &Agent, failed: Time) -> bool {
     team.agents().filter(|other| other.arrived > failed && other.role() == agent.role()).any(|other| {
         match (agent.assigned_task(), agent.description()) {
             (Some(task), _) => other.assigned_task() == Some(task),

@@ -1,7 +1,8 @@
 //! What the supervisor has decided and not yet handed over, and the view of the run through which its parts decide.
 
+use crate::evidence::{Owed, WeighedTeam};
 use crate::model::scene::Reach;
-use crate::model::{AgentId, Ask, CallId, Check, Fact, MessageId, Owed, RequestId, Settlement, Team, Time};
+use crate::model::{AgentId, Ask, CallId, Check, Fact, MessageId, RequestId, Settlement, Time};
 use crate::policy::exchange::{AgentCommand, CommandId, HookAnswer, Reply, Ticket};
 
 /// What the session is to do.
@@ -49,14 +50,14 @@ impl Agenda {
 
 /// The run, as each part of the supervisor sees it and acts on it. `team` shows nothing yet of what is decided here.
 pub(super) struct SupervisedRun<'a> {
-    pub team: &'a Team,
+    pub team: &'a WeighedTeam,
     pub reach: &'a Reach,
     pub now: Time,
     agenda: &'a mut Agenda,
 }
 
 impl<'a> SupervisedRun<'a> {
-    pub fn new(team: &'a Team, reach: &'a Reach, now: Time, agenda: &'a mut Agenda) -> Self {
+    pub fn new(team: &'a WeighedTeam, reach: &'a Reach, now: Time, agenda: &'a mut Agenda) -> Self {
         Self { team, reach, now, agenda }
     }
 

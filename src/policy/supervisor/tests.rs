@@ -14,7 +14,7 @@ use crate::policy::rules::{Intent, WriteTarget};
 
 /// Does for the supervisor what a session does, and keeps what it said.
 struct Supervised {
-    team: Team,
+    team: WeighedTeam,
     supervisor: Supervisor,
     now: Time,
     replies: BTreeMap<Ticket, Reply>,
@@ -487,7 +487,7 @@ fn no_agent_is_started_in_the_place_of_one_that_is_held_until_the_user_has_writt
 fn a_call_waits_for_a_silent_crew_wherever_something_could_hold_it() {
     let holds_of = |supervision: Supervision, role: &str, paused: bool| {
         let mut run = Supervised::with(supervision);
-        run.team = Team::default();
+        run.team = WeighedTeam::default();
         run.learn(Fact::Launched { project: "/shop".into(), teams: true });
         run.start("ann", Profile { role: Some(role.into()), ..teammate("ann") });
         run.start("sub", subagent_of("ann"));

@@ -3,8 +3,9 @@
 use super::sameness::{Noise, say_the_same};
 use super::{LONGEST_LABEL, PATIENCE, is_about, last_answer};
 use crate::base::text::clip_words;
+use crate::evidence::WeighedTeam;
 use crate::model::{
-    Agent, Ask, CallResult, CallStatus, Cause, Entry, FileChange, Rule, Snag, SnagKind, Team, Time, ToolCall,
+    Agent, Ask, CallResult, CallStatus, Cause, Entry, FileChange, Rule, Snag, SnagKind, Time, ToolCall,
 };
 use crate::policy::rules::has_crew_role;
 
@@ -50,7 +51,7 @@ impl ReturnedCall<'_> {
 }
 
 /// The loop that an agent is in, if it has gone round `repeats` times since the user last answered for one.
-pub fn loop_of(team: &Team, agent: &Agent, repeats: u32) -> Option<Snag> {
+pub fn loop_of(team: &WeighedTeam, agent: &Agent, repeats: u32) -> Option<Snag> {
     if repeats == 0 || !agent.is_in_turn() {
         return None;
     }
@@ -70,7 +71,7 @@ pub fn loop_of(team: &Team, agent: &Agent, repeats: u32) -> Option<Snag> {
     find(team, agent, turn_began.max(Some(answered.at)), repeats * patience)
 }
 
-fn find(team: &Team, agent: &Agent, since: Option<Time>, repeats: usize) -> Option<Snag> {
+fn find(team: &WeighedTeam, agent: &Agent, since: Option<Time>, repeats: usize) -> Option<Snag> {
     // Every working agent is looked at after every event, and nearly always its last few calls show that all is well.
     let newest: Vec<ReturnedCall> = steps_since(agent, since).take(2 * LONGEST_ROUND).collect();
     let has_repeat = (0..newest.len().min(LONGEST_ROUND)).any(|place| returns_of(&newest, place).len() > 1);
@@ -190,7 +191,7 @@ fn is_by(change: &FileChange, agent: &Agent) -> bool {
 }
 
 /// Whether the file that it changed last only ever goes back and forth between two versions.
-fn edit_made_and_unmade(team: &Team, agent: &Agent, since: Option<Time>, repeats: usize) -> Option<Snag> {
+fn edit_made_and_unmade(team: &WeighedTeam, agent: &Agent, since: Option<Time>, repeats: usize) -> Option<Snag> {
     let later = || team.changes.recent().take_while(|(at, ..)| Some(*at) > since);
     let (last, path, newest) = later().find(|(.., change)| is_by(change, agent))?;
     let is_swing = |change: &FileChange| {

@@ -14,7 +14,8 @@ use std::collections::HashMap;
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-use crate::model::{Agent, AgentId, Answer, Ask, Choice, Snag, Team, Time};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, Answer, Ask, Choice, Snag, Time};
 
 pub use loops::loop_of;
 
@@ -96,7 +97,7 @@ impl Watchdog {
         Self { settings, ..Self::default() }
     }
 
-    pub fn survey(&mut self, team: &Team, now: Time, excuses: &Excuses) -> Survey {
+    pub fn survey(&mut self, team: &WeighedTeam, now: Time, excuses: &Excuses) -> Survey {
         let mut survey = Survey::default();
         for agent in team.active_agents().filter(|agent| agent.state.is_busy() && !agent.is_stopping()) {
             if let Some(snag) = loop_of(team, agent, self.settings.repeats) {
@@ -116,7 +117,7 @@ impl Watchdog {
     }
 
     /// Between one agent's turn and the next, any team stands still for a moment.
-    fn look_for_standstill(&mut self, team: &Team, now: Time, excuses: &Excuses, survey: &mut Survey) {
+    fn look_for_standstill(&mut self, team: &WeighedTeam, now: Time, excuses: &Excuses, survey: &mut Survey) {
         let Some(grace) = seconds(self.settings.standstill_seconds) else { return };
         let found = standstill::find(team, now, excuses);
         self.standing.retain(|scope, _| found.iter().any(|snag| snag.scope == *scope));
@@ -152,7 +153,7 @@ pub struct Answered<'a> {
 }
 
 /// The user's latest answer to such a request about this agent.
-pub fn last_answer<'a>(team: &'a Team, agent: &AgentId, is_such: impl Fn(&Ask) -> bool) -> Option<Answered<'a>> {
+pub fn last_answer<'a>(team: &'a WeighedTeam, agent: &AgentId, is_such: impl Fn(&Ask) -> bool) -> Option<Answered<'a>> {
     let mut decisions = team.escalations.decisions().into_iter();
     let (at, asked, answer) = decisions.rfind(|(_, asked, _)| asked.agent == *agent && is_such(&asked.ask))?;
     Some(Answered { at, ask: &asked.ask, let_be: matches!(answer, Answer::Choose { choice: Choice::GoOn, .. }) })

@@ -2,11 +2,12 @@
 
 use super::{LONGEST_LABEL, PATIENCE, Survey, WatchdogSettings, is_about, last_answer, seconds};
 use crate::base::text::{clip_words, elapsed};
-use crate::model::{Agent, Snag, SnagKind, Team, Time};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, Snag, SnagKind, Time};
 
 /// `freed` is when the agent last stopped waiting for crew or the user. That wait was no fault of its own.
 pub fn look(
-    team: &Team,
+    team: &WeighedTeam,
     agent: &Agent,
     settings: &WatchdogSettings,
     (freed, now): (Option<Time>, Time),
@@ -28,7 +29,7 @@ pub fn look(
     survey.snags.push((agent.id.clone(), snag));
 }
 
-fn what_it_waits_for(team: &Team, agent: &Agent, settings: &WatchdogSettings) -> Option<(SnagKind, u32)> {
+fn what_it_waits_for(team: &WeighedTeam, agent: &Agent, settings: &WatchdogSettings) -> Option<(SnagKind, u32)> {
     let hang = Some((SnagKind::Hang, settings.quiet_command_seconds));
     if !agent.is_in_turn() {
         // Beside a user who is there, the lead often leaves a server running, and nobody waits for that.

@@ -2,9 +2,8 @@
 
 use super::Excuses;
 use crate::base::text::{one_line, plural};
-use crate::model::{
-    Agent, AgentId, AgentKind, AgentState, Ask, Message, Snag, SnagKind, Task, TaskStatus, Team, Time, Turn,
-};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, AgentId, AgentKind, AgentState, Ask, Message, Snag, SnagKind, Task, TaskStatus, Time, Turn};
 
 const TASKS_LISTED: usize = 12;
 const MAIL_LOOKED_AT: usize = 20;
@@ -12,7 +11,7 @@ const MAIL_LOOKED_AT: usize = 20;
 const STANDING_ADDRESSES: [&str; 4] = ["*", "team-lead", "main", "user"];
 
 /// The most telling comes first.
-pub fn find(team: &Team, now: Time, excuses: &Excuses) -> Vec<Snag> {
+pub fn find(team: &WeighedTeam, now: Time, excuses: &Excuses) -> Vec<Snag> {
     let Some(lead) = team.agent(&AgentId::lead()) else { return Vec::new() };
     // A lead that is at work may be seeing to it. One that the user has cut short is waiting for them.
     let has_ended_turn = matches!(lead.turns.current(), Some((_, Turn::Ended | Turn::Left { .. })));
@@ -43,7 +42,7 @@ fn is_at_work(agent: &Agent) -> bool {
     agent.state.is_busy() && matches!(agent.turns.current(), Some((_, Turn::Began | Turn::Left { .. })))
 }
 
-fn stands_still(team: &Team) -> bool {
+fn stands_still(team: &WeighedTeam) -> bool {
     // A lone lead with its user beside it is plain Claude Code, and waits for their next prompt.
     let has_team = team.agents().any(|agent| !agent.id.is_lead() && team.has_worked_in_launch(agent));
     let is_explained =
@@ -51,21 +50,21 @@ fn stands_still(team: &Team) -> bool {
     (has_team || !team.is_attached()) && !is_explained && !team.active_agents().any(is_at_work)
 }
 
-fn task_line(team: &Team, task: &Task) -> String {
+fn task_line(team: &WeighedTeam, task: &Task) -> String {
     let owner = task.owner.as_deref().map_or("no owner", |owner| team.name_of(owner));
     let blockers: Vec<String> =
         team.tasks.blockers(task).map(|blocker| format!(", waits for #{}", blocker.id)).collect();
     one_line(&format!("#{} {} ({}, {owner}{})", task.id, task.subject, task.status.word(), blockers.concat()))
 }
 
-fn idle_team(team: &Team, open: &[&Task]) -> StandstillText {
+fn idle_team(team: &WeighedTeam, open: &[&Task]) -> StandstillText {
     let ids: Vec<&str> = open.iter().map(|task| task.id.as_str()).collect();
     let lines: Vec<String> = open.iter().take(TASKS_LISTED).map(|task| task_line(team, task)).collect();
     let summary = format!("has {}, and nobody is working", plural(open.len(), "open task"));
     (format!("tasks {}", ids.join(" ")), summary, lines.join("\n"))
 }
 
-fn orphan(team: &Team, task: &Task, excuses: &Excuses) -> Option<StandstillText> {
+fn orphan(team: &WeighedTeam, task: &Task, excuses: &Excuses) -> Option<StandstillText> {
     let address = task.owner.as_deref().filter(|owner| !owner.is_empty() && !STANDING_ADDRESSES.contains(owner))?;
     let is_gone = match team.addressed(address) {
         Some(owner) if (excuses.was_stopped)(&owner.id) || !team.has_worked_in_launch(owner) => false,
@@ -87,7 +86,7 @@ fn orphan(team: &Team, task: &Task, excuses: &Excuses) -> Option<StandstillText>
 }
 
 /// The last word of an agent that has stopped working, if it went to nobody.
-fn stray_mail(team: &Team) -> Vec<StandstillText> {
+fn stray_mail(team: &WeighedTeam) -> Vec<StandstillText> {
     let (mut senders, mut found) = (Vec::new(), Vec::new());
     for posting in team.mail.conversation().iter().rev().take(MAIL_LOOKED_AT) {
         let Message::Agent(letter) = team.mail.open(posting) else { continue };

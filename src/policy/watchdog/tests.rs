@@ -6,14 +6,14 @@ use crate::model::{
 
 /// A lead that has ended its turn, and a teammate `dev` in the middle of one.
 struct WatchedTeam {
-    team: Team,
+    team: WeighedTeam,
     watchdog: Watchdog,
     now: Time,
 }
 
 impl WatchedTeam {
     fn new() -> Self {
-        let mut run = Self { team: Team::default(), watchdog: Watchdog::default(), now: Time::default() };
+        let mut run = Self { team: WeighedTeam::default(), watchdog: Watchdog::default(), now: Time::default() };
         run.then(Fact::Launched { project: "/shop".into(), teams: true });
         let profile = Profile { kind: Some(AgentKind::Teammate), name: Some("dev".into()), ..Profile::default() };
         run.then(Fact::Profile { agent: "dev".into(), profile });

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::{clip_words, one_line};
-use crate::model::scene::{Progress, Scene};
-use crate::model::{AgentId, AgentState, Background, RequestId, Spend, Standing, TaskStatus, Time};
+use crate::evidence::Standing;
+use crate::model::scene::Progress;
+use crate::model::{AgentId, AgentState, Background, RequestId, Spend, TaskStatus, Time};
+use crate::run::scene::Scene;
 
 const LONGEST_GOAL: usize = 200;
 

@@ -11,7 +11,8 @@ use chrono::{TimeDelta, Utc};
 use super::{FORMAT, Header, JournalFile};
 use crate::base::files::{entries, written};
 use crate::base::text::plural;
-use crate::model::{Event, Fact, Team, Time};
+use crate::evidence::WeighedTeam;
+use crate::model::{Event, Fact, Time};
 
 const JOURNAL: &str = "journal.jsonl";
 // One empty file has the first name, or the second while events are missing. A full disk still allows a renaming.
@@ -280,8 +281,8 @@ impl Run {
         Ok(())
     }
 
-    pub fn team(&self) -> Result<Team> {
-        let mut team = Team::default();
+    pub fn team(&self) -> Result<WeighedTeam> {
+        let mut team = WeighedTeam::default();
         self.read(|event| team.apply(&event))?;
         team.derive();
         Ok(team)

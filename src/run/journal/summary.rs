@@ -9,7 +9,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Header, Run};
-use crate::model::{Spend, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::Spend;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -31,7 +32,7 @@ struct SummaryKey {
 }
 
 impl Summary {
-    fn of(header: Header, team: &Team) -> Self {
+    fn of(header: Header, team: &WeighedTeam) -> Self {
         Self {
             header,
             live: team.is_live(),
@@ -64,7 +65,7 @@ impl Run {
     }
 
     /// For a run that has just ended as `team`, with its journal closed.
-    pub fn keep_summary(&self, team: &Team) {
+    pub fn keep_summary(&self, team: &WeighedTeam) {
         if let (Some(basis), Ok(header)) = (self.basis(), self.header()) {
             let _ = self.keep(&basis, &Summary::of(header, team));
         }

@@ -14,11 +14,12 @@ use crate::base::processes::descends_from;
 use crate::base::terminal::{Tty, Window};
 use crate::base::text::one_line;
 use crate::claude::link::Door;
-use crate::model::scene::Scene;
-use crate::model::{Agent, Answer, Delivery, MessageId, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::{Agent, Answer, Delivery, MessageId};
 use crate::policy::supervisor::{Order, Receipt};
 use crate::run::config::{Folders, TomlFile};
 use crate::run::control::{ControlCall, ControlResponse, LARGEST_CALL, Overview, VERSION, Verb, Wire};
+use crate::run::scene::Scene;
 use crate::run::session::Handle;
 
 /// How long a client has to finish a call, or to take a response.
@@ -64,7 +65,7 @@ fn parse(line: &[u8]) -> Result<ControlCall> {
     Ok(call)
 }
 
-fn find<'a>(team: &'a Team, name: &str) -> Result<&'a Agent> {
+fn find<'a>(team: &'a WeighedTeam, name: &str) -> Result<&'a Agent> {
     team.called(name).map_err(Error::msg)
 }
 

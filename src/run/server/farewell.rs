@@ -2,14 +2,14 @@
 
 use crate::base::text::{plural, visible};
 use crate::claude::arguments::resuming;
-use crate::model::Team;
+use crate::evidence::WeighedTeam;
 use crate::run::control::probe;
 use crate::run::journal::Run;
 use crate::run::session::Handle;
 use crate::run::setup::Setup;
 
 /// `options` are those to give again when resuming.
-pub fn summary(team: &Team, run: Option<&Run>, code: u8, last_screen: &str, options: &[String]) -> Vec<String> {
+pub fn summary(team: &WeighedTeam, run: Option<&Run>, code: u8, last_screen: &str, options: &[String]) -> Vec<String> {
     let has_conversed = team.opening_request().is_some() || team.totals().spend.tokens.total() > 0;
     let mut lines = Vec::new();
     // Claude Code's own hint names a plugin folder that is gone by now.

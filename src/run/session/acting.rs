@@ -53,6 +53,12 @@ impl Session {
         let _ = self.notices.send(notice);
     }
 
+    pub(super) fn derive(&mut self) {
+        if let Err(fault) = contain(|| self.team.derive()) {
+            self.problem("Working out the team's state", Some(fault));
+        }
+    }
+
     /// Acts on all that has changed, until there is no more to do.
     pub(super) fn act(&mut self) {
         self.derive();

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
+use crate::evidence::{SPRINT, WeighedTeam};
 use crate::formats::brief::task_id;
 use crate::formats::filing::Filing;
-use crate::model::{AgentId, Fact, SPRINT, Team};
+use crate::model::{AgentId, Fact};
 
 /// In bytes.
 const LONGEST: usize = 64 * 1024;
 
-pub fn file(team: &Team, agent: &AgentId, input: Value) -> Result<Fact, String> {
+pub fn file(team: &WeighedTeam, agent: &AgentId, input: Value) -> Result<Fact, String> {
     if agent.is_lead() {
         return Err("the lead gives no verdicts; start a QA agent".into());
     }

@@ -4,10 +4,12 @@ use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::Alert;
 use super::undoing::UndoStep;
-use crate::model::scene::{Scene, Steering};
-use crate::model::{Activity, AgentId, Fact, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::scene::Steering;
+use crate::model::{Activity, AgentId, Fact};
 use crate::policy::supervisor::{Order, Receipt, Refusal};
 use crate::run::journal::Run;
+use crate::run::scene::Scene;
 use crate::worktree::objects::Shelf;
 
 /// What a session says to whoever is looking at the time.
@@ -30,7 +32,7 @@ pub(super) enum Visit {
     /// Is answered once the journal has all that the session knows.
     Flush(oneshot::Sender<()>),
     Steer(Steering),
-    Finish(oneshot::Sender<Team>),
+    Finish(oneshot::Sender<WeighedTeam>),
     Abandon,
 }
 
@@ -108,7 +110,7 @@ impl Handle {
     }
 
     /// Has the session read what is left and close its record. Returns the team as it ended.
-    pub async fn finish(&self) -> Option<Team> {
+    pub async fn finish(&self) -> Option<WeighedTeam> {
         self.visit(Visit::Finish).await
     }
 

@@ -26,8 +26,9 @@ use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
 use crate::claude::hooks::{self, Heard};
 use crate::claude::link::Door;
 use crate::claude::link::listener::{Incoming, serve};
+use crate::evidence::WeighedTeam;
 use crate::model::scene::Reach;
-use crate::model::{Budget, Fact, Team, Time};
+use crate::model::{Budget, Fact, Time};
 use crate::policy::exchange::{Holds, Moment, Reply, Ticket};
 use crate::policy::rules::Intent;
 use crate::policy::supervisor::{Proofs, Supervision, Supervisor};
@@ -206,7 +207,7 @@ impl Hosted {
         });
     }
 
-    pub fn review_calls(&mut self, team: &Team) {
+    pub fn review_calls(&mut self, team: &WeighedTeam) {
         let Some(tracker) = &self.sources.tracker else { return };
         for news in self.calls.review(team) {
             tracker.send(match news {

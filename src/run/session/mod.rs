@@ -18,7 +18,6 @@ mod replayed;
 mod sources;
 mod undoing;
 mod watched;
-mod weighing;
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -38,16 +37,17 @@ pub use replayed::{Recording, replay};
 use sources::Sources;
 use tokio::sync::{broadcast, mpsc, oneshot};
 pub use watched::{Watched, watch};
-use weighing::Weighing;
 
 use crate::base::event_loop::{Alarm, block_on, instant};
 use crate::base::fault::contain;
 use crate::claude::follower::Gathered;
 use crate::claude::link::listener::Incoming;
-use crate::model::scene::{RunMode, Scene};
-use crate::model::{Event, Fact, MessageId, Owed, ProofRun, Team, Weighed};
+use crate::evidence::{Owed, WeighedTeam};
+use crate::model::scene::RunMode;
+use crate::model::{Event, Fact, MessageId, ProofRun};
 use crate::policy::exchange::Ticket;
 use crate::policy::supervisor::Supervisor;
+use crate::run::scene::Scene;
 use crate::run::setup::Setup;
 use crate::worktree::objects::Shelf;
 
@@ -79,7 +79,6 @@ enum Update {
     Undone(Box<undoing::UndoOutcome>),
     ReadyToProve(Owed),
     Proved(Box<ProofRun>),
-    Weighed(Result<Weighed, String>),
     /// All of the run that this one resumes has been sent, if there is one.
     PastKnown,
     NotPosted {
@@ -92,17 +91,16 @@ enum Update {
 struct Session {
     kind: SessionKind,
     setup: Setup,
-    team: Team,
+    team: WeighedTeam,
     supervisor: Supervisor,
     lookout: Lookout,
-    weighing: Weighing,
     record: Record,
     /// Whether older history is still being read.
     catching_up: bool,
     updates: Updates,
     notices: broadcast::Sender<Notice>,
     /// Who waits for the end, and until when the files are waited for.
-    finishing: Option<(oneshot::Sender<Team>, Instant)>,
+    finishing: Option<(oneshot::Sender<WeighedTeam>, Instant)>,
 }
 
 /// The way back to the session, for the threads that work for it.
@@ -158,7 +156,6 @@ fn start(setup: Setup, begin: impl FnOnce(&Setup, &Updates) -> Beginning) -> Res
         team,
         supervisor,
         lookout,
-        weighing: Weighing::None,
         record,
         catching_up: false,
         updates,
@@ -288,7 +285,6 @@ impl Session {
             Update::Undone(outcome) => self.undone(*outcome),
             Update::ReadyToProve(owed) => self.prove(owed),
             Update::Proved(run) => self.proved(*run),
-            Update::Weighed(outcome) => self.weighed(outcome),
             Update::Found(found) => self.found(found),
             Update::FollowerFinished => {
                 if let Some((_, deadline)) = &mut self.finishing {
@@ -312,11 +308,10 @@ impl Session {
         let next_look = if let SessionKind::Hosted(hosted) = &self.kind { hosted.next_look.map(instant) } else { None };
         let dues =
             [self.lookout.due, self.supervisor.due().filter(|_| self.team.is_live())].map(|due| due.map(instant));
-        [of_kind, finishing, next_look, self.weighing.deadline()].into_iter().chain(dues).flatten().min()
+        [of_kind, finishing, next_look].into_iter().chain(dues).flatten().min()
     }
 
     fn tick(&mut self) {
-        self.weigh_if_due();
         match self.kind {
             SessionKind::Hosted(_) => self.judge_layers(),
             SessionKind::Watched(_) => {}
@@ -335,7 +330,7 @@ impl Session {
         if !matches!(self.kind, SessionKind::Replayed(_)) {
             self.apply(vec![Fact::Ended.at(Utc::now().max(self.team.latest()))]);
         }
-        self.derive_all();
+        self.derive();
         if !self.record.close() {
             self.team.apply(&Fact::EventsLost.at(self.team.latest()));
         } else if let Some(run) = self.record.run.as_ref().filter(|_| !matches!(self.kind, SessionKind::Replayed(_))) {

@@ -6,8 +6,9 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use crate::base::text::one_line;
+use crate::evidence::WeighedTeam;
 use crate::model::scene::Progress;
-use crate::model::{AgentId, AgentState, Ask, RequestId, Team, Time};
+use crate::model::{AgentId, AgentState, Ask, RequestId, Time};
 
 /// The lead's dialog opens a moment before the hook that explains it.
 const DIALOG_EXPLAINED_WITHIN: TimeDelta = TimeDelta::milliseconds(400);
@@ -54,7 +55,7 @@ pub(super) struct Lookout {
 
 impl Lookout {
     /// `has_more_to_do` if crew itself is at work for the team, or is about to be.
-    pub fn look(&mut self, team: &Team, now: Time, has_more_to_do: bool) -> Vec<Alert> {
+    pub fn look(&mut self, team: &WeighedTeam, now: Time, has_more_to_do: bool) -> Vec<Alert> {
         self.due = None;
         let mut alerts = self.new_escalations(team, now);
         alerts.extend(self.new_failures(team, now));
@@ -74,7 +75,7 @@ impl Lookout {
         alerts
     }
 
-    fn new_escalations(&mut self, team: &Team, now: Time) -> Vec<Alert> {
+    fn new_escalations(&mut self, team: &WeighedTeam, now: Time) -> Vec<Alert> {
         self.announced.retain(|id| team.queue().iter().any(|open| open.id == *id));
         let mut alerts = Vec::new();
         for open in team.queue() {
@@ -91,7 +92,7 @@ impl Lookout {
         alerts
     }
 
-    fn new_failures(&mut self, team: &Team, now: Time) -> Vec<Alert> {
+    fn new_failures(&mut self, team: &WeighedTeam, now: Time) -> Vec<Alert> {
         self.announced_failures.retain(|id| team.agent(id).is_some_and(|agent| agent.state == AgentState::Failed));
         let mut alerts = Vec::new();
         for agent in team.failed_agents() {
@@ -106,7 +107,7 @@ impl Lookout {
         alerts
     }
 
-    fn judge(&mut self, team: &Team, now: Time, has_more_to_do: bool) -> Progress {
+    fn judge(&mut self, team: &WeighedTeam, now: Time, has_more_to_do: bool) -> Progress {
         let is_anyone = |state: AgentState| team.active_agents().any(|agent| agent.state == state);
         let arrives_by = team.mail.last_queued().map(|sent| sent + MESSAGE_ARRIVES_WITHIN).filter(|by| now < *by);
         if let Some(arrives_by) = arrives_by {
@@ -137,7 +138,7 @@ impl Lookout {
 }
 
 /// Whether every task has passed, and agents wait for nothing but commands in the background.
-fn has_only_left_commands(team: &Team) -> bool {
+fn has_only_left_commands(team: &WeighedTeam) -> bool {
     team.active_agents().all(|agent| agent.state == AgentState::Waiting || !agent.state.is_busy())
         && team
             .evidence()
@@ -146,7 +147,7 @@ fn has_only_left_commands(team: &Team) -> bool {
 }
 
 impl Alert {
-    fn of_team(event: AlertEvent, team: &Team, summary: &str) -> Self {
+    fn of_team(event: AlertEvent, team: &WeighedTeam, summary: &str) -> Self {
         Self { event, kind: None, agent: None, summary: summary.into(), waiting: team.queue().len() }
     }
 }
@@ -159,14 +160,14 @@ mod tests {
     use crate::model::{AgentId, CallResult, CallStatus, Fact, Profile, ToolCall, Turn};
 
     struct Run {
-        team: Team,
+        team: WeighedTeam,
         lookout: Lookout,
         now: Time,
     }
 
     impl Run {
         fn new() -> Self {
-            let mut run = Self { team: Team::default(), lookout: Lookout::default(), now: Time::default() };
+            let mut run = Self { team: WeighedTeam::default(), lookout: Lookout::default(), now: Time::default() };
             run.then(Fact::Launched { project: "/shop".into(), teams: true });
             run
         }

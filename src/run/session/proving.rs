@@ -10,7 +10,8 @@ use tokio::sync::oneshot;
 use super::handle::Visit;
 use super::{Handle, Session, SessionKind, Update, launch_id};
 use crate::base::fault::contain;
-use crate::model::{Check, Fact, Owed, Proof, ProofOutcome, ProofRun, WorkFile};
+use crate::evidence::{Owed, WorkFile};
+use crate::model::{Check, Fact, Proof, ProofOutcome, ProofRun};
 use crate::proof::{self, Base, FileVersions, ProofJob};
 use crate::worktree::git::Git;
 use crate::worktree::objects::Shelf;
@@ -51,7 +52,7 @@ impl Session {
     }
 
     pub(super) fn prove(&mut self, Owed { subject, check: Check { command, setup }, is_own, .. }: Owed) {
-        self.derive_all();
+        self.derive();
         let SessionKind::Hosted(hosted) = &self.kind else { return };
         let (evidence, (files, work)) = (self.team.evidence(), self.team.work_on(&subject));
         let root = self.team.main_tree().unwrap_or(&self.setup.project).to_owned();

@@ -10,7 +10,8 @@ use super::prompt::DEAF_FOR;
 use super::{Action, App, Context, Effect, Elsewhere, Overlay, Purpose};
 use crate::base::terminal::input::Input;
 use crate::base::text::one_line;
-use crate::model::{Ask, Fact, Profile, Request, RequestId, Team, Time};
+use crate::evidence::WeighedTeam;
+use crate::model::{Ask, Fact, Profile, Request, RequestId, Time};
 use crate::policy::supervisor::Order;
 use crate::run::control::{Overview, Verb, Waiting};
 
@@ -129,7 +130,7 @@ impl Board {
     }
 
     fn put_request_away(&mut self) {
-        (self.app.team, self.app.overlay, self.app.elsewhere) = (Team::default(), None, None);
+        (self.app.team, self.app.overlay, self.app.elsewhere) = (WeighedTeam::default(), None, None);
     }
 
     /// A request has come whole, or could not be had.
@@ -175,7 +176,7 @@ impl Board {
     pub fn refresh(&mut self) -> Vec<Errand> {
         let still_waits = self.describe_request();
         if !still_waits {
-            self.app.team = Team::default();
+            self.app.team = WeighedTeam::default();
         }
         let effects = self.app.refresh();
         self.take(effects);

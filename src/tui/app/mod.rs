@@ -38,14 +38,16 @@ pub use typing::{Purpose, Typing};
 pub use undoing::Undoing;
 
 use crate::base::terminal::input::{Input, Mouse};
+use crate::evidence::WeighedTeam;
 use crate::model::Background;
 use crate::model::Budget;
 use crate::model::scene::Progress;
 use crate::model::scene::Reach;
 pub use crate::model::scene::RunMode;
-use crate::model::scene::{Playback, Scene, Steering};
-use crate::model::{Agent, AgentId, Fact, Team, Time};
+use crate::model::scene::{Playback, Steering};
+use crate::model::{Agent, AgentId, Fact, Time};
 use crate::policy::supervisor::Order;
+use crate::run::scene::Scene;
 use crate::tui::theme::Theme;
 use crate::worktree::review::{Undo, UndoPlan};
 
@@ -127,7 +129,7 @@ pub enum Effect {
 }
 
 pub struct App {
-    pub team: Team,
+    pub team: WeighedTeam,
     pub mode: RunMode,
     pub theme: Theme,
     pub keymap: Keymap,
@@ -177,7 +179,7 @@ pub struct App {
 impl App {
     pub fn new(mode: RunMode, theme: Theme, keymap: Keymap, size: Size, now: Time) -> Self {
         Self {
-            team: Team::default(),
+            team: WeighedTeam::default(),
             theme,
             keymap,
             size,

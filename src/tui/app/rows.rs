@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::{App, View};
-use crate::model::{Agent, Goal, Message, Posting, SPRINT, Task, TaskRow, Verdict};
+use crate::evidence::{Goal, SPRINT, TaskRow, Verdict};
+use crate::model::{Agent, Message, Posting, Task};
 
 #[derive(Debug, Clone, Copy)]
 pub struct EvidenceRow<'a> {

@@ -6,9 +6,10 @@ use ratatui::text::Span;
 use super::canvas::Canvas;
 use super::doc::short_name;
 use crate::base::text::{count, one_line};
+use crate::evidence::{Sprint, Standing, TaskRow, Verdict};
 use crate::formats::report::Outcome;
 use crate::formats::sprint::PhaseStatus;
-use crate::model::{Agent, AgentState, Cause, Doing, Spend, Sprint, Standing, TaskRow, TaskStatus, Time, Verdict};
+use crate::model::{Agent, AgentState, Cause, Doing, Spend, TaskStatus, Time};
 use crate::tui::app::App;
 use crate::tui::theme::Theme;
 
@@ -174,7 +175,7 @@ pub fn gist(theme: &Theme, verdict: &Verdict) -> Span<'static> {
     };
     let text = match (claim.outcome, claim.counts) {
         (Outcome::Unknown, _) => claim.doubt.clone().unwrap_or_default(),
-        _ if verdict.subject == crate::model::SPRINT => claim.qualifier.clone().unwrap_or_default(),
+        _ if verdict.subject == crate::evidence::SPRINT => claim.qualifier.clone().unwrap_or_default(),
         (Outcome::Pass, _) => [claim.qualifier.as_deref(), Some(seen), verdict.picture.as_ref().map(|_| "screenshot")]
             .into_iter()
             .flatten()

@@ -7,7 +7,8 @@ use ratatui::text::{Line, Span};
 use super::canvas::Canvas;
 use super::doc::{column, widest};
 use super::{labels, padded, take_top};
-use crate::model::{Agent, AgentId, AgentState, TaskRow, TaskStatus, Verdict};
+use crate::evidence::{TaskRow, Verdict};
+use crate::model::{Agent, AgentId, AgentState, TaskStatus};
 use crate::tui::app::{ClickTarget, Context, EvidenceRow, Focus, View};
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {

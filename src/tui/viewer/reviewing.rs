@@ -10,23 +10,24 @@ use tokio::task::spawn_blocking;
 use super::{Fetched, Viewer};
 use crate::base::fault::contain;
 use crate::base::text::plural;
-use crate::model::scene::Scene;
-use crate::model::{AgentId, AgentKind, AgentState, Comment, Fact, Reading, Team};
+use crate::evidence::WeighedTeam;
+use crate::model::{AgentId, AgentKind, AgentState, Comment, Fact, Reading};
 use crate::policy::supervisor::Order;
+use crate::run::scene::Scene;
 use crate::run::session::Handle;
 use crate::worktree::objects::Shelf;
 use crate::worktree::review::{CommentBatch, ReviewQuery, Reviewer, Undo, UndoPlan, is_same_to_review, letters};
 
 /// A thread that answers the view's newest query, and passes over those that it has overtaken.
 pub(super) struct ReviewThread {
-    queries: mpsc::Sender<(Team, ReviewQuery)>,
+    queries: mpsc::Sender<(WeighedTeam, ReviewQuery)>,
     sent: Arc<AtomicUsize>,
-    last: Option<(Team, ReviewQuery)>,
+    last: Option<(WeighedTeam, ReviewQuery)>,
 }
 
 impl ReviewThread {
     fn start(shelf: Shelf, fetches: UnboundedSender<Fetched>) -> Self {
-        let ((queries, asked), sent) = (mpsc::channel::<(Team, ReviewQuery)>(), Arc::new(AtomicUsize::new(0)));
+        let ((queries, asked), sent) = (mpsc::channel::<(WeighedTeam, ReviewQuery)>(), Arc::new(AtomicUsize::new(0)));
         let newest = sent.clone();
         thread::spawn(move || {
             let mut reviewer = Reviewer::default();

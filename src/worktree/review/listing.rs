@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::diff::Share;
 use super::history::NotKept;
 use super::{Contents, FileDiff, Scope};
+use crate::evidence::WeighedTeam;
 use crate::formats::layout::{is_test, runs_tests};
-use crate::model::{Cause, FileHistory, Reading, Team, Time};
+use crate::model::{Cause, FileHistory, Reading, Time};
 
 /// After a pull, the lines of so many files that the team never touched are counted, and no more.
 const OUTSIDERS_COUNTED: usize = 50;
@@ -60,7 +61,7 @@ pub struct Lister {
 }
 
 impl Lister {
-    pub fn list(&mut self, team: &Team, contents: &dyn Contents, scope: &Scope) -> Listing {
+    pub fn list(&mut self, team: &WeighedTeam, contents: &dyn Contents, scope: &Scope) -> Listing {
         if self.scope != *scope {
             *self = Self { scope: scope.clone(), known: HashMap::new() };
         }
@@ -86,7 +87,13 @@ impl Lister {
         Listing { scope: scope.clone(), files, scopes: Scope::all(team) }
     }
 
-    fn authors(&mut self, team: &Team, contents: &dyn Contents, path: &Path, history: &FileHistory) -> Vec<Share> {
+    fn authors(
+        &mut self,
+        team: &WeighedTeam,
+        contents: &dyn Contents,
+        path: &Path,
+        history: &FileHistory,
+    ) -> Vec<Share> {
         let last_change = history.last_change().filter(|_| history.omission().is_none());
         let basis =
             (last_change, history.on_disk.len(), history.edits().len(), team.remarks.last_reading(path).cloned());
@@ -99,7 +106,7 @@ impl Lister {
     }
 }
 
-fn marks(team: &Team, path: &Path, authors: &[Share]) -> Vec<Mark> {
+fn marks(team: &WeighedTeam, path: &Path, authors: &[Share]) -> Vec<Mark> {
     let Some(place) = team.place(path).filter(|_| authors.iter().any(|(cause, ..)| cause.is_teams())) else {
         return Vec::new();
     };

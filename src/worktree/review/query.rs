@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::comments::lines_now;
 use super::{Colours, Contents, FileDiff, Lister, Listing, Scope, colours};
-use crate::model::Team;
+use crate::evidence::WeighedTeam;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ReviewQuery {
@@ -30,12 +30,12 @@ pub enum ReviewAnswer {
 #[derive(Debug, Default)]
 pub struct Reviewer {
     lister: Lister,
-    listed: Option<(Team, Scope)>,
+    listed: Option<(WeighedTeam, Scope)>,
     coloured: Option<Arc<FileDiff>>,
 }
 
 /// Whether two states of a team have the same to review.
-pub fn is_same_to_review(one: &Team, other: &Team) -> bool {
+pub fn is_same_to_review(one: &WeighedTeam, other: &WeighedTeam) -> bool {
     one.changes.is_same(&other.changes) && one.remarks.is_same(&other.remarks)
 }
 
@@ -43,7 +43,7 @@ impl Reviewer {
     /// The slow parts are given up once `is_wanted` says no.
     pub fn answer(
         &mut self,
-        team: &Team,
+        team: &WeighedTeam,
         contents: &dyn Contents,
         query: &ReviewQuery,
         is_wanted: &dyn Fn() -> bool,

@@ -6,8 +6,9 @@ use ratatui::widgets::Widget;
 use ratatui_image::Image;
 
 use super::sprint;
+use crate::evidence::{CheckRun, Judgement, Picture, SPRINT, Standing, Verdict};
 use crate::formats::report::{Origin, Outcome};
-use crate::model::{CallStatus, CheckRun, FindingKind, Judgement, Picture, SPRINT, Standing, Verdict};
+use crate::model::{CallStatus, FindingKind};
 use crate::tui::app::{App, EvidenceRow, View};
 use crate::tui::ui::canvas::Canvas;
 use crate::tui::ui::doc::{Doc, widest};

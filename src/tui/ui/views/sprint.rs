@@ -3,10 +3,10 @@
 use ratatui::text::Span;
 
 use super::evidence::judgement;
+use crate::evidence::{Sprint, Verdict};
 use crate::formats::consensus::{ConsensusRuling, Vote, VotingRound};
 use crate::formats::report::Outcome;
 use crate::formats::review::Severity;
-use crate::model::{Sprint, Verdict};
 use crate::tui::app::App;
 use crate::tui::ui::doc::{Doc, column, widest};
 use crate::tui::ui::labels;

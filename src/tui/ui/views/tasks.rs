@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
+use crate::evidence::TaskRow;
 use crate::model::Task;
-use crate::model::TaskRow;
 use crate::tui::app::{App, View};
 use crate::tui::ui::canvas::Canvas;
 use crate::tui::ui::doc::{Doc, column, widest};

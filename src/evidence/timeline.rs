@@ -7,9 +7,10 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::Picture;
+use super::WeighedTeam;
 use super::sources::{Content, DocumentVersion};
 use crate::formats::report::Claim;
-use crate::model::{Agent, AgentId, AgentKind, Entry, Team, Time};
+use crate::model::{Agent, AgentId, AgentKind, Entry, Time};
 
 /// A file that grows again within this time was caught half-written.
 const STILL_WRITING: TimeDelta = TimeDelta::seconds(1);
@@ -28,7 +29,7 @@ pub enum TimelineStep<'a> {
     Afterword(&'a Agent, &'a str),
 }
 
-pub fn steps(team: &Team) -> Vec<(Time, TimelineStep<'_>)> {
+pub fn steps(team: &WeighedTeam) -> Vec<(Time, TimelineStep<'_>)> {
     let sources = &team.sources;
     let mut steps: Vec<_> = sources.commands.iter().map(|(at, text)| (*at, TimelineStep::Command(text))).collect();
     for (path, versions) in &sources.documents {
@@ -50,7 +51,7 @@ pub fn steps(team: &Team) -> Vec<(Time, TimelineStep<'_>)> {
 
 /// The versions of a file that were finished and said something new.
 fn writes<'a>(
-    team: &Team,
+    team: &WeighedTeam,
     path: &'a Path,
     versions: &'a BTreeMap<Time, DocumentVersion>,
 ) -> Vec<(Time, TimelineStep<'a>)> {
@@ -84,7 +85,7 @@ fn afterwords(agent: &Agent) -> impl Iterator<Item = (Time, TimelineStep<'_>)> {
     })
 }
 
-pub fn writer_of<'a>(team: &'a Team, path: &Path, at: Time) -> Option<&'a Agent> {
+pub fn writer_of<'a>(team: &'a WeighedTeam, path: &Path, at: Time) -> Option<&'a Agent> {
     team.author_of(team.changes.file(path).unwrap_or(&Default::default()), at)
 }
 

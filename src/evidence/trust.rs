@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::WeighedTeam;
 use super::checks::RoundCommands;
 use super::code::{self, ChangedByAgent, CodeFile};
 use super::freshness::{self, Sight};
@@ -14,10 +15,10 @@ use crate::base::text::first_few;
 use crate::formats::brief::Brief;
 use crate::formats::criteria;
 use crate::formats::report::{Origin, Outcome};
-use crate::model::changes::CLOCK_SLACK;
-use crate::model::{Agent, AgentId, Team, Time};
+use crate::model::CLOCK_SLACK;
+use crate::model::{Agent, AgentId, Time};
 
-pub fn judge(team: &Team, evidence: &mut Evidence) {
+pub fn judge(team: &WeighedTeam, evidence: &mut Evidence) {
     if evidence.requests.is_empty() && evidence.config.check.command.is_empty() && team.sources.proofs.is_empty() {
         return;
     }
@@ -48,7 +49,7 @@ pub fn judge(team: &Team, evidence: &mut Evidence) {
 }
 
 /// Names the code that is no task's, and has changed since the last check that passed began.
-fn uncovered(team: &Team, shares: &Shares, last_check: Time) -> Option<String> {
+fn uncovered(team: &WeighedTeam, shares: &Shares, last_check: Time) -> Option<String> {
     const NAMED: usize = 5;
     let is_new = |file: &&CodeFile| {
         Some(file.root) == team.main_tree() && !file.is_prose() && file.changed_since(last_check).is_some()
@@ -60,7 +61,7 @@ fn uncovered(team: &Team, shares: &Shares, last_check: Time) -> Option<String> {
 }
 
 /// When each agent gave a report, in a reply or by writing a file.
-fn report_times(team: &Team) -> HashMap<&AgentId, BTreeSet<Time>> {
+fn report_times(team: &WeighedTeam) -> HashMap<&AgentId, BTreeSet<Time>> {
     let replies = team.sources.reports.keys().map(|(at, by, _)| (by, *at));
     let files = team.sources.documents.keys().filter_map(|path| team.changes.file(path));
     let writes = files.flat_map(|file| file.edits()).map(|edit| (&edit.agent, edit.at));
@@ -72,7 +73,7 @@ fn report_times(team: &Team) -> HashMap<&AgentId, BTreeSet<Time>> {
 }
 
 struct Judge<'a> {
-    team: &'a Team,
+    team: &'a WeighedTeam,
     report_times: HashMap<&'a AgentId, BTreeSet<Time>>,
     /// By author and the time of the report.
     rounds: HashMap<(&'a AgentId, Time), RoundCommands<'a>>,

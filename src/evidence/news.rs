@@ -1,13 +1,14 @@
 //! What happened while the user was away.
 
-use super::{Agent, AgentState, Standing, Team, Time, Usd};
+use super::{Standing, WeighedTeam};
 use crate::base::text::{clip_words, first_few, one_line};
 use crate::formats::report::Outcome;
+use crate::model::{Agent, AgentState, Time, Usd};
 
 const NAMED: usize = 4;
 const LONGEST_DETAIL: usize = 90;
 
-impl Team {
+impl WeighedTeam {
     /// A few lines, each with its label. There are none if nothing has happened.
     pub fn news_since(&self, since: Time) -> Vec<(&'static str, String)> {
         let with_detail = |name: &str, detail: &str| format!("{name} {}", clip_words(detail, LONGEST_DETAIL));
@@ -46,16 +47,6 @@ impl Team {
             lines.push(("Spent", format!("{spent}, and {} in all", self.totals().spend.cost_label())));
         }
         lines
-    }
-
-    /// Since when no terminal has shown the run.
-    pub fn detached_since(&self) -> Option<Time> {
-        self.attached.timed().filter(|(at, attached)| !**attached && Some(*at) >= self.launched()).map(|(at, _)| at)
-    }
-
-    /// When all the usage limits that were used up at that moment reset.
-    pub fn limit_resets(&self, at: Time) -> Option<Time> {
-        self.usage.used_up().filter(|resets| *resets > at).max()
     }
 }
 

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use chrono::TimeDelta;
 
+use super::WeighedTeam;
 use crate::formats::layout::{is_litter, is_prose, is_source};
-use crate::model::changes::{CLOCK_SLACK, FileHistory};
-use crate::model::{Agent, AgentId, Cause, Edit, Team, Time, Version};
+use crate::model::{Agent, AgentId, Cause, Edit, Time, Version};
+use crate::model::{CLOCK_SLACK, FileHistory};
 
 /// How long after an edit crew may see it on disk.
 const WATCH_DELAY: TimeDelta = TimeDelta::seconds(1);
@@ -35,7 +36,7 @@ pub enum ChangedByAgent {
     Yes,
 }
 
-pub fn changed<'a>(team: &'a Team, verdict_times: &BTreeSet<Time>) -> Vec<CodeFile<'a>> {
+pub fn changed<'a>(team: &'a WeighedTeam, verdict_times: &BTreeSet<Time>) -> Vec<CodeFile<'a>> {
     let files = team.changes.files().filter(|(path, history)| {
         !team.sources.documents.contains_key(*path) && (history.omission().is_none() || history.was_edited())
     });
@@ -54,7 +55,7 @@ pub fn changed<'a>(team: &'a Team, verdict_times: &BTreeSet<Time>) -> Vec<CodeFi
 }
 
 impl<'a> CodeFile<'a> {
-    pub fn hand_of(&self, team: &'a Team, agent: &Agent, until: Time) -> ChangedByAgent {
+    pub fn hand_of(&self, team: &'a WeighedTeam, agent: &Agent, until: Time) -> ChangedByAgent {
         if self.edits.iter().any(|edit| edit.agent == agent.id && edit.at <= until) {
             return ChangedByAgent::Yes;
         }
@@ -74,7 +75,7 @@ impl<'a> CodeFile<'a> {
     }
 
     /// All for whom [`Self::hand_of`] is ever yes, some of them more than once.
-    pub fn authors(&self, team: &'a Team) -> impl Iterator<Item = &'a Agent> {
+    pub fn authors(&self, team: &'a WeighedTeam) -> impl Iterator<Item = &'a Agent> {
         let editors = self.edits.iter().filter_map(|edit| team.agent(&edit.agent));
         let suspects: BTreeMap<_, _> =
             self.suspects(team).iter().flat_map(|(_, suspects)| suspects).map(|agent| (&agent.id, *agent)).collect();
@@ -83,7 +84,7 @@ impl<'a> CodeFile<'a> {
         )
     }
 
-    fn suspects(&self, team: &'a Team) -> &[(Time, Vec<&'a Agent>)] {
+    fn suspects(&self, team: &'a WeighedTeam) -> &[(Time, Vec<&'a Agent>)] {
         let of_change = |&at: &Time| (at, team.suspects_of(self.history, at));
         self.suspects.get_or_init(|| self.history.on_disk.keys().map(of_change).collect())
     }
@@ -93,7 +94,7 @@ impl<'a> CodeFile<'a> {
     }
 
     /// Whether it is in the project's own working tree.
-    pub fn is_in_project(&self, team: &Team) -> bool {
+    pub fn is_in_project(&self, team: &WeighedTeam) -> bool {
         team.changes.root_of(self.path).map(AsRef::as_ref) == team.main_tree()
     }
 
@@ -137,7 +138,7 @@ impl<'a> CodeFile<'a> {
     }
 
     /// A file that git doesn't know and no editing tool touched, which is litter, came and went, or was made by a check.
-    fn is_by_product(&self, team: &Team, verdict_times: &BTreeSet<Time>) -> bool {
+    fn is_by_product(&self, team: &WeighedTeam, verdict_times: &BTreeSet<Time>) -> bool {
         let on_disk = &self.history.on_disk;
         let (Some((&born, first)), Some((&last_changed, _))) = (on_disk.first_key_value(), on_disk.last_key_value())
         else {
@@ -166,7 +167,7 @@ impl<'a> CodeFile<'a> {
     }
 
     /// Whether a command such as `cat > new.js` was running, of someone whose role is not to check.
-    fn is_named_by_a_builder(&self, team: &Team, at: Time) -> bool {
+    fn is_named_by_a_builder(&self, team: &WeighedTeam, at: Time) -> bool {
         let name = self.relative.rsplit('/').next().unwrap_or_default();
         team.running_commands_at(at).filter(|agent| !agent.is_checker()).any(|agent| {
             let latest = agent.activity.commands().rfind(|(began, ..)| *began <= at + CLOCK_SLACK);

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Goal;
+use super::WeighedTeam;
 use super::code::CodeFile;
-use crate::model::{Agent, Team};
+use crate::model::Agent;
 
 pub struct Shares<'c, 'a> {
     code: &'c [CodeFile<'a>],
@@ -15,7 +16,7 @@ pub struct Shares<'c, 'a> {
 }
 
 impl<'c, 'a> Shares<'c, 'a> {
-    pub fn of(team: &'a Team, request: &Goal, code: &'c [CodeFile<'a>]) -> Self {
+    pub fn of(team: &'a WeighedTeam, request: &Goal, code: &'c [CodeFile<'a>]) -> Self {
         let mut by_name: HashMap<&str, Vec<&CodeFile>> = HashMap::new();
         for file in code {
             by_name.entry(&file.relative).or_default().push(file);

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::SPRINT_QA;
+use super::WeighedTeam;
 use super::histories::VerdictSource;
 use super::sources::Content;
 use super::timeline::writer_of;
 use crate::formats::report::{self, Claim, Outcome};
-use crate::model::{Agent, Entry, Team, Time};
+use crate::model::{Agent, Entry, Time};
 
 pub struct ReportFiles<'a> {
-    team: &'a Team,
+    team: &'a WeighedTeam,
     /// How many documents' paths end in this, less their extension.
     endings: HashMap<PathBuf, usize>,
     /// How many of a sprint's files each folder has.
@@ -20,7 +21,7 @@ pub struct ReportFiles<'a> {
 }
 
 impl<'a> ReportFiles<'a> {
-    pub fn of(team: &'a Team) -> Self {
+    pub fn of(team: &'a WeighedTeam) -> Self {
         let mut files = Self { team, endings: HashMap::new(), sprint_files: HashMap::new() };
         for (path, versions) in &team.sources.documents {
             endings(path).for_each(|ending| *files.endings.entry(ending).or_default() += 1);

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use super::WeighedTeam;
 use super::code::{ChangedByAgent, CodeFile};
 use super::{Judgement, Verdict};
-use crate::model::{Team, Time};
+use crate::model::Time;
 
 /// A working tree at one moment.
 #[derive(Debug, Clone, Copy)]
@@ -15,7 +16,7 @@ pub struct Sight<'a> {
 
 /// `sights` are what the author had before it, the first when the check began.
 pub fn judge<'a>(
-    team: &'a Team,
+    team: &'a WeighedTeam,
     verdict: &Verdict,
     covered: &[&CodeFile<'a>],
     sights: &[Sight],
@@ -39,7 +40,7 @@ pub fn judge<'a>(
     }
 }
 
-fn difference(team: &Team, file: &CodeFile, sights: &[Sight], ended: Time) -> Option<String> {
+fn difference(team: &WeighedTeam, file: &CodeFile, sights: &[Sight], ended: Time) -> Option<String> {
     let main = team.main_tree()?;
     for sight in sights.iter().filter(|sight| file.root == main || file.root == sight.root) {
         if sight.root == main {
@@ -58,7 +59,7 @@ fn difference(team: &Team, file: &CodeFile, sights: &[Sight], ended: Time) -> Op
 }
 
 /// Work that was done in a worktree, of which the project has nothing.
-fn stranded<'a>(team: &'a Team, verdict: &Verdict, files: &[&CodeFile<'a>], since: Time) -> Option<String> {
+fn stranded<'a>(team: &'a WeighedTeam, verdict: &Verdict, files: &[&CodeFile<'a>], since: Time) -> Option<String> {
     let main = team.main_tree()?;
     let has_arrived = |file: &CodeFile| {
         team.changes.held(main, file.below_root(), since) != team.changes.held(main, file.below_root(), Time::MAX_UTC)
@@ -72,7 +73,7 @@ fn stranded<'a>(team: &'a Team, verdict: &Verdict, files: &[&CodeFile<'a>], sinc
     Some(format!("{} never reached the project", team.show_path(file.path)))
 }
 
-fn left_out_of_commit(team: &Team, verdict: &Verdict, files: &[&CodeFile]) -> Option<String> {
+fn left_out_of_commit(team: &WeighedTeam, verdict: &Verdict, files: &[&CodeFile]) -> Option<String> {
     let (_, (taken, left_out)) = team.sources.commit.timed().filter(|(at, _)| *at > verdict.at)?;
     let among = |paths: &[std::path::PathBuf]| files.iter().find(|file| paths.iter().any(|path| path == file.path));
     let missing = among(taken).and(among(left_out))?;

@@ -14,7 +14,7 @@ use crate::formats::layout::{self, DocumentKind};
 use crate::formats::report::{self, Claim};
 use crate::formats::review::{self, Review};
 use crate::formats::{board, sprint};
-use crate::model::latest::Latest;
+use crate::model::Latest;
 use crate::model::{AgentId, ProofOutcome, ProofRun, Time};
 
 /// Of a file with more versions than this, the oldest that a later one supersedes are forgotten.
@@ -100,10 +100,6 @@ impl VerdictSources {
         self.flags.insert((at, agent.clone(), reason.into()));
     }
 
-    pub fn times_of_requests(&self) -> Vec<Time> {
-        self.commands.keys().copied().collect()
-    }
-
     pub fn request(&mut self, at: Time, text: &str) {
         self.commands.insert(at, text.into());
     }
@@ -160,10 +156,6 @@ impl VerdictSources {
 
     pub fn has_documents(&self) -> bool {
         !self.documents.is_empty()
-    }
-
-    pub fn is_document(&self, path: &Path) -> bool {
-        self.documents.contains_key(path)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use chrono::TimeDelta;
 
-use crate::model::{CallResult, CallStatus, Fact, FileChange, Profile, Team, Time, ToolCall, Turn};
+use super::WeighedTeam;
+use crate::model::{CallResult, CallStatus, Fact, FileChange, Profile, Time, ToolCall, Turn};
 
 const PASS: &str = "T1: PASS\n- [x] it works: seen\nChecks:\n- `npm test`: passed";
 
@@ -72,7 +73,7 @@ fn saved(agent: &str, path: &str, text: &str) -> Vec<Fact> {
     [vec![called], document(path, text), vec![edited]].concat()
 }
 
-fn team<const N: usize>(parts: [Vec<Fact>; N]) -> Team {
+fn team<const N: usize>(parts: [Vec<Fact>; N]) -> WeighedTeam {
     let opening = [Fact::Launched { project: "/shop".into(), teams: true }, Fact::Requested { text: "filter".into() }];
     let facts = opening.into_iter().chain(parts.concat()).zip(0..);
     facts.map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect()
@@ -89,29 +90,6 @@ fn a_checked_pass_is_proof_until_its_author_takes_it_back() {
         shortfalls([brief("T1", "Filter"), checked("qa", PASS), reply("qa", "T1 actually fails")]),
         "T1 ends in unknown"
     );
-}
-
-#[test]
-fn edits_can_be_weighed_elsewhere_and_an_overtaken_weighing_is_dropped() {
-    let mut team = team([brief("T1", "Filter"), start("dev"), checked("qa", PASS)]);
-    let then = |team: &mut Team, facts: Vec<Fact>| {
-        for fact in facts {
-            team.apply(&fact.at(team.latest() + TimeDelta::minutes(1)));
-        }
-        team.derive_but_for_edits();
-    };
-    let holds = |team: &Team| team.evidence().verdicts().last().unwrap().holds();
-    then(&mut team, during("dev", "make", change("src/a.js")));
-    assert_eq!((holds(&team), team.has_unweighed_edits()), (true, true));
-    let weigh = team.hand_over_weighing().unwrap();
-    team.take_weighed(weigh());
-    assert_eq!((holds(&team), team.has_unweighed_edits()), (false, false));
-
-    then(&mut team, change("src/b.js"));
-    let weigh = team.hand_over_weighing().unwrap();
-    then(&mut team, checked("other", PASS));
-    team.take_weighed(weigh());
-    assert_eq!((holds(&team), team.evidence().verdicts().count()), (true, 2));
 }
 
 #[test]
@@ -256,7 +234,7 @@ fn old_versions_of_a_workflow_file_are_forgotten_but_for_their_verdicts() {
     let report = |round: usize| format!("T1: {}\nTry {round}.", if round == 40 { "FAIL" } else { "PASS" });
     let files = (0..100)
         .flat_map(|round| [document(".team/plan.md", &format!("Plan {round}")), document("qa.md", &report(round))]);
-    let team: Team =
+    let team: WeighedTeam =
         files.flatten().zip(0..).map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect();
     assert!(team.sources.documents.values().all(|versions| versions.len() <= 16));
     let request = team.evidence().current().unwrap();

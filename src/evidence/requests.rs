@@ -5,6 +5,7 @@ use std::mem::take;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::WeighedTeam;
 use super::histories::{Histories, VerdictSource};
 use super::report_files::ReportFiles;
 use super::sources::{Content, SprintPart};
@@ -14,10 +15,10 @@ use crate::formats::brief::Brief;
 use crate::formats::consensus::Consensus;
 use crate::formats::report::{Claim, Origin, Outcome, read_reply};
 use crate::formats::wording;
-use crate::model::{Agent, AgentId, Team, Time};
+use crate::model::{Agent, AgentId, Time};
 
 /// The run's requests, with verdicts that are not yet judged.
-pub fn divide(team: &Team) -> Evidence {
+pub fn divide(team: &WeighedTeam) -> Evidence {
     let mut walk = GoalWalk {
         team,
         report_files: ReportFiles::of(team),
@@ -42,7 +43,7 @@ pub fn divide(team: &Team) -> Evidence {
 }
 
 struct GoalWalk<'a> {
-    team: &'a Team,
+    team: &'a WeighedTeam,
     report_files: ReportFiles<'a>,
     evidence: Evidence,
     /// The open request. Its verdicts are in `histories` until it closes.

@@ -8,26 +8,29 @@ mod checks;
 mod code;
 mod freshness;
 mod histories;
+mod news;
 mod proofs;
 mod report_files;
 mod requests;
 mod sources;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod trust;
 mod verdict;
+mod weighed;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use proofs::{OWN_WORK, Owed, Proving, WorkFile, proved_as};
-pub(super) use sources::VerdictSources;
+pub use proofs::{Owed, Proving, WorkFile, proved_as};
+pub use tasks::TaskRow;
 pub use verdict::{CheckRun, Judgement, Standing, Verdict};
+pub use weighed::WeighedTeam;
 
-use super::{Task, Team, Time};
 use crate::base::text::one_line;
 use crate::formats::board;
 use crate::formats::brief::Brief;
@@ -36,6 +39,7 @@ use crate::formats::consensus::Consensus;
 use crate::formats::report::{Claim, Origin, Outcome};
 use crate::formats::review::Review;
 use crate::formats::sprint::{self, PhaseStatus};
+use crate::model::{Task, Time};
 
 /// The subject of a sprint's overall verdict.
 pub const SPRINT: &str = "sprint";
@@ -204,7 +208,7 @@ impl Goal {
     }
 }
 
-impl Team {
+impl WeighedTeam {
     /// Whoever gave a verdict, as people know them.
     pub fn author_of_verdict<'a>(&'a self, verdict: &'a Verdict) -> Option<&'a str> {
         let own = (verdict.claim.origin == Origin::Crew).then_some("crew");
@@ -213,7 +217,7 @@ impl Team {
 
     /// Where each subject of the latest request stands.
     pub fn verdicts_in_brief(&self) -> Option<String> {
-        let request = self.evidence.current().filter(|request| !request.verdicts.is_empty())?;
+        let request = self.evidence().current().filter(|request| !request.verdicts.is_empty())?;
         let stands = request.subjects().into_iter().map(|subject| {
             let outcome = request.latest(subject).map_or("unchecked".into(), |verdict| {
                 let flags: String = verdict.flags().iter().map(|(word, _)| format!(" ({word})")).collect();

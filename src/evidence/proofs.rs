@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::WeighedTeam;
 use super::code::{self, CodeFile};
 use super::work::Shares;
 use super::{Evidence, Goal, SPRINT, SPRINT_QA, Verdict};
@@ -11,10 +12,7 @@ use crate::base::text::digest_of;
 use crate::formats::report::{Origin, Outcome};
 use crate::formats::shell::all_of;
 use crate::formats::wording::names_a_gate;
-use crate::model::{Answer, Ask, Check, Proof, ProofOutcome, ProofRun, Team, Time, Version};
-
-/// The subject of work that has no brief, and that nobody but crew checks.
-pub const OWN_WORK: &str = "work";
+use crate::model::{Answer, Ask, Check, OWN_WORK, Proof, ProofOutcome, ProofRun, Time, Version};
 
 /// A proof, as it bears on a pass.
 #[derive(Debug, Clone, PartialEq)]
@@ -62,13 +60,13 @@ pub fn proved_as(subject: &str) -> &str {
 }
 
 /// The code in the project's own tree that a check can depend on.
-fn provable<'c, 'a>(team: &'c Team, code: &'c [CodeFile<'a>]) -> impl Iterator<Item = &'c CodeFile<'a>> {
+fn provable<'c, 'a>(team: &'c WeighedTeam, code: &'c [CodeFile<'a>]) -> impl Iterator<Item = &'c CodeFile<'a>> {
     code.iter().filter(|file| {
         file.is_in_project(team) && !file.is_prose() && file.changed_between(Time::MIN_UTC, Time::MAX_UTC)
     })
 }
 
-pub fn attach(team: &Team, evidence: &mut Evidence, code: &[CodeFile]) {
+pub fn attach(team: &WeighedTeam, evidence: &mut Evidence, code: &[CodeFile]) {
     // Journals keep this digest, so it must not depend on where the project is.
     let versions: Vec<_> = provable(team, code).map(|file| (&file.relative, file.version())).collect();
     evidence.tree = digest_of(versions);
@@ -157,8 +155,8 @@ pub fn attach(team: &Team, evidence: &mut Evidence, code: &[CodeFile]) {
     evidence.unsettled = unsettled.filter(|proving| proving.is_accepted.is_none()).collect();
 }
 
-fn as_it_ended(team: &Team, run: &Arc<ProofRun>) -> Arc<ProofRun> {
-    if run.proof.outcome == ProofOutcome::Running && team.launches.range(run.began..).next().is_some() {
+fn as_it_ended(team: &WeighedTeam, run: &Arc<ProofRun>) -> Arc<ProofRun> {
+    if run.proof.outcome == ProofOutcome::Running && team.has_ended_since(run.began) {
         let proof = Proof::unknown(&run.proof.command, "the run ended first");
         return Arc::new(ProofRun { proof, tree: String::new(), ..ProofRun::clone(run) });
     }
@@ -166,7 +164,7 @@ fn as_it_ended(team: &Team, run: &Arc<ProofRun>) -> Arc<ProofRun> {
 }
 
 /// The first proof of what the lead did alone: a task that it owns, or any change where the project names its check.
-fn own_work(team: &Team, evidence: &Evidence) -> Vec<Owed> {
+fn own_work(team: &WeighedTeam, evidence: &Evidence) -> Vec<Owed> {
     let none = Goal::default();
     let request = evidence.current().unwrap_or(&none);
     let is_leads = |id: &&String| {
@@ -203,7 +201,7 @@ impl Evidence {
         (!command.is_empty()).then(|| Check { command, setup: self.config.check.setup.clone() })
     }
 
-    fn proves_unasked(&self, team: &Team, request: &Goal, verdict: &Verdict) -> bool {
+    fn proves_unasked(&self, team: &WeighedTeam, request: &Goal, verdict: &Verdict) -> bool {
         let owner = request.briefs.get(&verdict.subject).and_then(|brief| brief.owner.as_deref());
         let checker = verdict.by.as_ref().and_then(|by| team.agent(by)?.role());
         let is_crews = request.text.is_some() || owner.into_iter().chain(checker).any(|role| role.starts_with("crew:"));
@@ -230,7 +228,7 @@ impl Verdict {
     }
 }
 
-impl Team {
+impl WeighedTeam {
     /// The files that a proof of this subject of the latest request is about, and a digest of its own among them.
     pub fn work_on(&self, subject: &str) -> (Vec<WorkFile>, String) {
         let (evidence, none) = (self.evidence(), Goal::default());
