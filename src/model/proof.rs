@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::first_few;
+pub use crate::formats::results::TestCounts;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -80,13 +81,6 @@ pub enum Ending {
     Failed(i32),
     TimedOut,
     Flooded,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TestCounts {
-    pub passed: u32,
-    pub failed: u32,
-    pub skipped: u32,
 }
 
 impl Proof {
@@ -177,18 +171,6 @@ impl fmt::Display for Trial {
         };
         let counts = self.tests.map(|tests| format!("{tests}; ")).unwrap_or_default();
         write!(formatter, "{}: {ending} ({counts}{:.1} s)", self.kind.words(), self.seconds)
-    }
-}
-
-impl fmt::Display for TestCounts {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} passed", self.passed)?;
-        for (count, word) in [(self.failed, "failed"), (self.skipped, "skipped")] {
-            if count > 0 {
-                write!(formatter, ", {count} {word}")?;
-            }
-        }
-        Ok(())
     }
 }
 

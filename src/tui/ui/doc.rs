@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::visible;
-use crate::formats::failure;
+use crate::formats::results::first_failure;
 use crate::tui::theme::Theme;
 
 pub struct Doc<'a> {
@@ -103,7 +103,7 @@ impl<'a> Doc<'a> {
 
     /// What a failed check printed about its first failure, or else its last lines.
     pub fn failure(&mut self, output: &str, most: usize) {
-        self.output(failure::first(output, most).as_deref().unwrap_or(output), most);
+        self.output(first_failure(output, most).as_deref().unwrap_or(output), most);
     }
 
     /// Unified hunks, indented by `margin`.
