@@ -16,9 +16,7 @@ pub struct Shell(Pid);
 
 /// The shell of each of these commands, which are given oldest first, below the lead's terminal.
 pub fn shells(leader: Pid, commands: &[&str]) -> Vec<Option<Shell>> {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut running: Vec<(Option<u64>, Shell, String)> = processes
-        .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+    let mut running: Vec<(Option<u64>, Shell, String)> = processes()
         .filter(|pid| {
             *pid != leader && is_in_session_of(pid.as_raw_pid(), *pid) && descends_from(pid.as_raw_pid(), leader)
         })
@@ -33,6 +31,11 @@ pub fn shells(leader: Pid, commands: &[&str]) -> Vec<Option<Shell>> {
         (candidates.len() == same(commands)).then(|| candidates[same(&commands[..nth])])
     };
     commands.iter().enumerate().map(shell_of).collect()
+}
+
+fn processes() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
 }
 
 /// In clock ticks since the machine started.
@@ -61,6 +64,16 @@ impl Shell {
         Some((metadata.modified().ok()?.into(), String::from_utf8_lossy(&tail).trim_end().into()))
     }
 
+    /// How many bytes the command has written anywhere, such as into a pipe or a log.
+    pub fn bytes_written(self) -> u64 {
+        // A process's count includes that of the children that it has waited for.
+        let written = |process: Pid| {
+            let counts = fs::read_to_string(format!("/proc/{}/io", process.as_raw_pid())).ok()?;
+            counts.lines().find_map(|line| line.strip_prefix("wchar: "))?.parse::<u64>().ok()
+        };
+        processes().filter(|process| is_in_session_of(process.as_raw_pid(), self.0)).filter_map(written).sum()
+    }
+
     pub fn end(self) -> bool {
         kill_process_group(self.0, Signal::KILL).is_ok()
     }
@@ -68,7 +81,25 @@ impl Shell {
 
 #[cfg(test)]
 mod tests {
-    use super::runs;
+    use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn what_a_command_prints_into_a_pipe_counts_and_waiting_does_not() {
+        use std::io::Write;
+
+        let (mut pty, terminal) = pty_process::blocking::open().unwrap();
+        let script = "echo 1; read go; echo piped | tail -1 > /dev/null; echo 2; read end";
+        // On a terminal of its own it leads a session, as Claude Code's shells do.
+        let mut child = pty_process::blocking::Command::new("sh").args(["-c", script]).spawn(terminal).unwrap();
+        let shell = Shell(Pid::from_child(&child));
+        let until_written = |bytes| while shell.bytes_written() < bytes {};
+        until_written(2);
+        assert_eq!(shell.bytes_written(), 2);
+        pty.write_all(b"\n").unwrap();
+        until_written(2 + 6 + 6 + 2);
+        assert!(shell.end() && !child.wait().unwrap().success());
+    }
 
     #[test]
     fn a_shell_is_known_by_its_whole_command_however_that_was_quoted() {

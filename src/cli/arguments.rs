@@ -75,6 +75,8 @@ pub(super) enum CrewCommand {
     Runs {
         #[command(subcommand)]
         action: Option<RunsAction>,
+        #[command(flatten)]
+        prune: super::storage::PruneOptions,
         /// Every project's runs, not only this one's
         #[arg(long, global = true)]
         all: bool,

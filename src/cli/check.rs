@@ -36,6 +36,7 @@ pub fn run(setup: &Setup) -> Result<u8> {
         Err(error) => vec![("Claude Code", Broken(error.to_string()))],
     };
     findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Journal", journal(setup))]);
+    findings.push(("Stored", Works(super::storage::what_is_stored(setup))));
     findings.extend([("Detaching", logout()), ("Screenshots", screenshots(setup)), ("GitHub CLI", github_cli())]);
     findings.extend(setup.faults.iter().map(|fault| ("Settings", Broken(fault.clone()))));
     if setup.faults.is_empty() {

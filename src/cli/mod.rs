@@ -13,6 +13,7 @@ mod replay;
 mod report;
 mod runs;
 mod status;
+mod storage;
 mod undo;
 mod usage;
 mod watch;
@@ -86,7 +87,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         CrewCommand::Watch { session } => watch::run(setup()?, session.as_deref()),
         CrewCommand::Demo => replay::demo(setup()?),
         CrewCommand::Replay { run } => replay::run(setup()?, run.as_deref()),
-        CrewCommand::Runs { action, all, json } => runs::run(&setup()?, action, all, json),
+        CrewCommand::Runs { action, prune, all, json } => runs::run(&setup()?, action, &prune, all, json),
         CrewCommand::Report { run, options } => report::run(&setup()?, run.as_deref(), &options),
         CrewCommand::Status { run, json } => status::run(&setup()?, run.as_deref(), json),
         CrewCommand::Usage { paths, json } => usage::run(&setup()?, paths, json),

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::arguments::RunsAction;
 use super::json::VERSION;
 use super::output::{print, print_json, table, warn};
+use super::storage::{self, PruneOptions};
 use crate::base::event_loop::block_on;
 use crate::base::text::{clip_words, plural};
 use crate::model::Time;
@@ -14,12 +15,14 @@ use crate::run::control::{Overview, probe};
 use crate::run::journal::{Run, Summary, projects_of};
 use crate::run::setup::Setup;
 
-pub fn run(setup: &Setup, action: Option<RunsAction>, all: bool, as_json: bool) -> Result<u8> {
+pub fn run(setup: &Setup, action: Option<RunsAction>, prune: &PruneOptions, all: bool, as_json: bool) -> Result<u8> {
     let store = setup.store();
     let own: Vec<_> = projects_of(&setup.project).collect();
+    let only_lists = action.is_none() && !prune.prune;
     // A run whose header can't be read belongs to no known project, and must not go unseen.
-    let is_listed = |run: &Run| all || run.header().map_or(action.is_none(), |header| own.contains(&&*header.project));
+    let is_listed = |run: &Run| all || run.header().map_or(only_lists, |header| own.contains(&&*header.project));
     let doomed = match &action {
+        None if prune.prune => return storage::prune(setup, prune, is_listed),
         None => return list(&store.runs().into_iter().filter(is_listed).collect::<Vec<_>>(), all, as_json),
         Some(RunsAction::Remove { runs }) => runs.iter().map(|name| store.named(name)).collect::<Result<Vec<_>>>()?,
         Some(RunsAction::Prune { older_than }) => {

@@ -8,7 +8,7 @@ use crate::stage::rows::command_hook;
 use crate::stage::script::*;
 use crate::stage::stand_in::decision;
 use crate::stage::terminal::{ENTER, ESC, Kind, TOGGLE};
-use crate::stage::{CREW, Stage, pick, wait_for};
+use crate::stage::{CREW, Stage, pick};
 
 fn runs(stage: &Stage, fields: &str) -> Vec<String> {
     pick(&serde_json::from_str::<Value>(&stage.crew_says(&["runs", "--json"])).unwrap()["runs"], fields)
@@ -31,7 +31,7 @@ fn a_team_survives_its_terminal_and_is_finished_from_another() {
 
     stage.model.open("gone");
     assert_eq!(stage.until_state("bob", "paused")["attached"], false);
-    wait_for("the notification", || stage.read("alerts").contains(r#""kind":"hangup""#).then_some(()));
+    stage.until_read("alerts", |alerts| alerts.contains(r#""kind":"hangup""#));
     assert_eq!(runs(&stage, "live attached waiting"), ["true false 1"]);
 
     stage.terminal = Kind { size: (100, 30), kitty_keyboard: false, background: [0xff; 3] };
@@ -144,4 +144,18 @@ fn a_run_can_be_opened_after_the_crew_that_started_it_was_removed() {
     let back = stage.open(CREW, &["open"]);
     back.see("! ann asks to run make").press(TOGGLE).answer("$ make", "y");
     assert!(decision(request).contains(r#""behavior":"allow""#));
+}
+
+#[test]
+fn a_run_that_began_without_an_ssh_agent_gets_the_one_that_is_attached_later() {
+    let mut stage = Stage::without_claude("shop");
+    let lead = r#"echo ready; read line; readlink "$SSH_AUTH_SOCK" > agent; read line"#;
+    stage.install("claude", &format!("[ \"$1\" = --version ] && echo 2.1.358 && exit; {lead}"));
+    stage.crew_says(&["--detach"]);
+    stage.environment.insert("SSH_AUTH_SOCK", "/later/agent".into());
+    let crew = stage.open(CREW, &["open"]);
+    crew.see("ready").press(ENTER);
+    stage.until_read("agent", |agent| agent == "/later/agent\n");
+    let log = std::fs::read_to_string(stage.store().runs()[0].folder().join("crew.log")).unwrap();
+    assert!(log.contains("launching claude=2.1.358"), "{log}");
 }

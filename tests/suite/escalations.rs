@@ -39,7 +39,8 @@ fn a_permission_can_be_denied_remembered_or_allowed_as_a_diff() {
 
     assert_eq!((stage.has("denied"), stage.shell("git tag").as_str()), (false, "one\ntwo\n"));
     assert!(
-        stage.read(".claude/settings.local.json").contains("Bash(git tag *)")
+        stage.has(".claude/settings.local.json")
+            && stage.read(".claude/settings.local.json").contains("Bash(git tag *)")
             && stage.read("README.md").starts_with("store")
     );
     assert!(
@@ -47,7 +48,7 @@ fn a_permission_can_be_denied_remembered_or_allowed_as_a_diff() {
             && crew.has_written("\x1b]0;(1) ")
             && !crew.has_written("\u{202e}")
     );
-    let alerts = wait_for("the last alert", || Some(stage.read("alerts")).filter(|alerts| alerts.contains("finished")));
+    let alerts = stage.until_read("alerts", |alerts| alerts.contains("finished"));
     let alerts: Value = alerts.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
     assert_eq!(pick(&alerts, "event agent")[..3], ["needs_you dev"; 3]);
 }

@@ -26,7 +26,6 @@ fn assert_unharmed(stage: &Stage, crew: &Terminal, claude: &StandIn) {
     crew.press("echo alive $((6 * 7))").press(ENTER).see("alive 42");
     claude.acknowledged(&command_hook("PreToolUse", "witness", "last", "true"));
     assert_eq!(agent(&stage.status(), "witness")["tokens"]["output"], 1_000);
-    assert!(!stage.home.join(".local/state/crew/crew.log").exists(), "something panicked");
 }
 
 #[track_caller]

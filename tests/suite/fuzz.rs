@@ -4,10 +4,12 @@
 
 mod mutator;
 
+use std::cell::Cell;
 use std::fs;
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use crew::base::files::{TailedLine, files_below};
 use crew::base::terminal::input::Parser;
@@ -29,13 +31,28 @@ use serde_json::{Value, json};
 use crate::stage::rows::command_hook;
 use crate::stage::{CREW, Stage, fixture};
 
-/// What a contained panic leaves behind.
-const BUG: &str = "a bug in crew";
+thread_local! {
+    /// crew contains its own panics, so they are counted as they happen.
+    static PANICS: Cell<usize> = const { Cell::new(0) };
+}
+
+fn count_panics() {
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| {
+        let print = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            PANICS.set(PANICS.get() + 1);
+            print(panic);
+        }));
+    });
+}
 
 fn for_each_seed(quick: u64, case: impl Fn(&mut Mutator)) {
     let range = |text: String| text.split_once("..").map(|(first, end)| first.parse().unwrap()..end.parse().unwrap());
     let mut seeds: Range<u64> = std::env::var("CREW_FUZZ_SEEDS").ok().and_then(range).unwrap_or(0..quick);
-    let failed = seeds.find(|seed| crew::base::fault::contain(|| case(&mut Mutator(*seed))).is_err());
+    count_panics();
+    let failed =
+        seeds.find(|seed| crew::base::fault::contain(|| case(&mut Mutator(*seed))).is_err() || PANICS.get() > 0);
     assert_eq!(failed, None, "this seed fails");
 }
 
@@ -61,7 +78,7 @@ fn show(events: Vec<Event>, mutator: &mut Mutator) {
     let size = *mutator.pick(&[(120, 30), (80, 24), (41, 9), (3, 3)].map(|(width, height)| Size::new(width, height)));
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), size, now());
     app.team = [launch()].into_iter().chain(events).collect();
-    assert!(!serde_json::to_string(&crew::cli::Status::of(&app.team)).unwrap().contains(BUG));
+    serde_json::to_string(&crew::cli::Status::of(&app.team)).unwrap();
     for keys in ["1", "2j", "\r", "3", "4f", "5", "6", "7", "!", "1e", "\t"] {
         Parser::default().feed(keys.as_bytes()).into_iter().for_each(|input| drop(app.input(input)));
         app.refresh();
@@ -69,7 +86,7 @@ fn show(events: Vec<Event>, mutator: &mut Mutator) {
         app.take_measurements(crew::tui::ui::draw(&app, None, &mut buffer).measured);
         app.next_deadline();
         let screen: String = buffer.content.iter().map(|cell| cell.symbol()).collect();
-        assert!(!screen.contains(BUG) && !screen.contains(char::is_control), "{screen:?}");
+        assert!(!screen.contains(char::is_control), "{screen:?}");
     }
 }
 
@@ -234,5 +251,5 @@ fn socket_messages() {
         assert_ne!(ending, Err(std::io::ErrorKind::WouldBlock));
     });
     claude.acknowledged(&payload);
-    assert!(!stage.status()["problems"].to_string().contains(BUG));
+    assert!(stage.status()["agents"].is_array());
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::stage::script::*;
 use crate::stage::terminal::{ESC, TOGGLE, Terminal};
-use crate::stage::{CREW, Stage, wait_for};
+use crate::stage::{CREW, Stage};
 
 /// A stage whose `claude` is this script.
 pub fn with_stand_in(script: &str) -> Stage {
@@ -34,9 +34,7 @@ fn start(stage: &Stage) -> Terminal {
 
 #[track_caller]
 fn assert_received(stage: &Stage, expected: &str) {
-    let received = wait_for(&format!("{} bytes", expected.len()), || {
-        Some(stage.read("received")).filter(|received| received.len() >= expected.len())
-    });
+    let received = stage.until_read("received", |received| received.len() >= expected.len());
     assert!(received == expected, "the lead received {:?}", &received[..received.floor_char_boundary(500)]);
 }
 

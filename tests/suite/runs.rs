@@ -262,6 +262,30 @@ fn runs_are_removed_pruned_or_refused_by_name() {
 }
 
 #[test]
+fn pruning_says_what_would_go_and_asks_first() {
+    let stage = Stage::without_claude("shop");
+    let create = || stage.store().create(&stage.project, chrono::Utc::now(), true).unwrap();
+    let ([ended, undone], live) = ([(); 2].map(|()| create().run), create());
+    fs::write(undone.undo_intent(), "[]").unwrap();
+    fs::write(ended.folder().join("large"), [0; 20_000]).unwrap();
+    wait_for("the locks to go", || (!ended.is_live() && !undone.is_live()).then_some(()));
+
+    for answer in ["true", "echo no", "echo yesterday"] {
+        let said = stage.shell(&format!("{answer} | '{CREW}' runs --prune"));
+        assert!(
+            said.contains(&ended.id) && said.contains("Remove 1 run (20 kB)?") && said.contains("crew/runs"),
+            "{said}"
+        );
+        assert!(said.contains(&format!("{} stays", undone.id)) && said.ends_with("Nothing was removed.\n"), "{said}");
+    }
+    assert!(
+        stage.crew_says(&["runs", "--prune", "--yes", "--older-than", "1"]).ends_with("There is no run to remove.")
+    );
+    assert!(stage.shell(&format!("echo yes | '{CREW}' runs --prune")).ends_with("Removed 1 run (20 kB).\n"));
+    assert_eq!(stage.store().runs().iter().map(|run| &run.id).collect::<Vec<_>>(), [&undone.id, &live.run.id]);
+}
+
+#[test]
 fn a_run_counts_for_the_folders_below_it_but_not_for_a_repository_there() {
     let stage = Stage::without_claude("shop");
     let store = Store::new(&stage.home.join(".local/state/crew"));

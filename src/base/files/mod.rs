@@ -76,6 +76,11 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     entries(folder).into_iter().flat_map(descend).collect()
 }
 
+/// The size of every file below a folder, without following links.
+pub fn bytes_below(folder: &Path) -> u64 {
+    files_below(folder).iter().filter_map(|file| file.symlink_metadata().ok()).map(|file| file.len()).sum()
+}
+
 /// Where a path leads, through links and `..`, even if its end doesn't exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
     let mut real = PathBuf::new();

@@ -14,6 +14,13 @@ pub fn count(value: u64) -> String {
     }
 }
 
+/// `950 B`, `9.5 kB`, `1.2 MB`.
+pub fn size(bytes: u64) -> String {
+    let count = count(bytes);
+    let (number, unit) = count.split_at(count.find(char::is_alphabetic).unwrap_or(count.len()));
+    format!("{number} {unit}B")
+}
+
 /// `12s`, `4m`, `2h05`, `3d`.
 pub fn elapsed(time: TimeDelta) -> String {
     match time.num_seconds().max(0) {

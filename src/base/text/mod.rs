@@ -7,7 +7,7 @@ mod safe;
 mod secrets;
 
 pub use digest::{blob_digest, digest, digest_of};
-pub use figures::{count, elapsed, first_few, plural};
+pub use figures::{count, elapsed, first_few, plural, size};
 pub use pieces::pieces;
 pub use safe::{clip, clip_words, one_line, visible};
 pub use secrets::mask_secrets;

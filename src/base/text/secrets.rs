@@ -44,7 +44,7 @@ static BY_NAME: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"(\bmysql[a-z]*[ \t](?:[^\n]*?[ \t])?(?-i:-p))([^\s`]+)".into(),
         format!(r"(\bset[ \t]+{name}[ \t]+)([\w+/=-]{{16,}})"),
         // Elsewhere `-p` is a port or a path.
-        format!(r"(\b(?:login|twine|sshpass|mongo[a-z]*)[ \t](?:[^\n;&|]*?[ \t])?(?-i:-p)[ \t=]*)({quoted}|[^\s`-][^\s`]*)"),
+        format!(r"(\b(?:login|twine|sshpass|mongo[a-z]*)[ \t](?:[^\n;&|]*?[ \t])??(?-i:-p)[ \t=]*)({quoted}|[^\s`-][^\s`]*)"),
         format!(r"(\bredis-cli[ \t](?:[^\n;&|]*?[ \t])?(?-i:-a)[ \t]+)({quoted}|[^\s`]+)"),
         format!(r"(\bsecrets?[ \t][^\n;&|]*?[ \t](?:-b|--body|--value|--secret-string|--from-literal=[\w.-]+)[ \t=]+)({quoted}|[^\s`]+)"),
         format!(r"(\becho[ \t]+(?:-n[ \t]+)?)({quoted}|[^\s`|]+)([ \t]*\|[^\n;&]*?(?:--password-stdin|--with-token|secret set|sudo -S))"),

@@ -10,6 +10,7 @@ use chrono::{TimeDelta, Utc};
 
 use super::{FORMAT, Header, JournalFile};
 use crate::base::files::{entries, written};
+use crate::base::log::OrLog;
 use crate::base::text::plural;
 use crate::evidence::WeighedTeam;
 use crate::model::{Event, Fact, Time};
@@ -128,8 +129,9 @@ impl Store {
     /// Removes what the settings say not to keep.
     pub fn tidy(&self, longest_kept: Option<TimeDelta>) {
         let unwanted = self.runs().into_iter().filter(|run| run.header().is_ok_and(|header| !header.keep));
-        for run in unwanted.chain(longest_kept.into_iter().flat_map(|age| self.older_than(age))) {
-            let _ = self.remove(&run);
+        let old = longest_kept.into_iter().flat_map(|age| self.older_than(age));
+        for run in unwanted.chain(old).filter(|run| !run.is_live()) {
+            self.remove(&run).or_log("remove a run that is not to be kept");
         }
     }
 
@@ -165,7 +167,14 @@ impl Run {
 
     pub fn mark_complete(&self, is_complete: bool) {
         let (from, to) = if is_complete { (INCOMPLETE, COMPLETE) } else { (COMPLETE, INCOMPLETE) };
-        let _ = fs::rename(self.folder().join(from), self.folder().join(to));
+        if self.folder().join(from).exists() {
+            fs::rename(self.folder().join(from), self.folder().join(to)).or_log("mark whether the journal is complete");
+        }
+    }
+
+    /// Why it is not pruned along with the rest.
+    pub fn reason_to_keep(&self) -> Option<&'static str> {
+        self.undo_intent().exists().then_some("it may have the only copy of what an undo removed")
     }
 
     /// False for a journal that was copied somewhere, where the files beside it are not its own.
@@ -222,7 +231,8 @@ impl Run {
 
     /// Lets a later launch that resumes `session` find this run without reading every journal.
     pub fn mark_session(&self, session: &str) {
-        let _ = OpenOptions::new().append(true).create(true).mode(0o600).open(self.session_mark(session));
+        let mark = self.session_mark(session);
+        OpenOptions::new().append(true).create(true).mode(0o600).open(mark).or_log("mark the run's session");
     }
 
     pub fn header(&self) -> Result<Header> {

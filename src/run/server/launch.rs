@@ -10,6 +10,7 @@ use ratatui::layout::Size;
 
 use super::keeper::{Duty, Keeper, RunFiles};
 use crate::base::files::Watch;
+use crate::base::log::log_to;
 use crate::base::terminal::Window;
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{ClientVersion, INSIDE_CREW, Installation, OWN_RUN};
@@ -67,6 +68,10 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         Err(error) if room.is_none() => return Err(error.context("a detached run could never be found again")),
         journal => journal,
     };
+    if let Ok(journal) = &journal {
+        log_to(journal.run.folder().join("crew.log"));
+        tracing::info!(claude = claude.version.map(tracing::field::display), "launching");
+    }
     let run_id = journal.as_ref().map_or("", |journal| &journal.run.id);
 
     let settings = ClaudeSettings::read(&setup.home, &setup.project, &arguments);

@@ -14,6 +14,17 @@ use crate::policy::supervisor::Step;
 /// One step can lead to another for a few rounds. The limit keeps a bug in that from freezing every hook.
 const MOST_ROUNDS: usize = 64;
 
+/// The outline of a run, without what its agents say.
+fn log(fact: &Fact) {
+    match fact {
+        Fact::Problem { about, text: Some(text) } => tracing::warn!("{about}: {text}"),
+        Fact::Asked { ask, .. } => tracing::info!(kind = ask.kind(), "a request waits"),
+        Fact::Settled { .. } => tracing::info!("a request is settled"),
+        Fact::Attached { attached } => tracing::info!(attached, "the terminal changed"),
+        _ => {}
+    }
+}
+
 impl Session {
     /// Takes in what has just been learned, and follows up on it.
     pub(super) fn take(&mut self, mut events: Vec<Event>) {
@@ -21,6 +32,7 @@ impl Session {
         for event in &mut events {
             // A file can claim any time, and one in the future would outrank all that really happens until then.
             event.at = event.at.min(now);
+            log(&event.fact);
             self.follow_up(event);
         }
         self.apply(events);
@@ -50,7 +62,7 @@ impl Session {
 
     /// With nobody looking, it goes unheard.
     pub(super) fn notify(&self, notice: Notice) {
-        let _ = self.notices.send(notice);
+        self.notices.send(notice).ok();
     }
 
     pub(super) fn derive(&mut self) {

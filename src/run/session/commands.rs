@@ -1,5 +1,8 @@
 //! Follows the output of the commands that agents wait for, and ends one when the user says so.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
 use chrono::{TimeDelta, Utc};
 use rustix::process::Pid;
 
@@ -37,28 +40,55 @@ fn with_shells(leader: Pid, running: Vec<Running>) -> impl Iterator<Item = (Runn
     running.into_iter().zip(shells).filter_map(|(running, shell)| Some((running, shell?)))
 }
 
+#[derive(Default)]
+pub(super) struct CommandWatch {
+    /// When to look at the output of the commands that are running.
+    pub next_look: Option<Time>,
+    written: Arc<Mutex<BytesWritten>>,
+}
+
+/// What each command had written at the last look.
+#[derive(Default)]
+struct BytesWritten(HashMap<CallId, u64>);
+
+impl BytesWritten {
+    /// A command that writes anywhere is at work, although Claude Code may see none of it.
+    fn signs_of_life(&mut self, commands: impl Iterator<Item = (Running, Shell)>) -> Vec<Event> {
+        let (before, mut events) = (std::mem::take(&mut self.0), Vec::new());
+        for (Running { agent, call, .. }, shell) in commands {
+            let written = shell.bytes_written();
+            let has_written = before.get(&call).is_some_and(|before| *before != written);
+            self.0.insert(call.clone(), written);
+            let (at, text) = match shell.output() {
+                output if has_written => (Utc::now(), output.unwrap_or_default().1),
+                Some((at, text)) => (at.min(Utc::now()), text),
+                None => continue,
+            };
+            events.push(Fact::Printed { agent, call, text }.at(at));
+        }
+        events
+    }
+}
+
 impl Session {
     pub(super) fn follow_commands(&mut self) {
         let SessionKind::Hosted(hosted) = &mut self.kind else { return };
         let now = Utc::now();
-        if hosted.next_look.is_some_and(|due| now < due) {
+        if hosted.commands.next_look.is_some_and(|due| now < due) {
             return;
         }
         let (running, leader) = (running(&self.team), hosted.leader);
         let Some(oldest) = running.first().map(|oldest| now - oldest.began) else {
-            hosted.next_look = None;
+            hosted.commands.next_look = None;
             return;
         };
         // A server that was left running for hours needs fewer looks than a test that has just begun.
         let newest = running.last().map_or(oldest, |newest| now - newest.began);
-        hosted.next_look = Some(now + (newest / 30).clamp(LOOK_EVERY, LOOK_EVERY * 5));
+        hosted.commands.next_look = Some(now + (newest / 30).clamp(LOOK_EVERY, LOOK_EVERY * 5));
         if oldest >= LOOK_EVERY {
+            let written = hosted.commands.written.clone();
             self.updates.elsewhere(move || {
-                let printed = |(Running { agent, call, .. }, shell): (Running, Shell)| {
-                    let (at, text) = shell.output()?;
-                    Some(Fact::Printed { agent, call, text }.at(at.min(Utc::now())))
-                };
-                let events: Vec<Event> = with_shells(leader, running).filter_map(printed).collect();
+                let events = written.lock().ok()?.signs_of_life(with_shells(leader, running));
                 (!events.is_empty()).then_some(Update::Printed(events))
             });
         }

@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::calls::{Calls, TrackerNews};
+use super::commands::CommandWatch;
 use super::hook_reader::HookReader;
 use super::record::Record;
 use super::sources::{Following, Sources};
@@ -70,8 +71,7 @@ pub(super) struct Hosted {
     pub program: PathBuf,
     pub bench: Arc<Bench>,
     pub leader: Pid,
-    /// When to look at the output of the commands that are running.
-    pub next_look: Option<Time>,
+    pub commands: CommandWatch,
     /// Taken when the session's thread begins to listen.
     unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
     incoming: mpsc::Receiver<Incoming>,
@@ -127,7 +127,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             program: hosting.program,
             bench: Arc::default(),
             leader,
-            next_look: None,
+            commands: CommandWatch::default(),
             unopened: Some((hosting.door, Arc::new(reader), to_session)),
             incoming,
             hooks: HashMap::new(),

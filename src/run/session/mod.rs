@@ -305,7 +305,8 @@ impl Session {
             SessionKind::Replayed(player) => player.deadline(),
         };
         let finishing = self.finishing.as_ref().map(|(_, deadline)| *deadline);
-        let next_look = if let SessionKind::Hosted(hosted) = &self.kind { hosted.next_look.map(instant) } else { None };
+        let next_look =
+            if let SessionKind::Hosted(hosted) = &self.kind { hosted.commands.next_look.map(instant) } else { None };
         let dues =
             [self.lookout.due, self.supervisor.due().filter(|_| self.team.is_live())].map(|due| due.map(instant));
         [of_kind, finishing, next_look].into_iter().chain(dues).flatten().min()

@@ -68,7 +68,7 @@ fn a_closed_terminal_ends_the_lead_politely_and_leaves_nothing() {
     let (window, terminal) = pty_process::blocking::open().unwrap();
     let command = pty_process::blocking::Command::new(CREW).env_clear().envs(&stage.environment);
     let mut crew = command.current_dir(&stage.project).spawn(terminal).unwrap();
-    let pids = wait_for("the lead", || Some(stage.read("pids")).filter(|pids| pids.ends_with('\n')));
+    let pids = stage.until_read("pids", |pids| pids.ends_with('\n'));
     drop(window);
     assert_eq!(wait_for("crew to exit", || crew.try_wait().unwrap()).code(), Some(129));
     assert!(stage.has("ended") && !has_run_folder(&stage));

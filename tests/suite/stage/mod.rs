@@ -169,8 +169,18 @@ impl Stage {
         self.project.join(path).exists()
     }
 
+    #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.project.join(path)).unwrap_or_default()
+        match fs::read_to_string(self.project.join(path)) {
+            Ok(text) => text,
+            Err(error) => panic!("{path}: {error}"),
+        }
+    }
+
+    /// Waits until the file is there and satisfies the condition, and returns it.
+    #[track_caller]
+    pub fn until_read(&self, path: &str, condition: impl Fn(&str) -> bool) -> String {
+        wait_for(path, || fs::read_to_string(self.project.join(path)).ok().filter(|text| condition(text)))
     }
 
     pub fn commit(&self) {
@@ -240,8 +250,9 @@ impl Stage {
         Pid::from_raw(crew::run::control::Wire::from_std(socket).unwrap().peer().unwrap()).unwrap()
     }
 
+    #[track_caller]
     pub fn status(&self) -> Value {
-        serde_json::from_slice(&self.crew(&["status", "--json"]).stdout).unwrap_or_default()
+        serde_json::from_str(&self.crew_says(&["status", "--json"])).unwrap()
     }
 
     /// The newest run's.
@@ -253,7 +264,8 @@ impl Stage {
     /// Waits until `crew status --json` satisfies the condition, and returns it.
     #[track_caller]
     pub fn until(&self, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
-        match poll(|| Some(self.status()).filter(&condition)) {
+        let status = || serde_json::from_slice(&self.crew(&["status", "--json"]).stdout).ok();
+        match poll(|| status().filter(&condition)) {
             Some(status) => status,
             None => panic!("gave up waiting for {what}:\n{}", self.status()),
         }
@@ -295,6 +307,11 @@ impl Drop for Stage {
     fn drop(&mut self) {
         if !self.store().hosted().is_empty() {
             let _ = self.command(CREW).current_dir("/").args(["ctl", "end", "--all"]).output();
+        }
+        // crew goes on after a panic, so a test could pass without ever seeing one.
+        if !std::thread::panicking() && !self.environment.contains_key("CREW_TEST_PANIC_IN") {
+            let panics = fs::read_to_string(self.home.join(".local/state/crew/crew.log")).unwrap_or_default();
+            assert_eq!(panics, "", "crew panicked");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A program on a PTY, in a terminal emulator that owes nothing to crew's own pane.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
@@ -69,6 +70,8 @@ pub struct Terminal {
     child: Child,
     keyboard: mpsc::Sender<Vec<u8>>,
     screen: Arc<Mutex<Screen>>,
+    /// Each screen that the test has looked at.
+    seen: Mutex<HashSet<String>>,
 }
 
 impl Terminal {
@@ -110,7 +113,7 @@ impl Terminal {
             }
             shared.lock().unwrap().is_closed = true;
         });
-        Self { pty, child, keyboard, screen }
+        Self { pty, child, keyboard, screen, seen: Mutex::default() }
     }
 
     /// While this is held, the terminal reads nothing.
@@ -128,7 +131,9 @@ impl Terminal {
                 .collect();
             format!("{}\n", text.trim_end_matches(' '))
         };
-        (0..term.screen_lines()).map(row).collect()
+        let text: String = (0..term.screen_lines()).map(row).collect();
+        self.seen.lock().unwrap().insert(text.clone());
+        text
     }
 
     /// The rows of `area`, with a note in braces wherever the look of the text changes.
@@ -188,9 +193,13 @@ impl Terminal {
         self
     }
 
+    /// Waits for text that has been on the screen to leave it. A blank screen is not enough.
     #[track_caller]
     pub fn see_no(&self, text: &str) -> &Self {
-        wait_for(&format!("{text:?} to leave the screen"), || (!self.text().contains(text)).then_some(()));
+        let has_left = |screen: &str| !screen.contains(text) && !screen.trim().is_empty();
+        wait_for(&format!("{text:?} to leave the screen"), || has_left(&self.text()).then_some(()));
+        let was_seen = self.seen.lock().unwrap().iter().any(|screen| screen.contains(text));
+        assert!(was_seen, "{text:?} was never seen");
         self
     }
 
