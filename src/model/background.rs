@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ask, CallStatus, Detail, Entry, Form, Request, SnagKind, Team, Usd, Warning};
-use crate::base::text::{clip_words, one_line};
+use super::{Ask, CallStatus, Detail, DroppedCommit, Entry, Form, Request, SnagKind, Team, Usd, Warning};
+use crate::base::text::{clip_words, first_few, one_line};
 use crate::formats::brief::Brief;
 
 const FILES_NAMED: usize = 8;
@@ -76,6 +76,22 @@ impl Team {
                 let whose = |file: &PathBuf| format!("{} ({})", self.show_path(file), self.owners_of(file).join(", "));
                 format!("It discards uncommitted work in {}.", list(files, &whose))
             }
+            Warning::DiscardsIgnored(files) => {
+                format!(
+                    "It discards ignored files, of which git has no copy: {}.",
+                    list(files, &|file| self.show_path(file))
+                )
+            }
+            Warning::DropsCommits(commits) => {
+                format!("It discards commits that are on no other branch: {}.", DroppedCommit::list(commits))
+            }
+            Warning::DropsStash(entries) => {
+                format!("It discards stashed work: {}.", one_line(&first_few(entries, FILES_NAMED, "; ")))
+            }
+            Warning::DeletesHistory(folder) => {
+                format!("It deletes {}, with all of the history that was not pushed.", self.show_path(folder))
+            }
+            Warning::Unforeseen => "It may discard uncommitted work, and git could not say which.".into(),
             Warning::DeletesOutside(paths) => {
                 format!("It deletes outside the project: {}.", list(paths, &|path| path.display().to_string()))
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
 use super::{AgentId, CallId, Check, ProofFinding, RequestId, Time, ToolCall};
-use crate::base::text::{clip, digest_of, one_line};
+use crate::base::text::{clip, digest_of, first_few, one_line};
 
 /// The subject of work that has no brief, and that nobody but crew checks.
 pub const OWN_WORK: &str = "work";
@@ -116,9 +116,33 @@ impl Detail {
 pub enum Warning {
     /// The uncommitted work in these files.
     Discards(Vec<PathBuf>),
+    /// Files and folders that git ignores, and that no build makes again.
+    DiscardsIgnored(Vec<PathBuf>),
+    DropsCommits(Vec<DroppedCommit>),
+    /// Each entry as `git stash list` gives it.
+    DropsStash(Vec<String>),
+    /// This `.git` folder.
+    DeletesHistory(PathBuf),
+    /// git could not say what would be lost.
+    Unforeseen,
     DeletesOutside(Vec<PathBuf>),
     ForcesPush,
     RunsDownload,
+}
+
+/// A commit that is on no branch, or is about to be.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct DroppedCommit {
+    pub id: String,
+    pub subject: String,
+}
+
+impl DroppedCommit {
+    pub fn list(commits: &[Self]) -> String {
+        const NAMED: usize = 5;
+        let named: Vec<String> = commits.iter().map(|commit| format!("{} “{}”", commit.id, commit.subject)).collect();
+        one_line(&first_few(&named, NAMED, ", "))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,8 +9,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Ask, Baseline, CallResult, Comment, Delivery, Dialog, FileChange, LimitWindow, Omission, Profile, Reading, Rule,
-    Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
+    Ask, Baseline, CallResult, Comment, Delivery, Dialog, DroppedCommit, FileChange, LimitWindow, Omission, Profile,
+    Reading, Rule, Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
 };
 
 use super::ProofRun;
@@ -297,6 +297,11 @@ pub enum Fact {
     Committed {
         taken: Vec<PathBuf>,
         left_out: Vec<PathBuf>,
+    },
+    /// While this agent's command ran, these commits were left on no branch. The newest comes first.
+    CommitsDropped {
+        agent: AgentId,
+        commits: Vec<DroppedCommit>,
     },
     Edited {
         agent: AgentId,

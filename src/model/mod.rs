@@ -48,8 +48,8 @@ pub use budget::{BadBudget, Budget};
 pub use changes::{Baseline, CLOCK_SLACK, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
 pub use doing::Doing;
 pub use escalation::{
-    Answer, Ask, Choice, Detail, Dialog, Form, OWN_WORK, Question, Request, Requests, Rule, Settlement, Snag, SnagKind,
-    Warning,
+    Answer, Ask, Choice, Detail, Dialog, DroppedCommit, Form, OWN_WORK, Question, Request, Requests, Rule, Settlement,
+    Snag, SnagKind, Warning,
 };
 pub use event::{AgentId, CallId, Event, Fact, MessageId, RequestId, Time};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
@@ -213,6 +213,7 @@ impl Team {
                 let text = fault.as_ref().map(|fault| format!("can't be told: {fault}. No pass is trusted meanwhile."));
                 self.problems.set(at, &format!("What changes in {}", root.display()), text);
             }
+            Fact::CommitsDropped { agent, commits } => self.problems.drop_commits(at, agent, commits),
             Fact::Omitted { path, omission, by } => self.changes.omit(at, path, *omission, by),
             Fact::Undone { number, what, is_redo } => self.changes.undo(*number, what, *is_redo),
             Fact::Commented { id, comment } => self.remarks.comment(at, id, comment.clone()),

@@ -84,10 +84,11 @@ impl Client {
                 signalled = signals.next() => self.signalled(signalled).await,
                 Some(Ok(Err(text))) = self.opening.join_next() => self.tell(Verb::Failed { text }).await,
                 () = alarm.until(deadline) => match self.leaving {
-                    Some((HUNG_UP, _)) => return Ok(Farewell { code: HUNG_UP, run_goes_on: true, ..Farewell::default() }),
-                    Some(_) => {
-                        self.connection.kill_server();
-                        return self.give_up("crew's server did not answer, and was killed");
+                    Some((code, _)) => {
+                        if code != HUNG_UP && self.raw.is_some() {
+                            self.tty.reset();
+                        }
+                        return Ok(Farewell { code, run_goes_on: true, ..Farewell::default() });
                     }
                     None => self.return_if_in_foreground().await,
                 },

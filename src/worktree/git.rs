@@ -144,6 +144,18 @@ impl Git {
         Ok(present.map(|(state, name)| (self.root.join(path(name)), state != b"?? ")).collect())
     }
 
+    /// What a rule ignores and git doesn't track. A folder stands for all that is in it.
+    pub fn ignored_entries(&self) -> Result<Vec<PathBuf>> {
+        let listed =
+            self.run(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"], &[])?;
+        Ok(fields(&listed).map(|name| self.root.join(path(name.strip_suffix(b"/").unwrap_or(name)))).collect())
+    }
+
+    /// The answer to a question that git answers in lines of text.
+    pub(super) fn lines(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        Ok(String::from_utf8_lossy(&self.run(arguments, &[])?).lines().map(Into::into).collect())
+    }
+
     fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         answer(self.output(arguments, input)?)
     }

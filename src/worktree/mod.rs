@@ -2,6 +2,7 @@
 
 mod commits;
 pub mod documents;
+pub mod dropped;
 pub mod foresight;
 pub mod git;
 pub mod objects;

@@ -1,135 +1,185 @@
 //! The harm that a command line could plainly do.
 //!
-//! It goes by the words alone. A script, a variable or an unknown program can do anything, and shows as nothing.
+//! It goes by the words alone. A script or an unknown program can do anything, and shows as nothing.
 
 use std::path::{Path, PathBuf};
 
+use super::git_hazards;
 use super::invocation::is_shell;
-use super::operands::{has_flag, located, operands};
+use super::operands::{ShellVariables, has_option, located, operands, value_of};
 use super::script::ShellCommand;
 
-/// Each path is as the line has it: absolute, below `~`, or relative to where the line starts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hazard {
-    /// It has git throw away uncommitted work in these paths, or in the whole repository if there are none.
+    /// It has git throw away these kinds of file in these paths, or in the whole repository if there are none.
     Discards {
         repository: PathBuf,
         paths: Vec<PathBuf>,
-        tracked: bool,
-        untracked: bool,
+        kinds: FileKinds,
+    },
+    /// It takes a branch away from the commit `tip`, and leaves it at `kept` if anywhere.
+    DropsCommits {
+        repository: PathBuf,
+        tip: String,
+        kept: Option<String>,
+    },
+    /// One entry of the stash, or all of them.
+    DropsStash {
+        repository: PathBuf,
+        entry: Option<String>,
     },
     Deletes(PathBuf),
+    Overwrites(PathBuf),
+    /// It puts `source` at `destination`, or into it if that is a folder. With `contents`, it puts what `source` holds there.
+    Replaces {
+        source: PathBuf,
+        destination: PathBuf,
+        contents: bool,
+    },
     ForcesPush,
     RunsDownload,
 }
 
+/// Kinds of uncommitted work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FileKinds {
+    pub tracked: bool,
+    pub untracked: bool,
+    pub ignored: bool,
+}
+
+impl FileKinds {
+    pub const TRACKED: Self = Self { tracked: true, untracked: false, ignored: false };
+    pub const ALL: Self = Self { tracked: true, untracked: true, ignored: true };
+}
+
 pub fn hazards(commands: &[ShellCommand]) -> Vec<Hazard> {
-    let (mut hazards, mut downloads) = (Vec::new(), Vec::<String>::new());
-    let mut pipe_has_download = false;
+    let (mut hazards, mut variables, mut downloads) = (Vec::new(), ShellVariables::default(), Downloads::default());
+    let mut feeder: Option<&ShellCommand> = None;
     for command in commands {
-        let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
-        let (program, arguments) = if program == "sudo" { under_sudo(arguments) } else { (program, arguments) };
-        pipe_has_download &= command.reads_pipe;
-        let is_downloaded = |word: &str| downloads.iter().any(|saved| Path::new(word).ends_with(saved));
-        match program {
-            "git" => hazards.extend(of_git(&command, arguments)),
-            "rm" | "rmdir" | "shred" | "unlink" => {
-                let named = operands(arguments, &[]).into_iter().filter_map(|path| located(&command, path));
-                hazards.extend(named.map(Hazard::Deletes));
-            }
-            "find" if arguments.iter().any(|word| word == "-delete" || word == "rm") => {
-                let below = arguments.first().and_then(|path| located(&command, path));
-                hazards.extend(below.map(|folder| Hazard::Deletes(folder.join(found_by(arguments)))));
-            }
-            "curl" | "wget" => {
-                pipe_has_download = true;
-                let saved = operands(arguments, &[]).into_iter().chain(command.outputs.iter().map(String::as_str));
-                downloads.extend(saved.filter_map(|word| word.rsplit('/').next()).map(Into::into));
-                downloads.retain(|name| !name.is_empty());
-            }
-            _ if is_shell(program)
-                || matches!(program, "python" | "node" | "perl" | "ruby" | "eval" | "source" | ".") =>
-            {
-                let fetches = |word: &String| ["(curl ", "(wget "].iter().any(|start| word.contains(start));
-                let script = operands(arguments, &[]).into_iter().next();
-                let reads_script =
-                    script.is_none() || is_shell(program) || arguments.first().is_some_and(|word| word == "-");
-                if (pipe_has_download && reads_script)
-                    || arguments.iter().any(fetches)
-                    || script.is_some_and(is_downloaded)
-                {
-                    hazards.push(Hazard::RunsDownload);
-                }
-            }
-            _ if is_downloaded(program) || program.starts_with("$(curl ") || program.starts_with("$(wget ") => {
-                hazards.push(Hazard::RunsDownload);
-            }
-            _ => {}
-        }
+        variables.learn_from(command);
+        let emptied = command.outputs.iter().filter(|output| !output.appends);
+        hazards.extend(emptied.flat_map(|output| variables.paths(command, &output.file)).map(Hazard::Overwrites));
+        hazards.extend(match command.invocation.program() {
+            "git" => git_hazards::of(command, &variables),
+            "xargs" => of_xargs(command, feeder),
+            _ => of_file_tool(command, &variables),
+        });
+        hazards.extend(downloads.are_run_by(command).then_some(Hazard::RunsDownload));
+        feeder = Some(command).filter(|command| command.feeds_pipe);
     }
     hazards.dedup();
     hazards
 }
 
+fn of_file_tool(command: &ShellCommand, variables: &ShellVariables) -> Vec<Hazard> {
+    let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
+    let each = |words: Vec<&str>, hazard: fn(PathBuf) -> Hazard| -> Vec<Hazard> {
+        words.into_iter().flat_map(|word| variables.paths(command, word)).map(hazard).collect()
+    };
+    let output = |names: &[&str]| each(value_of(arguments, names).into_iter().collect(), Hazard::Overwrites);
+    match program {
+        "rm" | "rmdir" | "shred" | "unlink" => each(operands(arguments, &[]), Hazard::Deletes),
+        "find" if arguments.iter().any(|word| word == "-delete" || word == "rm") => deleting_found(command),
+        "truncate" => each(operands(arguments, &["-s", "--size", "-r"]), Hazard::Overwrites),
+        "tee" if !has_option(arguments, "--append", 'a') => each(operands(arguments, &[]), Hazard::Overwrites),
+        "dd" => output(&["of"]),
+        "curl" | "sort" => output(&["-o", "-so", "-sSo", "-Lo", "-sLo", "-fsSLo", "--output"]),
+        "wget" => output(&["-O", "-qO", "--output-document"]),
+        "cp" | "mv" if has_option(arguments, "--no-clobber", 'n') || has_option(arguments, "--backup", 'b') => {
+            Vec::new()
+        }
+        "ln" if !has_option(arguments, "--force", 'f') => Vec::new(),
+        "rsync" if has_option(arguments, "--dry-run", 'n') => Vec::new(),
+        "cp" | "mv" | "ln" | "install" | "rsync" => of_transfer(command, variables),
+        _ => Vec::new(),
+    }
+}
+
+fn of_transfer(command: &ShellCommand, variables: &ShellVariables) -> Vec<Hazard> {
+    let (is_rsync, arguments) = (command.invocation.program() == "rsync", command.invocation.arguments());
+    let mut sources = operands(arguments, &["-t", "-m", "-e", "--exclude"]);
+    let folder = value_of(arguments, &["-t", "--target-directory"]).filter(|_| !is_rsync);
+    let Some(destination) = folder.or_else(|| sources.pop()) else { return Vec::new() };
+    let mut hazards = Vec::new();
+    for destination in variables.paths(command, destination) {
+        for word in &sources {
+            let contents = word.ends_with("/.") || *word == "." || (is_rsync && word.ends_with('/'));
+            if is_rsync && contents && arguments.iter().any(|word| word.starts_with("--delete")) {
+                hazards.push(Hazard::Overwrites(destination.clone()));
+            }
+            let replaces = |source| Hazard::Replaces { source, destination: destination.clone(), contents };
+            hazards.extend(variables.paths(command, word).into_iter().map(replaces));
+        }
+    }
+    hazards
+}
+
+/// What `xargs rm` deletes depends on the command before it.
+fn of_xargs(command: &ShellCommand, feeder: Option<&ShellCommand>) -> Vec<Hazard> {
+    let deletes = command.invocation.arguments().iter().any(|word| word == "rm");
+    let Some(feeder) = feeder.filter(|_| deletes) else { return Vec::new() };
+    let named =
+        |words: Vec<&str>| words.into_iter().filter_map(|word| located(feeder, word)).map(Hazard::Deletes).collect();
+    match (feeder.invocation.program(), operands(feeder.invocation.arguments(), &[])) {
+        ("find", _) => deleting_found(feeder),
+        ("git", _) => git_hazards::of_deleting_listed(feeder).into_iter().collect(),
+        ("ls", words) if words.is_empty() => named(vec!["*"]),
+        ("ls" | "echo", words) => named(words),
+        _ => Vec::new(),
+    }
+}
+
+fn deleting_found(find: &ShellCommand) -> Vec<Hazard> {
+    let arguments = find.invocation.arguments();
+    let folders = arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!']));
+    folders
+        .filter_map(|word| located(find, word))
+        .map(|folder| Hazard::Deletes(folder.join(found_by(arguments))))
+        .collect()
+}
+
 /// A pattern for the files that `find` picks. If more than their name decides, it is one that matches no file.
 fn found_by(arguments: &[String]) -> String {
-    let options: Vec<&str> = arguments.iter().map(String::as_str).filter(|word| word.starts_with(['-', '!'])).collect();
-    let is_plain = options.iter().all(|option| ["-name", "-type", "-delete", "-exec", "-f", "-rf"].contains(option));
-    match arguments.windows(2).find(|pair| pair[0] == "-name") {
-        Some(pair) if is_plain => format!("**/{}", pair[1]),
-        None if is_plain && !options.contains(&"-type") => "*".into(),
+    const PLAIN: [&str; 7] = ["-name", "-type", "-delete", "-exec", "-f", "-rf", "-print0"];
+    let is_plain =
+        arguments.iter().filter(|word| word.starts_with(['-', '!'])).all(|option| PLAIN.contains(&option.as_str()));
+    match value_of(arguments, &["-name"]) {
+        Some(name) if is_plain => format!("**/{name}"),
+        None if is_plain && value_of(arguments, &["-type"]).is_none_or(|kind| kind == "f") => "*".into(),
         _ => "…".into(),
     }
 }
 
-fn under_sudo(mut words: &[String]) -> (&str, &[String]) {
-    while let [first, rest @ ..] = words {
-        match first.as_str() {
-            "-u" | "-g" => words = rest.get(1..).unwrap_or_default(),
-            option if option.starts_with('-') => words = rest,
-            program => return (program, rest),
-        }
-    }
-    ("sudo", words)
+/// What a line has downloaded so far.
+#[derive(Default)]
+struct Downloads {
+    files: Vec<String>,
+    is_in_pipe: bool,
 }
 
-fn of_git(command: &ShellCommand, mut arguments: &[String]) -> Option<Hazard> {
-    let mut repository = located(command, ".")?;
-    while let [option, rest @ ..] = arguments
-        && option.starts_with('-')
-    {
-        if option == "-C" {
-            repository.push(rest.first()?);
+impl Downloads {
+    fn are_run_by(&mut self, command: &ShellCommand) -> bool {
+        let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
+        self.is_in_pipe &= command.reads_pipe;
+        if matches!(program, "curl" | "wget") {
+            self.is_in_pipe = true;
+            let saved =
+                operands(arguments, &[]).into_iter().chain(command.outputs.iter().map(|output| output.file.as_str()));
+            self.files.extend(
+                saved.filter_map(|word| word.rsplit('/').next()).filter(|name| !name.is_empty()).map(Into::into),
+            );
+            return false;
         }
-        arguments = if option == "-C" || option == "-c" { rest.get(1..)? } else { rest };
+        let is_downloaded = |word: &str| self.files.iter().any(|saved| Path::new(word).ends_with(saved));
+        let fetches = |word: &str| word.contains("(curl ") || word.contains("(wget ");
+        if !is_shell(program) && !matches!(program, "python" | "node" | "perl" | "ruby" | "eval" | "source" | ".") {
+            return is_downloaded(program) || (program.starts_with('$') && fetches(program));
+        }
+        let script = operands(arguments, &[]).into_iter().next();
+        let reads_script = script.is_none() || is_shell(program) || arguments.first().is_some_and(|word| word == "-");
+        (self.is_in_pipe && reads_script)
+            || arguments.iter().any(|word| fetches(word))
+            || script.is_some_and(is_downloaded)
     }
-    let (verb, arguments) = arguments.split_first()?;
-    let has = |long: &str, short: char| arguments.iter().any(|word| word.starts_with(long) || has_flag(word, short));
-    let named = operands(arguments, &["-s", "--source", "-e", "-b", "-B", "-m"]);
-    let (paths, tracked, untracked) = match verb.as_str() {
-        "push" if has("--force", 'f') || named.iter().any(|spec| spec.starts_with('+')) => {
-            return Some(Hazard::ForcesPush);
-        }
-        "reset" if arguments.iter().any(|word| word == "--hard") => (Vec::new(), true, false),
-        "switch" if has("--discard-changes", ' ') => (Vec::new(), true, false),
-        "checkout" | "restore" if named.contains(&":/") && !has("--staged", 'S') => (Vec::new(), true, false),
-        "checkout" | "switch" if has("--force", 'f') && !arguments.contains(&"--".into()) => (Vec::new(), true, false),
-        // A branch's name is taken for a path too, and matches no file.
-        "checkout" if !named.is_empty() => (named, true, false),
-        "restore" if !named.is_empty() && (!has("--staged", 'S') || has("--worktree", 'W')) => (named, true, false),
-        "rm" if has("--force", 'f') && !has("--cached", ' ') => (named, true, false),
-        "clean" if !has("--dry-run", 'n') => (if named.is_empty() { vec!["."] } else { named }, false, true),
-        "worktree" if named.first() == Some(&"remove") && has("--force", 'f') => {
-            repository.push(named.get(1)?);
-            (Vec::new(), true, true)
-        }
-        // A stash can be got back, but it takes other agents' work from under them.
-        "stash" if matches!(named.first(), None | Some(&"push" | &"save")) => {
-            let paths = if named.first() == Some(&"push") { named[1..].to_vec() } else { Vec::new() };
-            (paths, true, has("--include-untracked", 'u') || has("--all", 'a'))
-        }
-        _ => return None,
-    };
-    let paths = paths.into_iter().map(|path| repository.join(path)).collect();
-    Some(Hazard::Discards { repository, paths, tracked, untracked })
 }

@@ -132,6 +132,7 @@ fn wrapper_length(words: &[String]) -> Option<usize> {
         ("!" | "if" | "while" | "until" | "do" | "then" | "else" | "elif" | "exec" | "nohup" | "$", _) => Some(1),
         ("command", next) if !next.starts_with('-') => Some(1),
         ("time" | "npx" | "bunx" | "stdbuf" | "xvfb-run", _) => Some(past_options(&[])),
+        ("sudo" | "doas", _) => Some(past_options(&["-u", "-g", "-p", "-C", "-D", "--user", "--group"])),
         ("env", _) => Some(past_options(&["-u"])),
         ("nice", _) => Some(past_options(&["-n"])),
         ("timeout" | "gtimeout", _) => Some(past_options(&["-k", "-s", "--signal", "--kill-after"]) + 1),

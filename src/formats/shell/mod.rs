@@ -3,6 +3,7 @@
 //! In doubt the answer is no: a check wrongly shown as unbacked costs a look, and one wrongly shown as backed costs
 //! the user's trust.
 
+mod git_hazards;
 mod hazards;
 mod invocation;
 mod joining;
@@ -14,7 +15,7 @@ mod writes;
 use std::path::{Path, PathBuf};
 
 use super::text;
-pub use hazards::Hazard;
+pub use hazards::{FileKinds, Hazard};
 pub use joining::{all_of, stopping_at_failure};
 use script::ShellCommand;
 

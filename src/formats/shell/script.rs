@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::vec::IntoIter;
 
 use super::invocation::Invocation;
-use super::tokens::{Token, tokens};
+use super::tokens::{Redirection, Token, tokens};
 
 /// How deep brackets and `bash -c` are followed. Whatever is deeper counts as not run.
 const MAX_DEPTH: usize = 8;
@@ -17,7 +17,7 @@ pub struct ShellCommand {
     /// Where the `cd`s before it went.
     pub directory: Option<Rc<str>>,
     /// The files that its output is sent to.
-    pub outputs: Vec<String>,
+    pub outputs: Vec<Redirection>,
     /// Its input, if that is written out in the line.
     pub text: Option<String>,
     /// The line can succeed although this command failed.
@@ -230,7 +230,7 @@ impl Script {
     fn run(
         &mut self,
         invocation: Invocation,
-        outputs: Vec<String>,
+        outputs: Vec<Redirection>,
         text: Option<String>,
         shell: &mut ShellState,
     ) -> Vec<ShellCommand> {
@@ -276,7 +276,7 @@ impl Script {
 #[derive(Default)]
 struct Parts {
     words: Vec<String>,
-    outputs: Vec<String>,
+    outputs: Vec<Redirection>,
     text: Option<String>,
 }
 

@@ -160,7 +160,8 @@ fn hazards_are_told_from_their_harmless_neighbours() {
     let kinds = |line: &str| -> String {
         let word =
             |hazard: Hazard| format!("{hazard:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>();
-        CommandEffects::of(line).hazards.into_iter().map(word).collect()
+        let hazards = CommandEffects::of(line).hazards.into_iter();
+        hazards.filter(|hazard| !matches!(hazard, Hazard::Overwrites(_))).map(word).collect()
     };
     for (kind, lines) in [
         (
@@ -199,7 +200,7 @@ fn hazards_are_told_from_their_harmless_neighbours() {
         (
             "",
             &[
-                "git reset HEAD~1; git restore --staged a; git clean -n; git stash pop; git checkout -b new; git push -u",
+                "git reset; git restore --staged a; git clean -n; git stash pop; git checkout -b new; git push -u",
                 "curl -s x.test | python3 -m json.tool; curl x.test | jq .; bash run.sh",
                 "echo 'git push --force; rm -rf /'",
             ],

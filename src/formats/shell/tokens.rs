@@ -13,8 +13,7 @@ const MOST_STAGES: usize = 2_000;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Token {
     Word(String),
-    /// A file that output is sent to.
-    Output(String),
+    Output(Redirection),
     /// Input that is written out in the line, as a here-document or a here-string.
     Text(String),
     And,
@@ -25,6 +24,13 @@ pub enum Token {
     Background,
     Open,
     Close,
+}
+
+/// A file that output is sent to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Redirection {
+    pub file: String,
+    pub appends: bool,
 }
 
 /// A line that takes too long to parse has none.
@@ -99,9 +105,10 @@ fn is_word(kind: &str) -> bool {
 /// The grammar takes the arguments that follow a redirection for more targets.
 fn redirection(node: Node, line: &str) -> Vec<Token> {
     let writes = children(node).iter().any(|child| matches!(child.kind(), ">" | ">>" | ">|" | "&>" | "&>>"));
+    let appends = children(node).iter().any(|child| child.kind().ends_with(">>"));
     let mut cursor = node.walk();
     let mut words = node.children_by_field_name("destination", &mut cursor).map(|word| unquoted(word, line));
-    let target = words.next().filter(|_| writes).map(Token::Output);
+    let target = words.next().filter(|_| writes).map(|file| Token::Output(Redirection { file, appends }));
     target.into_iter().chain(words.map(Token::Word)).collect()
 }
 

@@ -2,10 +2,9 @@
 //!
 //! It goes by the words alone. A script or an unknown program can write anything, and shows as nothing.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::operands::{has_flag, located, operands};
+use super::operands::{ShellVariables, has_flag, located, operands, value_of};
 use super::script::ShellCommand;
 use crate::formats::layout::{is_source, sets_rules};
 use crate::formats::paths;
@@ -20,8 +19,7 @@ pub struct Writes {
 #[derive(Default)]
 struct WritesSoFar {
     writes: Writes,
-    /// What the line itself has set each variable to, or has it loop over.
-    variables: HashMap<String, Vec<String>>,
+    variables: ShellVariables,
     /// The files that the last search would list.
     found: Vec<String>,
     /// Whether what is in the pipe was written out in the line, or edited by it.
@@ -38,9 +36,7 @@ pub fn writes(commands: &[ShellCommand]) -> Writes {
 
 impl WritesSoFar {
     fn read(&mut self, command: &ShellCommand) {
-        for (name, value) in command.invocation.assignments.iter().filter_map(|word| word.split_once('=')) {
-            self.variables.insert(name.into(), vec![value.into()]);
-        }
+        self.variables.learn_from(command);
         let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
         self.is_fed_text = match program {
             "tee" | "cat" if command.reads_pipe => self.is_fed_text,
@@ -48,10 +44,9 @@ impl WritesSoFar {
             _ => matches!(program, "cat" | "echo" | "printf" | "sed" | "awk" | "jq" | ""),
         };
         for output in &command.outputs {
-            self.output(command, output);
+            self.output(command, &output.file);
         }
         match (program, arguments) {
-            ("for", [name, _in, values @ ..]) => _ = self.variables.insert(name.clone(), values.into()),
             ("git", [verb, rest @ ..]) if verb == "rm" && rest.iter().any(|word| word == "--cached") => {}
             ("git", [verb, rest @ ..]) if verb == "rm" || verb == "mv" => self.run(command, verb, rest),
             ("git", [verb, rest @ ..]) if verb == "apply" && !rest.iter().any(|word| word == "--check") => {
@@ -78,12 +73,13 @@ impl WritesSoFar {
                     self.output(command, path);
                 }
             }
-            "rm" | "truncate" => {
+            "dd" => value_of(arguments, &["of"]).into_iter().for_each(|path| self.displace(command, path)),
+            "rm" | "truncate" | "unlink" | "shred" => {
                 for path in operands(arguments, &["-s"]) {
                     self.displace(command, path);
                 }
             }
-            "cp" | "mv" => self.transfer(command, &operands(arguments, &[]), program == "mv"),
+            "cp" | "mv" | "install" => self.transfer(command, &operands(arguments, &["-m"]), program == "mv"),
             "sed" | "perl" if arguments.iter().any(|word| is_in_place(word)) => {
                 let has_script_option = arguments.iter().any(|word| has_flag(word, 'e') || word == "-f");
                 let named = operands(arguments, &["-e", "-f", "-pe", "-ne", "-pie", "-Ee"]);
@@ -143,25 +139,17 @@ impl WritesSoFar {
 
     /// A program's output is no edit, unless it goes to a source file.
     fn output(&mut self, command: &ShellCommand, word: &str) {
-        let paths = self.paths(command, word).into_iter();
+        let paths = self.variables.paths(command, word).into_iter();
         self.writes.edited.extend(paths.filter(|path| self.is_fed_text || is_work(path)));
     }
 
     fn edit(&mut self, command: &ShellCommand, word: &str) {
-        self.writes.edited.extend(self.paths(command, word));
+        self.writes.edited.extend(self.variables.paths(command, word));
     }
 
     fn displace(&mut self, command: &ShellCommand, word: &str) {
-        for path in self.paths(command, word) {
+        for path in self.variables.paths(command, word) {
             if is_work(&path) { self.writes.edited.push(path) } else { self.writes.displaced.push(path) }
-        }
-    }
-
-    fn paths(&self, command: &ShellCommand, word: &str) -> Vec<PathBuf> {
-        let name = word.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
-        match name.and_then(|name| self.variables.get(name)) {
-            Some(values) => values.iter().filter_map(|value| located(command, value)).collect(),
-            None => located(command, word).into_iter().collect(),
         }
     }
 }

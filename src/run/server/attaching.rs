@@ -156,16 +156,10 @@ impl<V: Viewing> Server<V> {
             (FromClient::Said(Verb::Failed { text }), _) => self.session.announce(text),
             (FromClient::Said(Verb::Continued), _) => self.lead.pane.process.resume(),
             (FromClient::Said(Verb::Returned), None) => self.show().await,
-            (FromClient::Said(Verb::Killed { code }), _) => self.quit(code),
-            (FromClient::Said(Verb::HungUp), _) => self.hang_up().await,
-            (FromClient::Vanished, _) if is_gone => self.hang_up().await,
-            (FromClient::Vanished, _) => {
-                // No call is decided and nothing is recorded for a crew that the user has killed.
-                self.dismiss_keeper();
-                self.session.abandon();
-                self.quit(KILLED);
-                self.part(Farewell::default());
-            }
+            (FromClient::Said(Verb::Killed { code }), _) => self.lose_client(code).await,
+            (FromClient::Said(Verb::HungUp), _) => self.lose_client(HUNG_UP).await,
+            (FromClient::Vanished, _) if is_gone => self.lose_client(HUNG_UP).await,
+            (FromClient::Vanished, _) => self.lose_client(KILLED).await,
             (FromClient::Viewer(_) | FromClient::Said(_), _) => {}
         }
     }
@@ -179,7 +173,7 @@ impl<V: Viewing> Server<V> {
                 Wish::Detach => self.detach(),
                 Wish::Open(path) => tell(&mut attachment.wire, ControlResponse::OpenFile { path }).await,
                 Wish::Edit(path, line) => self.lend(ControlResponse::Edit { path, line }).await,
-                Wish::HangUp => self.hang_up().await,
+                Wish::HangUp => self.lose_client(HUNG_UP).await,
             }
         }
     }
@@ -198,21 +192,27 @@ impl<V: Viewing> Server<V> {
         self.left_alone();
     }
 
-    async fn hang_up(&mut self) {
+    /// The terminal has closed, or its client was killed. Neither is the user's word to end the run.
+    async fn lose_client(&mut self, code: u8) {
         let has_something_to_lose = self.session.look().await.is_some_and(|scene| scene.team.has_something_to_lose());
+        // Whoever has left a run alone before counts on its staying.
+        let was_left_alone = self.unattended.has_begun();
         let stays = match self.setup.config.hangup {
-            _ if self.lead.is_quitting() || !has_something_to_lose || self.way_back().is_none() => false,
-            Hangup::End => false,
+            _ if self.lead.is_quitting() || self.way_back().is_none() => false,
+            Hangup::End if code == HUNG_UP => false,
+            _ if !has_something_to_lose => was_left_alone,
             Hangup::Continue => true,
             // A team that can't be paused is not left to work unwatched.
-            Hangup::Pause => self.session.order(Order::HangUp { paused: true }).await.is_ok(),
+            Hangup::Pause | Hangup::End => {
+                self.session.order(Order::HangUp { paused: true }).await.is_ok() || was_left_alone
+            }
         };
         if !stays {
-            return self.quit(HUNG_UP);
+            return self.quit(code);
         }
         let id = self.way_back().unwrap_or_default();
         let text = format!("crew: the run is still there.\nCome back with: crew open {id}");
-        self.part(Farewell { code: HUNG_UP, text, run_goes_on: true, ..Farewell::default() });
+        self.part(Farewell { code, text, run_goes_on: true, ..Farewell::default() });
         self.lead.pane.process.resume();
         self.left_alone();
     }

@@ -18,6 +18,7 @@ pub(super) struct Unattended {
     longest_idle: Option<Duration>,
     idle_check: Option<Instant>,
     screen_check: Option<Instant>,
+    has_begun: bool,
     is_past_start: bool,
     /// The escalation that stands for a dialog of the start-up's.
     dialog: Option<RequestId>,
@@ -27,10 +28,23 @@ impl Unattended {
     pub fn new(setup: &Setup) -> Self {
         let longest_idle = Duration::try_from_secs_f64(setup.config.runs.idle_hours * 3_600.0).ok();
         let longest_idle = longest_idle.filter(|longest| !longest.is_zero());
-        Self { longest_idle, idle_check: None, screen_check: None, is_past_start: false, dialog: None }
+        Self {
+            longest_idle,
+            idle_check: None,
+            screen_check: None,
+            has_begun: false,
+            is_past_start: false,
+            dialog: None,
+        }
+    }
+
+    /// Whether the run has ever been without a terminal.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
     }
 
     pub fn begin(&mut self) {
+        self.has_begun = true;
         self.idle_check = self.longest_idle.and_then(|longest| Instant::now().checked_add(longest));
         self.screen_changed();
     }

@@ -9,11 +9,14 @@ use crate::base::processes::{command_line, descends_from, is_in_session_of, line
 use crate::claude::hooks::{Heard, HookDecoder};
 use crate::claude::link::listener::Interpreter;
 use crate::claude::permission;
-use crate::model::{Ask, Time};
+use crate::model::{Ask, Fact, Time};
 use crate::policy::exchange::Moment;
 use crate::policy::rules::{Intent, WriteTarget};
 use crate::worktree::documents::{self, Documents};
+use crate::worktree::dropped::CommitWatch;
 use crate::worktree::foresight::{add_warnings, displaced_files};
+
+static COMMITS: std::sync::LazyLock<CommitWatch> = std::sync::LazyLock::new(CommitWatch::default);
 
 pub(super) struct HookReader {
     pub decoder: HookDecoder,
@@ -27,15 +30,22 @@ impl Interpreter for HookReader {
     fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard {
         let mut heard = self.decoder.decode(at, process, payload);
         let Some(call) = &heard.call else { return heard };
+        let folder = payload["cwd"].as_str().map_or(self.project.as_path(), Path::new);
         match &mut heard.moment {
             // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
-            Some(Moment::AfterCall { .. }) => {
+            Some(Moment::AfterCall { agent, call: id }) => {
+                if call.command.is_some() {
+                    let commits = COMMITS.after(id, call.began, folder);
+                    heard.events.extend(
+                        (!commits.is_empty()).then(|| Fact::CommitsDropped { agent: agent.clone(), commits }.at(at)),
+                    );
+                }
                 let edited = call.edited.iter().filter(|path| self.documents.includes(path));
                 heard.events.extend(edited.flat_map(|path| documents::read(path)));
             }
-            Some(Moment::BeforeCall { intent, preview, .. }) => {
+            Some(Moment::BeforeCall { call: id, intent, preview, .. }) => {
                 if let (Intent::Run { writes, .. }, Some(command)) = (&mut *intent, &call.command) {
-                    let folder = payload["cwd"].as_str().map_or(self.project.as_path(), Path::new);
+                    COMMITS.before(id, command, folder);
                     let displaced = displaced_files(command, folder, &self.project);
                     writes.extend(displaced.into_iter().map(|path| WriteTarget { path, is_scratch: false }));
                 }

@@ -1,15 +1,15 @@
 //! Answering an escalation, and never by accident.
 //!
-//! The prompt is deaf to answers for a moment after it appears, and after each key that means nothing to it, so
-//! a sentence typed in the wrong place keeps it deaf to the end. A sentence can also begin with a key that
-//! answers, so an answer takes effect only once the next moment has passed without another character.
+//! A sentence that is typed in the wrong place can begin with a key that answers. So such a key takes effect only with
+//! Enter, or after a longer pause than any typist leaves. Once a character has shown that text is being typed, the
+//! prompt is deaf until that has ended. It is also deaf for a moment after it appears.
 
 use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::keymap::option_numbered;
-use super::prompt::{COMMIT_AFTER, DEAF_FOR, Pending};
+use super::prompt::{DEAF_FOR, Pending, TYPING_ENDS_AFTER};
 use super::{Action, App, Effect, Focus, Overlay, Prompt, PromptStage, Purpose, RunMode};
 use crate::model::{Answer, Ask, Background, Choice, Request};
 use crate::policy::supervisor::Order;
@@ -44,6 +44,18 @@ impl App {
         let queue = self.team.queue();
         let nth = queue.iter().position(|open| open.id == prompt.escalation.id)?;
         Some(self.elsewhere.as_ref().map_or((nth, queue.len()), |elsewhere| elsewhere.place))
+    }
+
+    /// A letter that opens a request may be part of a word, as the `e` of "they" is. If so, the next
+    /// comes at the same pace.
+    pub(super) fn keep_pace(&mut self, key: KeyEvent, was_answering: bool) {
+        let now = self.now;
+        let before = std::mem::replace(&mut self.last_character, key.code.as_char().map(|_| now));
+        let gap =
+            before.zip(self.last_character).map(|(before, _)| now - before).filter(|gap| *gap < TYPING_ENDS_AFTER);
+        if let (Some(prompt), Some(gap), false) = (self.prompt(), gap, was_answering) {
+            prompt.expect_typing(now + (gap * 2).min(TYPING_ENDS_AFTER));
+        }
     }
 
     pub(super) fn deafen(&mut self) {
@@ -94,13 +106,22 @@ impl App {
         let now = self.now;
         let Some(prompt) = self.prompt() else { return };
         let typed = if let KeyCode::Char(character) = key.code { Some(character) } else { None };
-        if let Some(pending) = &mut prompt.pending {
-            // A key that bounces, or "yyyy-mm": only what follows can tell.
-            if typed.is_some() && key == pending.key {
-                return pending.due = now + COMMIT_AFTER;
+        if let Some(pending) = prompt.pending.take() {
+            match (typed, action) {
+                // A key that bounces, or "yyyy-mm": only what follows can tell.
+                (Some(_), _) if key == pending.key => prompt.propose(pending.answer, key, now),
+                (Some(_), _) => prompt.expect_typing(now + TYPING_ENDS_AFTER),
+                (None, Some(Action::Open | Action::NextPanel)) => {
+                    prompt.pending = Some(pending);
+                    self.commit();
+                }
+                (None, _) => self.deafen(),
             }
-            let takes_back = action == Some(Action::Back) || matches!(key.code, KeyCode::Backspace | KeyCode::Delete);
-            return if takes_back || typed.is_some() { self.deafen() } else { self.commit() };
+            return;
+        }
+        // A letter that happens to move or scroll must not let the rest of its sentence through.
+        if typed.is_some() && prompt.is_typed_at(now) {
+            prompt.expect_typing(now + TYPING_ENDS_AFTER);
         }
         let (is_deaf, options) = (prompt.is_deaf(now), prompt.options().len());
         let digit = typed.and_then(option_numbered).filter(|digit| *digit < options);
@@ -123,15 +144,17 @@ impl App {
             }
             Some(action) if self.scroll_by(action) => {}
             _ => {
-                if let Some(prompt) = self.prompt().filter(|prompt| {
-                    prompt.stage != PromptStage::Deciding && !prompt.takes(action.unwrap_or(Action::Help))
-                }) {
+                let Some(prompt) = self.prompt() else { return };
+                // An answer that only came too soon is no sign of typing.
+                if !action.is_some_and(|action| prompt.takes(action)) && digit.is_none() && !ticks {
                     prompt.stage = PromptStage::Deciding;
+                    if typed.is_some() {
+                        prompt.expect_typing(now + TYPING_ENDS_AFTER);
+                    }
                 }
                 return self.deafen();
             }
         }
-        // A letter that happens to move or scroll must not let the rest of its sentence through.
         if is_deaf && typed.is_some() {
             self.deafen();
         }

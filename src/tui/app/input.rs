@@ -44,6 +44,7 @@ impl App {
     fn key(&mut self, key: KeyEvent) {
         let (action, armed) = (self.keymap.action(self.context(), key), self.armed.take());
         self.notice = None;
+        let was_answering = matches!(self.overlay, Some(Overlay::Prompt(_)));
         match &self.overlay {
             _ if action == Some(Action::Toggle) => self.toggle(),
             _ if self.typing.is_some() => self.type_key(key),
@@ -63,6 +64,7 @@ impl App {
             None if let Some(action) = action => self.act(action, armed),
             Some(Overlay::Reader(_) | Overlay::Welcome { .. }) | None => {}
         }
+        self.keep_pace(key, was_answering);
     }
 
     fn toggle(&mut self) {

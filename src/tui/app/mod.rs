@@ -171,6 +171,8 @@ pub struct App {
 
     /// The key that just closed the last escalation. A bounce of it must not reach the lead.
     closing_key: Option<(Time, KeyEvent)>,
+    /// When the last key came, if it was a character.
+    last_character: Option<Time>,
     /// Whether the button that is down went down in the pane.
     dragging_in_pane: bool,
     effects: Vec<Effect>,
@@ -212,6 +214,7 @@ impl App {
             measured: Measured::default(),
             review: ReviewState::default(),
             closing_key: None,
+            last_character: None,
             dragging_in_pane: false,
             effects: Vec::new(),
         }

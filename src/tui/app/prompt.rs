@@ -12,7 +12,10 @@ use crate::base::text::pieces;
 use crate::model::{Answer, Ask, Background, Form, Question, Request, Time};
 
 pub(super) const DEAF_FOR: TimeDelta = TimeDelta::milliseconds(500);
-pub(super) const COMMIT_AFTER: TimeDelta = TimeDelta::milliseconds(300);
+/// Nobody who is typing a word leaves this long after its first letter.
+const COMMIT_AFTER: TimeDelta = TimeDelta::seconds(2);
+/// Nor this long anywhere in a sentence.
+pub(super) const TYPING_ENDS_AFTER: TimeDelta = TimeDelta::seconds(3);
 /// In bytes. Markdown is cut less often, because a cut can end a list or a block of code.
 const PIECE: usize = 4 * 1024;
 const MARKDOWN_PIECE: usize = 16 * 1024;
@@ -34,11 +37,13 @@ pub struct Prompt {
     seen: ((usize, usize), u16),
     /// `None` until it has been drawn.
     deaf_until: Option<Time>,
+    /// Until then, a character is taken for more of the text that the user is typing in the wrong place.
+    typing_until: Option<Time>,
     pub(super) pending: Option<Pending>,
     pub(super) came_from: Focus,
 }
 
-/// An answer that is given at this time, unless more typing follows its key.
+/// An answer that is given at this time or by Enter, unless more typing follows its key.
 pub(super) struct Pending {
     pub due: Time,
     pub key: KeyEvent,
@@ -68,6 +73,7 @@ impl Prompt {
             replies: Vec::new(),
             seen: Default::default(),
             deaf_until: None,
+            typing_until: None,
             pending: None,
             came_from,
         }
@@ -105,8 +111,22 @@ impl Prompt {
         (self.deaf_until, self.pending) = (self.deaf_until.map(|_| now + DEAF_FOR), None);
     }
 
+    /// A character has come that is no answer, or more may be on their way until then.
+    pub(super) fn expect_typing(&mut self, until: Time) {
+        (self.typing_until, self.pending) = (Some(until), None);
+    }
+
+    pub(super) fn is_typed_at(&self, now: Time) -> bool {
+        self.typing_until.is_some_and(|until| now < until)
+    }
+
     pub(super) fn is_deaf(&self, now: Time) -> bool {
-        self.deaf_until.is_none_or(|until| now < until)
+        self.is_typed_at(now) || self.deaf_until.is_none_or(|until| now < until)
+    }
+
+    /// The answer that is about to be given.
+    pub fn pending_answer(&self) -> Option<&Answer> {
+        self.pending.as_ref().map(|pending| &pending.answer)
     }
 
     /// Whether a key would be taken for an answer.
@@ -120,7 +140,10 @@ impl Prompt {
     }
 
     pub(super) fn deadline(&self, now: Time) -> Option<Time> {
-        self.pending.as_ref().map(|pending| pending.due).or(self.deaf_until.filter(|until| now < *until))
+        self.pending
+            .as_ref()
+            .map(|pending| pending.due)
+            .or(self.deaf_until.max(self.typing_until).filter(|until| now < *until))
     }
 
     pub(super) fn propose(&mut self, answer: Answer, key: KeyEvent, now: Time) {

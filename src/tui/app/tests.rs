@@ -3,6 +3,8 @@ use crate::base::terminal::input::Parser;
 use crate::model::{Answer, Ask, Detail, Fact, Form, Settlement, ToolCall, Turn};
 
 const TOGGLE: &str = "\x1c";
+/// In milliseconds a key.
+const PACES: [i64; 7] = [80, 250, 400, 600, 1_000, 1_500, 1_900];
 
 fn asking(forms: &[Form]) -> App {
     let mut app = App::new(RunMode::Host, Theme::default(), Keymap::default(), Size::new(120, 30), Time::default());
@@ -70,16 +72,23 @@ fn no_sentence_approves_wherever_it_is_typed() {
         "1y2y\r",
         "yyyy-mm\r",
         "y2k bug\r",
+        "you must not",
+        "they\r",
+        "not today\r",
+        "1 day\r",
     ] {
-        for (opening, pace) in [("", 80), (TOGGLE, 80), (TOGGLE, 250), ("\x1c\x1c", 80)] {
+        for (opening, pace) in ["", TOGGLE, "\x1c\x1b[27u"].into_iter().flat_map(|keys| PACES.map(|pace| (keys, pace)))
+        {
             let mut app = asking(&[Form::Command; 2]);
             type_at(&mut app, 1_000, opening);
-            let given = answers(type_at(&mut app, pace, sentence));
+            let mut given = answers(type_at(&mut app, pace, sentence));
+            app.now += TimeDelta::minutes(1);
+            given.extend(answers(app.refresh()));
             assert!(
                 given
                     .iter()
                     .all(|(_, answer)| !matches!(answer, Answer::Allow | Answer::Remember(_) | Answer::HandOver)),
-                "{sentence:?} gave {given:?}"
+                "{sentence:?} at {pace} ms a key gave {given:?}"
             );
         }
     }
@@ -91,9 +100,9 @@ fn a_request_is_deaf_when_it_appears_and_when_it_replaces_another() {
     assert_eq!(answers(type_at(&mut app, 400, "\x1cy")), []);
     app.now += TimeDelta::seconds(1);
     assert_eq!(answers(type_at(&mut app, 30, &"y".repeat(100))), []);
-    assert_eq!(answers(type_at(&mut app, 400, "y")), [("1".into(), Answer::Allow)]);
+    assert_eq!(answers(type_at(&mut app, 400, "y\r")), [("1".into(), Answer::Allow)]);
     app.now += TimeDelta::seconds(1);
-    assert_eq!(answers(type_at(&mut app, 1_000, "y")), [("2".into(), Answer::Allow)]);
+    assert_eq!(answers(type_at(&mut app, 2_000, "y")), [("2".into(), Answer::Allow)]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use super::canvas::{Canvas, Feed};
 use super::doc::Doc;
 use super::{hints, labels, request, take_bottom};
-use crate::base::text::plural;
+use crate::base::text::{clip_words, plural};
 use crate::tui::app::{Action, App, Prompt, PromptStage};
 
 const WIDEST: u16 = 104;
@@ -91,6 +91,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     }
     let keys = if prompt.is_ready(app.now) {
         hints::for_answering(app, prompt)
+    } else if let Some(answer) = prompt.pending_answer() {
+        let answer = clip_words(&answer.in_words(&escalation.ask), 24);
+        Line::styled(format!(" {answer} in one moment… Enter: now  Esc: no "), theme.attention)
     } else {
         Line::styled(" one moment… ", theme.muted)
     };
