@@ -4,6 +4,7 @@ pub mod event_loop;
 pub mod fault;
 pub mod files;
 pub mod log;
+pub mod parallel;
 pub mod processes;
 pub mod terminal;
 pub mod text;

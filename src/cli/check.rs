@@ -14,6 +14,7 @@ use crate::claude::arguments::Arguments;
 use crate::claude::installation::{ClientVersion, Installation};
 use crate::claude::launch::{ClaudeSettings, Launch, Teams};
 use crate::claude::link::{Door, Folder};
+use crate::proof::isolation::{self, Isolation};
 use crate::run::setup::Setup;
 use crate::worktree::git::Git;
 
@@ -35,7 +36,7 @@ pub fn run(setup: &Setup) -> Result<u8> {
         Ok(claude) => layers(setup, &claude),
         Err(error) => vec![("Claude Code", Broken(error.to_string()))],
     };
-    findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Journal", journal(setup))]);
+    findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Proof", proof()), ("Journal", journal(setup))]);
     findings.push(("Stored", Works(super::storage::what_is_stored(setup))));
     findings.extend([("Detaching", logout()), ("Screenshots", screenshots(setup)), ("GitHub CLI", github_cli())]);
     findings.extend(setup.faults.iter().map(|fault| ("Settings", Broken(fault.clone()))));
@@ -114,6 +115,15 @@ fn git(setup: &Setup) -> Diagnosis {
         Limited("this is no git working tree, so only agents' own edits make a pass stale; `git init` makes one".into())
     } else {
         Limited("git is not installed, so only agents' own edits make a pass stale".into())
+    }
+}
+
+fn proof() -> Diagnosis {
+    const COPY: &str = "checks run in a copy of the project, with copies of what it borrows";
+    match env::current_exe().map_err(Into::into).and_then(|crew| isolation::on_this_machine(&crew)) {
+        Ok(Isolation::Mounted) => Works(format!("{COPY}, mounted over the project's path")),
+        Ok(Isolation::CopyAlone(reason)) => Works(format!("{COPY}, and with no mount ({reason})")),
+        Err(error) => Limited(format!("{error:#}, so nothing can be proved")),
     }
 }
 

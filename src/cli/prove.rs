@@ -58,6 +58,7 @@ fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
         base: Base::Commit(base),
         is_refactoring: prove.refactor,
         settings,
+        variables: Vec::new(),
         cache: setup.folders.cache.clone(),
         program: std::env::current_exe()?,
     })

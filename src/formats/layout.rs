@@ -38,14 +38,24 @@ pub fn sets_rules(path: &Path) -> bool {
     matches!(kind(path), Some(DocumentKind::Brief | DocumentKind::Config))
 }
 
+/// Whether a path in the project is in a folder that a tool makes and can make again.
+pub fn is_cache(relative: &str) -> bool {
+    const CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"];
+    relative.split('/').any(|folder| CACHES.contains(&folder))
+}
+
 /// Whether a path in the project is what test runs and builds leave behind where nobody has told git to ignore it.
 pub fn is_litter(relative: &str) -> bool {
-    const CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"];
-    const OUTPUT: [&str; 3] = [".nyc_output", "test-results", "playwright-report"];
-    const ENDINGS: [&str; 6] = [".pyc", ".log", ".coverage", ".profraw", ".tsbuildinfo", ".DS_Store"];
-    relative.starts_with("coverage/")
-        || relative.split('/').any(|folder| CACHES.contains(&folder) || OUTPUT.contains(&folder))
-        || ENDINGS.iter().any(|ending| relative.ends_with(ending))
+    const OUTPUT: [&str; 4] = [".nyc_output", "test-results", "playwright-report", "lcov-report"];
+    const ENDINGS: [&str; 5] = [".pyc", ".coverage", ".profraw", ".tsbuildinfo", ".DS_Store"];
+    const REPORT_ENDINGS: [&str; 7] = [".info", ".json", ".xml", ".html", ".css", ".png", ".out"];
+    const REPORT_SCRIPTS: [&str; 3] = ["/prettify.js", "/sorter.js", "/block-navigation.js"];
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| relative.ends_with(ending));
+    is_cache(relative)
+        || relative.split('/').any(|folder| OUTPUT.contains(&folder))
+        || ends_with(&ENDINGS)
+        || (relative.ends_with(".log") && !is_test(relative))
+        || (relative.starts_with("coverage/") && (ends_with(&REPORT_ENDINGS) || ends_with(&REPORT_SCRIPTS)))
 }
 
 /// Whether a path in the project is a test, or data that only tests use.

@@ -8,13 +8,12 @@ mod change;
 mod copy;
 mod counts;
 mod inline_tests;
-mod isolation;
+pub mod isolation;
 pub mod runner;
-mod sources;
 mod trials;
-mod weeding;
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -70,6 +69,8 @@ pub struct ProofJob {
     pub base: Base,
     pub is_refactoring: bool,
     pub settings: ProofSettings,
+    /// For the check, besides crew's own.
+    pub variables: Vec<(OsString, OsString)>,
     /// crew's cache folder, where the copy stays between proofs.
     pub cache: PathBuf,
     /// The `crew` that runs each trial.
@@ -80,6 +81,8 @@ pub struct ProofJob {
 #[derive(Debug)]
 pub enum Base {
     Commit(String),
+    /// The work is exactly the commit `work`, which is checked out, whatever has happened on disk since.
+    Commits { base: String, work: String },
     /// The tree is as it is on disk, but for these files.
     Differences(BTreeMap<PathBuf, FileVersions>),
 }

@@ -1,12 +1,12 @@
 //! The trials of a proof, and what follows from how each ends.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::change::ChangeSet;
-use super::copy::{Copy, Replacements};
-use super::runner::{self, CheckOutcome, SETUP_FAILED};
+use super::copy::{ProjectCopy, Replacements};
+use super::runner::{self, CheckRun, Ran, SETUP_FAILED};
 use super::{Bench, ProofJob, ProofProgress, counts};
 use crate::base::text::{one_line, plural};
 use crate::model::{Ending, FindingKind, Proof, ProofFinding, TestCounts, Trial, TrialKind};
@@ -17,7 +17,7 @@ struct Trials<'a> {
     job: &'a ProofJob,
     bench: &'a Bench,
     progress: &'a mut dyn FnMut(ProofProgress),
-    copy: Copy,
+    copy: ProjectCopy,
     made: Vec<Trial>,
     findings: Vec<ProofFinding>,
     /// Whether every run had the copy mounted over the project, so that no path led to the real tree.
@@ -25,13 +25,12 @@ struct Trials<'a> {
 }
 
 pub fn make(job: &ProofJob, bench: &Bench, progress: &mut dyn FnMut(ProofProgress)) -> Result<Proof> {
-    let (copy, differences) = Copy::open(job, bench, progress)?;
+    let (copy, differences) = ProjectCopy::open(job, bench, progress)?;
     let change = ChangeSet::new(job, differences)?;
     let mut trials = Trials { job, bench, progress, copy, made: Vec::new(), findings: Vec::new(), was_mounted: true };
     if let Err(error) = trials.run_all(&change) {
         trials.find(FindingKind::Unknown, format!("{error:#}"), Vec::new());
     }
-    trials.copy.close();
     let diff = change.patch_of(trials.findings.iter().flat_map(|finding| &finding.files));
     Ok(Proof::of(&job.command, trials.findings, trials.made, diff))
 }
@@ -157,8 +156,7 @@ impl Trials<'_> {
         let trial = match remembered {
             Some(trial) => Trial { kind, ..trial },
             None => {
-                self.copy.arrange(overlay)?;
-                self.run_twice_if_need_be(kind)?
+                self.run_twice_if_need_be(kind, overlay)?
             }
         };
         if let (Ending::Passed, true, Ok(mut passes)) = (trial.ending, self.was_mounted, self.bench.passes.lock()) {
@@ -169,12 +167,12 @@ impl Trials<'_> {
         Ok(trial)
     }
 
-    fn run_twice_if_need_be(&mut self, kind: TrialKind) -> Result<Trial> {
-        let first = self.run_once(kind)?;
+    fn run_twice_if_need_be(&mut self, kind: TrialKind, overlay: &Replacements) -> Result<Trial> {
+        let first = self.run_once(kind, overlay)?;
         if !matches!(first.ending, Ending::Failed(_)) {
             return Ok(first);
         }
-        let second = self.run_once(kind)?;
+        let second = self.run_once(kind, overlay)?;
         if second.ending == Ending::Passed {
             self.find(
                 FindingKind::Flaky,
@@ -185,11 +183,13 @@ impl Trials<'_> {
         Ok(Trial { seconds: first.seconds + second.seconds, ..second })
     }
 
-    fn run_once(&mut self, kind: TrialKind) -> Result<Trial> {
-        let began = Instant::now();
-        let CheckOutcome { mut ending, output, tests, left_processes, was_mounted } =
-            runner::start(self.job, self.copy.stage(), self.bench)?;
-        self.was_mounted &= was_mounted;
+    fn run_once(&mut self, kind: TrialKind, overlay: &Replacements) -> Result<Trial> {
+        let timeout = Duration::from_secs(self.job.settings.timeout_seconds.into());
+        let check = CheckRun { command: self.job.command.clone(), variables: Vec::new(), timeout };
+        let Ran { mut ending, output, left_processes, took } = self.copy.run(overlay, &check, self.bench)?;
+        let tests = counts::read(&output);
+        let output = output[output.ceil_char_boundary(output.len().saturating_sub(4096))..].trim().to_owned();
+        self.was_mounted &= self.copy.is_mounted();
         if left_processes && ending == Ending::Passed {
             self.find(FindingKind::LeftProcesses, "the check left processes running, which crew ended", Vec::new());
         }
@@ -201,6 +201,6 @@ impl Trials<'_> {
         }
         let tests = tests.or(counts::found_nothing(&output).then(TestCounts::default));
         let output = if ending == Ending::Passed { String::new() } else { output };
-        Ok(Trial { kind, ending, tests, output, seconds: began.elapsed().as_secs_f64() })
+        Ok(Trial { kind, ending, tests, output, seconds: took.as_secs_f64() })
     }
 }

@@ -44,26 +44,6 @@ impl Git {
         Some(String::from_utf8_lossy(&digest).trim().into())
     }
 
-    /// Each file that is tracked or not ignored, and whether it is tracked. A repository inside is one entry.
-    pub fn unignored(&self) -> Result<Vec<(PathBuf, bool)>> {
-        let others = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude-standard",
-            "--exclude=node_modules",
-            "--exclude=.venv",
-            "--exclude=/target",
-        ];
-        let (tracked, others) = std::thread::scope(|scope| {
-            let others = scope.spawn(|| self.run(&others, &[]));
-            (self.tracked(), others.join())
-        });
-        let others = others.ok().context("git could not be asked")??;
-        let others = fields(&others).map(|name| (path(name.strip_suffix(b"/").unwrap_or(name)), false));
-        Ok(tracked?.into_iter().map(|path| (path, true)).chain(others).collect())
-    }
-
     /// The file that lists where HEAD has been.
     pub fn reflog(&self) -> Result<PathBuf> {
         Ok(self.root.join(path(self.run(&["rev-parse", "--git-path", "logs/HEAD"], &[])?.trim_ascii_end())))
@@ -129,7 +109,15 @@ impl Git {
 
     /// Each file that differs from the last commit, and whether it is tracked.
     pub fn uncommitted(&self) -> Result<Vec<(PathBuf, bool)>> {
-        // This is the one question for which git reads files, and so would run filters.
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
+        let listed = self.run_without_filters(&status)?;
+        let entries = fields(&listed).filter_map(|entry| entry.split_at_checked("?? ".len()));
+        let present = entries.filter(|(state, _)| !state.contains(&b'D'));
+        Ok(present.map(|(state, name)| (self.root.join(path(name)), state != b"?? ")).collect())
+    }
+
+    /// For a question for which git reads files, and so would run filters.
+    pub fn run_without_filters(&self, question: &[&str]) -> Result<Vec<u8>> {
         let mut arguments = Vec::new();
         for name in fields(&self.run(&["config", "-z", "--name-only", "--list"], &[])?) {
             if name.starts_with(b"filter.") {
@@ -137,11 +125,7 @@ impl Git {
                 arguments.extend(["-c".into(), format!("{}=", str::from_utf8(name)?)]);
             }
         }
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
-        let listed = self.run(&arguments.iter().map(String::as_str).chain(status).collect::<Vec<_>>(), &[])?;
-        let entries = fields(&listed).filter_map(|entry| entry.split_at_checked("?? ".len()));
-        let present = entries.filter(|(state, _)| !state.contains(&b'D'));
-        Ok(present.map(|(state, name)| (self.root.join(path(name)), state != b"?? ")).collect())
+        self.run(&arguments.iter().map(String::as_str).chain(question.iter().copied()).collect::<Vec<_>>(), &[])
     }
 
     /// What a rule ignores and git doesn't track. A folder stands for all that is in it.
@@ -156,7 +140,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.run(arguments, &[])?).lines().map(Into::into).collect())
     }
 
-    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         answer(self.output(arguments, input)?)
     }
 
@@ -196,6 +180,6 @@ fn path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
-fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }

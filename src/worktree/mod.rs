@@ -11,6 +11,7 @@ pub mod plain_check;
 mod reflog;
 pub mod restore;
 pub mod review;
+pub mod scanner;
 mod snapshots;
 #[cfg(test)]
 mod tests;

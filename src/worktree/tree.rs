@@ -2,22 +2,18 @@
 //!
 //! crew reads the files itself, as they are on disk. git only says what is committed and what is ignored.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use chrono::{DateTime, TimeDelta, Utc};
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
 
 use super::git::Git;
 use super::objects::{self, Standby};
+use super::scanner::{FileStamp, ScanReach, TreeScanner};
 use crate::base::text::blob_digest;
-use crate::formats::layout::is_litter;
 use crate::model::{Baseline, Cause, Event, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
-
-/// A tree with more files than this is not followed.
-const MOST_FILES: usize = 300_000;
 
 #[derive(Debug)]
 pub struct Tree {
@@ -27,22 +23,15 @@ pub struct Tree {
     files: BTreeMap<PathBuf, KnownFile>,
     /// Whether the first survey is over, in which each repository that is met starts from its commit.
     has_begun: bool,
-    ignored: HashSet<PathBuf>,
+    scanner: TreeScanner,
 }
 
 #[derive(Debug)]
 struct KnownFile {
     /// `None` for a file that has gone, or that only the index has.
     version: Option<Version>,
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
     tracked: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    changed: Time,
 }
 
 /// A file that differs from what it last held.
@@ -73,13 +62,6 @@ pub trait Surveyor {
 
 struct OnlyLooking;
 impl Surveyor for OnlyLooking {}
-
-impl Stamp {
-    fn of(file: &Metadata) -> Self {
-        let changed = DateTime::from_timestamp(file.ctime(), file.ctime_nsec() as u32).unwrap_or_default();
-        Self { inode: file.ino(), size: file.len(), changed }
-    }
-}
 
 /// Workflow folders are left out too, so that `.team/auth.json` is never opened.
 pub fn is_content(path: &Path) -> bool {
@@ -126,7 +108,7 @@ impl Tree {
             commits: BTreeMap::new(),
             files: BTreeMap::new(),
             has_begun: false,
-            ignored: HashSet::new(),
+            scanner: TreeScanner::new(root, ScanReach::Work),
         }
     }
 
@@ -155,6 +137,7 @@ impl Tree {
         }
         for (path, version) in baseline.digests.iter().filter(|(path, _)| !path.to_string_lossy().contains('\u{fffd}'))
         {
+            tree.scanner.expect(path);
             tree.files
                 .entry(path.clone())
                 .or_insert(KnownFile { version: None, stamp: None, tracked: false })
@@ -166,8 +149,9 @@ impl Tree {
     fn expect_commit(&mut self, folder: &Path, commit: String) -> Result<()> {
         let git = Git { root: self.root.join(folder) };
         let committed = git.files_of(&commit)?.into_iter().map(|(path, version)| (path, Some(version)));
-        for (path, version) in git.tracked()?.into_iter().map(|path| (path, None)).chain(committed) {
+        for (path, version) in self.scanner.add_repository(folder)?.into_iter().map(|path| (path, None)).chain(committed) {
             if is_content(&folder.join(&path)) {
+                self.scanner.expect(&folder.join(&path));
                 self.files.insert(folder.join(path), KnownFile { version, stamp: None, tracked: true });
             }
         }
@@ -187,16 +171,16 @@ impl Tree {
 
     /// The folder of the repository that a file is in.
     pub fn repository_of<'a>(&self, path: &'a Path) -> &'a Path {
-        path.ancestors().skip(1).find(|folder| self.commits.contains_key(*folder)).unwrap_or(Path::new(""))
+        self.scanner.repository_of(path)
     }
 
     pub fn ignores(&self, path: &Path) -> bool {
-        path.ancestors().any(|above| self.ignored.contains(above))
+        self.scanner.ignores(path)
     }
 
     /// Call this when a `.gitignore` has changed.
     pub fn forget_what_is_ignored(&mut self) {
-        self.ignored.clear();
+        self.scanner.forget_what_is_ignored();
     }
 
     fn known_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a KnownFile)> {
@@ -208,7 +192,7 @@ impl Tree {
         let mut tops: Vec<PathBuf> = paths.iter().filter(|path| is_content(path)).cloned().collect();
         tops.sort();
         tops.dedup_by(|next, top| next.starts_with(top));
-        let present = self.walk(tops.clone(), surveyor)?;
+        let present = self.scan(&tops, surveyor)?;
         let known = tops.iter().flat_map(|top| self.known_below(top));
         let gone = known.filter(|(path, known)| known.version.is_some() && !present.contains_key(*path));
         let gone: Vec<PathBuf> = gone.map(|(path, _)| path.clone()).collect();
@@ -218,14 +202,14 @@ impl Tree {
         for (path, file) in
             gone.into_iter().map(|path| (path, None)).chain(present.into_iter().map(|(path, file)| (path, Some(file))))
         {
-            let (stamp, absolute) = (file.as_ref().map(Stamp::of), self.root.join(&path));
+            let (stamp, absolute) = (file.as_ref().map(FileStamp::of), self.root.join(&path));
             let is_named = named.contains(&path);
             let known =
                 self.files.entry(path.clone()).or_insert(KnownFile { version: None, stamp: None, tracked: false });
             let grown_from = known.stamp.zip(stamp).filter(|(old, new)| old.inode == new.inode && old.size <= new.size);
             // Two writes can fall in one tick of the file clock, so a file that is named is read whatever its stamp.
             let is_unchanged = stamp.is_some() && stamp == known.stamp && !is_named;
-            if is_unchanged || grown_from.is_some_and(|(_, new)| surveyor.skips(&absolute, new.changed)) {
+            if is_unchanged || grown_from.is_some_and(|(_, new)| surveyor.skips(&absolute, new.changed())) {
                 continue;
             }
             let (after, bytes) = file.map(|file| objects::read(&absolute, &file)).unzip();
@@ -245,7 +229,7 @@ impl Tree {
             let change = FileChange { before, after, tracked: known.tracked, ..FileChange::default() };
             differences.push(Difference {
                 path,
-                at: stamp.map_or_else(Utc::now, |stamp| stamp.changed),
+                at: stamp.map_or_else(Utc::now, |stamp| stamp.changed()),
                 change,
                 is_append,
             });
@@ -253,69 +237,24 @@ impl Tree {
         Ok(differences)
     }
 
-    /// The files that are there. It goes a level at a time, so that git is asked once for each level.
-    fn walk(&mut self, mut level: Vec<PathBuf>, surveyor: &mut dyn Surveyor) -> Result<BTreeMap<PathBuf, Metadata>> {
-        let mut present = BTreeMap::new();
-        while !level.is_empty() {
-            let found =
-                level.into_iter().filter_map(|path| Some((self.root.join(&path).symlink_metadata().ok()?, path)));
-            let mut found: Vec<(Metadata, PathBuf)> = found.collect();
-            let is_known =
-                |tree: &Self, path: &Path| path.as_os_str().is_empty() || tree.known_below(path).next().is_some();
-            found.retain(|(_, path)| {
-                is_known(self, path) || !(self.ignores(path) || is_litter(&path.to_string_lossy()))
-            });
-            let unknown: Vec<&Path> =
-                found.iter().map(|(_, path)| path.as_path()).filter(|path| !is_known(self, path)).collect();
-            let ignored = self.ask_what_is_ignored(&unknown)?;
-            found.retain(|(_, path)| !ignored.contains(path));
-            self.ignored.extend(ignored);
-
-            level = Vec::new();
-            for (file, path) in found {
-                if file.is_dir() {
-                    self.enter(&path, surveyor)?;
-                    let names = self.root.join(&path).read_dir().into_iter().flatten().flatten();
-                    level.extend(names.map(|entry| path.join(entry.file_name())).filter(|path| is_content(path)));
-                } else if file.is_file() || file.is_symlink() {
-                    present.insert(path, file);
-                }
+    fn scan(&mut self, tops: &[PathBuf], surveyor: &mut dyn Surveyor) -> Result<BTreeMap<PathBuf, Metadata>> {
+        let present = self.scanner.scan(tops, &mut |folder| surveyor.enter(folder))?.files;
+        let repositories: Vec<PathBuf> = self.scanner.repositories().map(Into::into).collect();
+        self.commits.retain(|folder, _| repositories.contains(folder));
+        for folder in repositories {
+            if self.commits.contains_key(&folder) {
+                continue;
             }
-            ensure!(
-                present.len() + level.len() <= MOST_FILES,
-                "it has over {MOST_FILES} files that git doesn't ignore"
-            );
-        }
-        Ok(present)
-    }
-
-    fn enter(&mut self, folder: &Path, surveyor: &mut dyn Surveyor) -> Result<()> {
-        let absolute: PathBuf = self.root.join(folder).components().collect();
-        surveyor.enter(&absolute);
-        let is_repository =
-            || absolute.join(".git").exists() && Git::containing(&absolute).is_some_and(|git| git.root == absolute);
-        if !self.commits.contains_key(folder) && is_repository() {
-            let commit = Git { root: absolute }.head();
+            let commit = Git { root: self.root.join(&folder) }.head();
             // A repository that appears during the run is new with all its files.
             if self.has_begun {
-                self.commits.insert(folder.into(), commit);
+                self.commits.insert(folder, commit);
             } else {
-                self.expect_commit(folder, commit)?;
+                self.expect_commit(&folder, commit)?;
             }
         }
-        Ok(())
-    }
-
-    fn ask_what_is_ignored(&mut self, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
-        let root = &self.root;
-        self.commits.retain(|folder, _| folder.as_os_str().is_empty() || root.join(folder).join(".git").exists());
-        let mut ignored = HashSet::new();
-        for folder in paths.iter().map(|path| self.repository_of(path)).collect::<BTreeSet<_>>() {
-            let own = paths.iter().filter(|path| self.repository_of(path) == folder);
-            let own: Vec<&Path> = own.filter_map(|path| path.strip_prefix(folder).ok()).collect();
-            ignored
-                .extend(Git { root: self.root.join(folder) }.ignored(&own)?.into_iter().map(|path| folder.join(path)));
-        }
-        Ok(ignored)
+        // A file that has been seen is followed even if it comes to be ignored.
+        present.iter().for_each(|(path, _)| self.scanner.expect(path));
+        Ok(present.into_iter().collect())
     }
 }

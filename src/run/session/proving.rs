@@ -1,9 +1,9 @@
 //! Makes the proofs that the supervisor asks for, one at a time and on a thread of their own.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
 use tokio::sync::oneshot;
 
@@ -11,11 +11,10 @@ use super::handle::Visit;
 use super::{Handle, Session, SessionKind, Update, launch_id};
 use crate::base::fault::contain;
 use crate::evidence::{Owed, WorkFile};
-use crate::model::{Check, Fact, Proof, ProofOutcome, ProofRun};
+use crate::model::{Cause, Check, Fact, Proof, ProofOutcome, ProofRun, Team};
 use crate::proof::{self, Base, FileVersions, ProofJob};
 use crate::worktree::git::Git;
-use crate::worktree::objects::Shelf;
-use crate::worktree::review::FileContent;
+use crate::worktree::review::{Contents, FileContent, NotKept};
 use crate::worktree::tracker::Chore;
 
 impl Handle {
@@ -66,9 +65,11 @@ impl Session {
             base: Base::Differences(BTreeMap::new()),
             is_refactoring: evidence.current().is_some_and(|request| request.is_refactoring(&subject)),
             settings,
+            variables: Vec::new(),
             cache: self.setup.folders.cache.clone(),
             program: hosted.program.clone(),
         };
+        let files = files.into_iter().map(|file| (file.clone(), since_teams_first_change(&self.team, &file))).collect();
         let (bench, shelf) = (hosted.bench.clone(), hosted.sources.shelf.clone());
         let blind_spot =
             self.team.changes.faults().next().map(|(_, fault)| format!("crew can't tell what has changed: {fault}"));
@@ -95,18 +96,81 @@ impl Session {
     }
 }
 
-fn differences(shelf: &Shelf, root: &Path, files: Vec<WorkFile>) -> Result<BTreeMap<std::path::PathBuf, FileVersions>> {
+/// The file from just before the team first touched it, since what only the user's own edits replaced is not kept.
+/// `None` if the change is all theirs.
+fn since_teams_first_change(team: &Team, file: &WorkFile) -> Option<WorkFile> {
+    let mut changes = team.changes.file(&file.path)?.on_disk.values().skip_while(|change| change.before != file.before);
+    let first = changes.find(|change| change.cause.as_ref().is_none_or(Cause::is_stored))?;
+    Some(WorkFile { before: first.before.clone(), ..file.clone() })
+}
+
+/// Each file comes with [`since_teams_first_change`]. A version of the team's work that can't be had is an error.
+fn differences(
+    contents: &dyn Contents,
+    root: &Path,
+    files: Vec<(WorkFile, Option<WorkFile>)>,
+) -> Result<BTreeMap<PathBuf, FileVersions>> {
+    let read = |WorkFile { path, before, after }: &WorkFile| -> Result<FileVersions, NotKept> {
+        Ok(FileVersions {
+            before: FileContent::get(contents, path, before)?,
+            after: FileContent::get(contents, path, after)?,
+        })
+    };
     let mut differences = BTreeMap::new();
-    // A file that is too large to keep is taken as it is.
-    let is_read = |file: &WorkFile| file.before.iter().chain(&file.after).all(|version| version.digest().is_some());
-    for WorkFile { path, before, after } in files.into_iter().filter(is_read) {
-        let [before, after] = [before, after].map(|version| FileContent::get(shelf, &path, &version).ok());
-        // What the user's own edit replaced, or has been replaced by since, is not kept.
-        if let Some(after) = after {
-            let difference = FileVersions { before: before.unwrap_or_else(|| after.clone()), after };
-            differences
-                .insert(path.strip_prefix(root).context("a changed file is outside the project")?.into(), difference);
-        }
+    for (file, teams) in files {
+        let path = file.path.strip_prefix(root).context("a changed file is outside the project")?;
+        let versions = match (read(&file), teams.filter(|_| file.before != file.after)) {
+            (Ok(versions), _) => versions,
+            // One that is no part of this work, or is new and too large to keep, is in every trial as it is on disk.
+            (Err(_), None) => continue,
+            (Err(NotKept::Unread), _) if file.before.is_none() => continue,
+            (Err(_), Some(teams)) => {
+                read(&teams).map_err(|lack| anyhow!("{} can't be put back: {}", path.display(), lack.reason()))?
+            }
+        };
+        differences.insert(path.into(), versions);
     }
     Ok(differences)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Version;
+
+    /// Has the versions whose names begin with `a`.
+    struct SomeKept;
+
+    impl Contents for SomeKept {
+        fn get(&self, _: &Path, version: &Version) -> Option<Vec<u8>> {
+            version.digest().filter(|digest| digest.starts_with('a')).map(Into::into)
+        }
+    }
+
+    #[test]
+    fn a_lost_version_of_the_teams_work_is_never_taken_for_no_change() {
+        let file = |before: &str, after: &str| {
+            let [before, after] = [before, after].map(|name| (!name.is_empty()).then(|| Version::from(name)));
+            WorkFile { path: "/shop/test.py".into(), before, after }
+        };
+        for (before, after, before_the_team, expected) in [
+            ("a1", "a2", Some("a1"), "a1 a2"),
+            ("b1", "a3", Some("a2"), "a2 a3"),
+            ("b1", "a2", None, ""),
+            ("", "9 bytes", Some(""), ""),
+            ("b1", "a2", Some("b1"), "test.py can't be put back: crew has no copy of what it held"),
+            ("a1", "b2", Some("a1"), "test.py can't be put back: crew has no copy of what it held"),
+            ("9 bytes", "a2", Some("9 bytes"), "test.py can't be put back: it is too large, or can't be read"),
+        ] {
+            let files = vec![(file(before, after), before_the_team.map(|before| file(before, after)))];
+            let found = match differences(&SomeKept, "/shop".as_ref(), files) {
+                Ok(found) => {
+                    let versions = found.values().flat_map(|file| file.before.iter().chain(&file.after));
+                    versions.filter_map(FileContent::text).collect::<Vec<_>>().join(" ")
+                }
+                Err(error) => error.to_string(),
+            };
+            assert_eq!(found, expected, "{before} {after}");
+        }
+    }
 }

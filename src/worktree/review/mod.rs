@@ -18,7 +18,7 @@ use std::path::Path;
 
 pub use comments::{CommentBatch, letters};
 pub use diff::{DiffLine, DiffRow, FileDiff, Hunk, Sign, changed_words};
-pub use history::FileContent;
+pub use history::{FileContent, NotKept};
 pub use listing::{FileSummary, Lister, Listing, Mark};
 pub use patch::patch;
 pub use query::{ReviewAnswer, ReviewQuery, Reviewer, is_same_to_review};

@@ -1,0 +1,115 @@
+//! The environment that a check runs in: the user's own, with nothing in it that leads back to their files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::borrowing::{Borrowed, is_python_manifest};
+use super::relocation::Relocation;
+use crate::base::text::digest;
+use crate::proof::ProofJob;
+use crate::worktree::scanner::ScannedFiles;
+
+/// What pip says when `PIP_REQUIRE_VIRTUALENV` has stopped it.
+pub const PIP_REFUSED: &str = "Could not find an activated virtualenv (required)";
+/// git gives these to its hooks, so `crew prove` may have them.
+const NAMING_A_REPOSITORY: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_PREFIX",
+];
+
+pub struct CheckVariables {
+    all: BTreeMap<OsString, OsString>,
+    /// Without the mount, these outrank an editable install in a Python that is not borrowed.
+    python_sources: Vec<PathBuf>,
+    /// cargo's. It goes by files' times, so sharing the user's would leave builds of old code there.
+    pub build_folder: Option<PathBuf>,
+}
+
+/// Before any is relocated.
+pub fn job_variables(job: &ProofJob) -> BTreeMap<OsString, OsString> {
+    env::vars_os().chain(job.variables.iter().cloned()).collect()
+}
+
+impl CheckVariables {
+    pub fn new(
+        job: &ProofJob,
+        tree: &Path,
+        scanned: &ScannedFiles,
+        borrowed: &Borrowed,
+        relocation: &Relocation,
+    ) -> Self {
+        let folders_of = |is_wanted: fn(&Path) -> bool| -> BTreeSet<&Path> {
+            scanned.files.iter().filter(|(path, _)| is_wanted(path)).filter_map(|(path, _)| path.parent()).collect()
+        };
+        let crates = folders_of(|path| path.file_name().is_some_and(|name| name == "Cargo.toml"));
+        let workspace = job.folder.ancestors().filter(|folder| crates.contains(folder)).last().unwrap_or(Path::new(""));
+        let build_folder = (!crates.is_empty()).then(|| tree.join(workspace).join("target"));
+        let packages = folders_of(|path| is_python_manifest(path) && !path.ends_with("requirements.txt"));
+        let python_sources = packages.iter().flat_map(|project| [tree.join(project).join("src"), tree.join(project)]);
+
+        let own = job_variables(job).into_iter().filter(|(name, _)| !NAMING_A_REPOSITORY.iter().any(|known| name == known));
+        let mut all: BTreeMap<OsString, OsString> = own.map(|(name, value)| (name, relocation.text(value))).collect();
+        all.entry("PIP_REQUIRE_VIRTUALENV".into()).or_insert("1".into());
+        let above = tree.parent().unwrap_or(tree);
+        let uv_environment = OsString::from("UV_PROJECT_ENVIRONMENT");
+        if all.get(&uv_environment).map(Path::new).is_some_and(|path| path.is_absolute() && !path.starts_with(above)) {
+            all.remove(&uv_environment);
+        }
+        let mut set = |name: &str, value: OsString| all.insert(name.into(), value);
+        set("PWD", tree.join(&job.folder).components().collect::<PathBuf>().into());
+        set("GIT_CEILING_DIRECTORIES", above.into());
+        set("PYTHONDONTWRITEBYTECODE", "1".into());
+        // An environment that is made for the copy goes with it.
+        set("POETRY_VIRTUALENVS_IN_PROJECT", "true".into());
+        set("PIPENV_VENV_IN_PROJECT", "1".into());
+        // Compose goes by the folder's name, and would take the user's containers and volumes for the copy's.
+        set("COMPOSE_PROJECT_NAME", format!("crew-{}", &digest(&[tree.as_os_str().as_encoded_bytes()])[..12]).into());
+        if let Some(environment) = &borrowed.kept_environment {
+            set("VIRTUAL_ENV", relocation.path(environment).into());
+        }
+        if let Some(build_folder) = &build_folder {
+            set("CARGO_TARGET_DIR", build_folder.into());
+            set("CARGO_BUILD_BUILD_DIR", build_folder.into());
+        }
+        Self { all, python_sources: python_sources.collect(), build_folder }
+    }
+
+    /// Folders that `more` adds to a search path go in front of those that are there.
+    pub fn with(
+        &self,
+        more: &[(String, OsString)],
+        relocation: &Relocation,
+        is_mounted: bool,
+    ) -> Result<BTreeMap<OsString, OsString>> {
+        let mut all = self.all.clone();
+        if !is_mounted {
+            put_in_front(&mut all, "PYTHONPATH", self.python_sources.clone())?;
+        }
+        for (name, value) in more {
+            if matches!(&**name, "PATH" | "PYTHONPATH") {
+                let inherited = Vec::from_iter(env::var_os(name).iter().flat_map(env::split_paths));
+                put_in_front(&mut all, name, env::split_paths(value).filter(|new| !inherited.contains(new)).collect())?;
+            } else {
+                all.insert(name.into(), relocation.text(value.clone()));
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn put_in_front(all: &mut BTreeMap<OsString, OsString>, name: &str, mut folders: Vec<PathBuf>) -> Result<()> {
+    if !folders.is_empty() {
+        folders.extend(all.get(OsStr::new(name)).into_iter().flat_map(env::split_paths));
+        all.insert(name.into(), env::join_paths(folders)?);
+    }
+    Ok(())
+}

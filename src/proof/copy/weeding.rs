@@ -1,0 +1,65 @@
+//! Clears a copy of what a check has added to it or changed in it. No link is ever followed.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::base::parallel::in_parallel;
+use crate::worktree::scanner::FileStamp;
+
+/// Removes every file that is not right, and each folder that is then empty. Returns the files that are left.
+pub fn weed(
+    top: &Path,
+    is_spared: &(dyn Fn(&Path) -> bool + Sync),
+    is_right: &(dyn Fn(&OsStr, FileStamp) -> bool + Sync),
+) -> Result<HashSet<OsString>> {
+    let weed_folder = |folder: &PathBuf| -> io::Result<(Vec<OsString>, Vec<PathBuf>)> {
+        let (mut kept, mut below) = (Vec::new(), Vec::new());
+        for entry in fs::read_dir(top.join(folder))? {
+            let entry = entry?;
+            let (path, file) = (folder.join(entry.file_name()), entry.metadata()?);
+            if file.is_dir() {
+                if file.permissions().mode() & 0o777 != 0o755 {
+                    fs::set_permissions(entry.path(), Permissions::from_mode(0o755))?;
+                }
+                below.extend((!is_spared(&path)).then_some(path));
+            } else if is_right(path.as_os_str(), FileStamp::of(&file)) {
+                kept.push(path.into());
+            } else {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok((kept, below))
+    };
+    let (mut all_kept, mut level, mut fileless) = (HashSet::new(), vec![PathBuf::new()], Vec::new());
+    while !level.is_empty() {
+        let folders = std::mem::take(&mut level);
+        for (folder, weeded) in folders.iter().zip(in_parallel(&folders, weed_folder)) {
+            let (kept, below) = weeded.with_context(|| format!("can't clear {}", top.join(folder).display()))?;
+            fileless.extend((kept.is_empty() && folder != Path::new("")).then(|| top.join(folder)));
+            all_kept.extend(kept);
+            level.extend(below);
+        }
+    }
+    for folder in fileless.iter().rev() {
+        match fs::remove_dir(folder) {
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
+            removed => removed.with_context(|| format!("can't clear {}", folder.display()))?,
+        }
+    }
+    Ok(all_kept)
+}
+
+/// Removes a folder if it is there, even one with read-only folders in it.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    if !folder.exists() {
+        return Ok(());
+    }
+    weed(folder, &|_| false, &|_, _| false).map_err(io::Error::other)?;
+    fs::remove_dir(folder)
+}
