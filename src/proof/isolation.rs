@@ -79,7 +79,8 @@ pub fn on_this_machine(program: &Path) -> anyhow::Result<Isolation> {
         Some(_) => Isolation::Mounted,
         None => Isolation::CopyAlone(format!("{TURNED_OFF_BY} is set")),
     };
-    let order = CheckOrder { script: "true".into(), folder: copy.path().into(), mounting, timeout: Duration::from_secs(10) };
+    let order =
+        CheckOrder { script: "true".into(), folder: copy.path().into(), mounting, timeout: Duration::from_secs(10) };
     match runner::start(program, &order, &BTreeMap::from_iter(std::env::vars_os()), &Bench::default()) {
         Ok(_) => Ok(found),
         Err(RunnerFault::NoMount(reason)) => Ok(Isolation::CopyAlone(reason)),

@@ -82,7 +82,10 @@ pub struct ProofJob {
 pub enum Base {
     Commit(String),
     /// The work is exactly the commit `work`, which is checked out, whatever has happened on disk since.
-    Commits { base: String, work: String },
+    Commits {
+        base: String,
+        work: String,
+    },
     /// The tree is as it is on disk, but for these files.
     Differences(BTreeMap<PathBuf, FileVersions>),
 }

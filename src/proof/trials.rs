@@ -155,9 +155,7 @@ impl Trials<'_> {
         let remembered = self.bench.passes.lock().ok().and_then(|passes| passes.get(&key).cloned());
         let trial = match remembered {
             Some(trial) => Trial { kind, ..trial },
-            None => {
-                self.run_twice_if_need_be(kind, overlay)?
-            }
+            None => self.run_twice_if_need_be(kind, overlay)?,
         };
         if let (Ending::Passed, true, Ok(mut passes)) = (trial.ending, self.was_mounted, self.bench.passes.lock()) {
             passes.insert(key, trial.clone());

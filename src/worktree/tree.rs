@@ -149,7 +149,9 @@ impl Tree {
     fn expect_commit(&mut self, folder: &Path, commit: String) -> Result<()> {
         let git = Git { root: self.root.join(folder) };
         let committed = git.files_of(&commit)?.into_iter().map(|(path, version)| (path, Some(version)));
-        for (path, version) in self.scanner.add_repository(folder)?.into_iter().map(|path| (path, None)).chain(committed) {
+        for (path, version) in
+            self.scanner.add_repository(folder)?.into_iter().map(|path| (path, None)).chain(committed)
+        {
             if is_content(&folder.join(&path)) {
                 self.scanner.expect(&folder.join(&path));
                 self.files.insert(folder.join(path), KnownFile { version, stamp: None, tracked: true });

@@ -6,6 +6,7 @@ mod abilities;
 mod approvals;
 mod command_line;
 mod control;
+mod copying;
 mod cost;
 mod detaching;
 mod escalations;

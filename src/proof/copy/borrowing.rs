@@ -72,7 +72,8 @@ impl Borrowed {
         }
 
         let links = scanned.files.iter().filter(|(_, file)| file.is_symlink()).map(|(path, _)| root.join(path));
-        let linked = links.filter_map(|link| Some(tidy(&link.parent()?.join(link.read_link().ok().filter(|to| to.is_relative())?))));
+        let linked = links
+            .filter_map(|link| Some(tidy(&link.parent()?.join(link.read_link().ok().filter(|to| to.is_relative())?))));
         for path in linked.chain(manifests.iter().flat_map(|manifest| projects_named_in(&root.join(manifest)))) {
             borrowed.borrow_neighbour(root, &path);
         }
@@ -85,7 +86,9 @@ impl Borrowed {
     /// Each original, and its place among the user's files.
     pub fn loans(&self, root: &Path) -> Vec<(PathBuf, PathBuf)> {
         let inside = self.inside.iter().map(|(path, original)| (original.clone(), root.join(path)));
-        inside.chain(self.neighbours.iter().chain(&self.environments).map(|path| (path.clone(), path.clone()))).collect()
+        inside
+            .chain(self.neighbours.iter().chain(&self.environments).map(|path| (path.clone(), path.clone())))
+            .collect()
     }
 
     /// A worktree that lacks it has the main checkout's. cargo's builds go by files' times, and so are never borrowed.
@@ -156,7 +159,8 @@ impl Borrowed {
         for environment in found.iter().filter(|path| path.is_absolute() && is_environment(path)) {
             let real = real_path(environment);
             let mut checkouts = [root].into_iter().chain(&main_checkout);
-            match checkouts.find_map(|checkout| environment.strip_prefix(checkout).or(real.strip_prefix(checkout)).ok()) {
+            match checkouts.find_map(|checkout| environment.strip_prefix(checkout).or(real.strip_prefix(checkout)).ok())
+            {
                 Some(inside) => self.borrow_inside(root, inside),
                 None if root.starts_with(&real) => {}
                 None => _ = self.environments.insert(tidy(environment)),
@@ -168,13 +172,20 @@ impl Borrowed {
         let folder = job.git.root.join(&job.folder);
         let (program, _, question) = ENVIRONMENT_KEEPERS.iter().find(|(program, sign, _)| {
             let manifest = read_text(&folder.join("pyproject.toml"), LARGEST_MANIFEST).unwrap_or_default().0;
-            job.command.contains(program) || folder.join(sign).exists() || manifest.contains(&format!("[tool.{program}"))
+            job.command.contains(program)
+                || folder.join(sign).exists()
+                || manifest.contains(&format!("[tool.{program}"))
         })?;
         [&job.git.root].into_iter().chain(&self.main_checkout).find_map(|checkout| {
             let mut asking = Command::new(program);
-            asking.args(*question).envs(job_variables(job)).current_dir(checkout.join(&job.folder)).env("PYTHONDONTWRITEBYTECODE", "1");
+            asking
+                .args(*question)
+                .envs(job_variables(job))
+                .current_dir(checkout.join(&job.folder))
+                .env("PYTHONDONTWRITEBYTECODE", "1");
             let answer = asking.stdin(Stdio::null()).output().ok()?.stdout;
-            Some(PathBuf::from(String::from_utf8_lossy(&answer).trim())).filter(|path| path.is_absolute() && is_environment(path))
+            Some(PathBuf::from(String::from_utf8_lossy(&answer).trim()))
+                .filter(|path| path.is_absolute() && is_environment(path))
         })
     }
 }
@@ -201,7 +212,8 @@ pub fn is_python_manifest(path: &Path) -> bool {
 }
 
 fn is_manifest(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| PYTHON_MANIFESTS.iter().chain(&OTHER_MANIFESTS).any(|manifest| name == *manifest))
+    path.file_name()
+        .is_some_and(|name| PYTHON_MANIFESTS.iter().chain(&OTHER_MANIFESTS).any(|manifest| name == *manifest))
 }
 
 /// The folders that a manifest names by `../`, and that have a manifest themselves.

@@ -99,7 +99,9 @@ pub fn find(
     for folder in scanner.repositories().skip(1) {
         let (above, git) = (scanner.repository_of(folder), Git { root: root.join(folder) });
         let name = format!("{}:{}", comparisons[above].commit, folder.strip_prefix(above)?.display());
-        let named = Git { root: root.join(above) }.resolve(&name).filter(|named| git.resolve(&format!("{named}^{{commit}}")).is_some());
+        let named = Git { root: root.join(above) }
+            .resolve(&name)
+            .filter(|named| git.resolve(&format!("{named}^{{commit}}")).is_some());
         comparisons.insert(folder, IndexComparison::of(&git, &named.unwrap_or_else(|| git.head()))?);
     }
     for (path, file) in scanned.files.iter().filter(|(path, _)| !scanner.expects(path)) {
@@ -128,7 +130,11 @@ fn compare(
     suspects.retain(|path, _| is_content(path));
     let checkout = CheckoutReader::new(git, suspects.keys())?;
     let may_be_touched = |(path, [old, _]): &(&PathBuf, &[Option<GitBlob>; 2])| {
-        is_disk_the_work && old.is_some() && is_present(path) && !checkout.is_in_lfs(path) && !git.root.join(path).is_symlink()
+        is_disk_the_work
+            && old.is_some()
+            && is_present(path)
+            && !checkout.is_in_lfs(path)
+            && !git.root.join(path).is_symlink()
     };
     let digests = digests_on_disk(git, suspects.iter().filter(may_be_touched).map(|(path, _)| path).collect())?;
     suspects.retain(|path, [old, new]| {
@@ -150,7 +156,11 @@ fn compare(
         };
         let mut before = old.as_ref().map(checked_out).transpose()?;
         // What is outside a sparse checkout is as the index has it.
-        let after = if on_disk.is_some() && is_disk_the_work { on_disk.clone() } else { new.as_ref().map(checked_out).transpose()? };
+        let after = if on_disk.is_some() && is_disk_the_work {
+            on_disk.clone()
+        } else {
+            new.as_ref().map(checked_out).transpose()?
+        };
         let is_same_mode_to_git = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.mode == new.mode);
         if let (Some(before), Some(after), true) = (&mut before, &after, is_same_mode_to_git) {
             before.mode = after.mode;
@@ -163,7 +173,8 @@ fn compare(
     for path in unwatched_tests.into_iter().filter(|path| is_present(path)) {
         let bytes = git.run(&["cat-file", "--filters", &format!(":./{}", path.display())], &[])?;
         let shipped = Some(FileContent { bytes, ..read(&git.root, &path)? });
-        differences.entry(path).or_insert(FileVersions { before: shipped.clone(), after: None }).after = shipped.clone();
+        differences.entry(path).or_insert(FileVersions { before: shipped.clone(), after: None }).after =
+            shipped.clone();
     }
     Ok(differences)
 }
@@ -184,7 +195,12 @@ fn read(root: &Path, path: &Path) -> Result<FileContent> {
     if file.is_symlink() {
         return Ok(FileContent { mode: FileMode::Link, bytes: absolute.read_link()?.into_os_string().into_vec() });
     }
-    ensure!(file.len() <= LARGEST_COMPARED, "{} has changed, and is over {} MB", path.display(), LARGEST_COMPARED >> 20);
+    ensure!(
+        file.len() <= LARGEST_COMPARED,
+        "{} has changed, and is over {} MB",
+        path.display(),
+        LARGEST_COMPARED >> 20
+    );
     let mode = match file.permissions().mode() & 0o7777 {
         0o644 | 0o664 => FileMode::Plain,
         0o755 | 0o775 => FileMode::Program,
@@ -239,7 +255,9 @@ impl<'a> CheckoutReader<'a> {
             Some(GitConversion::Filter) => {
                 self.git.run(&["cat-file", "--filters", &format!("--path={}", path.display()), digest], &[]).ok()
             }
-            Some(GitConversion::LineEndings) if on_disk.is_some_and(|file| has_crlf(&file.bytes)) && !has_crlf(stored) => {
+            Some(GitConversion::LineEndings)
+                if on_disk.is_some_and(|file| has_crlf(&file.bytes)) && !has_crlf(stored) =>
+            {
                 Some(stored.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]))
             }
             Some(GitConversion::LineEndings) | None => Some(stored.into()),
@@ -248,8 +266,11 @@ impl<'a> CheckoutReader<'a> {
 
     /// Read from its store, since git-lfs itself would download and write to the repository.
     fn lfs_object(&self, pointer: &[u8]) -> Option<Vec<u8>> {
-        let named = str::from_utf8(pointer).ok().and_then(|text| text.lines().find_map(|line| line.strip_prefix("oid sha256:")));
-        let Some(name) = named.filter(|name| name.len() == 64 && name.bytes().all(|digit| digit.is_ascii_hexdigit())) else {
+        let named = str::from_utf8(pointer)
+            .ok()
+            .and_then(|text| text.lines().find_map(|line| line.strip_prefix("oid sha256:")));
+        let Some(name) = named.filter(|name| name.len() == 64 && name.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        else {
             return Some(pointer.into());
         };
         let store = self.git.run(&["config", "lfs.storage"], &[]).unwrap_or_else(|_| b"lfs".into());

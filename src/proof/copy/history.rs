@@ -53,7 +53,8 @@ pub fn add(plan: &mut MirrorPlan, original: &Path, copy: &Path) -> Result<()> {
         plan.add_borrowed(&shared.join(name), &place.join(name));
     }
     let listed = entries(&own);
-    let index_parts = listed.iter().filter_map(|path| path.file_name()?.to_str()).filter(|name| name.starts_with("sharedindex."));
+    let index_parts =
+        listed.iter().filter_map(|path| path.file_name()?.to_str()).filter(|name| name.starts_with("sharedindex."));
     for name in ["index", "info/sparse-checkout"].into_iter().chain(index_parts) {
         plan.add_borrowed(&own.join(name), &place.join(name));
     }

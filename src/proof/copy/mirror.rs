@@ -203,7 +203,8 @@ impl Mirror {
         self.make_folders(parents.chain(self.plan.folders.iter().map(PathBuf::as_path)).collect())?;
         let written = in_parallel(&missing, |(path, file)| {
             bench.go_on()?;
-            self.write(&self.plan.folder.join(path), &file.origin).with_context(|| format!("can't copy {}", path.display()))
+            self.write(&self.plan.folder.join(path), &file.origin)
+                .with_context(|| format!("can't copy {}", path.display()))
         });
         for ((path, file), stamp) in missing.into_iter().zip(written) {
             self.ledger.files.extend(stamp?.map(|stamp| (path.clone(), (file.key, stamp))));

@@ -68,7 +68,8 @@ impl ProjectCopy {
         progress: &mut dyn FnMut(ProofProgress),
     ) -> Result<(Self, BTreeMap<PathBuf, FileVersions>)> {
         let root = &job.git.root;
-        let home = make_home(&job.cache, root).with_context(|| format!("can't make a copy in {}", job.cache.display()))?;
+        let home =
+            make_home(&job.cache, root).with_context(|| format!("can't make a copy in {}", job.cache.display()))?;
         let lock = take_turn(&home, bench, progress)?;
         let scratch = home.join("scratch");
         remove_folder(&scratch).and_then(|()| create_private_folder(&scratch)).context("can't clear the copy")?;

@@ -82,7 +82,9 @@ impl Relocation {
         for (from, to) in self.0.iter().filter(|(from, _)| from.iter().count() > fewest_names) {
             let from = from.as_os_str().as_bytes();
             let spans = memmem::find_iter(text, from).map(|start| start..start + from.len());
-            found.extend(spans.filter(|span| is_whole_path(&text[..span.start], &text[span.end..])).map(|span| (span, to)));
+            found.extend(
+                spans.filter(|span| is_whole_path(&text[..span.start], &text[span.end..])).map(|span| (span, to)),
+            );
         }
         // The sort is stable, so the longest of those that start together stays first.
         found.sort_by_key(|(span, _)| span.start);

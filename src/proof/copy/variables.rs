@@ -56,7 +56,8 @@ impl CheckVariables {
         let packages = folders_of(|path| is_python_manifest(path) && !path.ends_with("requirements.txt"));
         let python_sources = packages.iter().flat_map(|project| [tree.join(project).join("src"), tree.join(project)]);
 
-        let own = job_variables(job).into_iter().filter(|(name, _)| !NAMING_A_REPOSITORY.iter().any(|known| name == known));
+        let own =
+            job_variables(job).into_iter().filter(|(name, _)| !NAMING_A_REPOSITORY.iter().any(|known| name == known));
         let mut all: BTreeMap<OsString, OsString> = own.map(|(name, value)| (name, relocation.text(value))).collect();
         all.entry("PIP_REQUIRE_VIRTUALENV".into()).or_insert("1".into());
         let above = tree.parent().unwrap_or(tree);
