@@ -20,6 +20,8 @@ pub mod proof;
 
 pub mod run;
 
+pub mod backlog;
+
 pub mod tui;
 
 pub mod cli;

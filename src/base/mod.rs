@@ -3,6 +3,7 @@
 pub mod event_loop;
 pub mod fault;
 pub mod files;
+pub mod leash;
 pub mod log;
 pub mod parallel;
 pub mod processes;

@@ -51,6 +51,15 @@ pub(super) enum CrewCommand {
     },
     /// Show all your live runs on one screen, with one queue of requests
     Teams,
+    /// List the goals that are worked on apart, and land once proved
+    #[command(args_conflicts_with_subcommands = true)]
+    Backlog {
+        #[command(subcommand)]
+        action: Option<super::backlog::BacklogAction>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Drive a live run from a script
     Ctl {
         #[command(subcommand)]
@@ -245,7 +254,7 @@ pub(super) struct Prove {
     pub command: Vec<String>,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or("give a number of seconds, such as 600")
 }

@@ -17,9 +17,9 @@ use crate::run::server::EXIT_PROBLEM;
 use crate::run::setup::Setup;
 
 // The exit codes of `wait`.
-const NEEDS_A_PERSON: u8 = 3;
-const FAILED: u8 = 4;
-const TIMED_OUT: u8 = 124;
+pub const NEEDS_A_PERSON: u8 = 3;
+pub const FAILED: u8 = 4;
+pub const TIMED_OUT: u8 = 124;
 
 pub fn run(setup: &Setup, ctl: Ctl, named: Option<&str>) -> Result<u8> {
     let run = || chosen(setup, named);

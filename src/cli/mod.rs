@@ -1,6 +1,7 @@
 //! The command line. crew takes its own few words and flags, and all else goes to Claude Code untouched.
 
 mod arguments;
+mod backlog;
 mod check;
 mod ctl;
 mod evidence;
@@ -69,6 +70,9 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             return pane::job::run(program, rest);
         }
         [word, rest @ ..] if word == "internal-server" => return launch::serve(rest.to_vec()),
+        [word, key] if word == crate::backlog::worker::COMMAND => {
+            return crate::backlog::worker::run(crate::run::setup::load(None)?, &key.to_string_lossy()).map(|()| 0);
+        }
         _ if std::env::var_os(PROBE).is_some() => return output::print(PROBE).map(|()| 0),
         _ => {}
     }
@@ -83,6 +87,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             output::need_terminal()?;
             crate::tui::teams::run(setup()?, cli.theme.clone())
         }
+        CrewCommand::Backlog { action, json } => backlog::run(&setup()?, action, json),
         CrewCommand::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
         CrewCommand::Watch { session } => watch::run(setup()?, session.as_deref()),
         CrewCommand::Demo => replay::demo(setup()?),

@@ -11,6 +11,7 @@ pub mod criteria;
 pub mod file_list;
 pub mod filing;
 pub mod front_matter;
+pub mod goal_list;
 pub mod layout;
 pub mod report;
 pub mod results;

@@ -47,6 +47,8 @@ pub enum FindingKind {
     NoTests,
     FewerTests,
     NoChange,
+    /// Only in a backlog: a goal changes the settings or hooks that goals go by.
+    ChangesRules,
     Flaky,
     LeftProcesses,
 }
@@ -135,6 +137,7 @@ impl FindingKind {
         match self {
             Self::Fails => ProofOutcome::Refuted,
             Self::Unknown => ProofOutcome::Unknown,
+            Self::ChangesRules => ProofOutcome::Doubtful,
             Self::Flaky | Self::LeftProcesses => ProofOutcome::Proved,
             Self::OldTestsFail | Self::PassesWithoutChange | Self::NoTests | Self::FewerTests | Self::NoChange => {
                 ProofOutcome::Doubtful

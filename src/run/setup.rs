@@ -11,12 +11,17 @@ use crate::run::config::{Config, Fault, Folders, SettingsError, TomlFile};
 use crate::run::journal::{Run, Store};
 use crate::worktree::documents::{Documents, report_glob};
 
+/// In the environment of a run that works on a goal of a backlog: the goal's id.
+pub const OWN_GOAL: &str = "CREW_GOAL";
+
 /// The user's settings, with the defaults in place of any that could not be read.
 #[derive(Debug, Clone)]
 pub struct Setup {
     pub folders: Folders,
     pub home: Home,
     pub project: PathBuf,
+    /// The backlog's goal that this run works on. Nobody is there to ask, then.
+    pub goal: Option<String>,
     pub config: Config,
     config_file: Option<TomlFile>,
     /// The theme that the command line names.
@@ -33,8 +38,11 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     let mut faults = Vec::new();
     let config_file = or_default(TomlFile::read(&folders.config_file()), &mut faults);
     let read = config_file.as_ref().map_or_else(|| Ok(Default::default()), TomlFile::config);
-    let (config, mut left_out) =
+    let (mut config, mut left_out): (Config, _) =
         read.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
+    let goal = std::env::var(OWN_GOAL).ok();
+    // The backlog proves a goal itself, as the commit that would land.
+    config.proof.automatic &= goal.is_none();
     let mut reports = Vec::new();
     for pattern in &config.reports {
         match report_glob(pattern.get_ref()) {
@@ -44,7 +52,7 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     }
     let prices = or_default(prices(&folders.config.join("prices.toml")), &mut faults);
     let theme = theme.map(str::to_owned);
-    let mut setup = Setup { folders, home, project, config, config_file, theme, prices, reports, faults };
+    let mut setup = Setup { folders, home, project, goal, config, config_file, theme, prices, reports, faults };
     for fault in &left_out {
         setup.ignore(fault);
     }

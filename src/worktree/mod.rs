@@ -5,6 +5,7 @@ pub mod documents;
 pub mod dropped;
 pub mod foresight;
 pub mod git;
+pub mod linked;
 pub mod objects;
 pub mod picture;
 pub mod plain_check;

@@ -4,6 +4,7 @@
 
 mod abilities;
 mod approvals;
+mod backlog;
 mod command_line;
 mod control;
 mod copying;

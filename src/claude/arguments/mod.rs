@@ -84,6 +84,12 @@ impl Arguments {
         first.is_some_and(|(_, word)| SUBCOMMANDS.has(&word.to_string_lossy()))
     }
 
+    pub fn has_prompt(&self) -> bool {
+        let words = Vec::from_iter(self.roles());
+        let follows_unknown = |nth: usize| nth > 0 && is_unknown(&words[nth - 1].1.to_string_lossy());
+        words.iter().enumerate().any(|(nth, (role, _))| *role == ArgumentRole::Positional && !follows_unknown(nth))
+    }
+
     /// Whether these start a conversation that a dashboard can stand beside.
     pub fn is_interactive(&self) -> bool {
         // Short options can be joined, as in `-cp`.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::text::{clip_words, one_line};
 use crate::evidence::Standing;
 use crate::model::scene::Progress;
-use crate::model::{AgentId, AgentState, Background, RequestId, Spend, TaskStatus, Time};
+use crate::model::{Agent, AgentId, AgentState, Background, RequestId, Spend, TaskStatus, Time, Turn};
 use crate::run::scene::Scene;
 
 const LONGEST_GOAL: usize = 200;
@@ -23,6 +23,8 @@ pub struct Overview {
     pub paused: Vec<String>,
     /// Each failed agent's name and error.
     pub failed: Vec<(String, String)>,
+    /// An agent was cut off by a usage limit or an overload, and is woken when that is over.
+    pub waits_out_outage: bool,
     pub all_are_paused: bool,
     pub is_stopped: bool,
     /// The names of the agents that are at work.
@@ -75,7 +77,10 @@ impl Overview {
         let completed = with_status(TaskStatus::Completed);
         let verdicts = || request.into_iter().flat_map(|request| request.latest_of_each());
         let proved = verdicts().filter(|verdict| matches!(verdict.standing(), Standing::Proved | Standing::Accepted));
+        let is_cut_off =
+            |agent: &Agent| matches!(agent.turns.current(), Some((_, Turn::Failed { outage: Some(_), .. })));
         Self {
+            waits_out_outage: team.failed_agents().any(is_cut_off),
             attached: team.is_attached(),
             all_are_paused: team.all_are_paused(),
             is_stopped: *is_stopped,

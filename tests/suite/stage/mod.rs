@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
+use crew::backlog::BacklogFolder;
 use crew::run::journal::Store;
 use model::Model;
 use rustix::process::Pid;
@@ -305,6 +306,9 @@ impl Stage {
 impl Drop for Stage {
     /// A run can outlive its terminal.
     fn drop(&mut self) {
+        if BacklogFolder::all(&self.home.join(".local/state/crew")).iter().any(BacklogFolder::has_worker) {
+            let _ = self.command(CREW).args(["backlog", "stop"]).output();
+        }
         if !self.store().hosted().is_empty() {
             let _ = self.command(CREW).current_dir("/").args(["ctl", "end", "--all"]).output();
         }

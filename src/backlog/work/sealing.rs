@@ -1,0 +1,170 @@
+//! A goal's own worktree and branch, from their making to their removal.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::{StepContext, clear_locks};
+use crate::backlog::machine::StepOutcome;
+use crate::backlog::options::SETTINGS;
+use crate::base::log::OrLog;
+use crate::formats::layout::{is_litter, is_test};
+use crate::worktree::linked::{GitError, LinkedTree};
+
+impl StepContext<'_> {
+    fn branch(&self) -> String {
+        format!("refs/heads/{}", self.goal.branch)
+    }
+
+    pub(super) fn prepare(&self) -> Result<StepOutcome> {
+        let (worktree, tip) = (self.worktree(), self.target().tip()?);
+        if self.resolve(&self.branch()).is_err() {
+            let start = self.goal.candidate.as_ref().map(|candidate| &candidate.commit).or(self.goal.base.as_ref());
+            self.git(&["branch", "--no-track", &self.goal.branch, start.unwrap_or(&tip)]).run()?;
+        }
+        if !worktree.exists() {
+            worktree.create(&self.goal.branch)?;
+        } else if self.goal.base.is_none() && !worktree.is_ready() {
+            // What made set-up fail may have been mended on the target.
+            worktree.git(&["merge", "--quiet", "--ff-only", "--no-autostash", &tip]).run().or_log("update a worktree");
+        }
+        if !worktree.is_ready() {
+            self.make_ready(&worktree, "setup.log")?;
+        }
+        let base = self.goal.base.clone().map_or_else(|| self.resolve(&self.branch()), Ok)?;
+        Ok(StepOutcome::Prepared { base })
+    }
+
+    /// Only the files count. The lead may have committed, switched branch, or left a merge half done.
+    pub(super) fn seal(&self) -> Result<StepOutcome> {
+        let worktree = self.worktree();
+        if !worktree.exists() {
+            self.prepare()?;
+        }
+        clear_locks(&worktree)?;
+        let base = self.base_of(&worktree)?;
+        let (tree, branch) = (self.content(&worktree, &base)?, self.branch());
+        let head = self.resolve(&branch).unwrap_or_default();
+        let is_sealed = self.resolve(&format!("{head}^{{tree}}")).is_ok_and(|known| known == tree)
+            && self.git(&["rev-parse", &format!("{head}^@")]).text().is_ok_and(|parents| parents == base);
+        let work = if is_sealed { head } else { self.snapshot(&tree, &base)? };
+        self.git(&["update-ref", "--create-reflog", "-m", "crew: the goal's work", &branch, &work]).run()?;
+        worktree.git(&["symbolic-ref", "HEAD", &branch]).run()?;
+        Ok(StepOutcome::Sealed { work, base })
+    }
+
+    /// The recorded base, unless the lead has brought in more of the target. An older common ancestor means that the
+    /// user has rewritten the target, and what they took out must not come back as the goal's work.
+    fn base_of(&self, worktree: &LinkedTree) -> Result<String> {
+        let recorded = self.goal.base.clone().map_or_else(|| self.resolve(&self.branch()), Ok)?;
+        let Ok(tip) = self.target().tip() else { return Ok(recorded) };
+        let merging = worktree.git(&["rev-parse", "--verify", "MERGE_HEAD"]).text().ok();
+        let Ok(common) = worktree.git(&["merge-base", &tip, "HEAD"]).arguments(merging).text() else {
+            return Ok(recorded);
+        };
+        let is_own = self.goal.candidate.as_ref().is_some_and(|candidate| candidate.commit == common);
+        let is_newer = self.git(&["merge-base", "--is-ancestor", &recorded, &common]).holds()?;
+        Ok(if is_newer && !is_own { common } else { recorded })
+    }
+
+    /// Stages all that is work, and returns the tree.
+    fn content(&self, worktree: &LinkedTree, base: &str) -> Result<String, GitError> {
+        let furnishings = worktree.furnishings()?;
+        let is_stray = |path: &PathBuf| is_working_file(path) || is_leftover(path) || furnishings.contains(path);
+        worktree.git(&["add", "--update"]).run()?;
+        let mut new = worktree.git(&["ls-files", "-z", "--others", "--exclude-standard"]).paths()?;
+        // A repository inside is listed as a folder.
+        new.retain(|path| !is_stray(path) && !path.as_os_str().as_encoded_bytes().ends_with(b"/"));
+        worktree.git(&["update-index", "--add", "--replace", "-z", "--stdin"]).reading(&new).run()?;
+
+        let staged =
+            |filter| worktree.git(&["diff-index", "--cached", "--name-only", "-z", filter, base, "--"]).paths();
+        let added = staged("--diff-filter=A")?.into_iter().filter(is_stray);
+        let unwanted =
+            Vec::from_iter(added.chain(staged("--diff-filter=a")?.into_iter().filter(|path| is_working_file(path))));
+        if !unwanted.is_empty() {
+            let reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", base];
+            worktree.git(&reset).reading(&unwanted).run()?;
+        }
+        worktree.git(&["write-tree"]).text()
+    }
+
+    /// Whether the worktree has something that none of these commits has. A missing file is nothing to lose, and is
+    /// what a step that was cut off leaves.
+    fn has_more_than(&self, worktree: &LinkedTree, commits: &[&str]) -> Result<bool, GitError> {
+        let tree = self.content(worktree, commits[0])?;
+        let mut unknown: Option<HashSet<PathBuf>> = None;
+        for commit in commits {
+            let differing =
+                self.git(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", commit, &tree]).paths()?;
+            unknown = Some(
+                differing
+                    .into_iter()
+                    .filter(|path| unknown.as_ref().is_none_or(|so_far| so_far.contains(path)))
+                    .collect(),
+            );
+        }
+        Ok(unknown.is_some_and(|files| !files.is_empty()))
+    }
+
+    pub(super) fn follow(&self, work: &str, commit: &str) -> Result<StepOutcome> {
+        let worktree = self.worktree();
+        if !worktree.exists() {
+            return Ok(StepOutcome::WorktreeChanged);
+        }
+        clear_locks(&worktree)?;
+        if self.has_more_than(&worktree, &[work, commit])? {
+            return Ok(StepOutcome::WorktreeChanged);
+        }
+        worktree.git(&["symbolic-ref", "HEAD", &self.branch()]).run()?;
+        worktree.git(&["reset", "--quiet", "--hard", commit]).run()?;
+        Ok(StepOutcome::Followed)
+    }
+
+    pub(super) fn tidy(&self) -> Result<StepOutcome> {
+        self.clear_staging_if_last();
+        let (worktree, branch) = (self.worktree(), self.branch());
+        let commit = self.goal.candidate.as_ref().map_or("", |candidate| &candidate.commit);
+        ensure!(self.target().contains(commit)?, "{} no longer has its commit", self.goal.target);
+        let head = self.resolve(&branch).ok();
+        ensure!(head.as_ref().is_none_or(|head| head == commit), "its branch has moved since");
+        if worktree.exists() {
+            ensure!(!self.workshop.setup.store().hosted().iter().any(|run| self.is_own(run)), "a run is at work there");
+            ensure!(!self.has_more_than(&worktree, &[commit])?, "its worktree has changed since");
+        }
+        worktree.remove()?;
+        if head.is_some() {
+            // Unlike `update-ref`, this refuses a branch that the user has checked out.
+            self.git(&["branch", "--quiet", "--delete", "--force", &self.goal.branch]).run()?;
+        }
+        std::fs::remove_dir_all(self.workshop.folder.logs(self.goal.id)).or_log("remove a goal's logs");
+        Ok(StepOutcome::Closed { remark: None })
+    }
+
+    pub(super) fn shelve(&self) -> Result<StepOutcome> {
+        self.clear_staging_if_last();
+        if self.goal.base.is_some() && self.worktree().exists() {
+            self.seal()?;
+        }
+        Ok(StepOutcome::Closed { remark: None })
+    }
+}
+
+/// What crew's workflows and Claude Code write for themselves.
+fn is_working_file(path: &Path) -> bool {
+    let has = |folder: &str| path.ancestors().skip(1).any(|above| above.ends_with(folder));
+    (has(".team") && !path.ends_with(SETTINGS))
+        || has(".squad")
+        || has(".claude/worktrees")
+        || path.ends_with(".claude/settings.local.json")
+        || path.ends_with("CLAUDE.local.md")
+}
+
+/// What running the project leaves behind, where nobody has told git to ignore it.
+fn is_leftover(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    let is_fixture = name.ends_with(".log") && is_test(&name);
+    let is_installed = path.iter().any(|part| part == ".venv" || part.to_string_lossy().ends_with(".egg-info"));
+    (is_litter(&name) && !is_fixture) || is_installed
+}

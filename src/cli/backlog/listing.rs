@@ -1,0 +1,134 @@
+//! What `crew backlog` prints.
+
+use std::path::PathBuf;
+
+use chrono::Utc;
+use serde::Serialize;
+
+use crate::backlog::{BacklogView, GoalId, GoalState, GoalView};
+use crate::base::text::{clip_words, elapsed, one_line, plural};
+use crate::cli::json::VERSION;
+use crate::cli::output::{sections, table};
+use crate::model::{Time, Usd};
+
+/// So many goals that need the user are explained one by one.
+const MOST_EXPLAINED: usize = 30;
+
+#[derive(Serialize)]
+pub struct BacklogJson<'a> {
+    version: u32,
+    started: bool,
+    fault: Option<String>,
+    goals: Vec<GoalJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct GoalJson<'a> {
+    id: GoalId,
+    text: &'a str,
+    state: GoalState,
+    reason: &'a Option<String>,
+    branch: &'a Option<String>,
+    worktree: &'a Option<PathBuf>,
+    run: &'a Option<String>,
+    commit: &'a Option<String>,
+    cost_usd: f64,
+    target: &'a str,
+    after: &'a [GoalId],
+    added: Time,
+    since: Time,
+    proof: &'a Option<String>,
+}
+
+impl<'a> BacklogJson<'a> {
+    pub fn of(view: &'a BacklogView) -> Self {
+        let entry = |goal: &'a GoalView| GoalJson {
+            id: goal.id,
+            text: &goal.text,
+            state: goal.state,
+            reason: &goal.reason,
+            branch: &goal.branch,
+            worktree: &goal.worktree,
+            run: &goal.run,
+            commit: &goal.commit,
+            cost_usd: goal.cost_usd,
+            target: &goal.target,
+            after: &goal.after,
+            added: goal.added,
+            since: goal.since,
+            proof: &goal.proof,
+        };
+        let fault = view.fault.as_ref().map(ToString::to_string);
+        Self { version: VERSION, started: view.is_started, fault, goals: view.goals.iter().map(entry).collect() }
+    }
+}
+
+pub fn in_words(view: &BacklogView) -> String {
+    if view.goals.is_empty() {
+        return "The backlog is empty. `crew backlog add \"a change you want\"` adds a goal.".into();
+    }
+    let now = Utc::now();
+    let rows = view.goals.iter().map(|goal| {
+        let note = match (&goal.commit, &goal.reason) {
+            (_, Some(reason)) if !goal.waits_for_user() => clip_words(reason, 70),
+            (Some(commit), _) => format!("{commit:.8} {}", goal.proof.as_deref().unwrap_or_default()),
+            _ => goal.proof.clone().unwrap_or_default(),
+        };
+        let cost = if goal.run.is_some() { Usd::from_dollars(goal.cost_usd).to_string() } else { String::new() };
+        [
+            goal.id.to_string(),
+            goal.state.words().into(),
+            elapsed(now - goal.since),
+            cost,
+            clip_words(&goal.title(), 50),
+            note,
+        ]
+    });
+    let waiting: Vec<&GoalView> = view.goals.iter().filter(|goal| goal.waits_for_user()).collect();
+    let mut explained: String = waiting.iter().take(MOST_EXPLAINED).map(|goal| explain(goal)).collect();
+    if waiting.len() > MOST_EXPLAINED {
+        explained +=
+            &format!("{} more wait for you; --json has them all.", plural(waiting.len() - MOST_EXPLAINED, "goal"));
+    }
+    let budget = view.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
+    let which = if view.latest_goals().count() < view.goals.len() {
+        format!("From goal {}: ", view.first_of_batch)
+    } else {
+        String::new()
+    };
+    sections([
+        table(["id", "state", "for", "cost", "goal", "note"], &["id", "for", "cost"], rows),
+        explained,
+        format!("{which}{} · {}{budget}", view.tally(), view.cost()),
+        view.fault.iter().map(|fault| format!("Nothing moves: {fault}.")).collect(),
+    ])
+}
+
+/// Why a goal waits for the user, and what they can do.
+fn explain(goal: &GoalView) -> String {
+    let id = goal.id;
+    let next = match (goal.state, &goal.run) {
+        (GoalState::Ready, _) => format!("`crew backlog show {id}`, then `land {id}`"),
+        (GoalState::NeedsYou, Some(run)) if goal.live => format!("`crew teams`, or `crew open {run}`"),
+        (GoalState::NeedsYou, _) => format!("`crew backlog accept {id}`, `retry {id} NOTE` or `drop {id}`"),
+        _ => format!("`crew backlog retry {id} [NOTE]` or `drop {id}`"),
+    };
+    format!("{}\n  {next}\n", outcome(goal))
+}
+
+pub fn outcomes(view: &BacklogView, ids: &[GoalId]) -> String {
+    Vec::from_iter(ids.iter().filter_map(|id| view.goal(*id)).map(outcome)).join("\n")
+}
+
+fn outcome(goal: &GoalView) -> String {
+    let state = match (goal.state, &goal.commit, &goal.branch) {
+        (GoalState::Landed, Some(commit), _) => format!("has landed on {} as {commit:.12}", goal.target),
+        (GoalState::Dropped, _, Some(branch)) if goal.worktree.is_some() => {
+            format!("is dropped, and its work is on {branch}")
+        }
+        (GoalState::NeedsYou, ..) => "needs you".into(),
+        (state, ..) => format!("is {}", state.words()),
+    };
+    let reason = goal.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    one_line(&format!("Goal {} {state}{reason}", goal.id))
+}

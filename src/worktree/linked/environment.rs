@@ -1,0 +1,80 @@
+//! The environment of what runs in a worktree. The user's own leads to their checkout, in an activated Python
+//! environment or an editable install, and would have a worktree's tests run the checkout's code.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::{LinkedTree, WorktreeError, ports};
+
+const PORT: &str = "CREW_PORT";
+
+impl LinkedTree {
+    /// For agents, checks and hooks. The checkout's programs stand in for those that the worktree lacks.
+    pub fn environment(&self) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
+        let path = search_path("PATH").into_iter().flat_map(|entry| self.twin(&entry).into_iter().chain([entry]));
+        let mut variables = self.common_variables(path.collect())?;
+        variables.retain(|(name, value)| name != "VIRTUAL_ENV" || Path::new(value).exists());
+        let inherited = search_path("PYTHONPATH").into_iter().map(|entry| self.twin(&entry).unwrap_or(entry));
+        let sources: Vec<PathBuf> = self.python_sources()?.into_iter().chain(inherited).collect();
+        if !sources.is_empty() {
+            variables.extend(env::join_paths(sources).ok().map(|sources| ("PYTHONPATH".into(), sources)));
+        }
+        Ok(variables)
+    }
+
+    /// Without the checkout's programs, since its `pip` would install the worktree into the user's environment.
+    pub(super) fn setup_environment(&self) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
+        let activated = env::var_os("VIRTUAL_ENV").map(PathBuf::from).filter(|venv| self.twin(venv).is_some());
+        let is_activated = |entry: &Path| activated.as_ref().is_some_and(|venv| entry.starts_with(venv));
+        let mut path = Vec::new();
+        for entry in search_path("PATH") {
+            path.extend(self.twin(&entry));
+            if !is_activated(&entry) {
+                path.push(entry);
+            }
+        }
+        self.common_variables(path)
+    }
+
+    fn common_variables(&self, path: Vec<PathBuf>) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
+        let port = ports::claim(&self.state, &self.root);
+        let port = port.map_err(|error| WorktreeError::Disk(self.state.join("ports"), error))?;
+        let mut variables = vec![(PORT.into(), port.to_string().into())];
+        variables.extend(env::join_paths(path).ok().map(|path| ("PATH".into(), path)));
+        for name in ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR"] {
+            let twin = env::var_os(name).and_then(|value| self.twin(Path::new(&value)));
+            variables.extend(twin.map(|twin| (name.into(), twin.into())));
+        }
+        Ok(variables)
+    }
+
+    /// The worktree's own place for a path in the checkout.
+    fn twin(&self, path: &Path) -> Option<PathBuf> {
+        let inner = path.strip_prefix(&self.checkout).ok().filter(|_| !path.starts_with(&self.root))?;
+        Some(self.root.join(inner))
+    }
+
+    /// Where each Python project keeps its packages. These come before any editable install.
+    fn python_sources(&self) -> Result<Vec<PathBuf>, WorktreeError> {
+        let is_manifest = |file: &&PathBuf| {
+            ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|name| file.ends_with(name))
+                && !crate::formats::layout::is_test(&file.to_string_lossy())
+        };
+        let mut sources = Vec::new();
+        for manifest in self.git(&["ls-files", "-z"]).paths()?.iter().filter(is_manifest) {
+            let project = self.root.join(manifest.parent().unwrap_or(Path::new("")));
+            let nested = project.join("src");
+            let source = if nested.is_dir() && !nested.join("__init__.py").exists() { nested } else { project };
+            // A package's own folder would have its modules hide Python's.
+            if !source.join("__init__.py").exists() && !sources.contains(&source) {
+                sources.push(source);
+            }
+        }
+        Ok(sources)
+    }
+}
+
+fn search_path(name: &str) -> Vec<PathBuf> {
+    env::var_os(name).map(|value| env::split_paths(&value).collect()).unwrap_or_default()
+}

@@ -1,0 +1,161 @@
+//! Worktrees that are ready to work in: ignored files copied, set-up done, and a port of their own.
+
+pub mod command;
+mod environment;
+mod included;
+mod ports;
+
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+pub use command::{GitCommand, GitError};
+
+use crate::base::files::{create_private_folder, entries};
+use crate::base::leash::{self, Cancellation, LeashError};
+use crate::base::text::{clip_words, digest};
+
+const SETUP_ENDS_WITHIN: Duration = Duration::from_secs(60 * 60);
+/// In the worktree's own git folder, once it is ready. It lists the [furnishings](LinkedTree::furnishings).
+const READY: &str = "crew-ready";
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorktreeError {
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error("can't write {path}: {1}", path = .0.display())]
+    Disk(PathBuf, io::Error),
+    #[error("the set-up command {failure}{}; its output is in {}", last_line(failure), log.display())]
+    Setup { failure: LeashError, log: PathBuf },
+}
+
+fn last_line(failure: &LeashError) -> String {
+    let LeashError::Failed { output, .. } = failure else { return String::new() };
+    output.lines().next_back().map(|line| format!(": {}", clip_words(line, 120))).unwrap_or_default()
+}
+
+/// A linked worktree, which need not exist yet.
+#[derive(Debug, Clone)]
+pub struct LinkedTree {
+    pub root: PathBuf,
+    /// The top of the user's own working tree, where ignored files come from.
+    pub checkout: PathBuf,
+    /// crew's state folder.
+    pub state: PathBuf,
+}
+
+/// The command that makes a worktree ready. The user has approved it.
+#[derive(Debug, Clone, Copy)]
+pub struct SetupCommand<'a> {
+    /// Empty if there is none.
+    pub line: &'a str,
+    /// Where it runs, below the worktree's root.
+    pub folder: &'a Path,
+    pub log: &'a Path,
+}
+
+impl LinkedTree {
+    /// One in a lasting place outside the checkout, where no tool of the project's finds it or cleans it away.
+    /// `repository` is the git folder that all its worktrees share.
+    pub fn named(name: &str, repository: &Path, checkout: &Path, state: &Path) -> Self {
+        let root = state.join("worktrees").join(folder_name(repository)).join(name);
+        Self { root, checkout: checkout.into(), state: state.into() }
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> GitCommand {
+        GitCommand::new(&self.root, arguments)
+    }
+
+    pub fn git_folder(&self) -> Result<PathBuf, GitError> {
+        self.git(&["rev-parse", "--absolute-git-dir"]).path()
+    }
+
+    /// False also where making it was cut off, since git writes the index last.
+    pub fn exists(&self) -> bool {
+        self.root.is_dir() && self.git_folder().is_ok_and(|folder| folder.join("index").exists())
+    }
+
+    /// Checks out a branch, or a commit with no branch. What an attempt that was cut off has left makes way.
+    pub fn create(&self, revision: &str) -> Result<(), WorktreeError> {
+        let parent = self.root.parent().unwrap_or(&self.root);
+        create_private_folder(parent).map_err(|error| WorktreeError::Disk(parent.into(), error))?;
+        if self.root.exists() {
+            // Something may have cut its link to git after work was done there, so it is only moved.
+            let aside = self.root.with_added_extension(format!("broken-{}", uuid::Uuid::new_v4().simple()));
+            fs::rename(&self.root, aside).map_err(|error| WorktreeError::Disk(self.root.clone(), error))?;
+        }
+        let add = GitCommand::new(&self.checkout, &["worktree", "add", "--quiet", "--force", "--force"]);
+        Ok(add.arguments([self.root.as_os_str(), revision.as_ref()]).run()?)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.root.is_dir() && self.git_folder().is_ok_and(|folder| folder.join(READY).exists())
+    }
+
+    pub fn make_ready(&self, setup: SetupCommand, cancellation: &Cancellation) -> Result<(), WorktreeError> {
+        let mut untracked = included::copy(&self.checkout, &self.root)?;
+        if !setup.line.is_empty() {
+            let mut bash = leash::command("bash");
+            command::confine(&mut bash, &self.root);
+            bash.args(["-c", setup.line]).current_dir(self.root.join(setup.folder)).envs(self.setup_environment()?);
+            let ran = leash::run(bash, setup.log, SETUP_ENDS_WITHIN, cancellation);
+            ran.map_err(|failure| WorktreeError::Setup { failure, log: setup.log.into() })?;
+        }
+        untracked.extend(self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).paths()?);
+        let list: Vec<&[u8]> = untracked.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        let mark = self.git_folder()?.join(READY);
+        let draft = mark.with_extension("new");
+        let written = fs::write(&draft, list.join(&0)).and_then(|()| fs::rename(&draft, &mark));
+        written.map_err(|error| WorktreeError::Disk(mark, error))
+    }
+
+    /// The files that were copied, and those that set-up made and git doesn't ignore. They are nobody's work.
+    pub fn furnishings(&self) -> Result<HashSet<PathBuf>, GitError> {
+        let list = fs::read(self.git_folder()?.join(READY)).unwrap_or_default();
+        let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| std::ffi::OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// Removes it, whatever it holds. This can be cut off anywhere, and done again.
+    pub fn remove(&self) -> Result<(), WorktreeError> {
+        let doomed = self.root.with_added_extension("removed");
+        let failure = |error| WorktreeError::Disk(self.root.clone(), error);
+        remove_folder(&doomed).map_err(failure)?;
+        if self.root.exists() {
+            fs::rename(&self.root, &doomed).map_err(failure)?;
+        }
+        let listed = GitCommand::new(&self.checkout, &["worktree", "list", "--porcelain"]).text()?;
+        if listed.lines().any(|line| line.strip_prefix("worktree ").is_some_and(|path| self.root == Path::new(path))) {
+            GitCommand::new(&self.checkout, &["worktree", "remove", "--force"]).arguments([&self.root]).run()?;
+        }
+        ports::release(&self.state, &self.root);
+        remove_folder(&doomed).map_err(failure)
+    }
+}
+
+/// What crew's folders for a repository are called: its name, and enough of a digest to tell it from its namesakes.
+pub fn folder_name(repository: &Path) -> String {
+    let top = if repository.ends_with(".git") { repository.parent().unwrap_or(repository) } else { repository };
+    let name = top.file_name().unwrap_or_default().to_string_lossy();
+    let plain: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
+    format!("{}-{}", plain.trim_start_matches('-'), &digest(&[repository.as_os_str().as_bytes()])[..10])
+}
+
+/// Go's module cache, for one, has folders that can't be written to.
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            unlock(folder)?;
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+fn unlock(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    entries(folder).iter().filter(|path| crate::base::files::is_real_folder(path)).try_for_each(|inner| unlock(inner))
+}

@@ -1,0 +1,197 @@
+//! `crew backlog`: goals that are worked on apart, and land only once proved.
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::stage::script::*;
+use crate::stage::{Stage, pick, poll, wait_for};
+
+pub const CHECK: &str = "python3 -m unittest";
+
+/// A project with one function and its test.
+pub fn shop(script: Value) -> Stage {
+    let stage = Stage::new(script);
+    stage.write("price.py", "def price(count):\n    return count * 2\n");
+    stage.write("test_price.py", test_of("price", "price(3)", "6"));
+    stage.write(".gitignore", ".env\nmade\n");
+    stage.write_home(".claude/settings.json", r#"{"permissions": {"allow": ["Bash"]}}"#);
+    stage.commit();
+    stage.shell("git branch -M main");
+    stage
+}
+
+pub fn test_of(module: &str, call: &str, value: &str) -> String {
+    format!(
+        "import unittest\nfrom {module} import *\n\n\nclass Test(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual({call}, {value})\n"
+    )
+}
+
+/// A reply that writes these files where the agent works.
+pub fn writes(files: &[(&str, &str)]) -> Value {
+    let write = |(name, text): &(&str, &str)| format!("printf %s {} | tee {name}", shlex::try_quote(text).unwrap());
+    calls([bash(&files.iter().map(write).collect::<Vec<_>>().join("; "))])
+}
+
+/// A reply that adds a module with a function of that name, and its test.
+pub fn adds(name: &str) -> Value {
+    let (code, test) =
+        (format!("def {name}(count):\n    return count + 1\n"), test_of(name, &format!("{name}(1)"), "2"));
+    writes(&[(&format!("{name}.py"), &code), (&format!("test_{name}.py"), &test)])
+}
+
+fn once(words: &str, mut reply: Value) -> Value {
+    reply["when"] = json!(words);
+    reply
+}
+
+impl Stage {
+    pub fn goals(&self) -> Value {
+        serde_json::from_str::<Value>(&self.crew_says(&["backlog", "--json"])).unwrap()["goals"].take()
+    }
+
+    pub fn start_backlog(&self, options: &[&str]) {
+        self.crew_says(
+            &[&["backlog", "start", "--check", CHECK], options, &["--", "--permission-mode", "manual"]].concat(),
+        );
+    }
+
+    #[track_caller]
+    pub fn until_goals(&self, states: &[&str]) -> Value {
+        let goals = poll(|| Some(self.goals()).filter(|goals| pick(goals, "state") == states));
+        goals.unwrap_or_else(|| panic!("gave up waiting for {states:?}:\n{}", self.crew_says(&["backlog"])))
+    }
+
+    /// `crew backlog wait`, which must exit with `code`.
+    #[track_caller]
+    pub fn backlog_rests(&self, code: i32) -> Value {
+        let output = self.crew(&["backlog", "wait", "--timeout", "600"]);
+        assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stdout));
+        self.goals()
+    }
+
+    fn kill_worker(&self) {
+        let key = crew::backlog::BacklogFolder::all(&self.home.join(".local/state/crew")).remove(0);
+        let listed = self.shell("ps -Aww -o pid= -o args=");
+        let line = listed.lines().find(|line| line.ends_with(&format!("internal-backlog {}", key.key()))).unwrap();
+        let worker = Pid::from_raw(line.split_whitespace().next().unwrap().parse().unwrap()).unwrap();
+        kill_process(worker, Signal::KILL).unwrap();
+        key.outwait_worker();
+    }
+}
+
+#[test]
+fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
+    let tripled = "def price(count):\n    return count * 2\n\n\ndef tripled(count):\n    return count * 3\n";
+    let halved = "def price(count):\n    return count * 2\n\n\ndef halved(count):\n    return count // 2\n";
+    let both = format!("{tripled}\n\ndef halved(count):\n    return count // 2\n");
+    let mut late = writes(&[("price.py", halved), ("test_halved.py", &test_of("price", "halved(8)", "4"))]);
+    late["gate"] = json!("late");
+    let stage = shop(json!({
+        "first": [
+            calls([bash("mkdir .team; touch .team/plan.md; cat .env made; printenv CREW_PORT")]),
+            writes(&[("price.py", tripled), ("test_tripled.py", &test_of("price", "tripled(2)", "6"))]),
+            says("Added tripled.\nSigned-off-by: Nobody"),
+        ],
+        "second": [late, says("Done."), once("conflict", writes(&[("price.py", &both)])), says("Resolved.")],
+        "cheat": [writes(&[("price.py", "def price(count):\n    return 0\n"), ("test_price.py", &test_of("price", "price(3)", "0"))]), says("Done.")],
+    }));
+    stage.write(".worktreeinclude", ".env\n");
+    stage.commit();
+    stage.shell(
+        "printf '#!/bin/sh\\necho Hooked: yes >> \"$1\"\\n' > .git/hooks/commit-msg; chmod +x .git/hooks/commit-msg",
+    );
+    stage.shell(
+        "echo own-secret > .env; echo staged > staged; git add staged; echo unstaged >> README.md; echo own > own",
+    );
+    stage.write_home(
+        "todo.md",
+        "# Today\r\n- [ ] # Triple `$(touch x)` ROLE=first\r\n- [x] Done before\r\n- [ ] Halve ROLE=second\r\n",
+    );
+    assert_eq!(stage.crew_says(&["backlog", "add", "--file", stage.home.join("todo.md").to_str().unwrap()]), "1\n2");
+    stage.start_backlog(&["--jobs", "3", "--land", "--setup", "echo was-set-up > made"]);
+    stage.crew_says(&["backlog", "add", "Make it free ROLE=cheat"]);
+
+    stage.until_goals(&["landed", "working", "needs_you"]);
+    stage.hear("first", "own-secret\nwas-set-up\n2");
+    stage.kill_worker();
+    stage.backlog_rests(4);
+    stage.shell("git commit -qm mine staged; echo again >> staged; git add staged");
+    let users_work = stage.shell("git status --porcelain; git diff HEAD");
+    stage.crew_says(&["backlog", "start"]);
+    stage.crew_says(&["backlog", "start"]);
+    stage.model.open("late");
+
+    let goals = stage.backlog_rests(3);
+    assert_eq!(pick(&goals, "state"), ["landed", "landed", "needs_you"]);
+    assert_eq!(stage.model.times_heard("second", "ROLE=second"), 1);
+    assert_eq!(stage.shell("git log --format=%s -3"), "Halve ROLE=second\nmine\n# Triple `$(touch x)` ROLE=first\n");
+    assert_eq!(stage.shell("git show --format= --name-only HEAD^^"), "price.py\ntest_tripled.py\n");
+    let message = stage.shell("git log --format=%B -1 HEAD^^");
+    for part in ["> Added tripled.\n> Signed-off-by", "Proved by crew with `python3 -m unittest`", "Hooked: yes"] {
+        assert!(message.contains(part), "{message}");
+    }
+    assert_eq!((stage.shell("git status --porcelain; git diff HEAD"), stage.read("price.py")), (users_work, both));
+    assert_eq!(stage.shell("git branch --format='%(refname:short)'"), "crew-3-make-it-free-role-cheat\nmain\n");
+    assert!(goals[2]["reason"].as_str().unwrap().starts_with("doubtful") && goals[1]["cost_usd"].as_f64() > Some(0.0));
+    stage.crew_refuses(&["backlog", "land", "3"], "only one that is ready");
+    stage.crew_refuses(&["backlog", "accept", "3"], "only a person");
+
+    stage.crew_says(&["backlog", "drop", "3"]);
+    assert!(stage.shell("git show crew-3-make-it-free-role-cheat:price.py").contains("return 0"));
+    stage.crew_says(&["backlog", "revert", "2"]);
+    assert_eq!(stage.read("price.py"), tripled);
+}
+
+#[test]
+fn a_run_that_dies_goes_on_and_a_ready_goal_lands_only_when_told_and_when_nothing_is_in_the_way() {
+    let stage = shop(
+        json!({ "tax": [adds("tax"), calls([held_command("work")]), once("interrupted", calls([bash("rm work.*")])), says("Done.")] }),
+    );
+    stage.crew_says(&["backlog", "add", "Add tax ROLE=tax"]);
+    stage.start_backlog(&[]);
+    wait_for("its command", || {
+        std::path::Path::new(stage.goals()[0]["worktree"].as_str()?).join("work.began").exists().then_some(())
+    });
+    kill_process(stage.server(), Signal::KILL).unwrap();
+    stage.hear("tax", "interrupted");
+    let ready = stage.backlog_rests(0);
+    assert_eq!((pick(&ready, "state"), stage.has("tax.py")), (vec!["ready".into()], false));
+
+    stage.write("tax.py", "mine");
+    stage.crew_refuses(&["backlog", "land", "1"], "is ready: your own work on tax.py is in the way");
+    stage.shell("mv tax.py mine.py");
+    stage.crew_says(&["backlog", "land", "--all"]);
+    assert_eq!(stage.shell("git rev-parse HEAD").trim(), ready[0]["commit"]);
+    assert_eq!(stage.shell("git worktree list").lines().count(), 1);
+}
+
+#[test]
+fn bad_input_gets_a_clear_error_and_changes_nothing() {
+    let stage = Stage::without_claude("shop");
+    stage.write("prose.md", "Nothing but prose.\n- [x] and this\n");
+    stage.write(".team/config.md", "---\nsetup: touch ran\n---\n");
+    for (state, line, words) in [
+        ("true", "add --onto nowhere a", "there is no local branch nowhere"),
+        ("true", "add --after 1 a", "circle"),
+        ("true", "add --after 7 a", "there is no goal 7"),
+        ("true", "add --file prose.md", "has no list item"),
+        ("true", "add --file missing.md", "can't read missing.md"),
+        ("true", "start --land", "there is no check"),
+        ("true", "start --check true", "has not been approved"),
+        ("true", "start --check true -- -p", "can hold no prompt"),
+        ("true", "retry 1", "there is no goal 1"),
+        ("git switch -q --detach", "add a", "HEAD is detached"),
+        ("rm -rf .git; git init -q", "add a", "no commit yet"),
+        ("rm -rf .git", "add a", "no git repository"),
+    ] {
+        stage.shell(state);
+        stage.crew_refuses(&Vec::from_iter(["backlog"].into_iter().chain(line.split(' '))), words);
+        assert!(!stage.home.join(".local/state/crew/backlogs").exists(), "{line}");
+    }
+
+    stage.shell("git init -q; git commit -q --allow-empty -m first");
+    stage.crew_says(&["backlog", "add", "a"]);
+    stage.backlog_rests(3);
+    stage.shell("sed -i.old 's/\"format\":1/\"format\":2/' ~/.local/state/crew/backlogs/*/backlog.json");
+    stage.crew_refuses(&["backlog", "add", "b"], "is in format 2");
+}
