@@ -60,8 +60,8 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, demand: Demand) -> R
 }
 
 fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<String> {
-    let skipped = if all_count { 0 } else { evidence.requests.len().saturating_sub(1) };
-    let requests = &evidence.requests[skipped..];
+    let skipped = if all_count { 0 } else { evidence.goals.len().saturating_sub(1) };
+    let requests = &evidence.goals[skipped..];
     if requests.iter().all(|request| request.verdicts.is_empty()) {
         return vec!["the latest request has no verdict".into()];
     }
@@ -120,7 +120,7 @@ pub fn listing(team: &WeighedTeam) -> String {
     let rows = team.evidence().verdicts().map(|verdict| {
         let file = verdict.file.as_ref().and_then(|file| file.file_name()).map(|name| name.display().to_string());
         let by = team.author_of_verdict(verdict).map(str::to_owned).or(file).unwrap_or_default();
-        let (request, round) = (verdict.request.to_string(), verdict.round.to_string());
+        let (request, round) = (verdict.goal.to_string(), verdict.round.to_string());
         [request, verdict.subject.clone(), verdict.label(), round, by, verdict.remark()]
     });
     table(["request", "subject", "verdict", "round", "by", "remarks"], &[], rows)

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::evidence::{Verdict, WeighedTeam};
+use crate::formats::report::Outcome;
+use crate::evidence::{Standing, Verdict, WeighedTeam};
 use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Tokens};
 
 use crate::model::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};
@@ -95,6 +96,8 @@ struct EvidenceEntry<'a> {
     backed: Option<bool>,
     stale: Option<bool>,
     reasons: Vec<String>,
+    /// What a pass was worth when it was given.
+    standing: Option<Standing>,
     proof: Option<ProofEntry<'a>>,
 }
 
@@ -215,7 +218,7 @@ impl<'a> UsageJson<'a> {
 impl<'a> EvidenceJson<'a> {
     pub fn of(team: &'a WeighedTeam) -> Self {
         let entry = |verdict: &'a Verdict| EvidenceEntry {
-            request: verdict.request,
+            request: verdict.goal,
             subject: &verdict.subject,
             verdict: verdict.outcome().word(),
             round: verdict.round,
@@ -229,6 +232,7 @@ impl<'a> EvidenceJson<'a> {
             backed: verdict.backed.holds(),
             stale: verdict.fresh.holds().map(|fresh| !fresh),
             reasons: verdict.reservations(),
+            standing: (verdict.outcome() == Outcome::Pass).then(|| verdict.standing_when_given()),
         };
         Self { version: VERSION, evidence: team.evidence().verdicts().map(entry).collect() }
     }

@@ -1,177 +1,148 @@
 //! The project's code that changed during the run, as against what checks and builds leave behind.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::WeighedTeam;
+use crate::base::text::digest_of;
 use crate::formats::layout::{is_litter, is_prose, is_source};
-use crate::model::{Agent, AgentId, Cause, Edit, Time, Version};
-use crate::model::{CLOCK_SLACK, FileHistory};
+use crate::model::{Agent, CLOCK_SLACK, FileHistory, Team, Time};
 
 /// How long after an edit crew may see it on disk.
 const WATCH_DELAY: TimeDelta = TimeDelta::seconds(1);
 
-pub struct CodeFile<'a> {
-    pub path: &'a Path,
-    /// That of the working tree that it is in.
-    pub root: &'a Path,
-    /// As a brief would name it.
-    pub relative: String,
-    /// Oldest first.
-    pub edits: Vec<&'a Edit>,
-    history: &'a FileHistory,
-    /// Who made each change on disk, or else all who may have.
-    suspects: OnceCell<Vec<(Time, Vec<&'a Agent>)>>,
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ChangedCode {
+    /// By the name that a brief would give it, a file in each working tree where it changed.
+    pub by_name: imbl::OrdMap<String, Vec<Arc<CodeFile>>>,
+    /// When a file last changed that a check can depend on.
+    pub last_change: Option<Time>,
 }
 
-/// Whether an agent changed a file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ChangedByAgent {
-    No,
-    /// Its command and another agent's were running at the time.
-    Perhaps,
-    Yes,
+#[derive(Debug, PartialEq)]
+pub struct CodeFile {
+    pub name: String,
+    pub path: PathBuf,
+    /// The worktree that it is in, unless that is the project's own or can't be compared with it.
+    pub worktree: Option<PathBuf>,
+    pub is_in_project: bool,
+    pub is_prose: bool,
+    /// Until then it was only a by-product.
+    pub counts_since: Time,
+    last_touched: Time,
 }
 
-pub fn changed<'a>(team: &'a WeighedTeam, verdict_times: &BTreeSet<Time>) -> Vec<CodeFile<'a>> {
-    let files = team.changes.files().filter(|(path, history)| {
-        !team.sources.documents.contains_key(*path) && (history.omission().is_none() || history.was_edited())
-    });
-    let files = files.filter_map(|(path, history)| {
-        let relative = team.place(path).filter(|place| place.is_code())?.path;
-        Some(CodeFile {
-            path,
-            root: team.tree_of(path).or(team.main_tree())?,
-            relative,
-            edits: history.edits(),
-            history,
-            suspects: OnceCell::new(),
-        })
-    });
-    files.filter(|file| !file.is_by_product(team, verdict_times)).collect()
-}
-
-impl<'a> CodeFile<'a> {
-    pub fn hand_of(&self, team: &'a WeighedTeam, agent: &Agent, until: Time) -> ChangedByAgent {
-        if self.edits.iter().any(|edit| edit.agent == agent.id && edit.at <= until) {
-            return ChangedByAgent::Yes;
+impl ChangedCode {
+    /// Takes in what is now known of a file, and returns it if it is code.
+    pub fn update(&mut self, team: &Team, path: &Path) -> Option<Arc<CodeFile>> {
+        let history = team.changes.file(path)?;
+        let file = Arc::new(CodeFile::of(team, path, history)?);
+        if file.is_provable() {
+            self.last_change = self.last_change.max(history.last_change());
         }
-
-        let changes = self.suspects(team);
-        let own = changes.iter().filter(|(at, suspects)| *at <= until && suspects.iter().any(|by| by.id == agent.id));
-        let version = |(at, _): &(Time, _)| self.history.on_disk.get(at);
-        // A change that it took back, as a stash is, is none.
-        if let Some((first, last)) = own.clone().next().and_then(version).zip(own.clone().next_back().and_then(version))
-            && first.before == last.after
-        {
-            return ChangedByAgent::No;
+        let copies = self.by_name.entry(file.name.clone()).or_default();
+        match copies.binary_search_by(|copy| copy.path.cmp(&file.path)) {
+            Ok(known) => copies[known] = file.clone(),
+            Err(new) => copies.insert(new, file.clone()),
         }
-        own.map(|(_, suspects)| if suspects.len() == 1 { ChangedByAgent::Yes } else { ChangedByAgent::Perhaps })
-            .max()
-            .unwrap_or(ChangedByAgent::No)
+        Some(file)
     }
 
-    /// All for whom [`Self::hand_of`] is ever yes, some of them more than once.
-    pub fn authors(&self, team: &'a WeighedTeam) -> impl Iterator<Item = &'a Agent> {
-        let editors = self.edits.iter().filter_map(|edit| team.agent(&edit.agent));
-        let suspects: BTreeMap<_, _> =
-            self.suspects(team).iter().flat_map(|(_, suspects)| suspects).map(|agent| (&agent.id, *agent)).collect();
-        editors.chain(
-            suspects.into_values().filter(move |agent| self.hand_of(team, agent, Time::MAX_UTC) == ChangedByAgent::Yes),
-        )
+    pub fn files(&self) -> impl Iterator<Item = &CodeFile> {
+        self.by_name.values().flatten().map(AsRef::as_ref)
     }
 
-    fn suspects(&self, team: &'a WeighedTeam) -> &[(Time, Vec<&'a Agent>)] {
-        let of_change = |&at: &Time| (at, team.suspects_of(self.history, at));
-        self.suspects.get_or_init(|| self.history.on_disk.keys().map(of_change).collect())
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &CodeFile> + use<'_> {
+        self.by_name.get(name).into_iter().flatten().map(AsRef::as_ref)
     }
 
-    pub fn below_root(&self) -> &Path {
-        self.path.strip_prefix(self.root).unwrap_or(self.path)
+    /// The files that a check can depend on, and that differed between these moments.
+    pub fn changed_between<'a>(&'a self, team: &'a Team, from: Time, to: Time) -> impl Iterator<Item = &'a CodeFile> {
+        self.files().filter(move |file| file.is_provable() && file.changed_between(team, from, to))
     }
 
-    /// Whether it is in the project's own working tree.
-    pub fn is_in_project(&self, team: &WeighedTeam) -> bool {
-        team.changes.root_of(self.path).map(AsRef::as_ref) == team.main_tree()
+    /// Names the project's code as it is now, less prose. Journals keep it, so its form is fixed.
+    pub fn digest(&self, team: &Team) -> String {
+        let mut files: Vec<&CodeFile> = self.changed_between(team, Time::MIN_UTC, Time::MAX_UTC).collect();
+        files.sort_by_key(|file| &file.path);
+        digest_of(files.iter().map(|file| (&file.name, file.history(team).version())).collect::<Vec<_>>())
     }
+}
 
-    pub fn is_prose(&self) -> bool {
-        is_prose(&self.relative)
-    }
-
-    /// `None` for a file that was never seen on disk.
-    pub fn version(&self) -> Option<&Option<Version>> {
-        self.history.version()
-    }
-
-    pub fn version_at(&self, at: Time) -> Option<&Option<Version>> {
-        self.history.version_at(at)
-    }
-
-    pub fn last_change(&self) -> Option<Time> {
-        self.history.last_change()
-    }
-
-    pub fn changed_between(&self, from: Time, to: Time) -> bool {
-        self.version_at(from) != self.version_at(to)
-    }
-
-    /// Whether at `ran` it held what this agent had put there for a moment, and had taken back by `until`.
-    pub fn was_put_back_by(&self, agent: &AgentId, ran: Time, until: Time) -> bool {
-        let last = self.history.on_disk.range(..ran).next_back().map(|(_, change)| change);
-        last.is_some_and(|last| {
-            matches!(&last.cause, Some(Cause::Agent(by)) if by == agent) && Some(&last.before) == self.version_at(until)
+impl CodeFile {
+    fn of(team: &Team, path: &Path, history: &FileHistory) -> Option<Self> {
+        if history.omission().is_some() && !history.was_edited() {
+            return None;
+        }
+        let (name, main) = (team.place(path).filter(|place| place.is_code())?.path, team.main_tree()?);
+        let edits = history.edits();
+        Some(Self {
+            path: path.into(),
+            worktree: team.tree_of(path).filter(|root| *root != main).map(Into::into),
+            is_in_project: team.changes.root_of(path).is_some_and(|root| root == main),
+            is_prose: is_prose(&name),
+            counts_since: edits.first().map(|edit| edit.at).into_iter().chain(work_on_disk(team, &name, history)).min()?,
+            last_touched: edits.last().map(|edit| edit.at).max(history.last_change())?,
+            name,
         })
+    }
+
+    pub fn history<'a>(&self, team: &'a Team) -> &'a FileHistory {
+        team.changes.file(&self.path).expect("code is only made of files that have a history, and none is forgotten")
+    }
+
+    pub fn is_provable(&self) -> bool {
+        self.is_in_project && !self.is_prose
+    }
+
+    /// Its path in any tree.
+    pub fn below_root(&self, team: &Team) -> &Path {
+        let root = self.worktree.as_deref().or(team.main_tree());
+        root.and_then(|root| self.path.strip_prefix(root).ok()).unwrap_or(&self.path)
+    }
+
+    pub fn changed_between(&self, team: &Team, from: Time, to: Time) -> bool {
+        self.last_touched >= from && self.history(team).version_at(from) != self.history(team).version_at(to)
     }
 
     /// When it first changed after `began`, unless that has been undone.
-    pub fn changed_since(&self, began: Time) -> Option<Time> {
-        if self.changed_between(began, Time::MAX_UTC) {
-            return self.history.on_disk.range(began..).next().map(|(at, _)| *at);
+    pub fn changed_since(&self, team: &Team, began: Time) -> Option<Time> {
+        if self.last_touched < began {
+            return None;
+        }
+        let history = self.history(team);
+        // The temporary file of an atomic write may have been there when the check began.
+        if history.was_transient() && !is_source(&self.path) {
+            return None;
+        }
+        if self.changed_between(team, began, Time::MAX_UTC) {
+            return history.on_disk.range(began..).next().map(|(at, _)| *at);
         }
         // An edit counts at once. What is on disk takes over when crew has seen it.
-        let seen_until = self.last_change().map(|at| at + WATCH_DELAY);
-        self.edits.iter().map(|edit| edit.at).find(|&at| at > began && Some(at) > seen_until)
+        let seen_until = history.last_change().map(|at| at + WATCH_DELAY);
+        history.edits().iter().map(|edit| edit.at).find(|&at| at > began && Some(at) > seen_until)
     }
+}
 
-    /// A file that git doesn't know and no editing tool touched, which is litter, came and went, or was made by a check.
-    fn is_by_product(&self, team: &WeighedTeam, verdict_times: &BTreeSet<Time>) -> bool {
-        let on_disk = &self.history.on_disk;
-        let (Some((&born, first)), Some((&last_changed, _))) = (on_disk.first_key_value(), on_disk.last_key_value())
-        else {
-            return false;
-        };
-        if first.tracked || self.history.was_edited() {
-            return false;
-        }
-        if is_litter(&self.relative) {
-            return true;
-        }
-        let is_checking = |agent: &Agent| team.sources.has_reported(&agent.id) || agent.is_checker();
-        let is_made_by_a_check = || {
-            first.before.is_none()
-                && team.running_commands_at(born).any(is_checking)
-                && on_disk.keys().all(|&at| team.running_commands_at(at).next().is_some())
-        };
-        let is_written_on_purpose =
-            || is_source(self.path) && on_disk.keys().any(|&at| self.is_named_by_a_builder(team, at));
-        if self.history.was_transient() {
-            // Code that a verdict rested on is not litter for having been deleted since.
-            verdict_times.range(born..=last_changed).next().is_none() || !is_written_on_purpose()
-        } else {
-            is_made_by_a_check() && !is_written_on_purpose()
-        }
+/// The first change on disk that was work. Litter is none, nor is what a check creates, for as long as only commands
+/// write it and no developer's command names it.
+fn work_on_disk(team: &Team, name: &str, history: &FileHistory) -> Option<Time> {
+    let (&born, first) = history.on_disk.first_key_value()?;
+    if !first.tracked && is_litter(name) {
+        return None;
     }
-
-    /// Whether a command such as `cat > new.js` was running, of someone whose role is not to check.
-    fn is_named_by_a_builder(&self, team: &WeighedTeam, at: Time) -> bool {
-        let name = self.relative.rsplit('/').next().unwrap_or_default();
-        team.running_commands_at(at).filter(|agent| !agent.is_checker()).any(|agent| {
+    let is_checking = |agent: &&Agent| agent.has_reported || agent.is_checker();
+    if first.tracked || first.before.is_some() || !team.suspects_of(history, born).iter().any(is_checking) {
+        return Some(born);
+    }
+    let file_name = name.rsplit('/').next().unwrap_or(name);
+    history.on_disk.keys().copied().find(|&at| {
+        let names_it = |agent: &&Agent| {
             let latest = agent.activity.commands().rfind(|(began, ..)| *began <= at + CLOCK_SLACK);
-            latest.is_some_and(|(_, command, _)| command.contains(name))
-        })
-    }
+            !agent.is_checker() && latest.is_some_and(|(_, command, _)| command.contains(file_name))
+        };
+        let suspects = team.suspects_of(history, at);
+        suspects.is_empty() || (is_source(Path::new(name)) && suspects.iter().any(names_it))
+    })
 }

@@ -1,11 +1,11 @@
-//! One request's verdicts, each counted once however many places repeat it.
+//! One goal's verdicts, each counted once however many places repeat it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::timeline::last_prompted;
-use super::{Judgement, SPRINT, Verdict};
+use super::SPRINT;
 use crate::formats::brief::task_id;
 use crate::formats::report::{Claim, Origin, Outcome};
 use crate::model::{Agent, Time};
@@ -20,12 +20,14 @@ pub struct VerdictSource<'a> {
     pub by: Option<&'a Agent>,
     pub file: Option<&'a Path>,
     pub claim: Arc<Claim>,
+    /// The agent whose reply this is, if the lead saved as a pass what was none.
+    pub was_no_pass_by: Option<&'a Agent>,
 }
 
 /// A verdict, as first told.
-struct Counted<'a> {
-    told: VerdictSource<'a>,
-    round: usize,
+pub struct Counted<'a> {
+    pub told: VerdictSource<'a>,
+    pub round: usize,
     /// Its place among the verdicts of all subjects.
     order: usize,
 }
@@ -76,33 +78,11 @@ impl<'a> Histories<'a> {
         history.push(Counted { told, round, order: self.counted });
     }
 
-    /// Oldest first, and not yet judged.
-    pub fn into_verdicts(self, request: usize) -> Vec<Verdict> {
+    /// Oldest first.
+    pub fn into_counted(self) -> Vec<Counted<'a>> {
         let mut counted: Vec<_> = self.by_subject.into_values().flatten().collect();
         counted.sort_by_key(|counted| counted.order);
-        let unknown = Judgement::Unknown("its author is not known");
-        let verdict = |Counted { told, round, .. }| Verdict {
-            request,
-            round,
-            subject: told.subject,
-            at: told.at,
-            by: told.by.map(|agent| agent.id.clone()),
-            file: told.file.map(Path::to_path_buf),
-            contradiction: told.claim.contradiction.clone(),
-            claim: told.claim,
-            checks: Vec::new(),
-            picture: None,
-            blind_spot: None,
-            gap: None,
-            proving: None,
-            is_declined: false,
-            proof_can_back: true,
-            must_be_independent: false,
-            independent: unknown.clone(),
-            backed: unknown.clone(),
-            fresh: unknown.clone(),
-        };
-        counted.into_iter().map(verdict).collect()
+        counted
     }
 
     fn history(&self, subject: &str) -> &[Counted<'a>] {
@@ -159,6 +139,10 @@ impl<'a> Histories<'a> {
 }
 
 impl<'a> VerdictSource<'a> {
+    pub fn new(at: Time, subject: String, by: Option<&'a Agent>, claim: &Arc<Claim>) -> Self {
+        Self { at, subject, by, file: None, claim: claim.clone(), was_no_pass_by: None }
+    }
+
     fn agrees_with(&self, other: &VerdictSource) -> bool {
         self.claim.outcome == other.claim.outcome
     }
@@ -209,6 +193,7 @@ impl<'a> VerdictSource<'a> {
             )
         };
         self.file = self.file.or(repeat.file);
+        self.was_no_pass_by = self.was_no_pass_by.or(repeat.was_no_pass_by);
         if self.has_author_of(&repeat) && worth(&repeat.claim) >= worth(&self.claim) {
             self.claim = repeat.claim;
         }

@@ -20,7 +20,7 @@ impl WeighedTeam {
         let mut failed: Vec<String> =
             failed.map(|agent| with_detail(&format!("{}:", agent.label), &agent.failure())).collect();
         let (mut proved, mut unproved) = (Vec::new(), Vec::new());
-        for verdict in self.evidence().current().into_iter().flat_map(|request| request.latest_of_each()) {
+        for verdict in self.evidence().current().into_iter().flat_map(|goal| goal.latest_of_each()) {
             let proved_at = verdict.proving.as_ref().map(|proving| proving.run.began);
             if Some(verdict.at).max(proved_at) <= Some(since) {
                 continue;

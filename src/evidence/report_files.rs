@@ -46,7 +46,7 @@ impl<'a> ReportFiles<'a> {
     /// A claim in a file as told by the file's writer, or by the checker whose reply the lead only saved there.
     pub fn telling(&self, at: Time, path: &'a Path, subject: String, claim: &Arc<Claim>) -> VerdictSource<'a> {
         let writer = writer_of(self.team, path, at);
-        let mut telling = VerdictSource { at, subject, by: writer, file: Some(path), claim: claim.clone() };
+        let mut telling = VerdictSource { file: Some(path), ..VerdictSource::new(at, subject, writer, claim) };
         if writer.is_some_and(|writer| writer.id.is_lead())
             && let Some((said_at, author, reply)) = self.reply_saved_as(&telling)
         {
@@ -55,8 +55,7 @@ impl<'a> ReportFiles<'a> {
             let is_failure = |said: &Claim| matches!(said.outcome, Outcome::Fail | Outcome::Blocked);
             let is_reworded = claim.outcome == Outcome::Pass && !reply.contains(claim.text.trim());
             if is_reworded && report::read_file(reply).iter().any(is_failure) {
-                Arc::make_mut(&mut telling.claim).contradiction =
-                    Some(format!("{}'s own reply was no pass", author.name));
+                telling.was_no_pass_by = Some(author);
             }
         }
         telling

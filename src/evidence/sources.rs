@@ -1,21 +1,20 @@
 //! The raw material of evidence, parsed once as it arrives.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Picture;
-use super::requests::is_another_task;
+use super::goal_walk::is_another_task;
 use crate::formats::brief::{self, Brief};
 use crate::formats::config::{self, TeamConfig};
 use crate::formats::consensus::{self, Consensus};
-use crate::formats::filing::Filing;
 use crate::formats::layout::{self, DocumentKind};
 use crate::formats::report::{self, Claim};
 use crate::formats::review::{self, Review};
 use crate::formats::{board, sprint};
 use crate::model::Latest;
-use crate::model::{AgentId, ProofOutcome, ProofRun, Time};
+use crate::model::{Event, Fact, AgentId, ProofOutcome, ProofRun, Time};
 
 /// Of a file with more versions than this, the oldest that a later one supersedes are forgotten.
 const VERSIONS_KEPT: usize = 16;
@@ -75,36 +74,74 @@ pub struct DocumentVersion {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct VerdictSources {
     pub(super) reports: BTreeMap<(Time, AgentId, Arc<str>), Vec<Arc<Claim>>>,
-    pub(super) commands: BTreeMap<Time, String>,
     pub(super) documents: BTreeMap<PathBuf, BTreeMap<Time, DocumentVersion>>,
     pub(super) pictures: BTreeSet<Picture>,
     /// Auto mode's objections to agents' reports.
     pub(super) flags: BTreeSet<(Time, AgentId, String)>,
-    reporters: HashSet<AgentId>,
     /// By subject, and when each began.
     pub(super) proofs: BTreeMap<(String, Time), Arc<ProofRun>>,
     /// The changed files that the latest commit has taken, and those that it has left out.
     pub(super) commit: Latest<(Vec<PathBuf>, Vec<PathBuf>)>,
+    pub(super) plain_check: Latest<Option<String>>,
+    /// When the latest report, workflow file or proof came.
+    pub(super) latest: Time,
 }
 
 impl VerdictSources {
-    pub fn report(&mut self, at: Time, agent: &AgentId, text: &str) {
-        // The lead only ever passes a verdict on: it never checks its team's work itself.
-        if !agent.is_lead() {
-            self.reporters.insert(agent.clone());
-            self.reports.entry((at, agent.clone(), text.into())).or_insert_with(|| shared(report::read_reply(text)));
+    pub fn takes(fact: &Fact) -> bool {
+        matches!(
+            fact,
+            Fact::Reported { .. }
+                | Fact::Filed { .. }
+                | Fact::ReportFlagged { .. }
+                | Fact::Document { .. }
+                | Fact::Picture { .. }
+                | Fact::Proof(_)
+                | Fact::Committed { .. }
+                | Fact::PlainCheck { .. }
+        )
+    }
+
+    /// `commands` are the user's that begin a workflow.
+    pub fn take(&mut self, &Event { at, ref fact }: &Event, commands: &BTreeMap<Time, String>) {
+        self.latest = self.latest.max(at);
+        match fact {
+            // The lead only ever passes a verdict on: it never checks its team's work itself.
+            Fact::Reported { agent, text } if !agent.is_lead() => {
+                let key = (at, agent.clone(), text.as_str().into());
+                self.reports.entry(key).or_insert_with(|| shared(report::read_reply(text)));
+            }
+            Fact::Filed { agent, filing } => {
+                let claim = filing.claim();
+                self.reports.insert((at, agent.clone(), claim.text.as_str().into()), shared(vec![claim]));
+            }
+            Fact::ReportFlagged { agent, reason } => _ = self.flags.insert((at, agent.clone(), reason.clone())),
+            Fact::Document { path, text } => self.document(at, path, text.as_deref(), commands),
+            Fact::Picture { task, before, copy, digest } => {
+                let (task, copy, digest) = (task.clone(), copy.clone(), digest.clone());
+                self.pictures.insert(Picture { at, task, before: *before, copy, digest });
+            }
+            Fact::Proof(run) => {
+                let known = self.proofs.entry((run.subject.clone(), run.began)).or_insert_with(|| run.clone());
+                if known.proof.outcome == ProofOutcome::Running {
+                    *known = run.clone();
+                }
+            }
+            Fact::Committed { taken, left_out } => self.commit.set(at, (taken.clone(), left_out.clone())),
+            Fact::PlainCheck { command } => self.plain_check.set(at, command.clone()),
+            _ => {}
         }
     }
 
-    pub fn flag(&mut self, at: Time, agent: &AgentId, reason: &str) {
-        self.flags.insert((at, agent.clone(), reason.into()));
+    pub fn is_empty(&self) -> bool {
+        self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty() && self.plain_check.get().is_none()
     }
 
-    pub fn request(&mut self, at: Time, text: &str) {
-        self.commands.insert(at, text.into());
+    pub fn is_document(&self, path: &Path) -> bool {
+        self.documents.contains_key(path)
     }
 
-    pub fn document(&mut self, at: Time, path: &Path, text: Option<&str>) {
+    fn document(&mut self, at: Time, path: &Path, text: Option<&str>, commands: &BTreeMap<Time, String>) {
         let content = text.and_then(|text| read(path, text)).unwrap_or(Content::Nothing);
         let versions = self.documents.entry(path.into()).or_default();
         // Two writes within one tick of the file clock: the longer is the finished one.
@@ -115,28 +152,11 @@ impl VerdictSources {
             // The first stays, since it can begin a request, and so does the last before each command.
             let mut pairs = versions.iter().zip(versions.iter().skip(1)).skip(1);
             let superseded = pairs.find(|((at, version), (next_at, next))| {
-                self.commands.range(**at..**next_at).next().is_none() && version.content.is_superseded_by(&next.content)
+                commands.range(**at..**next_at).next().is_none() && version.content.is_superseded_by(&next.content)
             });
             if let Some(at) = superseded.map(|((at, _), _)| *at) {
                 versions.remove(&at);
             }
-        }
-    }
-
-    pub fn picture(&mut self, picture: Picture) {
-        self.pictures.insert(picture);
-    }
-
-    pub fn file(&mut self, at: Time, agent: &AgentId, filing: &Filing) {
-        let claim = filing.claim();
-        self.reporters.insert(agent.clone());
-        self.reports.insert((at, agent.clone(), claim.text.as_str().into()), shared(vec![claim]));
-    }
-
-    pub fn proof(&mut self, run: &Arc<ProofRun>) {
-        let known = self.proofs.entry((run.subject.clone(), run.began)).or_insert_with(|| run.clone());
-        if known.proof.outcome == ProofOutcome::Running {
-            *known = run.clone();
         }
     }
 
@@ -146,21 +166,6 @@ impl VerdictSources {
         self.proofs.range(key(span.start)..key(span.end.max(span.start))).map(|(_, run)| run).collect()
     }
 
-    pub fn committed(&mut self, at: Time, taken: &[PathBuf], left_out: &[PathBuf]) {
-        self.commit.set(at, (taken.into(), left_out.into()));
-    }
-
-    pub fn has_reported(&self, agent: &AgentId) -> bool {
-        self.reporters.contains(agent)
-    }
-
-    pub fn has_documents(&self) -> bool {
-        !self.documents.is_empty()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty()
-    }
 }
 
 fn shared(claims: Vec<Claim>) -> Vec<Arc<Claim>> {

@@ -12,7 +12,7 @@ use crate::model::{Agent, Background, Request, Spend, Task};
 pub struct TaskRow<'a> {
     pub task: Option<&'a Task>,
     pub brief: Option<&'a Brief>,
-    pub request: Option<&'a Goal>,
+    pub goal: Option<&'a Goal>,
 }
 
 impl<'a> TaskRow<'a> {
@@ -22,24 +22,24 @@ impl<'a> TaskRow<'a> {
     }
 
     pub fn verdict(&self) -> Option<&'a Verdict> {
-        self.request?.latest(self.brief.map(|brief| &brief.id).or_else(|| self.task?.label.as_ref())?)
+        self.goal?.latest(self.brief.map(|brief| &brief.id).or_else(|| self.task?.label.as_ref())?)
     }
 }
 
 impl WeighedTeam {
-    /// The shared list, and then the latest request's briefs that are not on it.
+    /// The shared list, and then the latest goal's briefs that are not on it.
     pub fn task_rows(&self) -> Vec<TaskRow<'_>> {
         let listed = self.tasks.iter().map(|task| {
-            let request = self.evidence().request_for(task);
-            let brief = request.and_then(|request| request.briefs.get(task.label.as_ref()?)).map(AsRef::as_ref);
-            TaskRow { task: Some(task), brief, request }
+            let goal = self.evidence().goal_for(task);
+            let brief = goal.and_then(|goal| goal.briefs.get(task.label.as_ref()?)).map(AsRef::as_ref);
+            TaskRow { task: Some(task), brief, goal }
         });
         let mut rows: Vec<TaskRow> = listed.collect();
-        let request = self.evidence().current();
+        let goal = self.evidence().current();
         let joined: HashSet<*const Brief> = rows.iter().filter_map(|row| row.brief).map(std::ptr::from_ref).collect();
-        for brief in request.iter().flat_map(|request| request.briefs.values()) {
+        for brief in goal.iter().flat_map(|goal| goal.briefs.values()) {
             if !joined.contains(&Arc::as_ptr(brief)) {
-                rows.push(TaskRow { task: None, brief: Some(brief), request });
+                rows.push(TaskRow { task: None, brief: Some(brief), goal });
             }
         }
         rows
@@ -88,10 +88,10 @@ impl WeighedTeam {
         rows
     }
 
-    /// The brief that an agent works from, in the request that it last worked in.
+    /// The brief that an agent works from, in the goal that it last worked in.
     pub fn brief_of(&self, agent: &Agent) -> Option<&Brief> {
-        let request = self.evidence().request_at(agent.last_worked())?;
-        request.briefs.get(&self.subject_of(agent)?).map(AsRef::as_ref)
+        let goal = self.evidence().goal_at(agent.last_worked())?;
+        goal.briefs.get(&self.subject_of(agent)?).map(AsRef::as_ref)
     }
 
     pub fn background_of(&self, request: &Request) -> Background {

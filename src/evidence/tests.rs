@@ -1,5 +1,8 @@
 //! Runs in which a pass must not count as proof, and some like them in which it must.
 
+mod snapshots;
+mod story;
+
 use chrono::TimeDelta;
 
 use super::WeighedTeam;
@@ -237,9 +240,9 @@ fn old_versions_of_a_workflow_file_are_forgotten_but_for_their_verdicts() {
     let team: WeighedTeam =
         files.flatten().zip(0..).map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth))).collect();
     assert!(team.sources.documents.values().all(|versions| versions.len() <= 16));
-    let request = team.evidence().current().unwrap();
-    assert_eq!(request.plan.as_deref(), Some("Plan 99"));
-    assert_eq!(request.verdicts.iter().filter(|verdict| verdict.label() == "FAIL").count(), 1);
+    let goal = team.evidence().current().unwrap();
+    assert_eq!(goal.plan.as_deref(), Some("Plan 99"));
+    assert_eq!(goal.verdicts.iter().filter(|verdict| verdict.label() == "FAIL").count(), 1);
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub enum TimelineStep<'a> {
 
 pub fn steps(team: &WeighedTeam) -> Vec<(Time, TimelineStep<'_>)> {
     let sources = &team.sources;
-    let mut steps: Vec<_> = sources.commands.iter().map(|(at, text)| (*at, TimelineStep::Command(text))).collect();
+    let mut steps: Vec<_> = team.prompts.workflow_commands().iter().map(|(at, text)| (*at, TimelineStep::Command(text))).collect();
     for (path, versions) in &sources.documents {
         steps.extend(writes(team, path, versions));
     }
@@ -44,7 +44,7 @@ pub fn steps(team: &WeighedTeam) -> Vec<(Time, TimelineStep<'_>)> {
     for ((at, agent, _), claims) in &sources.reports {
         steps.extend(claims.iter().map(|claim| (*at, TimelineStep::Reply(agent, claim))));
     }
-    steps.extend(team.agents().filter(|agent| sources.has_reported(&agent.id)).flat_map(afterwords));
+    steps.extend(team.agents().filter(|agent| agent.has_reported).flat_map(afterwords));
     steps.sort_by_key(|(at, _)| *at);
     steps
 }

@@ -1,16 +1,16 @@
-//! A verdict, and what speaks for and against it.
+//! A verdict: a fact about a snapshot, and whether the project still holds that snapshot.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Picture, Proving};
-use crate::formats::consensus::IN_PROGRESS;
+use super::{BlindSpot, Contradiction, Flag, Judgement, OwnEdit, Picture, Proving, Stale, Unbacked, Unproved};
 use crate::formats::report::{Claim, Origin, Outcome};
-use crate::model::{AgentId, CallResult, CallStatus, Proof, ProofOutcome, Time};
+use crate::model::{AgentId, CallResult, Proof, ProofOutcome, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
-    pub request: usize,
+    /// Its goal's number.
+    pub goal: usize,
     pub subject: String,
     /// Counts from 1.
     pub round: usize,
@@ -19,31 +19,41 @@ pub struct Verdict {
     /// The report file that holds it, if one does.
     pub file: Option<PathBuf>,
     pub claim: Arc<Claim>,
+
+    // What it was worth when it was given. No later change to the code alters these.
+    /// What its author had before it, oldest first. There is at least one.
+    pub(super) snapshots: Vec<CheckedSnapshot>,
+    /// Its subject changed nothing but prose.
+    pub(super) is_about_prose: bool,
     pub checks: Vec<CheckRun>,
     pub picture: Option<Picture>,
-    /// Its author edited none of that code.
-    pub independent: Judgement,
-    /// Its checks really ran.
-    pub backed: Judgement,
-    /// The code has not changed since the check began.
-    pub fresh: Judgement,
-    /// A failure that its own report tells of, or that another checker found at the same time.
-    pub contradiction: Option<String>,
-    /// A fault of crew's own, by which it may have missed something that speaks against it.
-    pub blind_spot: Option<String>,
+    pub independent: Judgement<OwnEdit>,
+    /// It is on a briefed task, in a run that crew saw.
+    pub(super) must_be_independent: bool,
+    pub backed: Judgement<Unbacked>,
+    pub contradiction: Option<Contradiction>,
     /// A criterion of its brief that it doesn't answer.
     pub gap: Option<String>,
+
+    // What crew has found since.
     pub proving: Option<Proving>,
     /// The user has said that crew may not run its check.
     pub is_declined: bool,
-    /// Whether a proof makes up for what is wrong with its backing.
-    pub(super) proof_can_back: bool,
-    /// It is on a briefed task, in a run that crew saw.
-    pub(super) must_be_independent: bool,
+    /// Whether the project still holds what was checked.
+    pub fresh: Judgement<Stale>,
+    pub blind_spot: Option<BlindSpot>,
+}
+
+/// A working tree at one moment.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct CheckedSnapshot {
+    pub at: Time,
+    pub root: PathBuf,
 }
 
 /// How much is known of a pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Standing {
     Claimed,
     /// Its author's checks ran and passed.
@@ -54,27 +64,6 @@ pub enum Standing {
     Accepted,
     Doubtful,
     Refuted,
-}
-
-impl Standing {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Claimed => "claimed",
-            Self::Seen => "seen",
-            Self::Proving => "proving…",
-            Self::Proved => "proved",
-            Self::Accepted => "doubt accepted",
-            Self::Doubtful => "doubtful",
-            Self::Refuted => "refuted",
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Judgement {
-    Holds,
-    Fails(String),
-    Unknown(&'static str),
 }
 
 /// A check that a report names, beside what its author's transcript shows.
@@ -90,35 +79,21 @@ pub struct CheckRun {
     pub is_filtered: bool,
 }
 
-impl CheckRun {
-    /// How it ended, by the transcript.
-    pub fn status(&self) -> String {
-        match self.ran.as_ref().map(|(_, result)| result.status) {
-            None => "never ran in this round".into(),
-            Some(CallStatus::Ok) if self.status_hidden => "ran, but a pipe or a later command hides its status".into(),
-            Some(CallStatus::Ok) => "exit 0".into(),
-            Some(CallStatus::Exit(code)) => format!("exit {code}"),
-            Some(CallStatus::Background) => "ran in the background".into(),
-            Some(CallStatus::Refused) => "was refused by auto mode".into(),
-            Some(CallStatus::Failed) => "was refused or cut off".into(),
-        }
-    }
-}
-
-impl Judgement {
-    pub fn holds(&self) -> Option<bool> {
-        match self {
-            Self::Holds => Some(true),
-            Self::Fails(_) => Some(false),
-            Self::Unknown(_) => None,
+impl Standing {
+    /// What a proof makes of a pass, unless it could not be made.
+    pub(super) fn of(outcome: ProofOutcome, is_accepted: bool) -> Option<Self> {
+        match outcome {
+            ProofOutcome::Running => Some(Self::Proving),
+            ProofOutcome::Refuted => Some(Self::Refuted),
+            ProofOutcome::Doubtful if is_accepted => Some(Self::Accepted),
+            ProofOutcome::Doubtful => Some(Self::Doubtful),
+            ProofOutcome::Proved => Some(Self::Proved),
+            ProofOutcome::Unknown => None,
         }
     }
 
-    pub fn objection(&self) -> Option<&str> {
-        match self {
-            Self::Fails(reason) => Some(reason),
-            _ => None,
-        }
+    pub fn is_proof(self) -> bool {
+        matches!(self, Self::Proved | Self::Accepted)
     }
 }
 
@@ -127,18 +102,13 @@ impl Verdict {
         self.claim.outcome
     }
 
-    /// Its outcome in a table. A pass that something speaks against never reads like a clean one.
-    pub fn label(&self) -> String {
-        self.outcome_in_words().to_uppercase() + if self.flags().is_empty() { "" } else { "?" }
+    pub(super) fn check_began(&self) -> Time {
+        self.snapshots.first().map_or(self.at, |first| first.at)
     }
 
     /// Whether it is a sprint's that has no outcome yet, because a fix is under way.
     pub fn is_in_progress(&self) -> bool {
-        self.claim.doubt.as_deref() == Some(IN_PROGRESS)
-    }
-
-    pub fn outcome_in_words(&self) -> &'static str {
-        if self.is_in_progress() { "in progress" } else { self.outcome().word() }
+        self.claim.origin == Origin::SprintInProgress
     }
 
     /// How many of its criteria are met, and how many there are.
@@ -151,108 +121,71 @@ impl Verdict {
         self.proving.as_ref().map(Proving::proof)
     }
 
+    /// By its latest proof. A change to the code doesn't alter it: that makes a pass stale, or a proof out of date.
     pub fn standing(&self) -> Standing {
-        match self.proving.as_ref().map(|proving| (proving.proof().outcome, proving)) {
-            Some((ProofOutcome::Running, _)) => Standing::Proving,
-            Some((ProofOutcome::Refuted, _)) => Standing::Refuted,
-            Some((ProofOutcome::Doubtful, proving)) if proving.is_accepted != Some(true) => Standing::Doubtful,
-            Some((ProofOutcome::Doubtful, proving)) if proving.is_current => Standing::Accepted,
-            Some((ProofOutcome::Proved, proving)) if proving.is_current => Standing::Proved,
-            _ if self.backed == Judgement::Holds => Standing::Seen,
-            _ => Standing::Claimed,
+        self.proving.as_ref().and_then(Proving::standing).unwrap_or(self.standing_without_proof())
+    }
+
+    /// By its first proof, whatever later work has done to it.
+    pub fn standing_when_given(&self) -> Standing {
+        self.proving.as_ref().and_then(|proving| proving.first_standing).unwrap_or(self.standing())
+    }
+
+    fn standing_without_proof(&self) -> Standing {
+        if self.backed == Judgement::Holds { Standing::Seen } else { Standing::Claimed }
+    }
+
+    /// Why the project as it is lacks a proof of this pass, unless its proof speaks against it.
+    pub fn lack_of_proof(&self) -> Option<Unproved<'_>> {
+        let Some(proving) = &self.proving else {
+            return Some(if self.is_declined { Unproved::Declined } else { Unproved::NotRun });
+        };
+        match proving.standing() {
+            Some(Standing::Proving) => Some(Unproved::Running),
+            Some(Standing::Proved | Standing::Accepted) if proving.is_outdated => Some(Unproved::CodeChanged),
+            Some(_) => None,
+            None if proving.proof().outcome == ProofOutcome::Unknown => Some(Unproved::CouldNotBeMade(proving.proof())),
+            None => Some(Unproved::CheckChanged),
         }
     }
 
-    /// Why a pass is not proved, unless it is or its proof speaks against it.
-    pub fn lack_of_proof(&self) -> Option<String> {
-        Some(match (self.standing(), self.proof()) {
-            (Standing::Proved | Standing::Accepted | Standing::Doubtful | Standing::Refuted, _) => return None,
-            (Standing::Proving, _) => "its proof is running".into(),
-            (_, Some(proof)) if proof.outcome == ProofOutcome::Unknown => proof.reason(),
-            (_, Some(_)) => "the code has changed since its proof".into(),
-            (_, None) if self.is_declined => "you declined to have its check run".into(),
-            (_, None) => "crew has not run its check".into(),
-        })
-    }
-
-    /// What speaks against a pass: a word for a row, and the reason.
-    pub fn flags(&self) -> Vec<(&'static str, String)> {
-        if self.outcome() != Outcome::Pass {
-            return Vec::new();
-        }
-        let findings = |standing: Standing| {
-            let proof = self.proof().filter(|_| self.standing() == standing)?;
-            let deciding = proof.findings.iter().filter(|finding| finding.kind.outcome() == proof.outcome);
-            Some(deciding.map(ToString::to_string).collect::<Vec<_>>().join("; "))
-        };
-        let is_vouched_for = self.proof_can_back && self.proving.as_ref().is_some_and(Proving::stands);
-        let may_be_own = match self.independent {
-            Judgement::Unknown(reason) if self.must_be_independent => Some(reason),
-            _ => None,
-        };
-        let text = |reason: Option<&str>| reason.map(str::to_owned);
+    /// What speaks against a pass, the gravest first.
+    pub fn flags(&self) -> impl Iterator<Item = Flag<'_>> {
+        let proof_if = |standing: Standing| self.proof().filter(|_| self.standing() == standing);
+        let is_proved = self.proving.as_ref().is_some_and(|proving| proving.last_proved.is_some());
         let flags = [
-            ("refuted", findings(Standing::Refuted)),
-            ("doubtful", findings(Standing::Doubtful)),
-            ("unmet criterion", self.claim.unmet().map(|criterion| criterion.text.clone())),
-            ("contradicted", self.contradiction.clone()),
-            ("not independent", text(self.independent.objection())),
-            ("perhaps not independent", text(may_be_own)),
-            ("unbacked", text(self.backed.objection().filter(|_| !is_vouched_for))),
-            ("stale", text(self.fresh.objection())),
-            ("incomplete", self.gap.clone()),
-            ("unknown", self.blind_spot.clone()),
-            ("not proved", self.lack_of_proof().filter(|_| self.claim.origin == Origin::Crew)),
+            proof_if(Standing::Refuted).map(Flag::Refuted),
+            proof_if(Standing::Doubtful).map(Flag::Doubtful),
+            self.claim.unmet().map(|criterion| Flag::UnmetCriterion(&criterion.text)),
+            self.contradiction.as_ref().map(Flag::Contradicted),
+            match &self.independent {
+                Judgement::Fails(edit) => Some(Flag::NotIndependent(edit)),
+                Judgement::Unknown(why) if self.must_be_independent => Some(Flag::PerhapsNotIndependent(*why)),
+                Judgement::Unknown(_) | Judgement::Holds => None,
+            },
+            self.backed.objection().filter(|why| !(is_proved && why.is_cleared_by_proof())).map(Flag::Unbacked),
+            self.fresh.objection().map(Flag::Stale),
+            self.gap.as_deref().map(Flag::Incomplete),
+            self.blind_spot.as_ref().map(Flag::Unknown),
+            self.lack_of_proof().filter(|_| self.claim.origin == Origin::Crew).map(Flag::NotProved),
         ];
-        flags.into_iter().filter_map(|(word, reason)| Some((word, reason?))).collect()
-    }
-
-    /// Whether a proof, or the user's word on one, is all that it may lack.
-    pub fn could_be_proved(&self) -> bool {
-        let is_about_proof = |word: &str| {
-            matches!(word, "refuted" | "doubtful" | "not proved") || (word == "unbacked" && self.proof_can_back)
-        };
-        self.outcome() == Outcome::Pass
-            && (self.claim.origin == Origin::Crew || self.flags().iter().all(|(word, _)| is_about_proof(word)))
-    }
-
-    /// Each reason not to take it at its word.
-    pub fn reservations(&self) -> Vec<String> {
-        let flags = self.flags().into_iter().map(|(word, reason)| format!("{word}: {reason}"));
-        let hidden =
-            self.checks.iter().filter(|run| run.status_hidden).map(|run| format!("`{}` {}", run.command, run.status()));
-        self.claim.doubt.clone().into_iter().chain(flags).chain(hidden).collect()
-    }
-
-    /// What there is to say of it in a line.
-    pub fn remark(&self) -> String {
-        let (reservations, (met, criteria)) = (self.reservations(), self.criteria_met());
-        let judged = [(&self.independent, "independent"), (&self.backed, "checks seen"), (&self.fresh, "fresh")];
-        let held = judged.into_iter().filter(|(judgement, _)| **judgement == Judgement::Holds).map(|(_, word)| word);
-        match self.outcome() {
-            _ if !reservations.is_empty() => reservations.join("; "),
-            Outcome::Pass => {
-                let proved = match self.standing() {
-                    Standing::Claimed | Standing::Seen => {
-                        (self.is_declined || self.proving.is_some()).then_some("not proved")
-                    }
-                    standing => Some(standing.word()),
-                };
-                self.claim.qualifier.as_deref().into_iter().chain(held).chain(proved).collect::<Vec<_>>().join(", ")
-            }
-            _ if criteria > 0 => format!("{met} of {criteria} criteria met"),
-            _ => self
-                .claim
-                .failures
-                .first()
-                .map(|failure| failure.text.clone())
-                .or(self.claim.qualifier.clone())
-                .unwrap_or_default(),
-        }
+        flags.into_iter().flatten().filter(|_| self.outcome() == Outcome::Pass)
     }
 
     /// A pass that nothing speaks against.
     pub fn holds(&self) -> bool {
-        self.outcome() == Outcome::Pass && self.flags().is_empty()
+        self.outcome() == Outcome::Pass && self.flags().next().is_none()
+    }
+
+    /// Whether a proof, or the user's word on one, is all that it may lack.
+    pub fn could_be_proved(&self) -> bool {
+        self.outcome() == Outcome::Pass && (self.claim.origin == Origin::Crew || self.flags().all(Flag::is_about_proof))
+    }
+
+    /// Whether it is a pass of its snapshot that was seen or proved, whatever has become of that snapshot.
+    pub(super) fn vouches_for_its_snapshot(&self) -> bool {
+        let is_seen = self.standing() != Standing::Claimed && self.claim.origin != Origin::Crew;
+        let is_about_later = |flag| matches!(flag, Flag::Stale(_) | Flag::Unknown(_) | Flag::NotProved(_));
+        self.outcome() == Outcome::Pass && (is_seen || self.standing().is_proof()) && self.flags().all(is_about_later)
     }
 }

@@ -1,9 +1,18 @@
-//! A team together with its evidence, which is weighed again only when a fact bears on it.
+//! A team together with its evidence. An edit has only the verdicts weighed again that cover its file.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use super::code::CodeFile;
+use super::freshness::{Freshness, Uncovered, name_uncovered};
+use super::proofs::ProofRecord;
 use super::sources::VerdictSources;
-use super::{Evidence, Picture};
+use super::work::Shares;
+use super::worth::Worth;
+use super::{BlindSpot, Evidence, Judgement, Stale, Unseen, goal_walk};
 use crate::model::{CLOCK_SLACK, Event, Fact, Settlement, Shared, Team, Time};
 
 /// It reads as the [`Team`] that it holds, and takes events as that does.
@@ -11,11 +20,33 @@ use crate::model::{CLOCK_SLACK, Event, Fact, Settlement, Shared, Team, Time};
 pub struct WeighedTeam {
     team: Team,
     pub(super) sources: Shared<VerdictSources>,
-    evidence: Shared<Evidence>,
-    /// When the latest report, workflow file, proof or edit came.
-    latest_source: Time,
-    is_outdated: bool,
+    weighing: Weighing,
+    unweighed: Unweighed,
+    /// When a file last changed whose author follows only from the commands that were running.
+    latest_unattributed: Time,
+    /// Taking in an event has panicked, and it may have been a verdict.
+    has_dropped_an_event: bool,
 }
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Weighing {
+    evidence: Shared<Evidence>,
+    shares: Shares,
+    uncovered: Uncovered,
+    /// The digest of the project's code, if a proof was made on it.
+    proved_tree: Option<String>,
+}
+
+/// What the evidence doesn't take into account yet.
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Unweighed {
+    anything: bool,
+    /// These changed after every verdict, so they bear only on which verdicts and proofs are still current.
+    files: BTreeSet<PathBuf>,
+}
+
+/// Where a verdict is: its goal's place and its own.
+type VerdictPlace = (usize, usize);
 
 impl Deref for WeighedTeam {
     type Target = Team;
@@ -43,75 +74,199 @@ impl FromIterator<Event> for WeighedTeam {
 
 impl WeighedTeam {
     pub fn apply(&mut self, event: &Event) {
-        let (at, fact) = (event.at, &event.fact);
-        self.is_outdated |= self.bears_on_evidence(at, fact);
-        self.team.apply(event);
-        match fact {
-            Fact::ReportFlagged { agent, reason } => self.sources.flag(at, agent, reason),
-            Fact::Reported { agent, text } => self.sources.report(at, agent, text),
-            Fact::Requested { text } => self.sources.request(at, text),
-            Fact::Document { path, text } => self.sources.document(at, path, text.as_deref()),
-            Fact::Picture { task, before, copy, digest } => {
-                let (task, copy, digest) = (task.clone(), copy.clone(), digest.clone());
-                self.sources.picture(Picture { at, task, before: *before, copy, digest });
+        let applied = catch_unwind(AssertUnwindSafe(|| {
+            self.note_what_is_unweighed(event.at, &event.fact);
+            self.team.apply(event);
+            if VerdictSources::takes(&event.fact) {
+                self.sources.take(event, self.team.prompts.workflow_commands());
             }
-            Fact::Filed { agent, filing } => self.sources.file(at, agent, filing),
-            Fact::Proof(run) => self.sources.proof(run),
-            Fact::Committed { taken, left_out } => self.sources.committed(at, taken, left_out),
-            Fact::Edited { .. } | Fact::Changed { .. } => {}
-            _ => return,
+        }));
+        if let Err(panic) = applied {
+            (self.has_dropped_an_event, self.unweighed.anything) = (true, true);
+            resume_unwind(panic);
         }
-        self.latest_source = self.latest_source.max(at);
     }
 
     /// Brings all that is derived up to date. Call it after a batch of events, before reading.
     pub fn derive(&mut self) {
-        self.team.derive();
-        if self.is_outdated {
-            self.evidence = self.weigh_evidence().into();
-            self.is_outdated = false;
-        }
+        self.distrusting_on_panic(|this| {
+            this.team.derive();
+            let Unweighed { anything, files } = std::mem::take(&mut this.unweighed);
+            if anything {
+                this.weighing = this.weigh();
+            } else if !files.is_empty() {
+                this.weigh_changes_to(&files);
+            }
+        });
     }
 
     pub fn evidence(&self) -> &Evidence {
-        &self.evidence
+        &self.weighing.evidence
     }
 
-    fn bears_on_evidence(&self, at: Time, fact: &Fact) -> bool {
-        // What an agent does bears only on the reports, files and changes that come after it.
-        let is_before_a_source = |began: Time| began <= self.latest_source + CLOCK_SLACK;
-        match fact {
-            Fact::Reported { .. }
-            | Fact::Requested { .. }
-            | Fact::Document { .. }
-            | Fact::Picture { .. }
-            | Fact::Filed { .. }
-            | Fact::Proof(_) => true,
-            _ if self.sources.is_empty() => false,
-            Fact::Said { agent, .. } | Fact::Prompted { agent, .. } | Fact::Turn { agent, .. }
-                if self.sources.has_reported(agent) =>
-            {
-                true
+    pub(super) fn shares(&self) -> &Shares {
+        &self.weighing.shares
+    }
+
+    /// The panic goes on to the caller, but no pass is left standing on what was known before it.
+    pub(super) fn distrusting_on_panic(&mut self, work: impl FnOnce(&mut Self)) {
+        let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(self))) else { return };
+        let evidence: &mut Evidence = &mut self.weighing.evidence;
+        for verdict in evidence.goals.iter_mut().flat_map(|goal| &mut goal.verdicts) {
+            (verdict.blind_spot, verdict.fresh) = (Some(BlindSpot::Bug), Judgement::Unknown(Unseen::MissedChange));
+        }
+        (evidence.owed, evidence.next_owed) = Default::default();
+        self.unweighed.anything = true;
+        resume_unwind(panic);
+    }
+
+    fn weigh(&self) -> Weighing {
+        if self.sources.is_empty() && self.prompts.workflow_commands().is_empty() {
+            return Weighing::default();
+        }
+        let (mut evidence, told) = goal_walk::divide(self);
+        let shares = Shares::of(self, &evidence);
+        let (project_check, blind_spot) = (evidence.project_check().map(str::to_owned), self.blind_spot());
+        let mut worth = Worth::new(self, &shares, project_check.as_deref());
+        for (goal, told) in evidence.goals.iter_mut().zip(told) {
+            for counted in told {
+                goal.add(super::Verdict { blind_spot: blind_spot.clone(), ..worth.judge(goal, counted) });
             }
-            Fact::Edited { .. }
-            | Fact::Changed { .. }
-            | Fact::Omitted { .. }
-            | Fact::Settled { settlement: Settlement::User(_), .. }
-            | Fact::Committed { .. }
-            | Fact::Launched { .. }
-            | Fact::Ended
-            | Fact::EventsLost
-            | Fact::ReportFlagged { .. }
-            | Fact::Profile { .. }
-            | Fact::Baseline { .. }
-            | Fact::LostSight { .. } => true,
-            Fact::Called { call, .. } if call.command().is_some() => is_before_a_source(at),
-            Fact::Returned { agent, id, .. } => {
-                is_before_a_source(self.agent(agent).and_then(|agent| agent.activity.began(id)).unwrap_or(at))
+            goal.find_last_pass();
+        }
+        evidence.out_of_rounds = evidence.find_out_of_rounds();
+        let proved_tree = self.proved_tree(&shares);
+        ProofRecord::new(self, &shares.code, proved_tree.as_deref()).attach(&mut evidence);
+
+        let freshness = Freshness { team: self, evidence: &evidence, shares: &shares };
+        let uncovered = shares.code.by_name.keys().filter(|name| freshness.is_uncovered(name)).cloned().collect();
+        let all = evidence.goals.iter().enumerate().flat_map(|(goal, own)| (0..own.verdicts.len()).map(move |nth| (goal, nth)));
+        for ((goal, nth), fresh) in news_of_freshness(&freshness, &uncovered, all) {
+            evidence.goals[goal].verdicts[nth].fresh = fresh;
+        }
+        Weighing { evidence: evidence.into(), shares, uncovered, proved_tree }
+    }
+
+    /// A viewer shares the evidence, so it is written only where something is new.
+    fn weigh_changes_to(&mut self, paths: &BTreeSet<PathBuf>) {
+        let Weighing { evidence, shares, .. } = &mut self.weighing;
+        let mut files: Vec<Arc<CodeFile>> = Vec::new();
+        for path in paths {
+            let known = shares.code.by_name.len();
+            let Some(file) = shares.code.update(&self.team, path) else { continue };
+            shares.update(&self.team, evidence, &file, shares.code.by_name.len() > known);
+            files.push(file);
+        }
+        if files.iter().any(|file| file.is_provable()) {
+            self.weigh_proofs_after(&files);
+        }
+
+        let (evidence, mut uncovered) = (self.evidence(), self.weighing.uncovered.clone());
+        let freshness = Freshness { team: self, evidence, shares: self.shares() };
+        let mut affected = BTreeSet::new();
+        for CodeFile { name, .. } in files.iter().map(AsRef::as_ref) {
+            for (goal, subject) in freshness.covering(name) {
+                affected.extend(goal.places_of(subject).iter().map(|&nth| (goal.number - 1, nth)));
             }
-            Fact::Prompted { .. } | Fact::Turn { .. } => is_before_a_source(at),
-            Fact::Task { .. } => self.sources.has_documents(),
-            _ => false,
+            _ = if freshness.is_uncovered(name) { uncovered.insert(name.clone()) } else { uncovered.remove(name) };
+        }
+        if let Some(goal) = evidence.current()
+            && name_uncovered(&uncovered) != name_uncovered(&self.weighing.uncovered)
+        {
+            affected.extend((0..goal.verdicts.len()).map(|nth| (goal.number - 1, nth)));
+        }
+        for ((goal, nth), fresh) in news_of_freshness(&freshness, &uncovered, affected) {
+            self.weighing.evidence.goals[goal].verdicts[nth].fresh = fresh;
+        }
+        self.weighing.uncovered = uncovered;
+    }
+
+    fn weigh_proofs_after(&mut self, changed: &[Arc<CodeFile>]) {
+        // No proof was made on content that is newer than all of them, and that spares a digest of every file.
+        let is_new = |file: &Arc<CodeFile>| {
+            let first_held = file.history(self).net_change().map(|(at, _)| at);
+            file.is_provable() && first_held.is_some_and(|at| at > self.sources.latest + CLOCK_SLACK)
+        };
+        let proved_tree = if changed.iter().any(is_new) { None } else { self.proved_tree(self.shares()) };
+        // With no subject yet, any change may be the lead's own work.
+        if proved_tree != self.weighing.proved_tree || !self.evidence().current().is_some_and(|goal| goal.has_subjects()) {
+            let mut evidence = self.evidence().clone();
+            ProofRecord::new(self, &self.shares().code, proved_tree.as_deref()).attach(&mut evidence);
+            (self.weighing.evidence, self.weighing.proved_tree) = (evidence.into(), proved_tree);
         }
     }
+
+    fn proved_tree(&self, shares: &Shares) -> Option<String> {
+        let proofs = &self.sources.proofs;
+        let tree = (!proofs.is_empty()).then(|| shares.code.digest(self))?;
+        proofs.values().any(|run| run.tree == tree).then_some(tree)
+    }
+
+    fn blind_spot(&self) -> Option<BlindSpot> {
+        if self.has_dropped_an_event {
+            return Some(BlindSpot::Bug);
+        }
+        let lost_sight = |(root, fault): (&std::path::Path, &str)| BlindSpot::LostSight { root: root.into(), fault: fault.into() };
+        self.has_lost_events().then_some(BlindSpot::LostEvents).or(self.changes.faults().next().map(lost_sight))
+    }
+
+    /// Most facts of a busy team leave the evidence alone.
+    fn note_what_is_unweighed(&mut self, at: Time, fact: &Fact) {
+        if let Fact::Changed { change, .. } = fact
+            && change.cause.is_none()
+        {
+            self.latest_unattributed = self.latest_unattributed.max(at);
+        }
+        let is_first = VerdictSources::takes(fact) || matches!(fact, Fact::Requested { .. });
+        self.unweighed.anything |= is_first;
+        if self.unweighed.anything || (self.sources.is_empty() && self.prompts.workflow_commands().is_empty()) {
+            return;
+        }
+        // What is done bears on a verdict, or on who made a change, only if it came before that.
+        let horizon = self.sources.latest.max(self.latest_unattributed) + CLOCK_SLACK;
+        let has_reported = |agent| self.team.agent(agent).is_some_and(|agent| agent.has_reported);
+        let edited = match fact {
+            Fact::Edited { path, .. } => path.clone(),
+            Fact::Changed { root, path, .. } => root.join(path),
+            _ => {
+                self.unweighed.anything = match fact {
+                    Fact::Said { agent, .. } | Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } => {
+                        at <= horizon || has_reported(agent)
+                    }
+                    Fact::Called { agent, .. } => at <= horizon || (has_reported(agent) && self.team.agent(agent).is_some_and(|agent| !agent.is_in_turn())),
+                    Fact::Returned { agent, id, .. } => {
+                        self.team.agent(agent).and_then(|agent| agent.activity.began(id)).unwrap_or(at) <= horizon
+                    }
+                    Fact::Task { .. } => !self.sources.documents.is_empty(),
+                    Fact::Settled { settlement: Settlement::User(_), .. }
+                    | Fact::Omitted { .. }
+                    | Fact::Launched { .. }
+                    | Fact::Ended
+                    | Fact::EventsLost
+                    | Fact::Profile { .. }
+                    | Fact::Baseline { .. }
+                    | Fact::LostSight { .. } => true,
+                    _ => false,
+                };
+                return;
+            }
+        };
+        // Who wrote a report's file decides whose verdict it is, and a file that was left out is taken in again.
+        let is_omitted = self.changes.file(&edited).is_some_and(|history| history.omission().is_some());
+        self.unweighed.anything = at <= horizon || self.sources.is_document(&edited) || is_omitted;
+        self.unweighed.files.insert(edited);
+    }
+}
+
+/// The freshness of each of these verdicts for which it is not what it was.
+fn news_of_freshness(
+    freshness: &Freshness,
+    uncovered: &Uncovered,
+    places: impl IntoIterator<Item = VerdictPlace>,
+) -> Vec<(VerdictPlace, Judgement<Stale>)> {
+    let news = |(goal, nth): VerdictPlace| {
+        let verdict = &freshness.evidence.goals[goal].verdicts[nth];
+        Some(((goal, nth), freshness.judge(verdict, uncovered))).filter(|(_, fresh)| *fresh != verdict.fresh)
+    };
+    places.into_iter().filter_map(news).collect()
 }

@@ -8,8 +8,6 @@ use super::text;
 
 /// Every row holds a vote for each voter, so their number must have a bound.
 const MAX_VOTERS: usize = 16;
-/// The doubt of a verdict that is yet to be reached.
-pub const IN_PROGRESS: &str = "a fix is under way";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Consensus {
@@ -19,6 +17,8 @@ pub struct Consensus {
     pub heading: String,
     /// Why the outcome is unknown, whenever it is.
     pub doubt: Option<String>,
+    /// It says that no verdict has been reached yet.
+    pub is_in_progress: bool,
     pub rounds: Vec<VotingRound>,
 }
 
@@ -147,9 +147,10 @@ pub fn read(text: &str) -> Option<Consensus> {
     // An unfilled template line doesn't take back a verdict given elsewhere.
     let mut given = stated.iter().filter(|verdict| verdict.phrase != Phrase::Choice);
     let first = given.next().or(stated.first());
+    let is_in_progress = first.is_some_and(|first| text::key(first.words).starts_with("in progress"));
     let doubt = match first {
         None => Some("the file states no verdict".to_owned()),
-        Some(first) if text::key(first.words).starts_with("in progress") => Some(IN_PROGRESS.to_owned()),
+        Some(_) if is_in_progress => Some("a fix is under way".to_owned()),
         Some(first) if first.phrase.outcome() == Outcome::Unknown => {
             Some(format!("the verdict is neither approved nor escalated: \"{}\"", first.words))
         }
@@ -161,6 +162,7 @@ pub fn read(text: &str) -> Option<Consensus> {
     let objection = if document.is_cut { Some(TOO_LONG.into()) } else { open_fix(&rounds, &document.lines) };
     let doubt = doubt.or(objection.filter(|_| is_approved));
     Some(Consensus {
+        is_in_progress,
         outcome: first.filter(|_| doubt.is_none()).map_or(Outcome::Unknown, |first| first.phrase.outcome()),
         heading: first.map(|first| text::key(text::split_remark(first.words).0).to_uppercase()).unwrap_or_default(),
         doubt,

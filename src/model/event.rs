@@ -291,6 +291,10 @@ pub enum Fact {
         agent: AgentId,
         filing: Filing,
     },
+    /// The check that the project plainly has, if it has one. It counts where none is named.
+    PlainCheck {
+        command: Option<String>,
+    },
     /// crew began to run a check itself, or has finished.
     Proof(Arc<ProofRun>),
     /// The latest commit has some of the files that changed in the run, and lacks others that it may need.

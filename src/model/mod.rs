@@ -202,6 +202,7 @@ impl Team {
             Fact::ReportFlagged { .. }
             | Fact::Document { .. }
             | Fact::Picture { .. }
+            | Fact::PlainCheck { .. }
             | Fact::Proof(_)
             | Fact::Committed { .. } => {}
             Fact::Edited { agent, call, path, patch } => {

@@ -216,16 +216,3 @@ pub struct ProofRun {
     pub is_own: bool,
     pub proof: Proof,
 }
-
-impl ProofRun {
-    /// What the user's word on its doubts holds for.
-    pub fn doubt_scope(&self) -> String {
-        let doubts = self
-            .proof
-            .findings
-            .iter()
-            .map(|finding| finding.kind)
-            .filter(|kind| kind.outcome() == ProofOutcome::Doubtful);
-        format!("{}/{}/{:?}/{}", self.subject, self.work, doubts.collect::<Vec<_>>(), self.proof.command)
-    }
-}

@@ -65,7 +65,7 @@ struct RunReport<'a> {
 pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> {
     let run = setup.run(named)?;
     let team = as_of_now(&run)?;
-    let all = &team.evidence().requests[..];
+    let all = &team.evidence().goals[..];
     let (requests, part) = match options.request {
         None => (all, team.clone()),
         // All that a run did without a workflow is its one request.

@@ -22,14 +22,14 @@ impl RunReport<'_> {
 
     pub(super) fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.team.tasks.iter().filter(|task| {
-            let own = self.team.evidence().request_for(task);
+            let own = self.team.evidence().goal_for(task);
             own.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number))
         })
     }
 
     fn task_table(&self, room: Room) -> String {
         let is_reported = |row: &TaskRow| {
-            row.request.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number))
+            row.goal.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number))
         };
         let rows = self.team.task_rows().into_iter().filter(is_reported).map(|row| {
             let owner = self.team.owner_of(&row).map(|owner| self.team.label_of(owner)).unwrap_or_default();

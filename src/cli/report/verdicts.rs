@@ -3,7 +3,7 @@
 use super::RunReport;
 use super::markdown::Room;
 use crate::cli::output::sections;
-use crate::evidence::{Goal, SPRINT, Standing, Verdict, proved_as};
+use crate::evidence::{Goal, SPRINT, Standing, Unproved, Verdict, proved_as};
 use crate::formats::consensus::ConsensusRuling;
 use crate::formats::report::Outcome;
 
@@ -63,7 +63,8 @@ impl RunReport<'_> {
         }
         room.list(passes.into_iter().map(|(request, verdict)| {
             let stand = match verdict.lack_of_proof() {
-                Some(lack) => format!("not proved, as {}", room.text(&lack)),
+                Some(lack @ Unproved::CodeChanged) => format!("{}, but {lack}", verdict.standing().word()),
+                Some(lack) => format!("not proved, as {}", room.text(&lack.to_string())),
                 None if verdict.standing() == Standing::Accepted => "doubtful, and the user accepted that".into(),
                 None => verdict.standing().word().into(),
             };

@@ -86,6 +86,8 @@ pub enum Origin {
     Filed,
     /// Nobody made it: it stands for work that only crew's proof checks.
     Crew,
+    /// It stands for a sprint's verdict while a fix is under way.
+    SprintInProgress,
 }
 
 impl Claim {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
 use crate::base::text::{clip, one_line, plural};
-use crate::evidence::{Goal, SPRINT, Shortfall, WeighedTeam};
+use crate::evidence::{Flag, Goal, SPRINT, Shortfall, WeighedTeam};
 use crate::formats::brief::{Brief, task_id, task_ids};
-use crate::formats::consensus::{ConsensusRow, ConsensusRuling, IN_PROGRESS};
+use crate::formats::consensus::{ConsensusRow, ConsensusRuling};
 use crate::formats::review::{ReviewFinding, Severity};
 use crate::model::{Agent, AgentId, Answer, CallStatus, Choice, Rule};
 use std::sync::Arc;
@@ -32,28 +32,28 @@ pub(super) fn standing(team: &WeighedTeam) -> Vec<Breach> {
     spent_loops(team).into_iter().map(|(_, breach)| breach).chain(strikes).collect()
 }
 
-/// The agents whose work is a task of the current request, or its sprint.
+/// The agents whose work is a task of the current goal, or its sprint.
 pub fn working_on<'a>(team: &'a WeighedTeam, subject: &'a str) -> impl Iterator<Item = &'a Agent> {
-    let request = team.evidence().current();
+    let goal = team.evidence().current();
     team.agents().filter(move |agent| {
-        let in_request = request.is_some_and(|request| agent.last_worked() >= request.began);
+        let in_goal = goal.is_some_and(|goal| agent.last_worked() >= goal.began);
         let has_judged = || {
-            request
-                .is_some_and(|request| request.history(subject).any(|verdict| verdict.by.as_ref() == Some(&agent.id)))
+            goal
+                .is_some_and(|goal| goal.history(subject).any(|verdict| verdict.by.as_ref() == Some(&agent.id)))
         };
         let is_on_it = || match (subject, team.subject_of(agent)) {
             (SPRINT, _) => agent.short_role().is_some_and(|role| SPRINT_ROLES.contains(&role)),
             (_, Some(own)) => own == subject,
             (_, None) => has_judged(),
         };
-        !agent.id.is_lead() && in_request && is_on_it()
+        !agent.id.is_lead() && in_goal && is_on_it()
     })
 }
 
-fn concerns_crew(team: &WeighedTeam, request: &Goal, subject: &str) -> bool {
-    let owner = request.briefs.get(subject).and_then(|brief| brief.owner.as_deref());
-    let mut checkers = request.history(subject).filter_map(|verdict| team.agent(verdict.by.as_ref()?));
-    owner.is_some_and(|owner| is_crew_role(owner) || (owner == "lead" && request.text.is_some()))
+fn concerns_crew(team: &WeighedTeam, goal: &Goal, subject: &str) -> bool {
+    let owner = goal.briefs.get(subject).and_then(|brief| brief.owner.as_deref());
+    let mut checkers = goal.history(subject).filter_map(|verdict| team.agent(verdict.by.as_ref()?));
+    owner.is_some_and(|owner| is_crew_role(owner) || (owner == "lead" && goal.text.is_some()))
         || working_on(team, subject).any(has_crew_role)
         || checkers.any(has_crew_role)
 }
@@ -78,8 +78,8 @@ pub fn is_work_on(team: &WeighedTeam, Attempt { agent, intent, .. }: Attempt, su
 }
 
 /// The user's decision on a loop holds until the subject fails again.
-fn loop_scope(request: &Goal, failures: usize, subject: &str) -> String {
-    format!("{}/{failures}/{subject}", request.number)
+fn loop_scope(goal: &Goal, failures: usize, subject: &str) -> String {
+    format!("{}/{failures}/{subject}", goal.number)
 }
 
 /// The task or sprint that a fix loop's scope is about.
@@ -89,19 +89,19 @@ pub fn subject_of_loop(scope: &str) -> &str {
 
 /// The subjects that have used up their rounds without passing.
 fn spent_loops(team: &WeighedTeam) -> Vec<(&str, Breach)> {
-    let Some(request) = team.evidence().current() else { return Vec::new() };
+    let Some(goal) = team.evidence().current() else { return Vec::new() };
     let breach = |subject: &str, count: usize, summary: String, detail: String| Breach {
         rule: Rule::FixLoopEnds,
-        scope: loop_scope(request, count, subject),
+        scope: loop_scope(goal, count, subject),
         agent: AgentId::lead(),
         advice: format!("{subject} has used up its fix rounds."),
-        concerns_crew: concerns_crew(team, request, subject),
+        concerns_crew: concerns_crew(team, goal, subject),
         summary,
         detail,
     };
     let mut spent = Vec::new();
     for subject in &team.evidence().out_of_rounds {
-        let rounds: Vec<String> = request
+        let rounds: Vec<String> = goal
             .failures(subject)
             .map(|verdict| format!("Round {}\n{}", verdict.round, clip(verdict.claim.text.trim(), REPORT_BYTES)))
             .collect();
@@ -109,7 +109,7 @@ fn spent_loops(team: &WeighedTeam) -> Vec<(&str, Breach)> {
             format!("has no fix round left for {subject}, which has failed {}", plural(rounds.len(), "check"));
         spent.push((subject.as_str(), breach(subject, rounds.len(), summary, rounds.join("\n\n"))));
     }
-    let consensus = request.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref());
+    let consensus = goal.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref());
     if let Some((_, consensus)) = consensus.filter(|(written, _)| Some(*written) >= team.started())
         && let Some(last) = consensus.rounds.last().filter(|last| last.number >= SPRINT_ROUNDS)
         && last.rows.iter().any(|row| row.computed() == Some(ConsensusRuling::Fix))
@@ -118,7 +118,7 @@ fn spent_loops(team: &WeighedTeam) -> Vec<(&str, Breach)> {
             let to_fix = round.rows.iter().filter(|row| row.computed() == Some(ConsensusRuling::Fix));
             let heading = format!("Round {}{}", round.number, if round == last { ", still open" } else { "" });
             to_fix.fold(heading, |text, row| match round == last {
-                true => format!("{text}\n{}", open_finding(request, row)),
+                true => format!("{text}\n{}", open_finding(goal, row)),
                 false => format!("{text}\nFIX  {}", row.finding),
             })
         });
@@ -129,7 +129,7 @@ fn spent_loops(team: &WeighedTeam) -> Vec<(&str, Breach)> {
 }
 
 /// A row of the table, with the place and the reasoning from the review that has it.
-fn open_finding(request: &Goal, row: &ConsensusRow) -> String {
+fn open_finding(goal: &Goal, row: &ConsensusRow) -> String {
     let words = |text: &str| -> BTreeSet<String> {
         text.split(|letter: char| !letter.is_alphanumeric())
             .filter(|word| word.len() > 2)
@@ -139,7 +139,7 @@ fn open_finding(request: &Goal, row: &ConsensusRow) -> String {
     let wanted = words(&row.finding);
     // The lead often rewords a finding's title.
     let shared = |finding: &ReviewFinding| words(&finding.title).intersection(&wanted).count();
-    let findings = request.sprint.iter().flat_map(|sprint| sprint.reviews.values()).flat_map(|review| &review.findings);
+    let findings = goal.sprint.iter().flat_map(|sprint| sprint.reviews.values()).flat_map(|review| &review.findings);
     let found = findings.max_by_key(|finding| shared(finding));
     let found = found.filter(|best| shared(best) > 0 && shared(best) * 2 >= wanted.len().min(words(&best.title).len()));
     let severity = row.severity.or(found.map(|finding| finding.severity)).map_or("severity unknown", Severity::word);
@@ -200,13 +200,13 @@ fn strikes(agent: &Agent) -> Vec<(&str, Breach)> {
 pub fn completed_by<'a>(team: &'a WeighedTeam, intent: &Intent) -> Vec<(&'a Goal, &'a str)> {
     let Intent::Complete(id) = intent else { return Vec::new() };
     let Some(task) = team.tasks.get(id) else { return Vec::new() };
-    // Once its id has gone to a newer task on the list, a task answers to its own request.
+    // Once its id has gone to a newer task on the list, a task answers to its own goal.
     let is_superseded = task
         .label
         .as_ref()
         .and_then(|label| team.task_named(label))
         .is_some_and(|newest| newest.created > task.created);
-    let Some(request) = (if is_superseded { team.evidence().request_for(task) } else { team.evidence().current() })
+    let Some(goal) = (if is_superseded { team.evidence().goal_for(task) } else { team.evidence().current() })
     else {
         return Vec::new();
     };
@@ -214,47 +214,53 @@ pub fn completed_by<'a>(team: &'a WeighedTeam, intent: &Intent) -> Vec<(&'a Goal
     let is_meant = |brief: &&Arc<Brief>| {
         if ids.is_empty() { brief.title.eq_ignore_ascii_case(task.subject.trim()) } else { ids.contains(&brief.id) }
     };
-    request.briefs.values().filter(is_meant).map(|brief| (request, brief.id.as_str())).collect()
+    goal.briefs.values().chain(goal.withdrawn.values()).filter(is_meant).map(|brief| (goal, brief.id.as_str())).collect()
 }
 
 fn unproved(team: &WeighedTeam, attempt: Attempt) -> Option<Breach> {
-    completed_by(team, attempt.intent).into_iter().find_map(|(request, subject)| {
-        let failures = request.failures(subject).count();
-        let decided = decision(team, Rule::FixLoopEnds, &loop_scope(request, failures, subject));
-        let lack = request
+    completed_by(team, attempt.intent).into_iter().find_map(|(goal, subject)| {
+        let failures = goal.failures(subject).count();
+        let decided = decision(team, Rule::FixLoopEnds, &loop_scope(goal, failures, subject));
+        let lack = goal
             .shortfall(subject)
             .filter(|_| !matches!(decided, Some((_, Answer::Choose { choice: Choice::Accept, .. }))))?;
-        let lack = match lack {
-            Shortfall::NoVerdict => "it has no verdict yet".to_owned(),
-            Shortfall::InProgress => IN_PROGRESS.to_owned(),
-            Shortfall::EndsIn(outcome) => format!("its latest verdict is {}", outcome.word()),
-            Shortfall::Flagged(word, why) if word.ends_with(" criterion") => format!("its pass has an {word} ({why})"),
-            Shortfall::Flagged(word, why) => format!("its pass is {word} ({why})"),
+        let (key, lack) = match lack {
+            Shortfall::NoVerdict if goal.withdrawn.contains_key(subject) => {
+                ("none", "its brief was deleted before it had a verdict".to_owned())
+            }
+            Shortfall::NoVerdict => ("none", "it has no verdict yet".to_owned()),
+            Shortfall::InProgress => ("in_progress", "a fix is under way".to_owned()),
+            Shortfall::EndsIn(outcome) => ("no_pass", format!("its latest verdict is {}", outcome.word())),
+            Shortfall::Flagged(flag @ Flag::UnmetCriterion(_)) => (flag.key(), format!("its pass has an {} ({flag})", flag.word())),
+            Shortfall::Flagged(flag) => (flag.key(), format!("its pass is {} ({flag})", flag.word())),
         };
-        let is_about_proof = request
+        let is_about_proof = goal
             .latest(subject)
             .is_some_and(|verdict| verdict.could_be_proved() && verdict.lack_of_proof().is_none());
-        let remedy = if is_about_proof {
+        let remedy = if goal.withdrawn.contains_key(subject) {
+ "Delete the task too, or write its brief again."
+ } else if is_about_proof {
             "Have that mended first."
         } else {
             "It needs a fresh PASS from a QA agent that did not edit it."
         };
         Some(Breach {
             rule: Rule::DoneNeedsProof,
-            scope: format!("{}/{subject}/{lack}", request.number),
+            // The user's word holds until there is another verdict, or something else speaks against this one.
+            scope: format!("{}/{subject}/{}/{key}", goal.number, goal.history(subject).count()),
             agent: attempt.agent.id.clone(),
             summary: format!("marks {subject} as done, but {lack}"),
             detail: String::new(),
             advice: format!("{subject} can't be completed: {lack}. {remedy}"),
-            concerns_crew: has_crew_role(attempt.agent) || concerns_crew(team, request, subject),
+            concerns_crew: has_crew_role(attempt.agent) || concerns_crew(team, goal, subject),
         })
     })
 }
 
 pub(super) fn miscounted(team: &WeighedTeam) -> Option<Breach> {
-    let request = team.evidence().current()?;
+    let goal = team.evidence().current()?;
     let (written, consensus) =
-        request.sprint.as_ref()?.consensus.as_ref().filter(|(written, _)| Some(*written) >= team.started())?;
+        goal.sprint.as_ref()?.consensus.as_ref().filter(|(written, _)| Some(*written) >= team.started())?;
     let wrong = consensus.rounds.iter().flat_map(|round| &round.rows).filter(|row| row.breaks_rule());
     let rows: Vec<String> = wrong
         .filter_map(|row| Some(format!("\"{}\" must be {}", row.finding, row.computed()?.word().to_uppercase())))
@@ -269,6 +275,6 @@ pub(super) fn miscounted(team: &WeighedTeam) -> Option<Breach> {
             "verdict.md breaks the consensus rule. By its own votes, {}. Correct it before you go on.",
             rows.join("; ")
         ),
-        concerns_crew: concerns_crew(team, request, SPRINT),
+        concerns_crew: concerns_crew(team, goal, SPRINT),
     })
 }

@@ -214,11 +214,6 @@ impl Supervisor {
         self.agenda.due
     }
 
-    /// Whether a script or a call is waiting to hear if work is done.
-    pub fn waits_on_verdicts(&self) -> bool {
-        self.proofs.is_awaited() || self.gate.has_completion()
-    }
-
     /// Whether a quiet team may yet turn out not to have finished.
     pub fn has_more_to_do(&self) -> bool {
         self.proofs.are_under_way() || self.watching.as_ref().is_some_and(Watching::has_more_to_do)

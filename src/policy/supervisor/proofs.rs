@@ -8,7 +8,7 @@ use super::outbox::Outbox;
 use super::steps::{Step, SupervisedRun};
 use super::{Receipt, Refusal};
 use crate::base::text::clip;
-use crate::evidence::{Goal, Owed, Proving, WeighedTeam, proved_as};
+use crate::evidence::{Goal, Owed, Proving, WeighedTeam, doubt_scope, proved_as};
 use crate::formats::report::{Origin, Outcome};
 use crate::model::{AgentId, Answer, Ask, Check, OWN_WORK, Proof, ProofOutcome};
 
@@ -69,17 +69,13 @@ impl Proofs {
         self.start_next(run, completion_waits);
     }
 
-    pub(super) fn is_awaited(&self) -> bool {
-        self.is_awaited
-    }
-
     fn start_next(&mut self, run: &mut SupervisedRun, completion_waits: bool) {
         let team = run.team;
         self.is_imminent = false;
         if self.running.is_some() {
             return;
         }
-        let still_at = team.evidence().last_change.map_or(run.now, |changed| changed + STILL_FOR);
+        let still_at = team.last_change_of_code().map_or(run.now, |changed| changed + STILL_FOR);
         let all_are_due = self.is_awaited || completion_waits || (team.is_quiet() && still_at <= run.now);
         // What the user has asked for follows a pass too.
         let is_due = |owed: &&Owed| all_are_due || owed.follows_pass;
@@ -109,7 +105,7 @@ impl Proofs {
                 }
                 // While it is proved again, the same doubt is likely to come back.
                 Ask::Doubt { scope, subject, .. } => team.evidence().unsettled.iter().any(|proving| {
-                    proving.run.doubt_scope() == *scope
+                    doubt_scope(&proving.run) == *scope
                         || (proving.run.subject == *subject && proving.proof().outcome == ProofOutcome::Running)
                 }),
                 _ => true,
@@ -154,7 +150,7 @@ impl Proofs {
         }
     }
 
-    /// The user's key: it proves a subject of the latest request, or cancels the proof that is running.
+    /// The user's key: it proves a subject of the latest goal, or cancels the proof that is running.
     pub(super) fn prove_or_cancel(
         &mut self,
         run: &mut SupervisedRun,
@@ -170,12 +166,12 @@ impl Proofs {
             return Err(refusal("a proof needs a git working tree"));
         }
         let (evidence, none, subject) = (team.evidence(), Goal::default(), subject.unwrap_or(OWN_WORK));
-        let request = evidence.current().unwrap_or(&none);
-        let verdict = request.latest(subject);
+        let goal = evidence.current().unwrap_or(&none);
+        let verdict = goal.latest(subject);
         if verdict.map_or(subject != OWN_WORK, |verdict| verdict.outcome() != Outcome::Pass) {
             return Err(refusal("only a pass of the latest request can be proved"));
         }
-        let check = evidence.check_for(request, subject).or_else(|| verdict?.check());
+        let check = evidence.check_for(goal, subject).or_else(|| verdict?.check());
         let check = check.ok_or_else(|| refusal("no check is known; name one as `check:` in .team/config.md"))?;
         let is_own = verdict.is_none_or(|verdict| verdict.claim.origin == Origin::Crew);
         self.ordered = Some(Owed { subject: proved_as(subject).into(), check, follows_pass: true, is_own });
@@ -185,7 +181,7 @@ impl Proofs {
 
 fn send_back_refuted(run: &mut SupervisedRun, outbox: &mut Outbox, proving: &Proving) {
     let (subject, evidence) = (&proving.run.subject, run.team.evidence());
-    let history = evidence.current().into_iter().flat_map(|request| request.history(subject));
+    let history = evidence.current().into_iter().flat_map(|goal| goal.history(subject));
     let refuted = history
         .filter(|verdict| verdict.proving.as_ref().is_some_and(|own| own.proof().outcome == ProofOutcome::Refuted));
     if refuted.count() > evidence.config.max_fix_rounds as usize {
@@ -221,7 +217,7 @@ fn doubt(proving: &Proving) -> Ask {
     let output = proof.failure().map(|trial| trial.output.clone()).unwrap_or_default();
     let findings =
         proof.findings.iter().filter(|finding| finding.kind.outcome() == ProofOutcome::Doubtful).cloned().collect();
-    Ask::Doubt { subject: run.subject.clone(), scope: run.doubt_scope(), findings, output, diff: proof.diff.clone() }
+    Ask::Doubt { subject: run.subject.clone(), scope: doubt_scope(run), findings, output, diff: proof.diff.clone() }
 }
 
 fn quoted_failure(proof: &Proof) -> String {

@@ -192,6 +192,7 @@ fn is_worth_keeping(fact: &Fact) -> bool {
             | Fact::Limit { .. }
             | Fact::Document { .. }
             | Fact::Picture { .. }
+            | Fact::PlainCheck { .. }
             | Fact::Baseline { .. }
             | Fact::LostSight { .. }
             | Fact::Omitted { .. }

@@ -18,6 +18,7 @@ use crate::model::{Event, Fact, Team};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
 use crate::worktree::objects::{Objects, Shelf};
+use crate::worktree::plain_check;
 use crate::worktree::tracker::{Chore, Tracker};
 
 pub(super) struct Sources {
@@ -59,7 +60,12 @@ impl Sources {
             }
             shelf = Shelf { store: Some(store.clone()), standby: Some(standby.clone()) };
             let documents = setup.documents();
+            let proved_project = sees_calls.then(|| setup.project.clone());
             follow("Workflow files", updates, move |updates| {
+                if let Some(project) = proved_project {
+                    let command = plain_check::find(&project).map(|check| check.command);
+                    updates.send(Update::Events(vec![Fact::PlainCheck { command }.at(Utc::now())]));
+                }
                 documents.follow(&pictures, |events| updates.send(Update::Events(events)));
             });
             let (tracker, remote) = Tracker::new(store, standby, sees_calls);

@@ -40,7 +40,7 @@ impl App {
     /// The newest request first.
     pub fn evidence_rows(&self) -> Vec<EvidenceRow<'_>> {
         let mut rows = Vec::new();
-        for request in self.team.evidence().requests.iter().rev() {
+        for request in self.team.evidence().goals.iter().rev() {
             let latest: HashMap<&str, _> =
                 request.latest_of_each().map(|verdict| (verdict.subject.as_str(), verdict)).collect();
             let others = request.subjects().into_iter().filter(|subject| *subject != SPRINT);

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 use super::canvas::Canvas;
 use super::doc::short_name;
 use crate::base::text::{count, one_line};
-use crate::evidence::{Sprint, Standing, TaskRow, Verdict};
+use crate::evidence::{Flag, Sprint, Standing, TaskRow, Verdict};
 use crate::formats::report::Outcome;
 use crate::formats::sprint::PhaseStatus;
 use crate::model::{Agent, AgentState, Cause, Doing, Spend, TaskStatus, Time};
@@ -156,7 +156,7 @@ pub fn outcome(theme: &Theme, verdict: Option<&Verdict>) -> (Span<'static>, Span
 
 /// The few words that matter most about a verdict.
 pub fn gist(theme: &Theme, verdict: &Verdict) -> Span<'static> {
-    let flags: Vec<&str> = verdict.flags().iter().map(|(word, _)| *word).collect();
+    let flags: Vec<&str> = verdict.flags().map(Flag::word).collect();
     if !flags.is_empty() {
         return Span::styled(
             flags.join(", "),

@@ -1,12 +1,14 @@
 //! Verdicts, and how far each can be trusted.
 
+use std::fmt::Display;
+
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Span;
 use ratatui::widgets::Widget;
 use ratatui_image::Image;
 
 use super::sprint;
-use crate::evidence::{CheckRun, Judgement, Picture, SPRINT, Standing, Verdict};
+use crate::evidence::{Flag, CheckRun, Judgement, Picture, SPRINT, Standing, Unproved, Verdict};
 use crate::formats::report::{Origin, Outcome};
 use crate::model::{CallStatus, FindingKind};
 use crate::tui::app::{App, EvidenceRow, View};
@@ -21,7 +23,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let app = canvas.app;
     let rows = app.evidence_rows();
     let (subject_width, has_several) =
-        (widest(rows.iter().map(|row| row.subject), 20), app.team.evidence().requests.len() > 1);
+        (widest(rows.iter().map(|row| row.subject), 20), app.team.evidence().goals.len() > 1);
     let selected = canvas.list(&mut area, View::Evidence, rows.len(), |canvas, line, index| {
         let request = if has_several { format!("  request {}", rows[index].request.number) } else { String::new() };
         verdict_row(
@@ -130,6 +132,10 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
     if let Some(gap) = verdict.gap.clone().filter(|_| claim.outcome == Outcome::Pass) {
         judgement(doc, &Judgement::Fails(gap), "", "Incomplete", "");
     }
+    for flag in verdict.flags().filter(|flag| matches!(flag, Flag::Contradicted(_) | Flag::Unknown(_))) {
+        let name = if matches!(flag, Flag::Unknown(_)) { "Unknown" } else { "Contradicted" };
+        judgement(doc, &Judgement::Fails(flag), "", name, "");
+    }
     proof(verdict, doc);
     findings(verdict, doc);
     if !verdict.checks.is_empty() {
@@ -162,12 +168,12 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
     }
 }
 
-pub(super) fn judgement(doc: &mut Doc, judgement: &Judgement, yes: &str, no: &str, meaning: &str) {
+pub(super) fn judgement(doc: &mut Doc, judgement: &Judgement<impl Display>, yes: &str, no: &str, meaning: &str) {
     let theme = doc.theme;
     let (mark, word, style, reason) = match judgement {
-        Judgement::Holds => ("✓ ", yes.to_owned(), theme.good, meaning),
-        Judgement::Fails(reason) => ("! ", no.to_owned(), theme.attention.bold(), reason.as_str()),
-        Judgement::Unknown(reason) => ("? ", format!("{yes}?"), theme.muted, *reason),
+        Judgement::Holds => ("✓ ", yes.to_owned(), theme.good, meaning.to_owned()),
+        Judgement::Fails(reason) => ("! ", no.to_owned(), theme.attention.bold(), reason.to_string()),
+        Judgement::Unknown(reason) => ("? ", format!("{yes}?"), theme.muted, reason.to_string()),
     };
     doc.item(
         Span::styled(format!("{mark}{word:<16}"), style),
@@ -179,12 +185,13 @@ fn proof(verdict: &Verdict, doc: &mut Doc) {
     let theme = doc.theme;
     let Some(proof) = verdict.proof() else {
         if verdict.is_declined {
-            doc.styled(&format!("  {:<16}{}", "Not proved", verdict.lack_of_proof().unwrap_or_default()), theme.muted);
+            doc.styled(&format!("  {:<16}{}", "Not proved", Unproved::Declined), theme.muted);
         }
         return;
     };
     doc.heading(&match (verdict.standing(), verdict.lack_of_proof()) {
         (Standing::Proving, _) => "crew is running the check".into(),
+        (standing, Some(Unproved::CodeChanged)) => format!("crew ran the check before later changes: {}", standing.word()),
         (_, Some(lack)) => format!("Not proved: {lack}"),
         (standing, None) => format!("crew ran the check: {}", standing.word()),
     });

@@ -42,7 +42,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
 
 fn on_board<'a>(row: &TaskRow<'a>) -> Option<&'a str> {
     let id = &row.brief?.id;
-    row.request?.board.iter().find(|entry| entry.task == *id).map(|entry| entry.status.as_str())
+    row.goal?.board.iter().find(|entry| entry.task == *id).map(|entry| entry.status.as_str())
 }
 
 fn status(app: &App, row: &TaskRow) -> String {
@@ -89,7 +89,7 @@ fn details(app: &App, row: &TaskRow, doc: &mut Doc) {
         &brief.criteria.iter().map(|criterion| format!("• {criterion}")).collect::<Vec<_>>().join("\n"),
     );
     doc.field("Run", &brief.run.join("\n"));
-    if let Some(plan) = row.request.and_then(|request| request.plan.as_deref()) {
+    if let Some(plan) = row.goal.and_then(|goal| goal.plan.as_deref()) {
         doc.heading("The plan");
         doc.markdown(plan);
     }

@@ -1,4 +1,4 @@
-//! Goes through the run in order, dividing it into requests.
+//! Goes through the run in order, dividing it into goals.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -6,24 +6,27 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::WeighedTeam;
-use super::histories::{Histories, VerdictSource};
+use super::histories::{Counted, Histories, VerdictSource};
 use super::report_files::ReportFiles;
 use super::sources::{Content, SprintPart};
 use super::timeline::{self, TimelineStep};
 use super::{Evidence, Goal, SPRINT, SPRINT_QA, Sprint};
-use crate::formats::brief::Brief;
+use crate::formats::brief::{Brief, task_id};
+use crate::formats::layout::{self, DocumentKind};
 use crate::formats::consensus::Consensus;
 use crate::formats::report::{Claim, Origin, Outcome, read_reply};
 use crate::formats::wording;
 use crate::model::{Agent, AgentId, Time};
 
-/// The run's requests, with verdicts that are not yet judged.
-pub fn divide(team: &WeighedTeam) -> Evidence {
+/// The run's goals, and the verdicts of each, which are yet to be judged.
+pub fn divide(team: &WeighedTeam) -> (Evidence, Vec<Vec<Counted<'_>>>) {
     let mut walk = GoalWalk {
         team,
         report_files: ReportFiles::of(team),
-        evidence: Evidence::default(),
-        request: Goal { number: 1, ..Goal::default() },
+        evidence: Evidence { plain_check: team.sources.plain_check.get().cloned().flatten(), ..Evidence::default() },
+        told: Vec::new(),
+        deleted: BTreeSet::new(),
+        goal: Goal { number: 1, ..Goal::default() },
         histories: Histories::default(),
         is_under_way: false,
         carried_over: BTreeSet::new(),
@@ -34,27 +37,30 @@ pub fn divide(team: &WeighedTeam) -> Evidence {
     for (at, step) in timeline::steps(team) {
         walk.follow(at, step);
     }
-    walk.drop_unrelated_briefs();
-    let Goal { briefs, sprint, text, .. } = &walk.request;
-    if walk.is_under_way || !briefs.is_empty() || sprint.is_some() || text.is_some() {
-        walk.close_request();
+    walk.drop_needless_briefs();
+    if walk.goal.has_subjects() || walk.goal.text.is_some() || walk.histories.latest_of_each().next().is_some() {
+        walk.close_goal();
     }
-    walk.evidence
+    (walk.evidence, walk.told)
 }
 
 struct GoalWalk<'a> {
     team: &'a WeighedTeam,
     report_files: ReportFiles<'a>,
     evidence: Evidence,
-    /// The open request. Its verdicts are in `histories` until it closes.
-    request: Goal,
+    /// The verdicts of each closed goal.
+    told: Vec<Vec<Counted<'a>>>,
+    /// The open goal. Its verdicts are in `histories` until it closes.
+    goal: Goal,
     histories: Histories<'a>,
-    /// Whether anything has happened in `request` during this run.
+    /// Whether anything has happened in `goal` during this run.
     is_under_way: bool,
-    /// The briefs in `request` that are there only because the one before left them failing.
+    /// The briefs in `goal` that are there only because the one before left them failing.
     carried_over: BTreeSet<String>,
-    /// The briefs in `request` that were written before the run began.
+    /// The briefs in `goal` that were written before the run began.
     leftovers: BTreeSet<String>,
+    /// The briefs in `goal` whose files are gone.
+    deleted: BTreeSet<String>,
     briefs_on_disk: BTreeMap<&'a str, &'a Arc<Brief>>,
     sprints_on_disk: BTreeMap<&'a Path, Sprint>,
 }
@@ -63,78 +69,73 @@ impl<'a> GoalWalk<'a> {
     fn follow(&mut self, at: Time, step: TimelineStep<'a>) {
         match step {
             TimelineStep::Command(text) => {
-                self.begin_request(at);
-                self.request.text = Some(text.into());
+                self.begin_goal(at);
+                self.goal.text = Some(text.into());
             }
             TimelineStep::Document(path, content) => self.read_document(at, path, content),
-            TimelineStep::Picture(picture) => self.request.pictures.push(picture.clone()),
+            TimelineStep::Picture(picture) => self.goal.pictures.push(picture.clone()),
             TimelineStep::Briefed(id) => {
                 if let Some(brief) = self.briefs_on_disk.get(id) {
-                    self.request.briefs.entry(id.into()).or_insert_with(|| Arc::clone(brief));
+                    self.goal.briefs.entry(id.into()).or_insert_with(|| Arc::clone(brief));
                     self.is_under_way = true;
                 }
             }
             TimelineStep::OwnProof(subject) => {
                 let claim = Arc::new(Claim { outcome: Outcome::Pass, origin: Origin::Crew, ..Claim::default() });
-                self.count(VerdictSource { at, subject: subject.into(), by: None, file: None, claim });
+                self.count(VerdictSource::new(at, subject.into(), None, &claim));
             }
             // A sprint's verdict follows from its judges' votes, so no judge's own is one.
             TimelineStep::Reply(author, claim) if claim.subject.as_deref() == Some(SPRINT) => {
                 let by = self.team.agent(author);
-                match (by.filter(|by| by.short_role() == Some("judge")), &mut self.request.sprint) {
+                match (by.filter(|by| by.short_role() == Some("judge")), &mut self.goal.sprint) {
                     (Some(judge), Some(sprint)) => _ = sprint.filed_reviews.insert(judge.name.clone(), claim.clone()),
-                    _ => self.count(VerdictSource {
-                        at,
-                        subject: SPRINT_QA.into(),
-                        by,
-                        file: None,
-                        claim: claim.clone(),
-                    }),
+                    _ => self.count(VerdictSource::new(at, SPRINT_QA.into(), by, claim)),
                 }
             }
             TimelineStep::Reply(author, claim) => {
                 let subject = claim.subject.clone().unwrap_or_else(|| self.implied_subject(author));
-                self.count(VerdictSource {
-                    at,
-                    subject,
-                    by: self.team.agent(author),
-                    file: None,
-                    claim: claim.clone(),
-                });
+                self.count(VerdictSource::new(at, subject, self.team.agent(author), claim));
             }
             TimelineStep::Afterword(author, text) => self.read_afterword(at, author, text),
         }
     }
 
-    /// A request in which nothing happened makes way, and is not counted.
-    fn begin_request(&mut self, at: Time) {
-        let (mut number, mut text) = (self.request.number, self.request.text.clone());
+    /// A goal in which nothing happened makes way, and is not counted.
+    fn begin_goal(&mut self, at: Time) {
+        let (mut number, mut text) = (self.goal.number, self.goal.text.clone());
         if take(&mut self.is_under_way) {
-            self.close_request();
+            self.close_goal();
             (number, text) = (number + 1, None);
         }
-        self.request = Goal { number, began: at, text, ..Goal::default() };
+        self.goal = Goal { number, began: at, text, ..Goal::default() };
         self.carried_over.clear();
+        self.deleted.clear();
         self.leftovers.clear();
     }
 
-    /// Briefs that an earlier run left count only once this run takes one of them up.
-    fn drop_unrelated_briefs(&mut self) {
+    /// Briefs that an earlier run left count only once this run takes one of them up. Deleting a brief
+    /// withdraws its task, but hides no verdict.
+    fn drop_needless_briefs(&mut self) {
         let is_taken_up = |id: &String| {
             self.histories.latest(id).is_some()
                 || self.team.task_named(id).is_some()
                 || self.team.agents().any(|agent| agent.assigned_task() == Some(id))
         };
         if !self.leftovers.iter().any(is_taken_up) {
-            self.request.briefs.retain(|id, _| !self.leftovers.contains(id));
+            self.goal.briefs.retain(|id, _| !self.leftovers.contains(id));
         }
         self.leftovers.clear();
+        for id in take(&mut self.deleted).into_iter().filter(|id| self.histories.latest(id).is_none()) {
+            self.goal.withdrawn.extend(self.goal.briefs.remove_entry(&id));
+        }
     }
 
-    fn close_request(&mut self) {
-        self.drop_unrelated_briefs();
-        let verdicts = take(&mut self.histories).into_verdicts(self.request.number);
-        self.evidence.requests.push(Goal { verdicts, ..take(&mut self.request) });
+    fn close_goal(&mut self) {
+        self.drop_needless_briefs();
+        let last_verdict = self.told.last().and_then(|told| told.last()).map_or(Time::MIN_UTC, |last| last.told.at);
+        self.goal.work_began = if self.goal.text.is_some() { self.goal.began } else { last_verdict };
+        self.told.push(take(&mut self.histories).into_counted());
+        self.evidence.goals.push(take(&mut self.goal));
     }
 
     fn count(&mut self, telling: VerdictSource<'a>) {
@@ -150,7 +151,7 @@ impl<'a> GoalWalk<'a> {
     /// What a verdict that names no task is about.
     fn implied_subject(&self, author: &AgentId) -> String {
         let Some(author) = self.team.agent(author) else { return author.to_string() };
-        let in_sprint = self.request.sprint.is_some() && self.request.briefs.is_empty();
+        let in_sprint = self.goal.sprint.is_some() && self.goal.briefs.is_empty();
         let named = author.assigned_task().or(in_sprint.then_some(SPRINT_QA)).or(author.description());
         named.unwrap_or(&author.name).to_owned()
     }
@@ -171,7 +172,7 @@ impl<'a> GoalWalk<'a> {
         let doubt = Some("its author's later words seem to take the pass back".into());
         let claim = Arc::new(Claim { outcome: Outcome::Unknown, doubt, text: text.into(), ..Claim::default() });
         for subject in retracted {
-            self.count(VerdictSource { at, subject, by: Some(author), file: None, claim: claim.clone() });
+            self.count(VerdictSource::new(at, subject, Some(author), &claim));
         }
     }
 
@@ -183,8 +184,8 @@ impl<'a> GoalWalk<'a> {
             }
             Content::Active => self.evidence.always_on = true,
             Content::Learnings(learnings) => self.evidence.learnings = learnings.clone(),
-            Content::Plan(text) => self.request.plan = Some(text.clone()),
-            Content::Board(rows) => self.request.board = rows.clone(),
+            Content::Plan(text) => self.goal.plan = Some(text.clone()),
+            Content::Board(rows) => self.goal.board = rows.clone(),
             Content::Brief(brief) => self.read_brief(at, brief),
             Content::Report(claims) => self.read_report(at, path, claims, &self.report_files.subject(path)),
             Content::Sprint(SprintPart::Qa(claims)) if !self.report_files.is_in_sprint(path) => {
@@ -196,30 +197,36 @@ impl<'a> GoalWalk<'a> {
     }
 
     fn forget(&mut self, path: &Path) {
-        match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
-            "active" => self.evidence.always_on = false,
-            "config.md" => (self.evidence.config, self.evidence.config_fault) = Default::default(),
-            name => {
-                // Deleting a brief excuses no task of this request, only one that was carried over.
-                if let Some(id) = name.strip_suffix(".md").and_then(|id| self.carried_over.take(id)) {
-                    self.request.briefs.remove(&id);
-                }
+        match layout::kind(path) {
+            Some(DocumentKind::Active) => self.evidence.always_on = false,
+            Some(DocumentKind::Config) => (self.evidence.config, self.evidence.config_fault) = Default::default(),
+            Some(DocumentKind::Brief) => {
+                let id = path.file_stem().and_then(|name| task_id(&name.to_string_lossy())).unwrap_or_default();
+                self.briefs_on_disk.remove(id.as_str());
+                self.deleted.insert(id);
             }
+            _ => {}
         }
     }
 
     fn read_brief(&mut self, at: Time, brief: &'a Arc<Brief>) {
         let was_carried_over = self.carried_over.remove(&brief.id);
-        let begins_request = match self.request.briefs.get(&brief.id) {
+        let begins_goal = match self.goal.briefs.get(&brief.id) {
             Some(old) => !was_carried_over && is_another_task(old, brief),
             // The first brief of a run has nothing to do with those that an earlier run left.
             None => !self.is_under_way && self.team.started().is_some_and(|started| started <= at),
         };
-        if begins_request {
-            self.begin_request_with_brief(at, &brief.id);
+        if begins_goal {
+            self.begin_goal_with_brief(at, &brief.id);
         }
         self.briefs_on_disk.insert(&brief.id, brief);
-        self.request.briefs.insert(brief.id.clone(), brief.clone());
+        self.deleted.remove(&brief.id);
+        if brief.owner.as_deref() == Some("lead") {
+            self.goal.leads_own.entry(brief.id.clone()).or_insert(at);
+        } else {
+            self.goal.leads_own.remove(&brief.id);
+        }
+        self.goal.briefs.insert(brief.id.clone(), brief.clone());
         if self.is_leftover(at) {
             self.leftovers.insert(brief.id.clone());
         } else {
@@ -228,27 +235,27 @@ impl<'a> GoalWalk<'a> {
         }
     }
 
-    fn begin_request_with_brief(&mut self, at: Time, first: &str) {
+    fn begin_goal_with_brief(&mut self, at: Time, first: &str) {
         // The plan is written before the briefs, so it belongs with them.
-        let plan = self.request.plan.clone();
+        let plan = self.goal.plan.clone();
         // The user's command asked for the other tasks too, so one that has failed is still owed.
         let has_failed = |id: &str| self.histories.latest(id).is_some_and(|last| last.claim.outcome != Outcome::Pass);
-        let mut owed = self.request.briefs.clone();
-        owed.retain(|id, _| id != first && self.request.text.is_some() && has_failed(id));
+        let mut owed = self.goal.briefs.clone();
+        owed.retain(|id, _| id != first && self.goal.text.is_some() && has_failed(id));
 
-        self.begin_request(at);
+        self.begin_goal(at);
         self.carried_over = owed.keys().cloned().collect();
-        (self.request.plan, self.request.briefs) = (plan, owed);
+        (self.goal.plan, self.goal.briefs) = (plan, owed);
     }
 
     fn read_sprint_file(&mut self, at: Time, path: &'a Path, part: &SprintPart) {
         let folder = path.parent().unwrap_or(path);
-        let is_other_work = match &self.request.sprint {
+        let is_other_work = match &self.goal.sprint {
             Some(sprint) => sprint.folder != folder,
-            None => !self.request.briefs.is_empty(),
+            None => !self.goal.briefs.is_empty(),
         };
         if is_other_work {
-            self.begin_request(at);
+            self.begin_goal(at);
         }
         let sprint =
             self.sprints_on_disk.entry(folder).or_insert_with(|| Sprint { folder: folder.into(), ..Sprint::default() });
@@ -261,7 +268,7 @@ impl<'a> GoalWalk<'a> {
             SprintPart::Consensus(consensus) => sprint.consensus = Some((at, consensus.clone())),
             SprintPart::Qa(_) => {}
         }
-        self.request.sprint = Some(sprint.clone());
+        self.goal.sprint = Some(sprint.clone());
         if self.is_leftover(at) {
             return;
         }
@@ -273,7 +280,7 @@ impl<'a> GoalWalk<'a> {
                 let claim = Arc::new(claim_of(consensus));
                 self.histories.conclude_sprint(
                     round,
-                    VerdictSource { at, subject: SPRINT.into(), by: None, file: Some(path), claim },
+                    VerdictSource { file: Some(path), ..VerdictSource::new(at, SPRINT.into(), None, &claim) },
                 );
             }
             _ => {}
@@ -302,6 +309,7 @@ fn claim_of(consensus: &Consensus) -> Claim {
         outcome: consensus.outcome,
         qualifier: Some(consensus.heading.to_lowercase()),
         doubt: consensus.doubt.clone(),
+        origin: if consensus.is_in_progress { Origin::SprintInProgress } else { Origin::Prose },
         text: format!("Verdict: {}", consensus.heading),
         ..Claim::default()
     }
