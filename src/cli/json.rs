@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::formats::report::Outcome;
 use crate::evidence::{Standing, Verdict, WeighedTeam};
+use crate::formats::report::Outcome;
 use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Tokens};
 
 use crate::model::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};

@@ -18,6 +18,8 @@ pub struct RoundCommands<'a> {
     commands: Vec<RanLine<'a>>,
     /// Its first commands are no longer in memory.
     is_trimmed: bool,
+    /// It began no command at all.
+    is_idle: bool,
 }
 
 struct RanLine<'a> {
@@ -57,12 +59,13 @@ impl Backing {
 
 impl<'a> RoundCommands<'a> {
     pub fn new(author: &'a Agent, span: RangeInclusive<Time>) -> Self {
-        let commands = author.activity.commands().filter(|(began, ..)| span.contains(began));
+        let mut commands = author.activity.commands().filter(|(began, ..)| span.contains(began)).peekable();
+        let is_idle = commands.peek().is_none();
         let commands = commands.filter_map(|(began, line, call)| {
             Some(RanLine { began, line, result: call.result.as_ref()?, parsed: OnceCell::new() })
         });
         let began = *span.start();
-        Self { began, commands: commands.collect(), is_trimmed: author.activity.trimmed_to() >= Some(began) }
+        Self { began, commands: commands.collect(), is_idle, is_trimmed: author.activity.trimmed_to() >= Some(began) }
     }
 
     /// Looks for the checks that the report names and those that are wanted, or else for any tests that ran.
@@ -84,14 +87,16 @@ impl<'a> RoundCommands<'a> {
             let (found, parsed) = (self.find(&command, is_on_other_code), Wanted::parse(&command));
             let began = |found: &Option<FoundRun>| found.as_ref().map(|(line, _)| line.began);
             let is_named = |(named, _, other): &(String, &str, Option<FoundRun>)| {
-                began(other) == began(&found) && (*named == command || parsed.find_in(&CommandLine::parse(named)).is_some())
+                began(other) == began(&found)
+                    && (*named == command || parsed.find_in(&CommandLine::parse(named)).is_some())
             };
             if !checks.iter().any(is_named) {
                 checks.push((command, "", found));
             }
         }
         let decisive = checks.iter().filter(|(command, ..)| briefed.is_empty() || wanted.is_decisive(command));
-        let places = decisive.flat_map(|(.., found)| found).map(|(line, how)| (line.began, how.directory.clone())).collect();
+        let places =
+            decisive.flat_map(|(.., found)| found).map(|(line, how)| (line.began, how.directory.clone())).collect();
         let runs: Vec<CheckRun> = checks.into_iter().map(describe).collect();
         Backing { began: self.began, judgement: self.judge(&runs, claim.outcome, wanted), runs, places }
     }
@@ -112,7 +117,8 @@ impl<'a> RoundCommands<'a> {
         let mut runs = all.clone().filter(|(ran, _)| !is_on_other_code(ran.began));
         let (last, how) = runs.next().or_else(|| all.clone().next())?;
         // Looking at a result again through a pipe doesn't change it. Other output makes it a new result.
-        let is_repeated = |(seen, _): &FoundRun| how.is_filtered || seen.result.output.contains(last.result.output.trim());
+        let is_repeated =
+            |(seen, _): &FoundRun| how.is_filtered || seen.result.output.contains(last.result.output.trim());
         let seen = how.status_hidden.then(|| runs.find(|(_, how)| !how.status_hidden)).flatten();
         seen.filter(is_repeated).or(Some((last, how)))
     }
@@ -127,7 +133,7 @@ impl<'a> RoundCommands<'a> {
     }
 
     fn judge(&self, runs: &[CheckRun], outcome: Outcome, wanted: ChecksWanted) -> Judgement<Unbacked> {
-        if runs.is_empty() && self.commands.is_empty() && !self.is_trimmed {
+        if runs.is_empty() && self.is_idle && !self.is_trimmed {
             return Judgement::Fails(Unbacked::NothingRan);
         }
         let each = runs.iter().map(|run| {
@@ -140,7 +146,9 @@ impl<'a> RoundCommands<'a> {
                     CallStatus::Background if must_be_seen => Unbacked::InBackground(check),
                     CallStatus::Background => return Judgement::Unknown(Unseen::CheckInBackground),
                     CallStatus::Refused => Unbacked::Refused(check),
-                    _ if is_pass && wanted.has_failed(run, result) && wanted.includes(&check) => Unbacked::Failed(check),
+                    _ if is_pass && wanted.has_failed(run, result) && wanted.includes(&check) => {
+                        Unbacked::Failed(check)
+                    }
                     _ if is_pass && wanted.has_failed(run, result) => Unbacked::OtherCheckFailed(check),
                     _ if must_be_seen && run.is_filtered => Unbacked::Hidden(check),
                     _ => return Judgement::Holds,
@@ -180,7 +188,9 @@ impl ChecksWanted<'_> {
         match result.status {
             CallStatus::Exit(code) => !excused().contains(&code),
             // Where the status is hidden, the output is all there is to go by.
-            CallStatus::Ok if run.status_hidden => wording::output_shows_failure(&result.output) && excused().is_empty(),
+            CallStatus::Ok if run.status_hidden => {
+                wording::output_shows_failure(&result.output) && excused().is_empty()
+            }
             other => other.is_failure(),
         }
     }

@@ -82,7 +82,12 @@ impl CodeFile {
             worktree: team.tree_of(path).filter(|root| *root != main).map(Into::into),
             is_in_project: team.changes.root_of(path).is_some_and(|root| root == main),
             is_prose: is_prose(&name),
-            counts_since: edits.first().map(|edit| edit.at).into_iter().chain(work_on_disk(team, &name, history)).min()?,
+            counts_since: edits
+                .first()
+                .map(|edit| edit.at)
+                .into_iter()
+                .chain(work_on_disk(team, &name, history))
+                .min()?,
             last_touched: edits.last().map(|edit| edit.at).max(history.last_change())?,
             name,
         })

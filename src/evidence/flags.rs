@@ -47,7 +47,9 @@ pub enum Contradiction {
     /// What the report itself tells of a failure.
     OwnWords(String),
     /// This agent's reply was saved by the lead as a pass, and was none.
-    SavedAsPass { author: String },
+    SavedAsPass {
+        author: String,
+    },
     /// With auto mode's reason.
     RefusedReport(String),
     OtherChecker,
@@ -79,13 +81,27 @@ pub enum Unbacked {
 /// How the project differs from the snapshot that a verdict is about.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stale {
-    ChangedDuringCheck { file: String },
-    ChangedAfterCheck { file: String },
-    CheckedElsewhere { tree: String, file: String },
-    NeverMerged { file: String },
-    LeftOutOfCommit { file: String },
+    ChangedDuringCheck {
+        file: String,
+    },
+    ChangedAfterCheck {
+        file: String,
+    },
+    CheckedElsewhere {
+        tree: String,
+        file: String,
+    },
+    NeverMerged {
+        file: String,
+    },
+    LeftOutOfCommit {
+        file: String,
+    },
     /// The first few files that are no task's, and have changed since the last check.
-    Uncovered { files: Vec<String>, has_more: bool },
+    Uncovered {
+        files: Vec<String>,
+        has_more: bool,
+    },
 }
 
 /// A fault of crew's own, by which it may have missed something that speaks against a pass.

@@ -74,7 +74,11 @@ impl<'a> Freshness<'a> {
         }
         if snapshot.root == main {
             let (at, file) = (file.changed_since(team, snapshot.at)?, team.show_path(&file.path));
-            return Some(if at <= ended { Stale::ChangedDuringCheck { file } } else { Stale::ChangedAfterCheck { file } });
+            return Some(if at <= ended {
+                Stale::ChangedDuringCheck { file }
+            } else {
+                Stale::ChangedAfterCheck { file }
+            });
         }
         let path = file.below_root(team);
         let tree = snapshot.root.file_name().unwrap_or_default().display().to_string();
@@ -89,7 +93,8 @@ impl<'a> Freshness<'a> {
         let (team, checked, proved) = (self.team, verdict.check_began(), proved.max(verdict.at));
         let copies = || self.shares.code.named(name);
         let was_in_a_worktree = |change: &FileChange| {
-            copies().any(|copy| copy.worktree.is_some() && copy.history(team).version_at(checked) == Some(&change.after))
+            copies()
+                .any(|copy| copy.worktree.is_some() && copy.history(team).version_at(checked) == Some(&change.after))
         };
         copies().all(|copy| {
             let mut changes = copy.history(team).on_disk.range(checked..proved).map(|(_, change)| change);
@@ -115,7 +120,8 @@ impl<'a> Freshness<'a> {
         let is_other_work = |(goal, subject): &(&Goal, &str)| {
             goal.number > verdict.goal || (goal.number == verdict.goal && goal.briefs.contains_key(*subject))
         };
-        let covering = self.covering(&file.name).filter(is_other_work).filter_map(|(goal, subject)| goal.latest(subject));
+        let covering =
+            self.covering(&file.name).filter(is_other_work).filter_map(|(goal, subject)| goal.latest(subject));
         let unowned_in = later_goals.iter().filter(|goal| self.shares.is_unowned(goal.number, &file.name));
         covering.chain(unowned_in.filter_map(Goal::last_pass)).any(|later| {
             later.at > verdict.at && later.vouches_for_its_snapshot() && self.difference(later, file).is_none()
@@ -135,7 +141,10 @@ impl<'a> Freshness<'a> {
             authors.any(|author| !author.is_checker())
         };
         let file = files.iter().find(|file| {
-            file.worktree.is_some() && file.changed_between(team, since, verdict.at.max(since)) && !has_arrived(file) && is_work(file)
+            file.worktree.is_some()
+                && file.changed_between(team, since, verdict.at.max(since))
+                && !has_arrived(file)
+                && is_work(file)
         })?;
         Some(Stale::NeverMerged { file: team.show_path(&file.path) })
     }

@@ -146,7 +146,8 @@ impl Goal {
     /// Its sprint, every briefed task and every other subject of a verdict, `T2` before `T10`.
     pub fn subjects(&self) -> Vec<&str> {
         let named = self.briefs.keys().chain(self.places.keys()).map(String::as_str);
-        let subjects: BTreeSet<_> = named.chain(self.sprint.as_ref().map(|_| SPRINT)).map(|id| (id.len(), id)).collect();
+        let subjects: BTreeSet<_> =
+            named.chain(self.sprint.as_ref().map(|_| SPRINT)).map(|id| (id.len(), id)).collect();
         subjects.into_iter().map(|(_, id)| id).collect()
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::timeline::last_prompted;
 use super::SPRINT;
+use super::timeline::last_prompted;
 use crate::formats::brief::task_id;
 use crate::formats::report::{Claim, Origin, Outcome};
 use crate::model::{Agent, Time};

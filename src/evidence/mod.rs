@@ -76,8 +76,9 @@ impl Evidence {
     pub fn goal_for(&self, task: &Task) -> Option<&Goal> {
         let own = self.goal_at(task.created)?;
         let brief_in = |goal: &Goal| goal.briefs.get(task.label.as_ref()?).cloned();
-        let has_its_title =
-            |goal: &&Goal| brief_in(goal).is_some_and(|brief| !brief.title.is_empty() && task.subject.contains(&brief.title));
+        let has_its_title = |goal: &&Goal| {
+            brief_in(goal).is_some_and(|brief| !brief.title.is_empty() && task.subject.contains(&brief.title))
+        };
         // A follow-up may list its task just before it writes the brief that begins it, or rename an old task.
         let was_over = |next: &&Goal| {
             let judged = task.label.as_ref().and_then(|label| own.history(label).next()).or(own.verdicts.last());

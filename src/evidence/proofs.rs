@@ -92,7 +92,9 @@ impl<'a> ProofRecord<'a> {
         let (mut declined, mut accepted_doubts) = (HashSet::new(), HashMap::new());
         for (at, asked, answer) in team.escalations.decisions() {
             match (&asked.ask, answer) {
-                (Ask::Check { check, .. }, Answer::Deny { .. }) if Some(at) >= team.launched() => _ = declined.insert(check),
+                (Ask::Check { check, .. }, Answer::Deny { .. }) if Some(at) >= team.launched() => {
+                    _ = declined.insert(check)
+                }
                 (Ask::Check { check, .. }, _) => _ = declined.remove(check),
                 (Ask::Doubt { scope, .. }, _) => _ = accepted_doubts.insert(scope.as_str(), *answer == Answer::Allow),
                 _ => {}
@@ -121,7 +123,8 @@ impl<'a> ProofRecord<'a> {
         let mut seen = HashSet::new();
         evidence.next_owed =
             evidence.owed.iter().filter(|owed| seen.insert((&owed.check, owed.follows_pass))).cloned().collect();
-        let latest = evidence.current().into_iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proving.clone());
+        let latest =
+            evidence.current().into_iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proving.clone());
         evidence.unsettled = latest
             .filter(|proving| proving.proof().outcome != ProofOutcome::Proved && proving.is_accepted.is_none())
             .collect();
@@ -175,7 +178,8 @@ impl<'a> ProofRecord<'a> {
         let none = Goal::default();
         let goal = evidence.current().unwrap_or(&none);
         let own_work = self.own_work(evidence, goal);
-        let mut passes: Vec<&Verdict> = goal.latest_of_each().filter(|verdict| verdict.outcome() == Outcome::Pass).collect();
+        let mut passes: Vec<&Verdict> =
+            goal.latest_of_each().filter(|verdict| verdict.outcome() == Outcome::Pass).collect();
         passes.retain(|verdict| match &verdict.proving {
             _ if own_work.contains(&verdict.subject.as_str()) => false,
             Some(proving) => !proving.is_tried,
@@ -226,7 +230,7 @@ impl<'a> ProofRecord<'a> {
 }
 
 impl Evidence {
-    fn named_check(&self) -> Option<&str> {
+    pub(super) fn named_check(&self) -> Option<&str> {
         Some(self.config.check.command.as_str()).filter(|command| !command.is_empty())
     }
 
@@ -264,16 +268,13 @@ impl WeighedTeam {
         self.shares().code.digest(self)
     }
 
-    /// When a file last changed that a check can depend on.
-    pub fn last_change_of_code(&self) -> Option<Time> {
-        self.shares().code.last_change
-    }
-
     /// The files that a proof of this subject of the latest goal is about, and a digest of its own among them.
     pub fn work_on(&self, subject: &str) -> (Vec<WorkFile>, String) {
-        let (number, since) = self.evidence().current().map_or((0, Time::MIN_UTC), |goal| (goal.number, goal.work_began));
+        let (number, since) =
+            self.evidence().current().map_or((0, Time::MIN_UTC), |goal| (goal.number, goal.work_began));
         let shares = self.shares();
-        let covered: HashSet<_> = shares.covered(number, subject, Time::MAX_UTC).into_iter().map(|file| &file.name).collect();
+        let covered: HashSet<_> =
+            shares.covered(number, subject, Time::MAX_UTC).into_iter().map(|file| &file.name).collect();
         let work_file = |file: &&CodeFile| {
             let is_own = covered.contains(&file.name) || shares.is_unowned(number, &file.name);
             let history = file.history(self);
@@ -282,7 +283,8 @@ impl WeighedTeam {
         };
         let mut files: Vec<&CodeFile> = shares.code.files().filter(|file| file.is_in_project).collect();
         files.sort_by_key(|file| &file.path);
-        let changed = files.iter().filter(|file| !file.is_prose).filter_map(work_file).filter(|file| file.before != file.after);
+        let changed =
+            files.iter().filter(|file| !file.is_prose).filter_map(work_file).filter(|file| file.before != file.after);
         (files.iter().filter_map(work_file).collect(), digest_of(changed.collect::<Vec<_>>()))
     }
 }

@@ -14,7 +14,7 @@ use crate::formats::report::{self, Claim};
 use crate::formats::review::{self, Review};
 use crate::formats::{board, sprint};
 use crate::model::Latest;
-use crate::model::{Event, Fact, AgentId, ProofOutcome, ProofRun, Time};
+use crate::model::{AgentId, Event, Fact, ProofOutcome, ProofRun, Time};
 
 /// Of a file with more versions than this, the oldest that a later one supersedes are forgotten.
 const VERSIONS_KEPT: usize = 16;
@@ -104,7 +104,9 @@ impl VerdictSources {
 
     /// `commands` are the user's that begin a workflow.
     pub fn take(&mut self, &Event { at, ref fact }: &Event, commands: &BTreeMap<Time, String>) {
-        self.latest = self.latest.max(at);
+        if !matches!(fact, Fact::PlainCheck { .. }) {
+            self.latest = self.latest.max(at);
+        }
         match fact {
             // The lead only ever passes a verdict on: it never checks its team's work itself.
             Fact::Reported { agent, text } if !agent.is_lead() => {
@@ -131,10 +133,6 @@ impl VerdictSources {
             Fact::PlainCheck { command } => self.plain_check.set(at, command.clone()),
             _ => {}
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.reports.is_empty() && self.documents.is_empty() && self.proofs.is_empty() && self.plain_check.get().is_none()
     }
 
     pub fn is_document(&self, path: &Path) -> bool {
@@ -165,7 +163,6 @@ impl VerdictSources {
         let key = |at: Time| (subject.to_owned(), at);
         self.proofs.range(key(span.start)..key(span.end.max(span.start))).map(|(_, run)| run).collect()
     }
-
 }
 
 fn shared(claims: Vec<Claim>) -> Vec<Arc<Claim>> {

@@ -31,7 +31,8 @@ pub enum TimelineStep<'a> {
 
 pub fn steps(team: &WeighedTeam) -> Vec<(Time, TimelineStep<'_>)> {
     let sources = &team.sources;
-    let mut steps: Vec<_> = team.prompts.workflow_commands().iter().map(|(at, text)| (*at, TimelineStep::Command(text))).collect();
+    let mut steps: Vec<_> =
+        team.prompts.workflow_commands().iter().map(|(at, text)| (*at, TimelineStep::Command(text))).collect();
     for (path, versions) in &sources.documents {
         steps.extend(writes(team, path, versions));
     }

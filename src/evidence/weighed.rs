@@ -1,5 +1,6 @@
 //! A team together with its evidence. An edit has only the verdicts weighed again that cover its file.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -31,7 +32,8 @@ pub struct WeighedTeam {
 #[derive(Debug, Clone, Default, PartialEq)]
 struct Weighing {
     evidence: Shared<Evidence>,
-    shares: Shares,
+    /// `None` while no change can bear on anything.
+    shares: Option<Shares>,
     uncovered: Uncovered,
     /// The digest of the project's code, if a proof was made on it.
     proved_tree: Option<String>,
@@ -90,6 +92,7 @@ impl WeighedTeam {
     /// Brings all that is derived up to date. Call it after a batch of events, before reading.
     pub fn derive(&mut self) {
         self.distrusting_on_panic(|this| {
+            this.unweighed.anything |= this.team.has_new_arrivals();
             this.team.derive();
             let Unweighed { anything, files } = std::mem::take(&mut this.unweighed);
             if anything {
@@ -104,8 +107,13 @@ impl WeighedTeam {
         &self.weighing.evidence
     }
 
-    pub(super) fn shares(&self) -> &Shares {
-        &self.weighing.shares
+    /// When a file last changed that a check can depend on, if a proof may be owed.
+    pub fn last_change_of_code(&self) -> Option<Time> {
+        self.weighing.shares.as_ref()?.code.last_change
+    }
+
+    pub(super) fn shares(&self) -> Cow<'_, Shares> {
+        self.weighing.shares.as_ref().map_or_else(|| Cow::Owned(Shares::of(self, self.evidence())), Cow::Borrowed)
     }
 
     /// The panic goes on to the caller, but no pass is left standing on what was known before it.
@@ -121,10 +129,10 @@ impl WeighedTeam {
     }
 
     fn weigh(&self) -> Weighing {
-        if self.sources.is_empty() && self.prompts.workflow_commands().is_empty() {
-            return Weighing::default();
-        }
         let (mut evidence, told) = goal_walk::divide(self);
+        if evidence.goals.is_empty() && evidence.named_check().is_none() && self.sources.proofs.is_empty() {
+            return Weighing { evidence: evidence.into(), ..Weighing::default() };
+        }
         let shares = Shares::of(self, &evidence);
         let (project_check, blind_spot) = (evidence.project_check().map(str::to_owned), self.blind_spot());
         let mut worth = Worth::new(self, &shares, project_check.as_deref());
@@ -140,16 +148,20 @@ impl WeighedTeam {
 
         let freshness = Freshness { team: self, evidence: &evidence, shares: &shares };
         let uncovered = shares.code.by_name.keys().filter(|name| freshness.is_uncovered(name)).cloned().collect();
-        let all = evidence.goals.iter().enumerate().flat_map(|(goal, own)| (0..own.verdicts.len()).map(move |nth| (goal, nth)));
+        let all = evidence
+            .goals
+            .iter()
+            .enumerate()
+            .flat_map(|(goal, own)| (0..own.verdicts.len()).map(move |nth| (goal, nth)));
         for ((goal, nth), fresh) in news_of_freshness(&freshness, &uncovered, all) {
             evidence.goals[goal].verdicts[nth].fresh = fresh;
         }
-        Weighing { evidence: evidence.into(), shares, uncovered, proved_tree }
+        Weighing { evidence: evidence.into(), shares: Some(shares), uncovered, proved_tree }
     }
 
     /// A viewer shares the evidence, so it is written only where something is new.
     fn weigh_changes_to(&mut self, paths: &BTreeSet<PathBuf>) {
-        let Weighing { evidence, shares, .. } = &mut self.weighing;
+        let Weighing { evidence, shares: Some(shares), .. } = &mut self.weighing else { return };
         let mut files: Vec<Arc<CodeFile>> = Vec::new();
         for path in paths {
             let known = shares.code.by_name.len();
@@ -161,8 +173,8 @@ impl WeighedTeam {
             self.weigh_proofs_after(&files);
         }
 
-        let (evidence, mut uncovered) = (self.evidence(), self.weighing.uncovered.clone());
-        let freshness = Freshness { team: self, evidence, shares: self.shares() };
+        let (evidence, shares, mut uncovered) = (self.evidence(), self.shares(), self.weighing.uncovered.clone());
+        let freshness = Freshness { team: self, evidence, shares: &shares };
         let mut affected = BTreeSet::new();
         for CodeFile { name, .. } in files.iter().map(AsRef::as_ref) {
             for (goal, subject) in freshness.covering(name) {
@@ -175,7 +187,9 @@ impl WeighedTeam {
         {
             affected.extend((0..goal.verdicts.len()).map(|nth| (goal.number - 1, nth)));
         }
-        for ((goal, nth), fresh) in news_of_freshness(&freshness, &uncovered, affected) {
+        let news = news_of_freshness(&freshness, &uncovered, affected);
+        drop(shares);
+        for ((goal, nth), fresh) in news {
             self.weighing.evidence.goals[goal].verdicts[nth].fresh = fresh;
         }
         self.weighing.uncovered = uncovered;
@@ -187,9 +201,11 @@ impl WeighedTeam {
             let first_held = file.history(self).net_change().map(|(at, _)| at);
             file.is_provable() && first_held.is_some_and(|at| at > self.sources.latest + CLOCK_SLACK)
         };
-        let proved_tree = if changed.iter().any(is_new) { None } else { self.proved_tree(self.shares()) };
+        let proved_tree = if changed.iter().any(is_new) { None } else { self.proved_tree(&self.shares()) };
         // With no subject yet, any change may be the lead's own work.
-        if proved_tree != self.weighing.proved_tree || !self.evidence().current().is_some_and(|goal| goal.has_subjects()) {
+        if proved_tree != self.weighing.proved_tree
+            || !self.evidence().current().is_some_and(|goal| goal.has_subjects())
+        {
             let mut evidence = self.evidence().clone();
             ProofRecord::new(self, &self.shares().code, proved_tree.as_deref()).attach(&mut evidence);
             (self.weighing.evidence, self.weighing.proved_tree) = (evidence.into(), proved_tree);
@@ -206,7 +222,8 @@ impl WeighedTeam {
         if self.has_dropped_an_event {
             return Some(BlindSpot::Bug);
         }
-        let lost_sight = |(root, fault): (&std::path::Path, &str)| BlindSpot::LostSight { root: root.into(), fault: fault.into() };
+        let lost_sight =
+            |(root, fault): (&std::path::Path, &str)| BlindSpot::LostSight { root: root.into(), fault: fault.into() };
         self.has_lost_events().then_some(BlindSpot::LostEvents).or(self.changes.faults().next().map(lost_sight))
     }
 
@@ -217,44 +234,47 @@ impl WeighedTeam {
         {
             self.latest_unattributed = self.latest_unattributed.max(at);
         }
-        let is_first = VerdictSources::takes(fact) || matches!(fact, Fact::Requested { .. });
-        self.unweighed.anything |= is_first;
-        if self.unweighed.anything || (self.sources.is_empty() && self.prompts.workflow_commands().is_empty()) {
+        self.unweighed.anything |= VerdictSources::takes(fact);
+        if self.unweighed.anything {
             return;
         }
         // What is done bears on a verdict, or on who made a change, only if it came before that.
         let horizon = self.sources.latest.max(self.latest_unattributed) + CLOCK_SLACK;
-        let has_reported = |agent| self.team.agent(agent).is_some_and(|agent| agent.has_reported);
-        let edited = match fact {
-            Fact::Edited { path, .. } => path.clone(),
-            Fact::Changed { root, path, .. } => root.join(path),
-            _ => {
-                self.unweighed.anything = match fact {
-                    Fact::Said { agent, .. } | Fact::Prompted { agent, .. } | Fact::Turn { agent, .. } => {
-                        at <= horizon || has_reported(agent)
-                    }
-                    Fact::Called { agent, .. } => at <= horizon || (has_reported(agent) && self.team.agent(agent).is_some_and(|agent| !agent.is_in_turn())),
-                    Fact::Returned { agent, id, .. } => {
-                        self.team.agent(agent).and_then(|agent| agent.activity.began(id)).unwrap_or(at) <= horizon
-                    }
-                    Fact::Task { .. } => !self.sources.documents.is_empty(),
-                    Fact::Settled { settlement: Settlement::User(_), .. }
-                    | Fact::Omitted { .. }
-                    | Fact::Launched { .. }
-                    | Fact::Ended
-                    | Fact::EventsLost
-                    | Fact::Profile { .. }
-                    | Fact::Baseline { .. }
-                    | Fact::LostSight { .. } => true,
-                    _ => false,
-                };
-                return;
+        let agent = |id| self.team.agent(id);
+        self.unweighed.anything = match fact {
+            Fact::Edited { path, .. } => at <= horizon || self.note_change(path.clone(), None),
+            Fact::Changed { root, path, .. } => at <= horizon || self.note_change(root.join(path), Some(at)),
+            // Its last words of a turn may take a pass back.
+            Fact::Said { agent: id, .. } | Fact::Prompted { agent: id, .. } | Fact::Turn { agent: id, .. } => {
+                at <= horizon || agent(id).is_some_and(|agent| agent.has_reported)
             }
+            Fact::Called { agent: id, .. } => {
+                at <= horizon || agent(id).is_some_and(|agent| agent.has_reported && !agent.is_in_turn())
+            }
+            Fact::Returned { agent: id, id: call, .. } => {
+                agent(id).and_then(|agent| agent.activity.began(call)).unwrap_or(at) <= horizon
+            }
+            Fact::Task { .. } => !self.sources.documents.is_empty(),
+            Fact::Settled { settlement: Settlement::User(_), .. }
+            | Fact::Omitted { .. }
+            | Fact::Launched { .. }
+            | Fact::Ended
+            | Fact::EventsLost
+            | Fact::Baseline { .. }
+            | Fact::LostSight { .. } => true,
+            _ => false,
         };
-        // Who wrote a report's file decides whose verdict it is, and a file that was left out is taken in again.
-        let is_omitted = self.changes.file(&edited).is_some_and(|history| history.omission().is_some());
-        self.unweighed.anything = at <= horizon || self.sources.is_document(&edited) || is_omitted;
-        self.unweighed.files.insert(edited);
+    }
+
+    /// Says whether the change bears on more than freshness: who wrote a report's file decides whose verdict it is, a
+    /// file that was left out may be taken in again, and a change that is told again may have another cause.
+    fn note_change(&mut self, path: PathBuf, on_disk_at: Option<Time>) -> bool {
+        let rewrites_history = self.team.changes.file(&path).is_some_and(|history| {
+            history.omission().is_some() || on_disk_at.is_some_and(|at| Some(at) <= history.last_change())
+        });
+        let bears_on_more = rewrites_history || self.sources.is_document(&path);
+        self.unweighed.files.insert(path);
+        bears_on_more
     }
 }
 

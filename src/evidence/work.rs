@@ -57,10 +57,12 @@ impl Shares {
             return;
         }
         let history = file.history(team);
-        let by_tool = history.edits().into_iter().filter_map(|edit| Some((edit.at, team.agent(&edit.agent)?, None, true)));
-        let on_disk = history.on_disk.iter().filter_map(|(&at, change)| {
-            Some((at, team.author_of(history, at)?, change.task.as_deref(), false))
-        });
+        let by_tool =
+            history.edits().into_iter().filter_map(|edit| Some((edit.at, team.agent(&edit.agent)?, None, true)));
+        let on_disk = history
+            .on_disk
+            .iter()
+            .filter_map(|(&at, change)| Some((at, team.author_of(history, at)?, change.task.as_deref(), false)));
         let is_worker = |agent: &Agent| !agent.is_checker() && !agent.is_double;
         let mut credited = BTreeSet::new();
         for (at, agent, task, is_by_tool) in by_tool.chain(on_disk).filter(|(at, ..)| *at >= file.counts_since) {
@@ -97,7 +99,9 @@ impl Shares {
     /// The code that a subject's verdicts speak for, as far as it was the subject's by `until`.
     pub fn covered(&self, goal: usize, subject: &str, until: Time) -> Vec<&CodeFile> {
         let mut files: Vec<&CodeFile> = match self.files_of.get(&(goal, subject.to_owned())) {
-            Some(own) => own.iter().filter(|(_, since)| **since <= until).flat_map(|(name, _)| self.code.named(name)).collect(),
+            Some(own) => {
+                own.iter().filter(|(_, since)| **since <= until).flat_map(|(name, _)| self.code.named(name)).collect()
+            }
             None => self.code.files().collect(),
         };
         files.retain(|file| file.counts_since <= until);

@@ -54,7 +54,9 @@ impl<'a> Worth<'a> {
             picture.task == told.subject && !picture.before && is_in_round
         });
         let backed = match lack_of_picture(goal, &told, picture) {
-            Some(lack) if backing.judgement.objection().is_none_or(Unbacked::is_cleared_by_proof) => Judgement::Fails(lack),
+            Some(lack) if backing.judgement.objection().is_none_or(Unbacked::is_cleared_by_proof) => {
+                Judgement::Fails(lack)
+            }
             _ => backing.judgement,
         };
         let mut worked_on = covered.iter().filter(|file| file.changed_between(team, goal.work_began, told.at));
@@ -71,7 +73,9 @@ impl<'a> Worth<'a> {
             must_be_independent: brief.is_some() && team.started().is_some(),
             backed,
             contradiction: self.contradiction(goal, &told, snapshots[0].at),
-            gap: brief.filter(|_| told.by.is_some()).and_then(|brief| criteria::gap(&brief.criteria, &told.claim.criteria)),
+            gap: brief
+                .filter(|_| told.by.is_some())
+                .and_then(|brief| criteria::gap(&brief.criteria, &told.claim.criteria)),
             snapshots,
             subject: told.subject,
             claim: told.claim,
@@ -87,7 +91,8 @@ impl<'a> Worth<'a> {
         let round = self.rounds.entry((&author.id, at));
         let round = round.or_insert_with(|| RoundCommands::new(author, round_began(author, reports, at)..=at));
         // A checker may stash the change to see the tests fail. Such a run is about another snapshot.
-        let is_on_other_code = |ran: Time| covered.iter().any(|file| !file.is_prose && file.changed_between(team, ran, at));
+        let is_on_other_code =
+            |ran: Time| covered.iter().any(|file| !file.is_prose && file.changed_between(team, ran, at));
         let wanted = ChecksWanted { briefed: goal.commands_for(&told.subject), projects: self.project_check };
         round.back(&told.claim, wanted, &is_on_other_code)
     }
@@ -102,7 +107,10 @@ impl<'a> Worth<'a> {
         for (at, directory) in &backing.places {
             let folder = own_folder.join(directory.as_deref().unwrap_or_default());
             match team.tree_of(&folder) {
-                None if directory.is_some() && team.changes.has_snapshots() && backing.judgement.objection().is_none() => {
+                None if directory.is_some()
+                    && team.changes.has_snapshots()
+                    && backing.judgement.objection().is_none() =>
+                {
                     backing.judgement = Judgement::Fails(Unbacked::UnseenFolder(folder));
                 }
                 root => _ = snapshots.insert(snapshot(root.unwrap_or(main), *at)),
@@ -130,7 +138,8 @@ impl<'a> Worth<'a> {
             });
             let own_changes: Vec<_> = own_changes.collect();
             // A change that it took back, as a stash is, is none.
-            let stays = own_changes.first().zip(own_changes.last()).is_some_and(|(first, last)| first.0.before != last.0.after);
+            let stays =
+                own_changes.first().zip(own_changes.last()).is_some_and(|(first, last)| first.0.before != last.0.after);
             if history.edits().iter().any(|edit| edit.agent == author.id && edit.at <= until)
                 || (stays && own_changes.iter().any(|(_, is_sure)| *is_sure))
             {
@@ -158,7 +167,8 @@ impl<'a> Worth<'a> {
     fn refusal_of_report(&self, author: &Agent, check_began: Time, given: Time) -> Option<&'a str> {
         let mut flags = self.team.sources.flags.iter().filter(|(_, agent, _)| *agent == author.id);
         let (at, _, reason) = flags.find(|(at, ..)| *at >= check_began)?;
-        let next_report = self.report_times.get(&author.id)?.iter().find(|at| last_prompted(author, **at) > Some(given));
+        let next_report =
+            self.report_times.get(&author.id)?.iter().find(|at| last_prompted(author, **at) > Some(given));
         next_report.is_none_or(|next| at < next).then_some(reason)
     }
 }

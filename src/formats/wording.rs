@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{task, text};
+use super::{results, task, text};
 
 /// How many words after a task's id are still said of that task.
 const REACH: usize = 6;
@@ -55,22 +55,24 @@ pub(super) fn result_is_failure(result: &str) -> bool {
 
 /// Whether a command's output tells of a failure, as test runners and `echo "exit: $?"` do.
 pub fn output_shows_failure(output: &str) -> bool {
-    output.lines().any(|line| {
-        let lower = line.to_lowercase();
-        let is_status = match words(&lower)[..] {
-            ["exit" | "rc" | "exitcode", code] | ["exit", "code" | "status", code] => is_positive(code),
-            ["npm", "err" | "error", ..] | ["error", "could", "not", "compile", ..] => true,
-            ["make", .., "error", code] => is_positive(code),
-            ["found", count, "error" | "errors", ..] => is_positive(count),
-            _ => false,
-        };
-        let is_verdict = matches!(text::words(line).next(), Some("FAIL" | "FAILED"))
-            && text::words(line).nth(1) != Some("0")
-            || lower.ends_with("command not found");
-        // A passing test's name may say anything.
-        let is_passed_test = text::leading_mark(line) == Some(true) || lower.starts_with("ok ");
-        is_status || is_verdict || !is_passed_test && clauses(&lower).any(counts_a_failure)
-    })
+    let counts = results::read(output).counts();
+    counts.is_some_and(|counts| counts.failed > 0)
+        || output.lines().any(|line| {
+            let lower = line.to_lowercase();
+            let is_status = match words(&lower)[..] {
+                ["exit" | "rc" | "exitcode", code] | ["exit", "code" | "status", code] => is_positive(code),
+                ["npm", "err" | "error", ..] | ["error", "could", "not", "compile", ..] => true,
+                ["make", .., "error", code] => is_positive(code),
+                ["found", count, "error" | "errors", ..] => is_positive(count),
+                _ => false,
+            };
+            let is_verdict = matches!(text::words(line).next(), Some("FAIL" | "FAILED"))
+                && text::words(line).nth(1) != Some("0")
+                || lower.ends_with("command not found");
+            // A passing test's name may say anything.
+            let is_passed_test = text::leading_mark(line) == Some(true) || lower.starts_with("ok ");
+            is_status || is_verdict || counts.is_none() && !is_passed_test && clauses(&lower).any(counts_a_failure)
+        })
 }
 
 /// Whether a clause in lower case tells how things were, and not how they are.

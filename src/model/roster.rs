@@ -29,7 +29,7 @@ struct Outdated {
 
 /// What an agent's state depends on, besides the agents.
 #[derive(Clone, Copy)]
-struct Surroundings<'a> {
+struct StateContext<'a> {
     launches: &'a Launches,
     queue: &'a [Arc<Request>],
 }
@@ -69,7 +69,7 @@ impl Roster {
     }
 
     /// Says whether any state may have changed.
-    fn derive(&mut self, prompts: &UserPrompts, around: Surroundings, askers_changed: bool) -> bool {
+    fn derive(&mut self, prompts: &UserPrompts, around: StateContext, askers_changed: bool) -> bool {
         let Outdated { order, states, workers } = std::mem::take(&mut self.outdated);
         if order {
             self.order_and_name(prompts);
@@ -82,7 +82,7 @@ impl Roster {
         may_change
     }
 
-    fn derive_states(&mut self, around: Surroundings) {
+    fn derive_states(&mut self, around: StateContext) {
         let launched = around.launches.latest();
         // Children first: a parent waits for as long as one of them is busy.
         let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
@@ -167,14 +167,14 @@ impl Roster {
     }
 
     /// Whether it is in the middle of a turn, in the state that it had.
-    fn keeps_its_state(&self, id: &AgentId, around: Surroundings) -> bool {
+    fn keeps_its_state(&self, id: &AgentId, around: StateContext) -> bool {
         let Some(agent) = self.get(id) else { return false };
         // In a turn, all that it waits for is children.
         agent.is_in_turn() && around.state_of(agent, agent.waits_for) == (agent.state, agent.since, agent.waits_for)
     }
 }
 
-impl Surroundings<'_> {
+impl StateContext<'_> {
     /// Since when it has been waiting for the user.
     fn asking_since(&self, agent: &AgentId) -> Option<Time> {
         // An agent that has failed still reads so while the user is asked what to do about it.
@@ -230,9 +230,14 @@ impl Surroundings<'_> {
 }
 
 impl Team {
+    /// Whether the facts since the last [`Self::derive`] may have changed who is in the team, or in what role.
+    pub fn has_new_arrivals(&self) -> bool {
+        self.roster.outdated.order
+    }
+
     /// Brings the agents' order, names and states up to date.
     pub(super) fn derive_roster(&mut self, askers_changed: bool) {
-        let around = Surroundings { launches: &self.launches, queue: &self.queue };
+        let around = StateContext { launches: &self.launches, queue: &self.queue };
         if !self.roster.derive(&self.prompts, around, askers_changed) {
             return;
         }

@@ -1,4 +1,4 @@
-//! Each view as text, wide and at 80x24, fed from the recorded run in `fixtures/journal-v1.jsonl`.
+//! Each view as text, wide and at 80x24, fed from the recorded runs in `fixtures`.
 
 use chrono::TimeDelta;
 use crew::base::terminal::Traits;
@@ -23,20 +23,23 @@ pub enum Moment {
     /// Both tasks have passed, the second after a fix.
     Proved,
     End,
+    /// The end of another run, in which crew has proved both tasks itself.
+    ProvedByCrew,
     /// As `Asking`, with thirty more agents, and tasks and mail for each.
     Crowded,
 }
 
 fn events(moment: Moment) -> Vec<Event> {
     let mut events = Vec::new();
-    crew::run::journal::read(&fixture("journal-v1.jsonl"), |event| events.push(event)).unwrap();
+    let journal = if moment == Moment::ProvedByCrew { "journal-with-proofs.jsonl" } else { "journal-v1.jsonl" };
+    crew::run::journal::read(&fixture(journal), |event| events.push(event)).unwrap();
     let end = match moment {
         Moment::Empty => Some(1),
         Moment::Asking | Moment::Crowded => events.iter().position(|event| matches!(event.fact, Fact::Settled { .. })),
         Moment::Proved => events
             .iter()
             .position(|event| matches!(&event.fact, Fact::Requested { text } if text.starts_with("verify"))),
-        Moment::End => None,
+        Moment::End | Moment::ProvedByCrew => None,
     };
     events.truncate(end.unwrap_or(events.len()));
     if moment == Moment::Crowded {
@@ -128,12 +131,13 @@ fn text(screen: &Buffer) -> String {
     screen.area.rows().map(|each| format!("{}\n", row(each).trim_end())).collect()
 }
 
-const SCREENS: [(&str, Moment, &str); 14] = [
+const SCREENS: [(&str, Moment, &str); 15] = [
     ("lead", Moment::Asking, "1"),
     ("agents", Moment::Asking, "2j"),
     ("tasks", Moment::Proved, "3J"),
     ("mail", Moment::Proved, "4"),
     ("evidence", Moment::Proved, "5J"),
+    ("proof", Moment::ProvedByCrew, "5J"),
     ("sprint", Moment::End, "5"),
     ("changes", Moment::Proved, "6J"),
     ("usage", Moment::Proved, "7"),

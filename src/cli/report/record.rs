@@ -28,9 +28,8 @@ impl RunReport<'_> {
     }
 
     fn task_table(&self, room: Room) -> String {
-        let is_reported = |row: &TaskRow| {
-            row.goal.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number))
-        };
+        let is_reported =
+            |row: &TaskRow| row.goal.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number));
         let rows = self.team.task_rows().into_iter().filter(is_reported).map(|row| {
             let owner = self.team.owner_of(&row).map(|owner| self.team.label_of(owner)).unwrap_or_default();
             [room.text(&row.title()), room.text(owner), row.task.map_or("briefed", |task| task.status.word()).into()]

@@ -24,24 +24,30 @@ fn assert_outcomes(opening: &[Beat], cases: &[(&[Beat], &str)]) {
 
 #[test]
 fn a_proof_decides_the_standing_and_a_change_only_the_freshness() {
-    assert_outcomes(&T1_PASSED, &[
-        (&[], "T1 seen"),
-        (&[PROVED], "T1 proved"),
-        (&[Proves("T1", Some(Fails))], "T1 refuted, refuted"),
-        (&[Proves("T1", Some(OldTestsFail))], "T1 doubtful, doubtful"),
-        (&[Proves("T1", Some(OldTestsFail)), AcceptsDoubts], "T1 doubt accepted"),
-        (&[Proves("T1", Some(Unknown))], "T1 seen"),
-        (&[DeclinesCheck], "T1 seen"),
-        (&[PROVED, UserWrites("a.js", "two")], "T1 proved, stale"),
-        (&[PROVED, UserWrites("a.js", "two"), UserWrites("a.js", "one")], "T1 proved"),
-        (&[PROVED, UserWrites("README.md", "two")], "T1 proved"),
-        (&[PROVED, UserWrites("nobodys.js", "two")], "T1 proved, stale"),
-        (&[PROVED, Writes("T1", MAIN, "a.js", "two"), PROVED], "T1 proved, stale"),
-        (&[PROVED, Writes("T1", MAIN, "unlisted.js", "two")], "T1 proved, stale"),
-        (&[Proves("T1", Some(Fails)), UserWrites("a.js", "two"), Proves("T1", Some(Unknown))], "T1 refuted, refuted, stale"),
-        (&[Claims("T1")], "T1 claimed, unbacked"),
-        (&[Claims("T1"), UserWrites("b.js", "two"), UserWrites("b.js", "old"), PROVED], "T1 proved"),
-    ]);
+    assert_outcomes(
+        &T1_PASSED,
+        &[
+            (&[], "T1 seen"),
+            (&[PROVED], "T1 proved"),
+            (&[Proves("T1", Some(Fails))], "T1 refuted, refuted"),
+            (&[Proves("T1", Some(OldTestsFail))], "T1 doubtful, doubtful"),
+            (&[Proves("T1", Some(OldTestsFail)), AcceptsDoubts], "T1 doubt accepted"),
+            (&[Proves("T1", Some(Unknown))], "T1 seen"),
+            (&[DeclinesCheck], "T1 seen"),
+            (&[PROVED, UserWrites("a.js", "two")], "T1 proved, stale"),
+            (&[PROVED, UserWrites("a.js", "two"), UserWrites("a.js", "one")], "T1 proved"),
+            (&[PROVED, UserWrites("README.md", "two")], "T1 proved"),
+            (&[PROVED, UserWrites("nobodys.js", "two")], "T1 proved, stale"),
+            (&[PROVED, Writes("T1", MAIN, "a.js", "two"), PROVED], "T1 proved, stale"),
+            (&[PROVED, Writes("T1", MAIN, "unlisted.js", "two")], "T1 proved, stale"),
+            (
+                &[Proves("T1", Some(Fails)), UserWrites("a.js", "two"), Proves("T1", Some(Unknown))],
+                "T1 refuted, refuted, stale",
+            ),
+            (&[Claims("T1")], "T1 claimed, unbacked"),
+            (&[Claims("T1"), UserWrites("b.js", "two"), UserWrites("b.js", "old"), PROVED], "T1 proved"),
+        ],
+    );
 }
 
 #[test]
@@ -49,19 +55,22 @@ fn later_work_that_passes_leaves_an_earlier_pass_standing() {
     let (t2, passes) = (Briefs("T2", "a.js, b.js"), Files("T2", MAIN, "PASS"));
     let (edit, follow_up) = (Writes("T2", MAIN, "a.js", "two"), Briefs("T1", "a.js, c.js"));
     let (edit_again, passes_again) = (Writes("T1", MAIN, "a.js", "two"), Files("T1", MAIN, "PASS"));
-    assert_outcomes(&[&T1_PASSED[..], &[PROVED]].concat(), &[
-        (&[t2, edit], "T1 proved, stale"),
-        (&[t2, edit, passes], "T1 proved; T2 seen"),
-        (&[t2, edit, passes, Proves("T1", Some(Fails))], "T1 refuted, refuted; T2 seen"),
-        (&[t2, edit, Files("T2", MAIN, "FAIL")], "T1 proved, stale; T2 seen"),
-        (&[t2, edit, Claims("T2")], "T1 proved, stale; T2 claimed, unbacked"),
-        (&[t2, edit, passes, UserWrites("a.js", "three")], "T1 proved, stale; T2 seen, stale"),
-        (&[t2, edit_again, passes], "T1 proved, stale; T2 seen"),
-        (&[Briefs("T2", "b.js"), UserWrites("a.js", "two"), passes], "T1 proved, stale; T2 seen"),
-        (&[NewGoal, follow_up, edit_again, passes_again, PROVED], "T1 proved; T1 proved"),
-        (&[follow_up, edit_again, passes_again], "T1 proved; T1 seen"),
-        (&[NewGoal, Briefs("T1", "b.js"), Writes("T1", MAIN, "b.js", "two")], "T1 proved"),
-    ]);
+    assert_outcomes(
+        &[&T1_PASSED[..], &[PROVED]].concat(),
+        &[
+            (&[t2, edit], "T1 proved, stale"),
+            (&[t2, edit, passes], "T1 proved; T2 seen"),
+            (&[t2, edit, passes, Proves("T1", Some(Fails))], "T1 refuted, refuted; T2 seen"),
+            (&[t2, edit, Files("T2", MAIN, "FAIL")], "T1 proved, stale; T2 seen"),
+            (&[t2, edit, Claims("T2")], "T1 proved, stale; T2 claimed, unbacked"),
+            (&[t2, edit, passes, UserWrites("a.js", "three")], "T1 proved, stale; T2 seen, stale"),
+            (&[t2, edit_again, passes], "T1 proved, stale; T2 seen"),
+            (&[Briefs("T2", "b.js"), UserWrites("a.js", "two"), passes], "T1 proved, stale; T2 seen"),
+            (&[NewGoal, follow_up, edit_again, passes_again, PROVED], "T1 proved; T1 proved"),
+            (&[follow_up, edit_again, passes_again], "T1 proved; T1 seen"),
+            (&[NewGoal, Briefs("T1", "b.js"), Writes("T1", MAIN, "b.js", "two")], "T1 proved"),
+        ],
+    );
 }
 
 #[test]
@@ -81,21 +90,24 @@ fn what_a_pass_was_worth_outlasts_what_later_work_does_to_it() {
 fn a_pass_in_a_worktree_is_fresh_once_its_work_is_merged() {
     let (there, here) = (Files("T1", WORKTREE, "PASS"), Files("T1", MAIN, "PASS"));
     let merge = Merges("a.js", "one");
-    assert_outcomes(&[Briefs("T1", "a.js, b.js"), Writes("T1", WORKTREE, "a.js", "one")], &[
-        (&[there], "T1 seen, stale"),
-        (&[there, PROVED], "T1 proved, stale"),
-        (&[there, merge], "T1 seen"),
-        (&[there, merge, PROVED], "T1 proved"),
-        (&[here], "T1 seen, stale"),
-        (&[here, merge], "T1 seen, stale"),
-        (&[here, merge, PROVED], "T1 proved"),
-        (&[here, LeadWrites("a.js", "one"), PROVED], "T1 proved"),
-        (&[UserWrites("b.js", "mine"), there, merge, PROVED], "T1 proved"),
-        (&[there, Merges("a.js", "both"), Merges("lock.json", "new"), PROVED], "T1 proved"),
-        (&[there, Merges("a.js", "both"), PROVED, UserWrites("a.js", "more")], "T1 proved, stale"),
-        (&[there, LeadWrites("a.js", "by hand"), PROVED], "T1 proved, stale"),
-        (&[there, Writes("T1", WORKTREE, "a.js", "two"), Merges("a.js", "two"), PROVED], "T1 proved, stale"),
-    ]);
+    assert_outcomes(
+        &[Briefs("T1", "a.js, b.js"), Writes("T1", WORKTREE, "a.js", "one")],
+        &[
+            (&[there], "T1 seen, stale"),
+            (&[there, PROVED], "T1 proved, stale"),
+            (&[there, merge], "T1 seen"),
+            (&[there, merge, PROVED], "T1 proved"),
+            (&[here], "T1 seen, stale"),
+            (&[here, merge], "T1 seen, stale"),
+            (&[here, merge, PROVED], "T1 proved"),
+            (&[here, LeadWrites("a.js", "one"), PROVED], "T1 proved"),
+            (&[UserWrites("b.js", "mine"), there, merge, PROVED], "T1 proved"),
+            (&[there, Merges("a.js", "both"), Merges("lock.json", "new"), PROVED], "T1 proved"),
+            (&[there, Merges("a.js", "both"), PROVED, UserWrites("a.js", "more")], "T1 proved, stale"),
+            (&[there, LeadWrites("a.js", "by hand"), PROVED], "T1 proved, stale"),
+            (&[there, Writes("T1", WORKTREE, "a.js", "two"), Merges("a.js", "two"), PROVED], "T1 proved, stale"),
+        ],
+    );
 }
 
 #[test]
@@ -119,13 +131,17 @@ fn the_projects_check_always_counts() {
 #[test]
 fn a_follow_up_that_the_lead_does_under_an_old_id_is_proved() {
     let edit = LeadWrites("a.js", "two");
-    assert_outcomes(&[&T1_PASSED[..], &[PROVED]].concat(), &[
-        (&[NewGoal, BriefsItself("T1", "a.js"), edit, PROVED], "T1 proved; T1 proved"),
-        (&[BriefsItself("T1", "a.js, b.js"), edit, PROVED], "T1 proved; T1 proved"),
-        (&[BriefsItself("T1", "a.js"), edit, PROVED], "T1 proved"),
-        (&[BriefsItself("T1", "a.js"), edit, PROVED, LeadWrites("a.js", "three")], "T1 proved, stale, not proved"),
-    ]);
-    let after_failure = Story::of(&[&T1_PASSED[..2], &[Files("T1", MAIN, "FAIL"), BriefsItself("T1", "a.js")]].concat());
+    assert_outcomes(
+        &[&T1_PASSED[..], &[PROVED]].concat(),
+        &[
+            (&[NewGoal, BriefsItself("T1", "a.js"), edit, PROVED], "T1 proved; T1 proved"),
+            (&[BriefsItself("T1", "a.js, b.js"), edit, PROVED], "T1 proved; T1 proved"),
+            (&[BriefsItself("T1", "a.js"), edit, PROVED], "T1 proved"),
+            (&[BriefsItself("T1", "a.js"), edit, PROVED, LeadWrites("a.js", "three")], "T1 proved, stale, not proved"),
+        ],
+    );
+    let after_failure =
+        Story::of(&[&T1_PASSED[..2], &[Files("T1", MAIN, "FAIL"), BriefsItself("T1", "a.js")]].concat());
     assert_eq!(after_failure.owed(), [""; 0]);
 }
 
@@ -159,7 +175,11 @@ fn deleting_a_brief_withdraws_its_task_but_hides_no_verdict() {
     for (beats, expected) in cases {
         let story = Story::of(&[&T1_PASSED, beats].concat());
         let goal = story.team.evidence().current().unwrap();
-        assert_eq!((goal.number, goal.shortfalls()), (1, expected.iter().map(|line| line.to_string()).collect()), "{beats:?}");
+        assert_eq!(
+            (goal.number, goal.shortfalls()),
+            (1, expected.iter().map(|line| line.to_string()).collect()),
+            "{beats:?}"
+        );
     }
 }
 
@@ -183,7 +203,8 @@ fn a_panic_while_weighing_leaves_no_pass_standing() {
 #[test]
 fn weighing_only_what_a_change_affects_comes_to_the_same_as_weighing_everything() {
     let (task, tree) = (|| select(&["T1", "T2"][..]), || select(&[MAIN, MAIN, WORKTREE][..]));
-    let (file, content) = (|| select(&["a.js", "b.js", "c.js", "README.md"][..]), || select(&["old", "one", "two"][..]));
+    let (file, content) =
+        (|| select(&["a.js", "b.js", "c.js", "README.md"][..]), || select(&["old", "one", "two"][..]));
     let beat = prop_oneof![
         1 => Just(NewGoal),
         2 => (task(), select(&["a.js", "a.js, b.js", "none"][..])).prop_map(|(id, files)| Briefs(id, files)),

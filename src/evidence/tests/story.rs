@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{document, during, run};
 use crate::evidence::{WeighedTeam, doubt_scope};
 use crate::model::{
-    AgentId, Answer, Ask, Baseline, CallStatus, Cause, Check, Event, Fact, FileChange, FindingKind, Profile, 
+    AgentId, Answer, Ask, Baseline, CallStatus, Cause, Check, Event, Fact, FileChange, FindingKind, Profile,
     ProofOutcome, ProofRun, Settlement, Time, Turn, Version,
 };
 
@@ -97,7 +97,8 @@ impl Story {
 
     pub fn play(&mut self, beat: Beat) {
         let brief = |id: &str, owner: &str, files: &str| {
-            let text = format!("# {id}: {files}\nOwner: {owner}\n\nGoal: {files}\nFiles: {files}\nRun: `npm test -- {id}`");
+            let text =
+                format!("# {id}: {files}\nOwner: {owner}\n\nGoal: {files}\nFiles: {files}\nRun: `npm test -- {id}`");
             document(&format!(".team/tasks/{id}.md"), &text)
         };
         let facts = match beat {
@@ -107,7 +108,9 @@ impl Story {
             }
             Beat::Briefs(id, files) => brief(id, "crew:dev-backend", files),
             Beat::BriefsItself(id, files) => brief(id, "lead", files),
-            Beat::DeletesBrief(id) => vec![Fact::Document { path: format!("{MAIN}/.team/tasks/{id}.md").into(), text: None }],
+            Beat::DeletesBrief(id) => {
+                vec![Fact::Document { path: format!("{MAIN}/.team/tasks/{id}.md").into(), text: None }]
+            }
             Beat::NamesCheck(check) => document(".team/config.md", &format!("---\ncheck: {check}\n---\n")),
             Beat::HasPlainCheck(check) => vec![Fact::PlainCheck { command: Some(check.into()) }],
             Beat::Writes(task, root, file, content) => {
@@ -122,10 +125,13 @@ impl Story {
             Beat::Merges(file, content) => self.change(MAIN, file, content, Cause::Git, None),
             Beat::Files(task, root, verdict) => self.check(task, Some(root), verdict),
             Beat::Claims(task) => self.check(task, None, "PASS"),
-            Beat::Proves(task, finding) => self.proof(task, finding).map(|run| Fact::Proof(run.into())).into_iter().collect(),
+            Beat::Proves(task, finding) => {
+                self.proof(task, finding).map(|run| Fact::Proof(run.into())).into_iter().collect()
+            }
             Beat::AcceptsDoubts => {
                 let run = &self.team.evidence().unsettled[0].run;
-                let (subject, scope, (findings, output, diff)) = (run.subject.clone(), doubt_scope(run), Default::default());
+                let (subject, scope, (findings, output, diff)) =
+                    (run.subject.clone(), doubt_scope(run), Default::default());
                 self.answer(Ask::Doubt { subject, scope, findings, output, diff }, Answer::Allow)
             }
             Beat::DeclinesCheck => {
@@ -165,7 +171,8 @@ impl Story {
     fn proof(&self, task: &str, finding: Option<FindingKind>) -> Option<ProofRun> {
         let owed = self.team.evidence().owed.iter().find(|owed| owed.subject == task)?;
         let outcome = finding.map_or(ProofOutcome::Proved, FindingKind::outcome);
-        let findings: Vec<_> = finding.iter().map(|kind| json!({ "kind": kind, "text": "so it went", "files": [] })).collect();
+        let findings: Vec<_> =
+            finding.iter().map(|kind| json!({ "kind": kind, "text": "so it went", "files": [] })).collect();
         let proof = json!({ "outcome": outcome, "command": owed.check.command, "findings": findings });
         Some(ProofRun {
             id: self.events.len().to_string(),

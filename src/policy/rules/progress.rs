@@ -37,10 +37,8 @@ pub fn working_on<'a>(team: &'a WeighedTeam, subject: &'a str) -> impl Iterator<
     let goal = team.evidence().current();
     team.agents().filter(move |agent| {
         let in_goal = goal.is_some_and(|goal| agent.last_worked() >= goal.began);
-        let has_judged = || {
-            goal
-                .is_some_and(|goal| goal.history(subject).any(|verdict| verdict.by.as_ref() == Some(&agent.id)))
-        };
+        let has_judged =
+            || goal.is_some_and(|goal| goal.history(subject).any(|verdict| verdict.by.as_ref() == Some(&agent.id)));
         let is_on_it = || match (subject, team.subject_of(agent)) {
             (SPRINT, _) => agent.short_role().is_some_and(|role| SPRINT_ROLES.contains(&role)),
             (_, Some(own)) => own == subject,
@@ -206,15 +204,19 @@ pub fn completed_by<'a>(team: &'a WeighedTeam, intent: &Intent) -> Vec<(&'a Goal
         .as_ref()
         .and_then(|label| team.task_named(label))
         .is_some_and(|newest| newest.created > task.created);
-    let Some(goal) = (if is_superseded { team.evidence().goal_for(task) } else { team.evidence().current() })
-    else {
+    let Some(goal) = (if is_superseded { team.evidence().goal_for(task) } else { team.evidence().current() }) else {
         return Vec::new();
     };
     let ids = task_ids(&task.subject);
     let is_meant = |brief: &&Arc<Brief>| {
         if ids.is_empty() { brief.title.eq_ignore_ascii_case(task.subject.trim()) } else { ids.contains(&brief.id) }
     };
-    goal.briefs.values().chain(goal.withdrawn.values()).filter(is_meant).map(|brief| (goal, brief.id.as_str())).collect()
+    goal.briefs
+        .values()
+        .chain(goal.withdrawn.values())
+        .filter(is_meant)
+        .map(|brief| (goal, brief.id.as_str()))
+        .collect()
 }
 
 fn unproved(team: &WeighedTeam, attempt: Attempt) -> Option<Breach> {
@@ -231,15 +233,16 @@ fn unproved(team: &WeighedTeam, attempt: Attempt) -> Option<Breach> {
             Shortfall::NoVerdict => ("none", "it has no verdict yet".to_owned()),
             Shortfall::InProgress => ("in_progress", "a fix is under way".to_owned()),
             Shortfall::EndsIn(outcome) => ("no_pass", format!("its latest verdict is {}", outcome.word())),
-            Shortfall::Flagged(flag @ Flag::UnmetCriterion(_)) => (flag.key(), format!("its pass has an {} ({flag})", flag.word())),
+            Shortfall::Flagged(flag @ Flag::UnmetCriterion(_)) => {
+                (flag.key(), format!("its pass has an {} ({flag})", flag.word()))
+            }
             Shortfall::Flagged(flag) => (flag.key(), format!("its pass is {} ({flag})", flag.word())),
         };
-        let is_about_proof = goal
-            .latest(subject)
-            .is_some_and(|verdict| verdict.could_be_proved() && verdict.lack_of_proof().is_none());
+        let is_about_proof =
+            goal.latest(subject).is_some_and(|verdict| verdict.could_be_proved() && verdict.lack_of_proof().is_none());
         let remedy = if goal.withdrawn.contains_key(subject) {
- "Delete the task too, or write its brief again."
- } else if is_about_proof {
+            "Delete the task too, or write its brief again."
+        } else if is_about_proof {
             "Have that mended first."
         } else {
             "It needs a fresh PASS from a QA agent that did not edit it."

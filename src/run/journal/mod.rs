@@ -2,6 +2,7 @@
 
 mod earlier;
 mod file;
+mod migration;
 mod store;
 mod summary;
 mod writer;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 pub use file::{Damage, JournalFile};
+use migration::Migration;
 use serde::{Deserialize, Serialize};
 pub use store::{Run, Store, projects_of};
 pub use summary::Summary;
@@ -47,15 +49,12 @@ impl Header {
 /// Hands out a journal's events without holding it in memory, and counts the lines that it had to pass over.
 /// A last line that is still unfinished is left out.
 pub fn read(path: &Path, mut each: impl FnMut(Event)) -> Result<usize> {
-    let (mut header, mut skipped) = (None, 0);
+    let (mut header, mut skipped, mut migration) = (None, 0, Migration::default());
     let read = Tail::default().read(path, u64::MAX, |line| match (line, &header) {
         (TailedLine::Whole([]), _) | (_, Some(Err(_))) => {}
         (TailedLine::TooLong, _) => skipped += 1,
         (TailedLine::Whole(line), None) => header = Some(Header::parse(line)),
-        (TailedLine::Whole(line), Some(Ok(_))) => match serde_json::from_slice(line) {
-            Ok(Event { at, fact }) => each(fact.at(at)),
-            Err(_) => skipped += 1,
-        },
+        (TailedLine::Whole(line), Some(Ok(_))) => skipped += usize::from(migration.read(line, &mut each).is_err()),
     });
     let header = read.map_err(Into::into).and_then(|_| header.context("it is empty")?);
     header.map(|_| skipped).with_context(|| format!("can't open {}", path.display()))

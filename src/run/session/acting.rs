@@ -66,9 +66,8 @@ impl Session {
     }
 
     pub(super) fn derive(&mut self) {
-        if let Err(fault) = contain(|| self.team.derive()) {
-            self.problem("Working out the team's state", Some(fault));
-        }
+        let fault = contain(|| self.team.derive()).err();
+        self.problem("Working out the team's state", fault);
     }
 
     /// Acts on all that has changed, until there is no more to do.

@@ -74,8 +74,15 @@ impl Session {
         let blind_spot =
             self.team.changes.faults().next().map(|(_, fault)| format!("crew can't tell what has changed: {fault}"));
         let proof = Proof { outcome: ProofOutcome::Running, command, ..Proof::default() };
-        let run =
-            ProofRun { id: launch_id(), began: Utc::now(), subject, tree: self.team.tree_digest(), work, is_own, proof };
+        let run = ProofRun {
+            id: launch_id(),
+            began: Utc::now(),
+            subject,
+            tree: self.team.tree_digest(),
+            work,
+            is_own,
+            proof,
+        };
         self.take(vec![Fact::Proof(run.clone().into()).at(run.began)]);
         self.updates.elsewhere(move || {
             let prove = || {

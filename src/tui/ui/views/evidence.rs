@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 use ratatui_image::Image;
 
 use super::sprint;
-use crate::evidence::{Flag, CheckRun, Judgement, Picture, SPRINT, Standing, Unproved, Verdict};
+use crate::evidence::{CheckRun, Flag, Judgement, Picture, SPRINT, Standing, Unproved, Verdict};
 use crate::formats::report::{Origin, Outcome};
 use crate::model::{CallStatus, FindingKind};
 use crate::tui::app::{App, EvidenceRow, View};
@@ -191,7 +191,9 @@ fn proof(verdict: &Verdict, doc: &mut Doc) {
     };
     doc.heading(&match (verdict.standing(), verdict.lack_of_proof()) {
         (Standing::Proving, _) => "crew is running the check".into(),
-        (standing, Some(Unproved::CodeChanged)) => format!("crew ran the check before later changes: {}", standing.word()),
+        (standing, Some(Unproved::CodeChanged)) => {
+            format!("crew ran the check before later changes: {}", standing.word())
+        }
         (_, Some(lack)) => format!("Not proved: {lack}"),
         (standing, None) => format!("crew ran the check: {}", standing.word()),
     });
