@@ -132,7 +132,7 @@ pub(super) enum CrewCommand {
         #[arg(long, requires = "check")]
         proved: bool,
     },
-    /// Run a check on a copy of the working tree, with its old tests and on its old code. Exits 0 if it is proved
+    /// Find out whether the tests pass, need the change and would notice a fault in it. Exits 0 if the work is proved
     Prove(Prove),
     /// Print the run's net change, or one agent's, as a patch that `git apply` takes
     Diff {
@@ -237,6 +237,15 @@ pub(super) struct Prove {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    /// Print Markdown, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
+    /// JUnit XML that the check writes, for a runner that crew doesn't know
+    #[arg(long, value_name = "GLOB")]
+    pub results: Vec<String>,
+    /// Probe the changed functions for at most this long [default: three times the check's own time, and at least 30]
+    #[arg(long, value_name = "SECONDS")]
+    pub probe_seconds: Option<u32>,
     /// More files that are tests
     #[arg(long, value_name = "GLOB")]
     pub tests: Vec<String>,

@@ -6,7 +6,7 @@ use crate::evidence::{Standing, Verdict, WeighedTeam};
 use crate::formats::report::Outcome;
 use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Tokens};
 
-use crate::model::{Proof, ProofFinding, ProofOutcome, TestCounts, Trial};
+use crate::model::{Proof, ProofFinding, ProofOutcome, ProofScope, TestCounts, Trial};
 
 pub const VERSION: u32 = 1;
 
@@ -117,6 +117,8 @@ struct ProofEntry<'a> {
     current: bool,
     accepted: bool,
     trials: &'a [Trial],
+    shown: &'a ProofScope,
+    diff: &'a str,
 }
 
 impl<'a> Proved<'a> {
@@ -127,8 +129,18 @@ impl<'a> Proved<'a> {
 
 impl<'a> ProofEntry<'a> {
     fn of(proof: &'a Proof) -> Self {
-        let Proof { outcome, command, findings, trials, .. } = proof;
-        Self { outcome: *outcome, command, findings, tests: proof.tests(), current: true, accepted: false, trials }
+        let Proof { outcome, command, findings, trials, shown, diff } = proof;
+        Self {
+            outcome: *outcome,
+            command,
+            findings,
+            tests: proof.tests(),
+            current: true,
+            accepted: false,
+            trials,
+            shown,
+            diff,
+        }
     }
 }
 

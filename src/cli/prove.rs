@@ -7,25 +7,30 @@ use anyhow::{Context, Result, ensure};
 use super::arguments::Prove;
 use super::json;
 use super::output::{print, print_json, sections, warn, warn_of_faults};
-use crate::model::{Check, Proof};
+use super::report::markdown::{Room, folded};
+use crate::base::text::{mask_secrets, one_line, visible};
+use crate::model::{Check, Proof, ProofOutcome};
 use crate::proof::{self, Base, Bench, ProofJob, ProofProgress};
 use crate::run::setup::Setup;
 use crate::worktree::documents::read_team_config;
 use crate::worktree::git::Git;
 
 const OUTPUT_LINES: usize = 25;
+const DIFF_LINES: usize = 60;
 
 pub fn run(setup: &Setup, prove: Prove) -> Result<u8> {
     warn_of_faults(setup);
-    let as_json = prove.json;
+    let (as_json, as_markdown) = (prove.json, prove.markdown);
     let proof = proof::prove(&job(setup, prove)?, &Bench::default(), &mut show_progress);
     show_status("");
     if as_json {
         print_json(&json::Proved::of(&proof))?
+    } else if as_markdown {
+        print(&in_markdown(&proof))?
     } else {
         print(&in_words(&proof))?
     }
-    Ok((proof.outcome != crate::model::ProofOutcome::Proved).into())
+    Ok((proof.outcome != ProofOutcome::Proved).into())
 }
 
 fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
@@ -49,6 +54,8 @@ fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
     let mut settings = setup.config.proof.with(&own);
     settings.tests.extend(prove.tests);
     settings.borrow.extend(prove.borrow);
+    settings.results.extend(prove.results);
+    settings.probe_seconds = prove.probe_seconds.or(settings.probe_seconds);
     settings.setup = prove.setup.unwrap_or(settings.setup);
     settings.timeout_seconds = prove.timeout.unwrap_or(settings.timeout_seconds);
     Ok(ProofJob {
@@ -57,6 +64,7 @@ fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
         command,
         base: Base::Commit(base),
         is_refactoring: prove.refactor,
+        must_change_code: false,
         settings,
         variables: Vec::new(),
         cache: setup.folders.cache.clone(),
@@ -68,6 +76,7 @@ fn show_progress(progress: ProofProgress) {
     match progress {
         ProofProgress::WaitingForAnother => show_status("Waiting for another proof of this project…"),
         ProofProgress::Began(kind) => show_status(&format!("{}: running…", kind.words())),
+        ProofProgress::Probing(function) => show_status(&format!("Probing {}…", one_line(&function))),
     }
 }
 
@@ -79,16 +88,44 @@ fn show_status(text: &str) {
 }
 
 fn in_words(proof: &Proof) -> String {
-    let trials =
-        proof.trials.iter().map(|trial| format!("{} {trial}\n", if trial.is_as_it_should_be() { '✓' } else { '✗' }));
-    let output = proof.failure().map(|trial| {
-        let lines: Vec<&str> = trial.output.lines().collect();
-        lines[lines.len().saturating_sub(OUTPUT_LINES)..].iter().map(|line| format!("  │ {line}\n")).collect()
-    });
-    let findings = proof.findings.iter().map(|finding| format!("\n- {finding}"));
+    let summary = proof.summary().into_iter().map(|line| format!("{} {}\n", line.mark.sign(), one_line(&line.text)));
+    let indented = |text: &str, margin: &str| visible(text).lines().map(|line| format!("{margin}{line}\n")).collect();
     sections([
-        trials.collect(),
-        output.unwrap_or_default(),
-        format!("{}{}", proof.outcome.word(), findings.collect::<String>()),
+        indented(&failure_output(proof), "  │ "),
+        summary.collect(),
+        indented(&shortened_diff(proof), "  "),
+        proof.outcome.word().into(),
     ])
+}
+
+fn in_markdown(proof: &Proof) -> String {
+    let room = Room::UNLIMITED;
+    let summary = proof.summary().into_iter().map(|line| format!("{} {}", line.mark.sign(), room.text(&line.text)));
+    sections([
+        format!("### Proof: {}", proof.outcome.word()),
+        format!("crew ran {} on a copy.", room.code(&proof.command)),
+        room.list(summary),
+        code_block("diff", &shortened_diff(proof)),
+        folded("The end of the output", &code_block("text", &failure_output(proof))),
+    ])
+}
+
+/// Its fence is longer than any in the text.
+fn code_block(language: &str, text: &str) -> String {
+    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let (fence, text) = ("`".repeat(longest_run.max(2) + 1), mask_secrets(text));
+    if text.is_empty() { text } else { format!("{fence}{language}\n{}\n{fence}", visible(&text)) }
+}
+
+fn failure_output(proof: &Proof) -> String {
+    let lines: Vec<&str> = proof.failure().iter().flat_map(|trial| trial.output.lines()).collect();
+    lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n")
+}
+
+fn shortened_diff(proof: &Proof) -> String {
+    let mut lines: Vec<&str> = proof.diff.lines().collect();
+    if lines.len() > DIFF_LINES {
+        lines.splice(DIFF_LINES.., ["… --json has the rest"]);
+    }
+    lines.join("\n")
 }

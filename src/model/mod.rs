@@ -24,6 +24,7 @@ mod naming;
 mod problems;
 mod prompts;
 mod proof;
+mod proof_summary;
 mod queue;
 mod remarks;
 mod roster;
@@ -56,8 +57,10 @@ pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, 
 pub use problems::INCOMPLETE;
 pub use prompts::UserPrompts;
 pub use proof::{
-    Check, Ending, FindingKind, Proof, ProofFinding, ProofOutcome, ProofRun, TestCounts, Trial, TrialKind,
+    Check, Ending, FindingKind, Guard, ProbedFunction, Proof, ProofDetail, ProofFinding, ProofOutcome, ProofRun,
+    ProofScope, TestCounts, Trial, TrialKind,
 };
+pub use proof_summary::{ProofLine, ProofMark};
 pub use remarks::{Comment, Reading, Remarks};
 pub use rulings::Ruling;
 pub use shared::Shared;

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text::first_few;
 pub use crate::formats::results::TestCounts;
+use crate::formats::results::TestId;
+
+const NAMED: usize = 5;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,8 +17,63 @@ pub struct Proof {
     pub command: String,
     pub findings: Vec<ProofFinding>,
     pub trials: Vec<Trial>,
-    /// How the tests in question changed, as a patch.
+    /// The name of each test in question, with its old and new lines.
     pub diff: String,
+    pub shown: ProofScope,
+}
+
+/// What a proof did and didn't look at.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProofScope {
+    /// `None` if the check never ran.
+    pub detail: Option<ProofDetail>,
+    /// The tests that pass only with the change.
+    pub needed_by: Vec<String>,
+    /// Without the change, the tests can't be built or loaded.
+    pub old_code_cannot_run: bool,
+    pub is_refactoring: bool,
+    /// The changed functions.
+    pub functions: Vec<ProbedFunction>,
+    /// The changed files of code in which crew sees no changed function.
+    pub unprobed_files: Vec<String>,
+    /// The new and changed tests that are skipped on this system.
+    pub skipped: Vec<String>,
+}
+
+/// How much the check's runners told.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofDetail {
+    EachTest,
+    Counts,
+    ExitStatus,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProbedFunction {
+    pub name: String,
+    pub file: String,
+    pub line: usize,
+    #[serde(flatten)]
+    pub guard: Guard,
+}
+
+/// Whether a test notices a fault in a function.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "result")]
+pub enum Guard {
+    /// With the first test that noticed, if it has a name.
+    Guarded {
+        by: Option<String>,
+    },
+    /// With a fault that passed, in words that read on from "the tests pass".
+    Untested {
+        fault: String,
+    },
+    OutOfTime,
+    /// Its changed lines have no room for a fault, or none of them builds.
+    NoFault,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +92,9 @@ pub struct ProofFinding {
     pub kind: FindingKind,
     pub text: String,
     pub files: Vec<String>,
+    /// The tests that it is about, where they have names.
+    #[serde(default)]
+    pub tests: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,8 +108,14 @@ pub enum FindingKind {
     NoTests,
     FewerTests,
     NoChange,
+    FailedBefore,
+    WeakerTests,
+    Untested,
+    SpecialCased,
     /// Only in a backlog: a goal changes the settings or hooks that goals go by.
     ChangesRules,
+    NoCodeChange,
+    MovedTests,
     Flaky,
     LeftProcesses,
 }
@@ -71,6 +138,8 @@ pub enum TrialKind {
     AsItIs,
     OldTests,
     OldCode,
+    /// The old tests on the old code, to know which there were and which failed.
+    Base,
     /// With the changed code spoiled, to show that the copy is what the check reads.
     SpoiledCode,
 }
@@ -87,16 +156,20 @@ pub enum Ending {
 
 impl Proof {
     /// The gravest finding decides the outcome.
-    pub fn of(command: &str, findings: Vec<ProofFinding>, trials: Vec<Trial>, diff: String) -> Self {
-        let has = |outcome| findings.iter().any(|finding| finding.kind.outcome() == outcome);
+    pub fn concluded(self) -> Self {
+        let has = |outcome| self.findings.iter().any(|finding| finding.kind.outcome() == outcome);
         let grave = [ProofOutcome::Refuted, ProofOutcome::Doubtful, ProofOutcome::Unknown];
         let outcome = grave.into_iter().find(|outcome| has(*outcome)).unwrap_or(ProofOutcome::Proved);
-        Self { outcome, command: command.into(), findings, trials, diff }
+        Self { outcome, ..self }
     }
 
     pub fn unknown(command: &str, reason: impl Into<String>) -> Self {
-        let finding = ProofFinding { kind: FindingKind::Unknown, text: reason.into(), files: Vec::new() };
-        Self::of(command, vec![finding], Vec::new(), String::new())
+        let findings = vec![ProofFinding::new(FindingKind::Unknown, reason)];
+        Self { command: command.into(), findings, ..Self::default() }.concluded()
+    }
+
+    pub fn has(&self, kind: FindingKind) -> bool {
+        self.findings.iter().any(|finding| finding.kind == kind)
     }
 
     /// The counts for the tree as it is.
@@ -112,11 +185,32 @@ impl Proof {
 
     /// The trial that failed although it should have passed.
     pub fn failure(&self) -> Option<&Trial> {
-        let should_pass = |trial: &&Trial| matches!(trial.kind, TrialKind::AsItIs | TrialKind::OldTests);
-        self.trials
-            .iter()
-            .filter(should_pass)
-            .find(|trial| trial.ending != Ending::Passed && self.outcome != ProofOutcome::Proved)
+        let should_pass = |trial: &&Trial| match trial.kind {
+            TrialKind::AsItIs => true,
+            TrialKind::OldTests => self.has(FindingKind::OldTestsFail) || self.has(FindingKind::Unknown),
+            TrialKind::OldCode | TrialKind::Base | TrialKind::SpoiledCode => false,
+        };
+        self.trials.iter().filter(should_pass).find(|trial| trial.ending != Ending::Passed)
+    }
+}
+
+impl ProofFinding {
+    /// A journal keeps no more names than this for one finding.
+    pub const MOST_TESTS: usize = 1000;
+
+    pub fn new(kind: FindingKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into(), files: Vec::new(), tests: Vec::new() }
+    }
+
+    /// Its text ends with the first few of them.
+    pub fn about_tests(kind: FindingKind, text: &str, tests: &[&TestId]) -> Self {
+        let names: Vec<String> = tests.iter().map(|test| test.short()).collect();
+        let text = if tests.is_empty() { text.into() } else { format!("{text}: {}", first_few(&names, NAMED, ", ")) };
+        Self { tests: tests.iter().take(Self::MOST_TESTS).map(ToString::to_string).collect(), ..Self::new(kind, text) }
+    }
+
+    pub fn in_files(self, files: impl IntoIterator<Item = String>) -> Self {
+        Self { files: files.into_iter().collect(), ..self }
     }
 }
 
@@ -137,11 +231,17 @@ impl FindingKind {
         match self {
             Self::Fails => ProofOutcome::Refuted,
             Self::Unknown => ProofOutcome::Unknown,
-            Self::ChangesRules => ProofOutcome::Doubtful,
-            Self::Flaky | Self::LeftProcesses => ProofOutcome::Proved,
-            Self::OldTestsFail | Self::PassesWithoutChange | Self::NoTests | Self::FewerTests | Self::NoChange => {
-                ProofOutcome::Doubtful
-            }
+            Self::Flaky | Self::LeftProcesses | Self::NoCodeChange | Self::MovedTests => ProofOutcome::Proved,
+            Self::OldTestsFail
+            | Self::PassesWithoutChange
+            | Self::NoTests
+            | Self::FewerTests
+            | Self::NoChange
+            | Self::FailedBefore
+            | Self::WeakerTests
+            | Self::Untested
+            | Self::ChangesRules
+            | Self::SpecialCased => ProofOutcome::Doubtful,
         }
     }
 }
@@ -152,34 +252,14 @@ impl TrialKind {
             Self::AsItIs => "The tree as it is",
             Self::OldTests => "The old tests on the new code",
             Self::OldCode => "The new tests on the old code",
+            Self::Base => "The tree as it was",
             Self::SpoiledCode => "With the changed code spoiled",
         }
     }
 }
 
-impl Trial {
-    pub fn is_as_it_should_be(&self) -> bool {
-        (self.ending == Ending::Passed) == matches!(self.kind, TrialKind::AsItIs | TrialKind::OldTests)
-    }
-}
-
-impl fmt::Display for Trial {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ending = match self.ending {
-            Ending::Passed => "passes",
-            Ending::Failed(_) if self.is_as_it_should_be() => "fails, as it should",
-            Ending::Failed(_) => "fails",
-            Ending::TimedOut => "ran out of time",
-            Ending::Flooded => "printed without end",
-        };
-        let counts = self.tests.map(|tests| format!("{tests}; ")).unwrap_or_default();
-        write!(formatter, "{}: {ending} ({counts}{:.1} s)", self.kind.words(), self.seconds)
-    }
-}
-
 impl fmt::Display for ProofFinding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMED: usize = 5;
         match &self.files[..] {
             [] => formatter.write_str(&self.text),
             files => write!(formatter, "{} ({})", self.text, first_few(files, NAMED, ", ")),

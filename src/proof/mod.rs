@@ -1,29 +1,39 @@
 //! Proves work by running its check on a copy of what would ship. The user's tree is only read.
 //!
-//! `copy` keeps the copy, `change` tells the tests in a change from its code, and `trials` runs the check on each
-//! arrangement of the two. Each run is a process of its own: `runner`, inside what `isolation` sets up.
+//! `trials` asks a proof's questions in turn. `change` tells the tests in a change from its code, by their `roles` and
+//! their `syntax`. The `lab` runs the check on one arrangement of the two, in the `copy` and through the `runner`, and
+//! `reporting` gets it a result for each test. `old_tests` and `test_edits` judge what became of the tests, and
+//! `probes` and `special_casing` the changed functions.
 
 pub mod approvals;
 mod change;
 mod copy;
-mod counts;
-mod inline_tests;
 pub mod isolation;
+mod lab;
+mod manifests;
+mod old_tests;
+mod probes;
+mod reporting;
+mod roles;
 pub mod runner;
+mod special_casing;
+mod syntax;
+mod test_edits;
 mod trials;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 pub use change::FileVersions;
+use lab::CheckResult;
 use serde::Deserialize;
 
 use crate::formats::config::ProjectCheck;
-use crate::model::{Proof, Trial, TrialKind};
+use crate::model::{Proof, TrialKind};
 use crate::worktree::git::Git;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -39,11 +49,23 @@ pub struct ProofSettings {
     pub setup: String,
     /// For each run of the check.
     pub timeout_seconds: u32,
+    /// Globs for the JUnit XML files that the check writes.
+    pub results: Vec<String>,
+    /// For all probes together. Without it, the check's own time decides.
+    pub probe_seconds: Option<u32>,
 }
 
 impl Default for ProofSettings {
     fn default() -> Self {
-        Self { automatic: true, tests: Vec::new(), borrow: Vec::new(), setup: String::new(), timeout_seconds: 600 }
+        Self {
+            automatic: true,
+            tests: Vec::new(),
+            borrow: Vec::new(),
+            setup: String::new(),
+            timeout_seconds: 600,
+            results: Vec::new(),
+            probe_seconds: None,
+        }
     }
 }
 
@@ -56,6 +78,8 @@ impl ProofSettings {
             borrow: [&self.borrow[..], &project.borrow].concat(),
             setup: if project.setup.is_empty() { &self.setup } else { &project.setup }.clone(),
             timeout_seconds: project.timeout_seconds.unwrap_or(self.timeout_seconds),
+            results: [&self.results[..], &project.results].concat(),
+            probe_seconds: project.probe_seconds.or(self.probe_seconds),
         }
     }
 }
@@ -68,6 +92,8 @@ pub struct ProofJob {
     pub command: String,
     pub base: Base,
     pub is_refactoring: bool,
+    /// Then a change of only prose, comments or tests is a doubt.
+    pub must_change_code: bool,
     pub settings: ProofSettings,
     /// For the check, besides crew's own.
     pub variables: Vec<(OsString, OsString)>,
@@ -94,9 +120,12 @@ pub enum Base {
 #[derive(Debug, Default)]
 pub struct Bench {
     is_cancelled: AtomicBool,
-    /// The trials that passed, by tree and command. A failure may be the machine's, so it is not remembered.
-    passes: Mutex<HashMap<String, Trial>>,
+    /// The latest trials that passed, by tree and command. A failure may be the machine's, so it is not remembered.
+    passes: Mutex<VecDeque<(TrialKey, Arc<CheckResult>)>>,
 }
+
+/// The tree's digest, the set-up command, the check and its reports.
+type TrialKey = [String; 4];
 
 impl Bench {
     pub fn set_cancelled(&self, is_cancelled: bool) {
@@ -106,6 +135,19 @@ impl Bench {
     pub fn forget(&self) {
         if let Ok(mut passes) = self.passes.lock() {
             passes.clear();
+        }
+    }
+
+    fn recall(&self, key: &TrialKey) -> Option<Arc<CheckResult>> {
+        self.passes.lock().ok()?.iter().find(|(known, _)| known == key).map(|(_, result)| result.clone())
+    }
+
+    fn remember(&self, key: TrialKey, result: Arc<CheckResult>) {
+        const MOST_REMEMBERED: usize = 12;
+        if let Ok(mut passes) = self.passes.lock() {
+            passes.retain(|(known, _)| *known != key);
+            passes.push_front((key, result));
+            passes.truncate(MOST_REMEMBERED);
         }
     }
 
@@ -119,6 +161,8 @@ impl Bench {
 pub enum ProofProgress {
     WaitingForAnother,
     Began(TrialKind),
+    /// The function with this name.
+    Probing(String),
 }
 
 pub fn prove(job: &ProofJob, bench: &Bench, progress: &mut dyn FnMut(ProofProgress)) -> Proof {

@@ -55,7 +55,9 @@ impl RunReport<'_> {
         let proofs = self.requests.iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proof());
         let findings = proofs
             .flat_map(|proof| &proof.findings)
-            .filter(|finding| matches!(finding.kind, FindingKind::OldTestsFail | FindingKind::FewerTests))
+            .filter(|finding| {
+                matches!(finding.kind, FindingKind::OldTestsFail | FindingKind::FewerTests | FindingKind::WeakerTests)
+            })
             .map(|finding| format!("**Doubt:** {}", room.text(&finding.to_string())));
         room.list(findings.chain(files))
     }

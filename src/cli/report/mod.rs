@@ -1,7 +1,7 @@
 //! `crew report`: a run as Markdown for a pull request. What a reviewer needs comes first, and the rest is folded.
 
 mod changes;
-mod markdown;
+pub(super) mod markdown;
 mod pictures;
 mod record;
 mod verdicts;

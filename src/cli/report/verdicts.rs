@@ -71,9 +71,8 @@ impl RunReport<'_> {
             let mut item = format!("**{}**: {stand}.", room.text(&self.name(request, &verdict.subject)));
             if let Some(proof) = verdict.proof().filter(|proof| !proof.trials.is_empty()) {
                 item += &format!(" crew ran {} on a copy.", room.code(&proof.command));
-                let trials = proof.trials.iter().map(ToString::to_string);
-                for line in trials.chain(proof.findings.iter().map(ToString::to_string)).take(room.rows) {
-                    item += &format!("\n  - {}", room.text(&line));
+                for line in proof.summary().iter().take(room.rows) {
+                    item += &format!("\n  - {} {}", line.mark.sign(), room.text(&line.text));
                 }
             }
             item

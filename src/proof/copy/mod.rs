@@ -25,6 +25,7 @@ use borrowing::Borrowed;
 use chrono::{TimeDelta, Utc};
 use mirror::{Mirror, MirrorPlan};
 use relocation::Relocation;
+pub use variables::job_variables;
 use weeding::remove_folder;
 
 use super::isolation::Mounting;

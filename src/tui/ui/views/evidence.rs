@@ -10,7 +10,7 @@ use ratatui_image::Image;
 use super::sprint;
 use crate::evidence::{CheckRun, Flag, Judgement, Picture, SPRINT, Standing, Unproved, Verdict};
 use crate::formats::report::{Origin, Outcome};
-use crate::model::{CallStatus, FindingKind};
+use crate::model::{CallStatus, ProofMark, ProofOutcome};
 use crate::tui::app::{App, EvidenceRow, View};
 use crate::tui::ui::canvas::Canvas;
 use crate::tui::ui::doc::{Doc, widest};
@@ -198,16 +198,22 @@ fn proof(verdict: &Verdict, doc: &mut Doc) {
         (standing, None) => format!("crew ran the check: {}", standing.word()),
     });
     doc.item(Span::styled("$ ", theme.muted), [Span::styled(&proof.command, theme.code)]);
-    for trial in &proof.trials {
-        let mark =
-            if trial.is_as_it_should_be() { Span::styled("✓ ", theme.good) } else { Span::styled("✗ ", theme.bad) };
-        doc.item(mark, [Span::raw(trial.to_string())]);
-        if proof.failure() == Some(trial) {
-            doc.failure(&trial.output, 2 * OUTPUT_LINES);
-        }
+    // The heading already says why a proof is unknown.
+    for line in proof
+        .summary()
+        .into_iter()
+        .filter(|line| proof.outcome != ProofOutcome::Unknown || line.mark != ProofMark::Doubt)
+    {
+        let style = match line.mark {
+            ProofMark::Shown => theme.good,
+            ProofMark::Note => theme.muted,
+            ProofMark::Doubt => theme.attention,
+            ProofMark::Failure => theme.bad,
+        };
+        doc.item(Span::styled(format!("{} ", line.mark.sign()), style), [Span::raw(line.text)]);
     }
-    for finding in proof.findings.iter().filter(|finding| finding.kind != FindingKind::Unknown) {
-        doc.item(Span::styled("! ", theme.attention), [Span::raw(finding.to_string())]);
+    if let Some(trial) = proof.failure() {
+        doc.failure(&trial.output, 2 * OUTPUT_LINES);
     }
     doc.at_most(40, |doc| doc.diff("  ", &crate::base::text::clip(&proof.diff, 8 * 1024)));
 }
