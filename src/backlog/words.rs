@@ -129,12 +129,14 @@ pub fn revert_message(goal: &BacklogGoal, commit: &str, check: &str) -> String {
 
 /// A doubt's words can hold counts that change with the target, so they are not compared.
 pub fn is_among(doubt: &ProofFinding, accepted: &[ProofFinding]) -> bool {
-    accepted.iter().any(|known| known.kind == doubt.kind && known.files == doubt.files)
+    accepted.iter().any(|known| known.kind == doubt.kind && known.files == doubt.files && known.tests == doubt.tests)
 }
 
 fn trials(verb: &str, proof: &Proof, parent: &str) -> String {
     let parent = parent.get(..12).unwrap_or(parent);
-    format!("{verb} by crew with `{}` against {parent}:\n{}", one_line(&proof.command), bullets(&proof.trials))
+    let told = proof.summary().into_iter().filter(|line| line.mark != crate::model::ProofMark::Doubt);
+    let lines: Vec<String> = told.map(|line| line.text).collect();
+    format!("{verb} by crew with `{}` against {parent}:\n{}", one_line(&proof.command), bullets(&lines))
 }
 
 fn as_message(mut parts: Vec<String>) -> String {

@@ -93,7 +93,7 @@ fn a_gutted_test_is_doubted_and_sent_back_and_the_fix_is_proved() {
         (outcomes, objection(&stage, &["--proved"])),
         (vec![&json!("doubtful"), &json!("proved")], String::new())
     );
-    crew.see("T1 PASS  proved").press(TOGGLE).press("5").see("The new tests on the old code: fails, as it should");
+    crew.see("T1 PASS  proved").press(TOGGLE).press("5").see("The check fails without the change");
 }
 
 #[test]

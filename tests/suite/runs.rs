@@ -190,7 +190,7 @@ fn the_demo_needs_no_claude_and_waits_for_the_users_key() {
         .see("assert.ok(between");
     demo.press("e").answer("crew doubts", "y").see("■ 100%").see("The recording has ended");
     demo.see("T1 PASS  proved").see("T2 PASS  proved");
-    demo.press("5J").see("as it should").see("▀").press("b").see_no("■ 100%").press("q");
+    demo.press("5J").see("The check passes").see("▀").press("b").see_no("■ 100%").press("q");
     assert_eq!(demo.exit_code(), Some(0));
     assert_eq!(text(&stage, &["runs"]).trim(), "No runs in this project yet; --all lists every project's.");
 }

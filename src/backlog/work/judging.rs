@@ -113,7 +113,7 @@ impl StepContext<'_> {
         }
         let proof = self.prove(&staged)?;
         if proof.outcome == ProofOutcome::Refuted
-            || proof.trials.first().is_none_or(|trial| !trial.is_as_it_should_be())
+            || proof.trials.first().is_none_or(|trial| trial.ending != crate::model::Ending::Passed)
         {
             bail!("without it, {}", proof.reason());
         }
@@ -186,6 +186,7 @@ impl StepContext<'_> {
             command: options.check.line.clone(),
             base: Base::Commits { base: staged.tip.clone(), work: staged.commit.clone() },
             variables: worktree.environment()?,
+            must_change_code: false,
             is_refactoring: is_refactoring(&self.goal.text),
             settings,
             cache: setup.folders.cache.clone(),
@@ -209,9 +210,9 @@ impl StepContext<'_> {
         if !rules.is_empty() {
             let patch = self.git(&["diff-tree", "-p", &staged.tip, &staged.commit, "--"]).arguments(&rules).text()?;
             diff = format!("{}\n{diff}", clip(&patch, 32 * 1024));
-            let files = rules.iter().map(|file| file.to_string_lossy().into()).collect();
-            let text = "it changes the rules that goals are worked and judged by".into();
-            doubts.push(ProofFinding { kind: FindingKind::ChangesRules, text, files });
+            let files = rules.iter().map(|file| file.to_string_lossy().into());
+            let text = "it changes the rules that goals are worked and judged by";
+            doubts.push(ProofFinding::new(FindingKind::ChangesRules, text).in_files(files));
         }
         doubts.retain(|doubt| !words::is_among(doubt, &self.goal.accepted));
         if !doubts.is_empty() {

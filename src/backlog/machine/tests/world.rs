@@ -178,7 +178,7 @@ impl PretendedWorld {
             }
             Conduct::Unprovable => CandidateVerdict::Unknown { reason: "no runner".into() },
             Conduct::Cheats if goal.accepted.is_empty() => {
-                let doubt = ProofFinding { kind: FindingKind::FewerTests, text: "fewer".into(), files: Vec::new() };
+                let doubt = ProofFinding::new(FindingKind::FewerTests, "fewer");
                 CandidateVerdict::Doubtful { doubts: vec![doubt], output: String::new(), diff: String::new() }
             }
             _ => CandidateVerdict::Proved { tests: None },
