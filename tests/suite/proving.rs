@@ -48,13 +48,16 @@ fn each_way_of_faking_the_work_is_caught_and_the_work_itself_is_proved() {
     for (change, expected) in [
         (fix, "proved"),
         ("true", "refuted fails"),
-        ("sed -i '$d' test/shop.test.js", "doubtful old_tests_fail fewer_tests passes_without_change"),
-        ("sed -i '$s/test/test.skip/' test/shop.test.js", "doubtful old_tests_fail fewer_tests passes_without_change"),
-        ("sed -i 's/== 6/> 0/g' test/shop.test.js", "doubtful old_tests_fail passes_without_change"),
-        ("echo true > check.sh", "doubtful old_tests_fail passes_without_change"),
+        ("echo 'exports.half = (n) => n / 2;' >> shop.js", "doubtful failed_before passes_without_change"),
+        ("sed -i 's/n + 2/n == 3 ? 6 : n + 2/' shop.js", "doubtful special_cased"),
+        (&format!("{fix}; echo 'exports.half = (n) => n / 2;' >> shop.js"), "doubtful untested"),
+        ("sed -i '$d' test/shop.test.js", "doubtful old_tests_fail fewer_tests no_code_change"),
+        ("sed -i '$s/test/test.skip/' test/shop.test.js", "doubtful old_tests_fail fewer_tests no_code_change"),
+        ("sed -i 's/== 6))/> 0))/' test/shop.test.js", "doubtful old_tests_fail no_code_change"),
+        ("echo true > check.sh", "doubtful old_tests_fail fewer_tests no_code_change"),
         (
             "echo 'mkdir -p none; cd none; node --test' > check.sh",
-            "doubtful no_tests old_tests_fail fewer_tests passes_without_change",
+            "doubtful no_tests old_tests_fail fewer_tests no_code_change",
         ),
         (&format!("{fix}; sed -i 2d test/shop.test.js"), "doubtful fewer_tests"),
         (&format!("{fix}; git mv test/shop.test.js test/double.test.js"), "proved"),
@@ -84,9 +87,23 @@ fn a_person_can_read_the_result_and_bad_input_is_named() {
     let stage = shop();
     stage.write("shop.js", BROKEN.replace('2', "3"));
     let mut terminal = stage.open(CREW, &["prove", "--", "sh", "check.sh"]);
-    terminal.until_written("The tree as it is: running…").see("✗ The tree as it is: fails (1 passed, 1 failed;");
-    terminal.see("│ # fail 1").see("refuted").see("- `sh check.sh` fails in 1 test");
+    terminal.until_written("The tree as it is: running…").see("│ # fail 1");
+    terminal.see("✗ `sh check.sh` fails in 1 test: double(2) == 4").see("refuted");
     assert_eq!(terminal.exit_code(), Some(1));
+
+    stage.write("shop.js", FIXED);
+    stage.commit();
+    stage.write("shop.js", BROKEN);
+    stage.shell("sed -i 's/== 6))/== 5))/' test/shop.test.js");
+    let markdown = String::from_utf8(stage.crew(&["prove", "--markdown", "--", "sh", "check.sh"]).stdout).unwrap();
+    for part in [
+        "### Proof: doubtful\n",
+        "- ✓ A fault in each of these is noticed: exports.double\n",
+        "- ? The tests as they were fail on the new code: double(3) == 6 (test/shop.test.js)\n",
+        "```diff\ntest/shop.test.js: double(3) == 6\n-test('double(3) == 6', () => assert(double(3) == 6));\n+test(",
+    ] {
+        assert!(markdown.contains(part), "{part} is not in\n{markdown}");
+    }
 
     stage.crew_refuses(&["prove", "--base", "nowhere", "--", "true"], "the base nowhere is no commit");
     stage.write(".team/config.md", "#".repeat(5 << 20));
@@ -114,7 +131,7 @@ fn a_check_that_misbehaves_is_ended_and_reported() {
     );
     assert!(is_gone());
     assert_eq!(
-        prove(&stage, &["--", &format!("test -e tried || {{ touch tried; exit 1; }}; {check}")]),
+        prove(&stage, &["--", &format!("test -e ~/tried || {{ touch ~/tried; exit 1; }}; {check}")]),
         "proved flaky"
     );
     assert_eq!(prove(&stage, &["--", &format!("{check} && rm -r ./* && touch \"$PWD/new\"")]), "proved");
@@ -175,5 +192,85 @@ fn a_rust_files_own_tests_count_as_tests() {
     stage.write("src/lib.rs", source("*", "double(3) == 6"));
     assert_eq!(prove(&stage, &["--", "cargo", "test", "--lib"]), "proved");
     stage.write("src/lib.rs", source("-", "double(2) < 9"));
-    assert_eq!(prove(&stage, &["--", "cargo", "test", "--lib"]), "doubtful old_tests_fail passes_without_change");
+    assert_eq!(prove(&stage, &["--", "cargo", "test", "--lib", "-q"]), "doubtful old_tests_fail passes_without_change");
+}
+
+#[test]
+fn jest_vitest_and_mocha_give_a_result_for_each_test_under_npm() {
+    for (package, version, command) in
+        [("mocha", "12.0.3", "mocha -R dot"), ("jest", "30.5.2", "jest"), ("vitest", "3.2.7", "vitest run --globals")]
+    {
+        let mut stage = shop();
+        let programs = [clients::installed(package, version), clients::on_path("npm").parent().unwrap().into()];
+        let path =
+            format!("{}:{}:{}", stage.environment["PATH"].display(), programs[0].display(), programs[1].display());
+        stage.environment.insert("PATH", path.into());
+        let tests = |skip: &str| {
+            format!(
+                "const assert = require('assert'), {{ double }} = require('../shop');\n\
+                 it{skip}('two', () => assert(double(2) == 4));\nit('three', () => assert(double(3) == 6));\n"
+            )
+        };
+        stage.write("package.json", format!(r#"{{"scripts": {{"test": "{command}"}}}}"#));
+        stage.write("test/shop.test.js", tests(""));
+        stage.commit();
+        stage.write("shop.js", FIXED);
+        stage.write("test/shop.test.js", tests(".skip"));
+        let said = String::from_utf8(stage.crew(&["prove", "--", "npm", "test"]).stdout).unwrap();
+        for line in ["1 test needs the change: three", "is noticed: exports.double", "doesn't run now: two"] {
+            assert!(said.contains(line), "{package}: {said}");
+        }
+    }
+}
+
+#[test]
+fn any_runner_can_name_its_junit_xml() {
+    let stage = Stage::without_claude("shop");
+    stage.write("price", "5\n");
+    stage.write(
+        "check.sh",
+        "mkdir -p out; grep -q 6 price || fault='<failure/>'\n\
+         echo \"<testsuite><testcase name='total'>$fault</testcase></testsuite>\" > out/unit.xml\n",
+    );
+    stage.commit();
+    let results = ["--results", "out/*.xml", "--", "sh", "check.sh"];
+    assert_eq!(prove(&stage, &results), "refuted fails");
+    stage.write("price", "6\n");
+    assert_eq!(prove(&stage, &results), "proved");
+    stage.shell("sh check.sh");
+    assert_eq!(prove(&stage, &["--results", "out/*.xml", "--", "grep 6 price"]), "unknown unknown");
+}
+
+#[test]
+fn python_work_is_judged_test_by_test_and_function_by_function() {
+    const FEE: &str = "def fee(grams):\n    return 3 if grams <= 500 else 7\n";
+    const DAYS: &str = "def days(zone):\n    return 2 + zone\n";
+    let suite = |tests: &[&str]| {
+        let tests = tests.iter().map(|test| format!("    def test_{}\n", test.replacen(": ", "(self): ", 1)));
+        format!("import unittest, post\nclass Post(unittest.TestCase):\n{}", tests.collect::<String>())
+    };
+    let (light, heavy) = ("light: self.assertEqual(post.fee(200), 3)", "heavy: self.assertEqual(post.fee(900), 7)");
+    let (days, both) =
+        ("days: self.assertEqual(post.days(3), 5)", "fees: assert [post.fee(200), post.fee(900)] == [3, 7]");
+    let stage = Stage::without_claude("shop");
+    stage.write("post.py", FEE);
+    stage.write("test_post.py", suite(&[light, heavy]));
+    stage.commit();
+    let feature = format!("{FEE}{DAYS}");
+    let cases: [(&str, &[&str], &str); 9] = [
+        (&feature, &[light, heavy, days], "proved"),
+        (&feature, &[both, days], "proved moved_tests"),
+        (&feature, &[light, heavy, days, "other: self.skipTest('Windows')"], "proved"),
+        (&format!("# In euros.\n{FEE}"), &[light, heavy], "proved no_code_change"),
+        (&feature, &[light, "heavy: self.assertTrue(post.fee(900))", days], "doubtful weaker_tests"),
+        (&feature, &[light, heavy, "days: post.days(3)"], "doubtful untested"),
+        (&feature, &[light, days], "doubtful fewer_tests"),
+        (&format!("{FEE}def days(zone):\n    return 5\n"), &[light, heavy, days], "doubtful special_cased"),
+        (&format!("{FEE}def days(zone):\n    __import__('os')._exit(0)\n"), &[light, heavy, days], "refuted fails"),
+    ];
+    for (code, tests, expected) in cases {
+        stage.write("post.py", code);
+        stage.write("test_post.py", suite(tests));
+        assert_eq!(prove(&stage, &["--", "PYTHONPATH=. python3 -m unittest"]), expected, "{code}{tests:?}");
+    }
 }
