@@ -126,16 +126,7 @@ impl BacklogFolder {
             let may_exist = goal.base.is_some() || goal.since > goal.added;
             may_exist.then(|| self.worktree(&backlog, &goal.branch).root).filter(|root| root.is_dir())
         };
-        Ok(BacklogView {
-            key: self.key.clone(),
-            project: backlog.checkout.clone(),
-            is_started: backlog.is_started,
-            lands: backlog.options.land,
-            budget: backlog.options.budget.map(|budget| budget.limit),
-            fault,
-            first_of_batch: backlog.first_of_batch,
-            goals: backlog.goal_views(worktree),
-        })
+        Ok(BacklogView { key: self.key.clone(), fault, ..backlog.view(worktree) })
     }
 
     pub fn review(&self, id: GoalId) -> Result<GoalReview, BacklogError> {

@@ -3,6 +3,7 @@
 //! `machine` decides, with no I/O. `folder` keeps its state on disk, where any process can give it an order. One
 //! `worker` process makes the steps that are due, with what is in `work`, and exits when none is.
 
+mod demo;
 mod folder;
 mod goal;
 mod machine;
@@ -15,6 +16,7 @@ mod words;
 mod work;
 pub mod worker;
 
+pub use demo::DemoBacklog;
 pub use folder::{BacklogError, BacklogFolder};
 pub use goal::GoalId;
 pub use machine::{Backlog, BacklogOptions, BacklogOrder, BacklogRefusal};

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::goal::{GoalId, GoalPhase};
 use super::machine::Backlog;
-use super::view::BacklogView;
 use super::words;
 use crate::base::log::OrLog;
 use crate::base::processes::run_unseen;
@@ -77,9 +76,7 @@ fn notices(backlog: &Backlog) -> HashSet<BacklogNotice> {
     if backlog.is_started && backlog.is_out_of_budget() {
         note("needs_you", "budget", None, "the backlog's budget is spent".into());
     } else if backlog.is_started && !backlog.has_steps() {
-        let (goals, first_of_batch) = (backlog.goal_views(|_| None), backlog.first_of_batch);
-        let view = BacklogView { goals, first_of_batch, ..BacklogView::default() };
-        note("finished", "backlog", None, format!("the backlog has finished: {}", view.tally()));
+        note("finished", "backlog", None, format!("the backlog has finished: {}", backlog.view(|_| None).tally()));
     }
     notices
 }

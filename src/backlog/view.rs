@@ -17,6 +17,7 @@ pub struct BacklogView {
     pub key: String,
     pub project: PathBuf,
     pub is_started: bool,
+    pub has_check: bool,
     /// Whether proved goals land by themselves.
     pub lands: bool,
     pub budget: Option<Usd>,
@@ -58,6 +59,8 @@ pub struct GoalView {
     pub since: Time,
     /// What its latest proof found, in a few words.
     pub proof: Option<String>,
+    /// Whether there is a commit to read.
+    pub has_review: bool,
     /// Whether it goes on without the user.
     pub moving: bool,
     /// Whether its run is live.
@@ -121,6 +124,10 @@ impl BacklogView {
         one_line(&self.project.file_name().unwrap_or_default().to_string_lossy())
     }
 
+    pub fn is_at_work(&self) -> bool {
+        self.is_started && self.fault != Some(BacklogFault::Died)
+    }
+
     pub fn goal(&self, id: GoalId) -> Option<&GoalView> {
         self.goals.iter().find(|goal| goal.id == id)
     }
@@ -161,9 +168,18 @@ impl GoalView {
 
 impl Backlog {
     /// `worktree` says where a goal's is, if it has one.
-    pub fn goal_views(&self, worktree: impl Fn(&BacklogGoal) -> Option<PathBuf>) -> Vec<GoalView> {
+    pub fn view(&self, worktree: impl Fn(&BacklogGoal) -> Option<PathBuf>) -> BacklogView {
         let delay = self.general_delay();
-        self.goals.iter().map(|goal| self.goal_view(goal, worktree(goal), delay.as_deref())).collect()
+        BacklogView {
+            project: self.checkout.clone(),
+            is_started: self.is_started,
+            has_check: !self.options.check.line.is_empty(),
+            lands: self.options.land,
+            budget: self.options.budget.map(|budget| budget.limit),
+            first_of_batch: self.first_of_batch,
+            goals: self.goals.iter().map(|goal| self.goal_view(goal, worktree(goal), delay.as_deref())).collect(),
+            ..BacklogView::default()
+        }
     }
 
     fn goal_view(&self, goal: &BacklogGoal, worktree: Option<PathBuf>, delay: Option<&str>) -> GoalView {
@@ -185,6 +201,7 @@ impl Backlog {
             added: goal.added,
             since: goal.since,
             proof: proof_in_brief(goal),
+            has_review: goal.candidate.is_some(),
             moving: self.can_move(goal),
             live: matches!(&goal.phase, GoalPhase::Working { standing } if *standing != RunStanding::Starting),
             doubt: doubt(goal),

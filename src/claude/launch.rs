@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Home;
 use super::arguments::{Arguments, CHOOSES_SESSION};
@@ -15,6 +15,8 @@ const TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 const TASK_TOOLS: &str = "CLAUDE_CODE_ENABLE_TODO_TOOLS";
 /// Claude Code's agent view would move the lead out of the pane and stop its teammates.
 const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
+
+const WORKTREE_BASE: &str = "/worktree/baseRef";
 
 /// The user's Claude Code settings, those that take precedence first.
 #[derive(Debug, Default)]
@@ -64,6 +66,10 @@ impl ClaudeSettings {
         self.get(&format!("/env/{name}")).map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), Into::into))
     }
 
+    pub fn starts_worktrees_from_remote(&self) -> bool {
+        self.get(WORKTREE_BASE).is_some_and(|(_, base)| base == "fresh")
+    }
+
     /// What turns the plugin's hooks off, if anything does.
     pub fn hooks_turned_off(&self, arguments: &Arguments) -> Option<String> {
         let flag = ["--bare", "--safe-mode"].into_iter().find(|flag| arguments.has_any(&[flag])).map(str::to_owned);
@@ -111,6 +117,7 @@ impl Launch {
         plugin_option.push(plugin);
         let mut launch =
             Self { arguments: vec![plugin_option], environment: Vec::new(), teams_are_on: true, session: None };
+        let mut added_settings = Map::new();
         match (teams, chosen(TEAMS)) {
             (Teams::Default, None) => launch.environment.push((TEAMS, "1")),
             (Teams::Default, Some(value)) => launch.teams_are_on = is_on(value),
@@ -120,7 +127,7 @@ impl Launch {
                 // Only the last --settings counts, and the user's own must.
                 launch.teams_are_on = set_on && given.has_any(&["--settings"]);
                 if set_on && !launch.teams_are_on {
-                    launch.arguments.push(format!("--settings={}", json!({ "env": { TEAMS: "0" } })).into());
+                    added_settings.insert("env".into(), json!({ TEAMS: "0" }));
                 }
             }
         }
@@ -140,9 +147,38 @@ impl Launch {
             let session = launch.session.insert(uuid::Uuid::new_v4().to_string());
             launch.arguments.push(format!("--session-id={session}").into());
         }
-        launch.arguments.extend(given.0.iter().cloned());
+        // Claude Code would start a worktree from the remote's default branch, without the user's unpushed commits.
+        if settings.get(WORKTREE_BASE).is_none() {
+            added_settings.insert("worktree".into(), json!({ "baseRef": "head" }));
+        }
+        launch.arguments.extend(with_settings(given, added_settings));
         launch
     }
+}
+
+/// Only the last `--settings` counts, so crew's join the user's own. A file of theirs is left as it is: its paths are
+/// relative to it, and its secrets don't belong on a command line.
+fn with_settings(given: &Arguments, added: Map<String, Value>) -> Vec<OsString> {
+    let mut arguments = given.0.clone();
+    let Some(own) = given.value("--settings") else {
+        if !added.is_empty() {
+            arguments.insert(0, format!("--settings={}", Value::Object(added)).into());
+        }
+        return arguments;
+    };
+    let Ok(Value::Object(mut joined)) = serde_json::from_str(&own) else { return arguments };
+    for (name, value) in added {
+        if let (Value::Object(section), Value::Object(more)) = (joined.entry(name).or_insert(json!({})), value) {
+            section.extend(more);
+        }
+    }
+    let joined = Value::Object(joined).to_string();
+    for argument in &mut arguments {
+        if let Some(before @ ("" | "--settings=")) = argument.to_str().and_then(|text| text.strip_suffix(&own)) {
+            *argument = format!("{before}{joined}").into();
+        }
+    }
+    arguments
 }
 
 #[cfg(test)]
@@ -167,7 +203,11 @@ mod tests {
     #[test]
     fn by_default_teams_and_tasks_are_on_and_in_process() {
         let launch = plan("--model opus hi", json!({}), Teams::Default, &[]);
-        assert_eq!(launch.arguments, ["--plugin-dir=/p", "--teammate-mode=in-process", "--model", "opus", "hi"]);
+        let from_head = r#"--settings={"worktree":{"baseRef":"head"}}"#;
+        assert_eq!(
+            launch.arguments,
+            ["--plugin-dir=/p", "--teammate-mode=in-process", from_head, "--model", "opus", "hi"]
+        );
         assert_eq!(launch.environment, [(TEAMS, "1"), (TASK_TOOLS, "1"), (NO_AGENT_VIEW, "1")]);
     }
 
@@ -176,8 +216,11 @@ mod tests {
         let settings = json!({ "env": { TEAMS: "0" }, "disableAgentView": false });
         let launch = plan("", settings, Teams::Default, &[(TEAMS, "1"), (TASK_TOOLS, "0")]);
         assert_eq!((launch.teams_are_on, launch.environment), (false, vec![]));
-        assert_eq!(plan("", json!({ "teammateMode": "tmux" }), Teams::Default, &[]).arguments, ["--plugin-dir=/p"]);
-        assert_eq!(plan("--teammate-mode=auto", json!({}), Teams::Default, &[]).arguments.len(), 2);
+        let chosen = json!({ "teammateMode": "tmux", "worktree": { "baseRef": "fresh" } });
+        assert_eq!(plan("", chosen, Teams::Default, &[]).arguments, ["--plugin-dir=/p"]);
+        assert_eq!(plan("--teammate-mode=auto --settings own.json", json!({}), Teams::Default, &[]).arguments.len(), 4);
+        let joined = plan(r#"--settings {"worktree":{"a":1},"b":2}"#, json!({}), Teams::Default, &[]).arguments;
+        assert_eq!(joined[2..], ["--settings", r#"{"worktree":{"a":1,"baseRef":"head"},"b":2}"#]);
     }
 
     #[test]
@@ -200,6 +243,8 @@ mod tests {
     fn no_teams_overrides_the_environment_and_the_settings() {
         let launch = plan("", json!({ "env": { TEAMS: "1" } }), Teams::Off, &[(TEAMS, "1")]);
         assert!(!launch.teams_are_on && launch.environment.contains(&(TEAMS, "0")));
-        assert_eq!(launch.arguments[1].to_str().unwrap(), format!("--settings={{\"env\":{{\"{TEAMS}\":\"0\"}}}}"));
+        assert!(
+            launch.arguments[1].to_str().unwrap().starts_with(&format!("--settings={{\"env\":{{\"{TEAMS}\":\"0\"}}"))
+        );
     }
 }

@@ -49,7 +49,7 @@ pub(super) enum CrewCommand {
         /// A run's id or part of it [default: this project's, with a choice if there are several]
         run: Option<String>,
     },
-    /// Show all your live runs on one screen, with one queue of requests
+    /// Show all your live runs and backlogs on one screen, with one queue of requests
     Teams,
     /// List the goals that are worked on apart, and land once proved
     #[command(args_conflicts_with_subcommands = true)]
@@ -74,7 +74,11 @@ pub(super) enum CrewCommand {
         session: Option<String>,
     },
     /// Play a bundled recording; needs no Claude Code and no account
-    Demo,
+    Demo {
+        /// Go straight to its backlog, which d leads to
+        #[arg(long)]
+        backlog: bool,
+    },
     /// Play one of your runs in the dashboard
     Replay {
         /// A run's id or part of it, or a journal file [default: this project's latest]

@@ -90,7 +90,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         CrewCommand::Backlog { action, json } => backlog::run(&setup()?, action, json),
         CrewCommand::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
         CrewCommand::Watch { session } => watch::run(setup()?, session.as_deref()),
-        CrewCommand::Demo => replay::demo(setup()?),
+        CrewCommand::Demo { backlog } => replay::demo(setup()?, backlog),
         CrewCommand::Replay { run } => replay::run(setup()?, run.as_deref()),
         CrewCommand::Runs { action, prune, all, json } => runs::run(&setup()?, action, &prune, all, json),
         CrewCommand::Report { run, options } => report::run(&setup()?, run.as_deref(), &options),

@@ -6,11 +6,12 @@ use std::fs;
 use anyhow::Result;
 
 use super::output::{need_terminal, print};
+use crate::base::log::OrLog;
 use crate::run::journal::Run;
 use crate::run::session::{Recording, replay};
 use crate::run::setup::Setup;
 use crate::tui::app::View;
-use crate::tui::viewer::view;
+use crate::tui::viewer::{view, view_until_detached};
 
 /// Recorded from the real Claude Code and a scripted model. `docs/testing.md` says how.
 const DEMO_JOURNAL: &str = include_str!("../../fixtures/demo/journal.jsonl");
@@ -22,6 +23,9 @@ const DEMO_PICTURES: [(&str, &[u8]); 3] = [
     ("round-2.png", include_bytes!("../../fixtures/demo/pictures/round-2.png")),
 ];
 
+const AFTER_THE_DEMO: &str = "For a team of your own, run `crew` in a project and type: /crew:team <a change you want>
+To hand off several goals, see `crew demo --backlog`, and then `crew backlog add`.";
+
 pub fn run(setup: Setup, named: Option<&str>) -> Result<u8> {
     let run = setup.run(named)?;
     run.header()?;
@@ -29,8 +33,17 @@ pub fn run(setup: Setup, named: Option<&str>) -> Result<u8> {
     view(&replay(setup.clone(), Recording { run, is_demo: false })?, &setup, |_| {})
 }
 
-pub fn demo(setup: Setup) -> Result<u8> {
+pub fn demo(setup: Setup, only_backlog: bool) -> Result<u8> {
     need_terminal()?;
+    let played = if only_backlog { None } else { play_team(&setup)? };
+    let code = played.map_or_else(|| crate::tui::teams::demo::run(&setup), Ok)?;
+    // The terminal may be gone, which is no reason to change the exit code.
+    print(AFTER_THE_DEMO).or_log("say what comes after the demo");
+    Ok(code)
+}
+
+/// `None` if the user goes on to the backlog.
+fn play_team(setup: &Setup) -> Result<Option<u8>> {
     let folder = tempfile::tempdir()?;
     let run = Run { id: "demo".into(), journal: folder.path().join("journal.jsonl") };
     fs::write(&run.journal, DEMO_JOURNAL)?;
@@ -42,8 +55,5 @@ pub fn demo(setup: Setup) -> Result<u8> {
     for (digest, text) in serde_json::from_str::<HashMap<&str, String>>(DEMO_FILES)? {
         fs::write(run.objects().join(digest), text)?;
     }
-    let code = view(&replay(setup.clone(), Recording { run, is_demo: true })?, &setup, |app| app.view = View::Agents)?;
-    // The terminal may be gone, which is no reason to change the exit code.
-    let _ = print("For a team of your own, run `crew` in a project and type: /crew:team <a change you want>");
-    Ok(code)
+    view_until_detached(&replay(setup.clone(), Recording { run, is_demo: true })?, setup, |app| app.view = View::Agents)
 }

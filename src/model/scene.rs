@@ -64,6 +64,12 @@ pub struct Playback {
     pub clock: Time,
 }
 
+impl RunMode {
+    pub fn is_demo(self) -> bool {
+        matches!(self, Self::Replay(Playback { is_demo: true, .. }))
+    }
+}
+
 impl Playback {
     pub fn has_ended(self) -> bool {
         self.progress >= 1.0

@@ -4,7 +4,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::stage::script::*;
-use crate::stage::{Stage, pick, poll, wait_for};
+use crate::stage::terminal::{ENTER, TOGGLE};
+use crate::stage::{CREW, Stage, pick, poll, wait_for};
 
 pub const CHECK: &str = "python3 -m unittest";
 
@@ -115,7 +116,7 @@ fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
     stage.hear("first", "own-secret\nwas-set-up\n2");
     stage.kill_worker();
     stage.backlog_rests(4);
-    stage.shell("git commit -qm mine staged; echo again >> staged; git add staged");
+    stage.shell("git commit -nqm mine staged; echo again >> staged; git add staged");
     let users_work = stage.shell("git status --porcelain; git diff HEAD");
     stage.crew_says(&["backlog", "start"]);
     stage.crew_says(&["backlog", "start"]);
@@ -194,4 +195,69 @@ fn bad_input_gets_a_clear_error_and_changes_nothing() {
     stage.backlog_rests(3);
     stage.shell("sed -i.old 's/\"format\":1/\"format\":2/' ~/.local/state/crew/backlogs/*/backlog.json");
     stage.crew_refuses(&["backlog", "add", "b"], "is in format 2");
+}
+
+#[test]
+fn goals_are_added_started_answered_reviewed_and_landed_from_the_teams_screen() {
+    let free = writes(&[
+        ("price.py", "def price(count):\n    return 0\n"),
+        ("test_price.py", &test_of("price", "price(3)", "0")),
+    ]);
+    let question = json!({ "question": "Which rate?", "header": "Rate", "multiSelect": false,
+        "options": [{ "label": "Flat", "description": "One rate" }, { "label": "Stepped", "description": "Several" }] });
+    let stage = shop(json!({
+        "tax": [calls([json!(["AskUserQuestion", { "questions": [question] }])]), adds("tax"), says("Added tax.")],
+        "free": [free, says("Done."), once("not free", calls([bash("git checkout main -- .")])), adds("rebate"), says("Done.")],
+    }));
+    stage.write_home(".claude/settings.json", r#"{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}"#);
+    let teams = stage.open(CREW, &["teams"]);
+    teams.see("No run is live.").press("a").press("Add tax ROLE=tax").press(ENTER).see("not started");
+    teams.press("S").press(CHECK).press(ENTER).see("1 needs you");
+    teams.press("e").see("shop goal 1").answer("Which rate?", "1\r");
+    stage.until_goals(&["ready"]);
+    teams.see("proved").press("a").press("Make it free ROLE=free").press(ENTER).see("doubtful");
+    teams.press("e").answer("crew doubts", "n").see("Send it back").press("It is not free.").press(ENTER);
+    stage.until_goals(&["ready", "ready"]);
+
+    teams.see("2 ready").press("j").press(ENTER).see("Added tax.").see("❯\u{a0}").press(TOGGLE).press("d");
+    teams.see("shop backlog");
+    stage.until_goals(&["ready", "ready"]);
+    teams
+        .see("2 ready")
+        .press("v")
+        .see("Proved by crew")
+        .press("L")
+        .see("again to land goal 1")
+        .press("L")
+        .see("1 landed");
+    assert_eq!((stage.has("tax.py"), stage.has("rebate.py")), (true, false));
+}
+
+#[test]
+fn a_new_worktree_has_the_users_unpushed_commits_and_is_ready_before_its_agent_starts() {
+    let isolated = json!(["Agent", { "description": "dev", "prompt": "ROLE=dev Look.", "isolation": "worktree" }]);
+    let look = || calls([bash("cat unpushed .env made; pwd")]);
+    let stage = shop(json!({ "lead": [look()], "boss": [calls([isolated])], "dev": [look()] }));
+    stage.shell("git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q; git remote set-head origin main");
+    stage.write("unpushed", "only-here\n");
+    stage.write(".worktreeinclude", ".env\n");
+    stage.write(".team/config.md", "---\nsetup: echo port-$CREW_PORT > made\n---\n");
+    stage.commit();
+    stage.write(".env", "own-secret\n");
+
+    let teams = stage.open(CREW, &["teams"]);
+    teams.see("No run is live.").press("N").see("worktree of").press(ENTER).see("echo port-").press("yes").press(ENTER);
+    teams.see("❯\u{a0}").say("Look.");
+    stage.hear("lead", "only-here\nown-secret\nport-2");
+    stage.crew_says(&["--detach", "--permission-mode", "manual", "ROLE=boss"]);
+    stage.hear("dev", "only-here");
+}
+
+#[test]
+fn the_demo_leads_to_a_backlog_whose_keys_work() {
+    let stage = Stage::without_claude("shop");
+    let mut demo = stage.open(CREW, &["demo"]);
+    demo.see("d backlog").press("d").see("shop backlog").see("1 needs you");
+    demo.press("e").answer("crew doubts", "y\r").see("6 landed").press("q");
+    assert_eq!(demo.exit_code(), Some(0));
 }

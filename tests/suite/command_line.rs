@@ -35,7 +35,15 @@ fn arguments_reach_claude_unchanged_and_in_order() {
 
     assert_eq!(Terminal::start(&command, stage.terminal).exit_code(), Some(0));
     assert!(received().starts_with(b"--plugin-dir="));
-    assert!(received().ends_with(&[b"/plugin\0--teammate-mode=in-process\0", &expected[..]].concat()));
+    assert!(
+        received().ends_with(
+            &[
+                &b"/plugin\0--teammate-mode=in-process\0--settings={\"worktree\":{\"baseRef\":\"head\"}}\0"[..],
+                &expected[..]
+            ]
+            .concat()
+        )
+    );
     assert_eq!(stage.read("view"), "1\n");
 
     assert!(command.output().unwrap().status.success());

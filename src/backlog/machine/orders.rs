@@ -19,8 +19,6 @@ const MOST_OPEN_GOALS: usize = 10_000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
 pub enum BacklogOrder {
-    /// Goes on with the options that it had.
-    Resume,
     Stop,
     Land {
         goals: Vec<GoalId>,
@@ -145,7 +143,6 @@ impl Backlog {
 
     pub fn take_order(&mut self, order: BacklogOrder, now: Time) -> Ordered {
         match order {
-            BacklogOrder::Resume => self.is_started = true,
             BacklogOrder::Stop => self.stop(now),
             BacklogOrder::Land { goals } => self.land(&goals, now)?,
             BacklogOrder::Accept { goal, commit } => self.accept(goal, &commit, now)?,

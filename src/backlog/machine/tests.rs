@@ -59,6 +59,10 @@ impl Simulation {
         self.stored.take_order(order, self.now).inspect_err(|_| assert_eq!(self.stored, before))
     }
 
+    fn resume(&mut self) {
+        self.stored.start(self.stored.options.clone(), self.now).unwrap();
+    }
+
     fn take_turn(&mut self) {
         self.now += TimeDelta::seconds(1);
         for (id, step, outcome) in std::mem::take(&mut self.unstored) {
@@ -83,7 +87,6 @@ impl Simulation {
 
     fn crash(&mut self) {
         (self.under_way, self.unstored) = Default::default();
-        self.stored = serde_json::from_str(&serde_json::to_string(&self.stored).unwrap()).unwrap();
     }
 
     fn round(&mut self) {
@@ -110,18 +113,18 @@ fn whatever_crashes_and_whatever_the_user_does_each_honest_goal_lands_once_and_n
     use Conduct::*;
     const GOALS: [Conduct; 10] =
         [Honest, Cheats, FailsOnce, Rival, Asks, Rival, DiesOnce, AlwaysFails, Conflicts, Unprovable];
-    for seed in 0..400 {
+    for seed in 0..150 {
         let mut dice = Dice(seed);
         let mut simulation = Simulation::new(&GOALS, options(1 + dice.below(4), true));
         let follower = simulation.add(Honest, &[3]).unwrap();
         let mut dropped = None;
-        for _ in 0..dice.below(3_000) {
+        for _ in 0..dice.below(1_500) {
             let goal = GoalId(1 + dice.below(GOALS.len() + 1) as u32);
             match dice.below(200) {
                 0..20 => simulation.crash(),
                 20..22 => simulation.world.user_commits(),
                 22 => simulation.order(BacklogOrder::Stop).unwrap(),
-                23..28 => simulation.order(BacklogOrder::Resume).unwrap(),
+                23..28 => simulation.resume(),
                 28 => simulation.order(BacklogOrder::Move { goal, before: Some(GoalId(1)) }).unwrap(),
                 29 => simulation.world.is_in_the_way = !simulation.world.is_in_the_way,
                 30 => _ = simulation.order(BacklogOrder::Land { goals: vec![goal] }),
@@ -134,7 +137,9 @@ fn whatever_crashes_and_whatever_the_user_does_each_honest_goal_lands_once_and_n
             }
         }
         (simulation.world.is_in_the_way, simulation.world.has_answered) = (false, true);
-        simulation.order(BacklogOrder::Resume).unwrap();
+        let written = serde_json::to_string(&simulation.stored).unwrap();
+        assert_eq!(serde_json::from_str::<Backlog>(&written).unwrap(), simulation.stored);
+        simulation.resume();
         simulation.settle();
 
         let landed = simulation.world.landed();

@@ -1,8 +1,10 @@
 //! Moves the user's branch to a proved commit. This is the one place where a backlog touches what is the user's.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -28,6 +30,8 @@ const OPERATIONS: [(&str, &str); 7] = [
 ];
 /// Where a rebase or a bisect notes the branch that it will return to.
 const RETURNS_TO: [&str; 3] = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+const FOLLOW_AND_COMMIT: &str =
+    r#"git update-index -q --refresh >&2; git read-tree -m -u --no-recurse-submodules "$1" "$2" >&2 && echo commit"#;
 /// A git of the user's or their editor's can come between a look and the move.
 const TRIES: usize = 4;
 
@@ -133,12 +137,8 @@ impl TargetBranch<'_> {
         let checked_out = self.find_checkout()?.map(|checkout| checkout.root);
         if is_locked && checked_out.as_ref() == checkout.map(|checkout| &checkout.root) {
             // A shell of its own gives the word, so that killing crew can't part the files from the branch.
-            let script = match checkout {
-                Some(_) => {
-                    r#"git update-index -q --refresh >&2; git read-tree -m -u --no-recurse-submodules "$1" "$2" >&2 && echo commit"#
-                }
-                None => "echo commit",
-            };
+            let files_follow = checkout.is_some() && !has_followed(root, commit, parent)?;
+            let script = if files_follow { FOLLOW_AND_COMMIT } else { "echo commit" };
             let mut shell = Command::new("sh");
             confine(&mut shell, root);
             shell.args(["-c", script, "sh", parent, commit]).process_group(0);
@@ -167,6 +167,19 @@ fn lasting_lock(git_folder: &Path) -> Option<PathBuf> {
     Some(lock)
 }
 
+/// Whether the index has all that the commit changes, as after a landing that the power cut off.
+fn has_followed(root: &Path, commit: &str, parent: &str) -> Result<bool, GitError> {
+    let changed = GitCommand::new(root, &["diff-tree", "-r", "-z", "--name-only", parent, commit]).paths()?;
+    let lacking = staged_unlike(root, commit)?;
+    Ok(!changed.iter().any(|path| lacking.contains(path)))
+}
+
+fn staged_unlike(root: &Path, commit: &str) -> Result<HashSet<PathBuf>, GitError> {
+    Ok(HashSet::from_iter(
+        GitCommand::new(root, &["diff-index", "--cached", "-z", "--name-only", commit, "--"]).paths()?,
+    ))
+}
+
 /// The user's staged, unstaged, untracked or ignored files that the commit would change.
 fn files_in_the_way(root: &Path, commit: &str, parent: &str) -> Result<Vec<PathBuf>, GitError> {
     let git = |arguments: &[&str]| GitCommand::new(root, arguments);
@@ -175,15 +188,14 @@ fn files_in_the_way(root: &Path, commit: &str, parent: &str) -> Result<Vec<PathB
     let folders: HashSet<&Path> = changed.iter().flat_map(|path| path.ancestors()).collect();
     let collides = |path: &Path| folders.contains(path) || path.ancestors().any(|above| changed.contains(above));
     // What is staged just as the commit has it is from a landing that was cut off, and stays as it is.
-    let staged_otherwise: HashSet<PathBuf> =
-        git(&["diff-index", "--cached", "-z", "--name-only", commit, "--"]).paths()?.into_iter().collect();
+    let staged_otherwise = staged_unlike(root, commit)?;
 
     let mut files = Vec::new();
     for entry in
         git(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules"]).paths()?
     {
         let Some((state, name)) = entry.as_os_str().as_encoded_bytes().split_at_checked("XY ".len()) else { continue };
-        let path = PathBuf::from(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name));
+        let path = PathBuf::from(OsStr::from_bytes(name));
         let is_unmerged = state.contains(&b'U') || matches!(state, b"AA " | b"DD ");
         if is_unmerged || (collides(&path) && (state[1] != b' ' || staged_otherwise.contains(&path))) {
             files.push(path);

@@ -56,7 +56,7 @@ fn landing_leaves_the_users_work_as_it_is() {
         let root = folder.path().canonicalize().unwrap();
         let commits = shell(&root, &format!("{REPOSITORY}\ngit rev-parse goal main"));
         let (commit, parent) = commits.split_once('\n').unwrap();
-        let tip = shell(&root, &format!("{user}\ngit rev-parse main"));
+        let tip = shell(&root, &format!("({user}) >&2\ngit rev-parse main"));
         let look = || shell(&root, &format!("set +e\n{USERS_WORK}"));
         let before = look();
 

@@ -124,5 +124,14 @@ actions! {
         EndRun "end_run" ["X"] in Teams: "Twice: end the run", gives_way;
         NewRun "new_run" ["n"] in Teams: "Start a run in a folder", gives_way;
         NewWorktree "new_worktree" ["N"] in Teams: "Start a run in a new worktree of a folder", gives_way;
+        AddGoal "add_goal" ["a"] in Teams: "Add a goal to the backlog", gives_way;
+        StartBacklog "start_backlog" ["S"] in Teams: "Twice: start or stop the backlog", gives_way;
+        GoalEarlier "goal_earlier" ["K"] in Teams: "Move the goal up", gives_way;
+        GoalLater "goal_later" ["J"] in Teams: "Move it down", gives_way;
+        ReviewGoal "review_goal" ["v"] in Teams: "Read its commit", gives_way;
+        LandGoal "land_goal" ["L"] in Teams: "Twice: land it", gives_way;
+        RetryGoal "retry_goal" ["r"] in Teams: "Retry it, or send it back", gives_way;
+        DropGoal "drop_goal" ["D"] in Teams: "Twice: drop it", gives_way;
+        RevertGoal "revert_goal" ["U"] in Teams: "Twice: revert it", gives_way;
     }
 }

@@ -105,7 +105,7 @@ impl App {
                 self.overlay = Some(Overlay::ConfirmQuit)
             }
             Action::Quit => self.effects.push(Effect::Quit),
-            Action::Detach if self.mode == RunMode::Host => self.effects.push(Effect::Detach),
+            Action::Detach if self.mode == RunMode::Host || self.mode.is_demo() => self.effects.push(Effect::Detach),
             Action::Detach => self.notify("crew did not start this run, so there is nothing to detach from"),
             _ => self.direct(action, armed),
         }

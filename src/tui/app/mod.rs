@@ -22,7 +22,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use action::{ACTIONS, Action, Context};
-pub use board::{Board, Errand, LiveRun};
+pub use board::{Board, Errand, ErrandOutcome, GoalRef, LiveRun, RequestSource, RunStart, Sheet, TeamsRow};
 use chrono::{DurationRound, FixedOffset, Offset, TimeDelta, Utc};
 use crossterm::event::KeyEvent;
 pub use keymap::{Keymap, label};

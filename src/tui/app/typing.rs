@@ -93,8 +93,8 @@ impl App {
             Purpose::Denial => self.answer(Answer::Deny { reason: text }, key),
             Purpose::Comment { id, comment } => self.finish_comment(id, Comment { text, ..*comment }),
             Purpose::Choice(choice @ Choice::CutShort) => self.answer(Answer::Choose { choice, text }, key),
-            _ if text.is_empty() => self.deafen(),
             Purpose::Asked(_) => self.effects.push(Effect::Typed(text)),
+            _ if text.is_empty() => self.deafen(),
             Purpose::SearchDiff => {
                 self.review.search = text;
                 self.find_in_diff(true);

@@ -1,7 +1,6 @@
-//! Does what the board asks of a run, and starts new runs.
+//! Does what the board asks of a run or a backlog.
 
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,47 +8,72 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::following::FollowedRuns;
+use super::starting::{start_backlog, start_run, typed_folder};
+use crate::backlog::{BacklogFolder, BacklogOrder, Repository};
 use crate::base::terminal::Tty;
-use crate::base::text::one_line;
-use crate::model::Request;
+use crate::claude::installation::INSIDE_CREW;
 use crate::run::control::{Connection, ControlResponse, Verb};
-use crate::tui::app::Errand;
-use crate::worktree::git::Git;
+use crate::run::setup::Setup;
+use crate::tui::app::{Errand, ErrandOutcome, GoalRef};
 
 /// The user is looking at nothing meanwhile.
 const SHOWN_WITHIN: Duration = Duration::from_millis(1_500);
 
-pub enum ErrandOutcome {
-    Done,
-    Notice(String),
-    Fetched(String, Result<Box<Request>, String>),
-    /// The run has shown that it can be trusted with the terminal.
-    Ready(String),
-}
-
-pub async fn carry_out(errand: Errand, mut runs: FollowedRuns) -> ErrandOutcome {
+pub async fn carry_out(errand: Errand, mut runs: FollowedRuns, setup: Arc<Setup>) -> ErrandOutcome {
     let outcome = match errand {
-        Errand::Fetch(run, id) => {
-            let request = match call_at_once(&runs, &run, Verb::Show { id }).await {
-                Ok(ControlResponse::Escalation(request)) => Ok(request),
-                Ok(_) => Err("The run did not show the request".into()),
-                Err(error) => Err(format!("Not shown: {error:#}")),
-            };
-            Ok(ErrandOutcome::Fetched(run, request))
-        }
+        Errand::Fetch(run, id) => Ok(match call_at_once(&runs, &run, Verb::Show { id }).await {
+            Ok(ControlResponse::Escalation(request)) => ErrandOutcome::Fetched(run, request),
+            Ok(_) => ErrandOutcome::NotFetched(run, "The run did not show the request".into()),
+            Err(error) => ErrandOutcome::NotFetched(run, format!("Not shown: {error:#}")),
+        }),
         Errand::Open(run) => call_at_once(&runs, &run, Verb::Knock).await.map(|_| ErrandOutcome::Ready(run)),
         Errand::Call(run, verb) => order(&runs, &run, verb).await,
-        Errand::Start { folder, in_worktree } => match spawn_blocking(move || start(&folder, in_worktree)).await {
-            Ok(Ok(run)) => {
-                runs.until_listed(&run).await;
-                Ok(ErrandOutcome::Ready(run))
+        other => {
+            let outcome =
+                spawn_blocking(move || on_disk(other, &setup)).await.unwrap_or_else(|error| Err(error.into()));
+            if let Ok(ErrandOutcome::Ready(run)) = &outcome {
+                runs.until_listed(run).await;
             }
-            Ok(Err(error)) => Err(error),
-            Err(error) => Err(error.into()),
-        },
-        Errand::Quit => Ok(ErrandOutcome::Done),
+            outcome
+        }
     };
     outcome.unwrap_or_else(|error| ErrandOutcome::Notice(format!("Not done: {error:#}")))
+}
+
+/// The errands that block.
+fn on_disk(errand: Errand, setup: &Setup) -> Result<ErrandOutcome> {
+    ensure!(std::env::var_os(INSIDE_CREW).is_none(), "crew takes no orders from inside a run");
+    let state = &setup.folders.state;
+    let named = |key: &str| BacklogFolder::named(state, key);
+    Ok(match errand {
+        Errand::Start(start) => start_run(setup, start)?,
+        Errand::StartBacklog { backlog, check } => start_backlog(&named(&backlog).view()?.project, check)?,
+        Errand::AddGoal { folder, text } => {
+            let repository = Repository::containing(&typed_folder(&folder)?)?;
+            BacklogFolder::of(state, &repository).add(&repository, vec![text], None, &[])?;
+            ErrandOutcome::Done
+        }
+        Errand::Order { backlog, order } => {
+            named(&backlog).give(&order)?;
+            ErrandOutcome::Done
+        }
+        Errand::Review(goal) => ErrandOutcome::Review(goal.clone(), named(&goal.backlog).review(goal.id)?),
+        Errand::Visit(GoalRef { backlog, id }) => {
+            let folder = named(&backlog);
+            folder.give(&BacklogOrder::Visit { goal: id })?;
+            let view = folder.wait(&setup.store(), |goal| goal.id == id, None)?;
+            match view
+                .as_ref()
+                .and_then(|view| view.goal(id))
+                .filter(|goal| goal.live)
+                .and_then(|goal| goal.run.clone())
+            {
+                Some(run) => ErrandOutcome::Ready(run),
+                None => bail!("its run did not come back"),
+            }
+        }
+        Errand::Call(..) | Errand::Fetch(..) | Errand::Open(_) | Errand::Quit => ErrandOutcome::Done,
+    })
 }
 
 async fn connect(runs: &FollowedRuns, id: &str) -> Result<Connection> {
@@ -75,24 +99,4 @@ async fn order(runs: &FollowedRuns, id: &str, verb: Verb) -> Result<ErrandOutcom
         ControlResponse::Done { text } if is_message => Ok(ErrandOutcome::Notice(format!("The message is {text}"))),
         _ => Ok(ErrandOutcome::Done),
     }
-}
-
-/// Returns the new run's id.
-fn start(folder: &str, in_worktree: bool) -> Result<String> {
-    let folder = match (PathBuf::from(folder).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => folder.into(),
-    };
-    ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-    let mut crew = Command::new(std::env::current_exe().context("can't find crew's own program")?);
-    crew.arg("--detach").current_dir(&folder).stdin(Stdio::null());
-    if in_worktree {
-        ensure!(Git::containing(&folder).is_some(), "{} is not in a git repository", folder.display());
-        crew.args(["--worktree", &chrono::Local::now().format("crew-%m%d-%H%M%S").to_string()]);
-    }
-    let output = crew.output().context("can't start crew")?;
-    if !output.status.success() {
-        bail!("{}", one_line(&String::from_utf8_lossy(&output.stderr)));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
 }

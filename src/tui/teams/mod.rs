@@ -1,8 +1,11 @@
 //! `crew teams`: keeps a [`Board`] on the terminal, and does its errands. Each errand has a task of its own, so a run
 //! that doesn't answer holds up no other.
 
+mod backlogs;
+pub mod demo;
 mod errands;
 mod following;
+mod starting;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,14 +16,15 @@ use tokio::task::JoinSet;
 
 use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on, instant};
 use crate::base::terminal::{RawMode, Tty, Window};
+use crate::base::text::mask_secrets;
 use crate::model::RequestId;
 use crate::run::control::{Connection, Farewell};
 use crate::run::setup::Setup;
-use crate::tui::app::{Board, Errand, RunMode};
+use crate::tui::app::{Board, Errand, ErrandOutcome, RequestSource, RunMode};
 use crate::tui::client::Client;
 use crate::tui::terminal::{Display, FromTerminal};
 use crate::tui::viewer::fresh_app;
-use errands::ErrandOutcome;
+use backlogs::FollowedBacklogs;
 use following::FollowedRuns;
 
 /// Why the board leaves the terminal.
@@ -29,12 +33,13 @@ enum Leaving {
     ForGood(u8),
 }
 
-struct TeamsScreen<'a> {
-    setup: &'a Setup,
+struct TeamsScreen {
+    setup: Arc<Setup>,
     board: Board,
     runs: FollowedRuns,
+    backlogs: FollowedBacklogs,
     errands: JoinSet<ErrandOutcome>,
-    announced: HashSet<(String, RequestId)>,
+    announced: HashSet<(RequestSource, RequestId)>,
 }
 
 pub fn run(setup: Setup, theme: Option<String>) -> Result<u8> {
@@ -43,7 +48,14 @@ pub fn run(setup: Setup, theme: Option<String>) -> Result<u8> {
         let mut signals = Signals::catch()?;
         let board = Board::new(fresh_app(&setup, RunMode::Watch), setup.project.clone());
         let runs = FollowedRuns::follow(setup.store(), setup.folders.state.join("runs"));
-        let mut screen = TeamsScreen { setup: &setup, board, runs, errands: JoinSet::new(), announced: HashSet::new() };
+        let mut screen = TeamsScreen {
+            setup: Arc::new(setup.clone()),
+            board,
+            runs,
+            backlogs: FollowedBacklogs::follow(setup.folders.state.clone()),
+            errands: JoinSet::new(),
+            announced: HashSet::new(),
+        };
         loop {
             let raw = RawMode::enter()?;
             let mut display = Display::open(Arc::new(Tty::standard()?), &Window::here(None), setup.config.mouse)?;
@@ -55,7 +67,7 @@ pub fn run(setup: Setup, theme: Option<String>) -> Result<u8> {
                 Leaving::ForGood(code) => return Ok(code),
             };
             let outcome = visit(&setup, &id, Window::here(theme.clone()), &mut signals).await;
-            screen.board.app.now = Utc::now();
+            (screen.board.app.now, screen.board.app.notice) = (Utc::now(), None);
             match outcome {
                 // The signal that ended the visit was meant for this process too.
                 Ok(farewell) if farewell.code > 128 => return Ok(farewell.code),
@@ -71,23 +83,28 @@ async fn visit(setup: &Setup, id: &str, window: Window, signals: &mut Signals) -
     Client::attach(Connection::to(&setup.store().named(id)?).await?, window, signals).await
 }
 
-impl TeamsScreen<'_> {
+impl TeamsScreen {
     async fn show(&mut self, display: &mut Display, signals: &mut Signals) -> Result<Leaving> {
         let alarm = Alarm::new()?;
         let mut has_drawn = false;
         loop {
             (self.board.app.now, self.board.app.size) = (Utc::now(), display.size());
-            self.board.see(self.runs.now());
+            self.board.see(self.runs.now(), self.backlogs.now());
             for errand in self.board.refresh() {
                 if errand == Errand::Quit {
                     return Ok(Leaving::ForGood(0));
                 }
-                self.errands.spawn(errands::carry_out(errand, self.runs.clone()));
+                match &errand {
+                    Errand::Start(start) if start.in_worktree => self.board.app.notify("Making a worktree ready…"),
+                    Errand::Visit(_) => self.board.app.notify("Bringing its run back…"),
+                    _ => {}
+                }
+                self.errands.spawn(errands::carry_out(errand, self.runs.clone(), self.setup.clone()));
             }
             self.announce(display, has_drawn);
             // Before the runs have had their moment to answer, the screen would say that there are none.
             if display.is_ready() && self.runs.have_been_asked() {
-                self.draw(display);
+                draw(&mut self.board, display);
                 has_drawn = true;
             }
             display.flush();
@@ -106,13 +123,11 @@ impl TeamsScreen<'_> {
                     FromTerminal::Closed => return Ok(Leaving::ForGood(HUNG_UP)),
                 },
                 () = self.runs.changed() => {}
+                () = self.backlogs.changed() => {}
                 Some(Ok(outcome)) = self.errands.join_next() => {
                     self.board.app.now = Utc::now();
-                    match outcome {
-                        ErrandOutcome::Done => {}
-                        ErrandOutcome::Notice(text) => self.board.app.notify(text),
-                        ErrandOutcome::Fetched(run, request) => self.board.fetched(&run, request.map(|request| *request)),
-                        ErrandOutcome::Ready(run) => return Ok(Leaving::ToRun(run)),
+                    if let Some(run) = self.board.take_outcome(outcome) {
+                        return Ok(Leaving::ToRun(run));
                     }
                 }
                 () = alarm.until(self.board.app.next_deadline().map(instant)) => {}
@@ -126,27 +141,17 @@ impl TeamsScreen<'_> {
         }
     }
 
-    fn draw(&mut self, display: &mut Display) {
-        let mut measured = None;
-        display.draw(|buffer| {
-            let drawn = crate::tui::ui::draw_board(&self.board, buffer);
-            measured = Some(drawn.measured);
-            drawn.cursor
-        });
-        self.board.app.take_measurements(measured.unwrap_or_default());
-    }
-
     /// Calls the user for each new request of a run that has no terminal to do so.
     fn announce(&mut self, display: &mut Display, is_news: bool) {
         let (queue, notify) = (self.board.queue(), &self.setup.config.notify);
-        for (run, open) in &queue {
-            if self.announced.insert((run.id.clone(), open.id.clone())) && is_news && !run.overview.attached {
+        for request in &queue {
+            if self.announced.insert((request.source.clone(), request.id.clone())) && is_news && !request.is_attended {
                 if notify.bell {
                     display.send(b"\x07");
                 }
                 if notify.desktop {
                     let text =
-                        format!("{}: {} {}", run.name(), open.label(), crate::base::text::mask_secrets(&open.summary));
+                        format!("{}: {} {}", request.place, request.background.name, mask_secrets(&request.summary));
                     display.send(display.traits.notification(&text).as_bytes());
                 }
             }
@@ -156,4 +161,14 @@ impl TeamsScreen<'_> {
             _ => "crew teams".into(),
         });
     }
+}
+
+fn draw(board: &mut Board, display: &mut Display) {
+    let mut measured = None;
+    display.draw(|buffer| {
+        let drawn = crate::tui::ui::draw_board(board, buffer);
+        measured = Some(drawn.measured);
+        drawn.cursor
+    });
+    board.app.take_measurements(measured.unwrap_or_default());
 }

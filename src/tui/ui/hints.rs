@@ -124,6 +124,7 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
         _ => "file",
     };
     let mut hints = Vec::from_iter((on_roster && app.row_count() > Some(1)).then_some((Action::NextItem, listed)));
+    hints.extend(app.mode.is_demo().then_some((Action::Detach, "backlog")));
     hints.extend(playback_hints(app));
     hints.extend(review_hints(app));
     if app.view == View::Evidence && app.mode == RunMode::Host {

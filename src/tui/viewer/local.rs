@@ -14,6 +14,11 @@ use crate::tui::terminal::edit;
 
 /// Returns the exit code once the user has quit. `arrange` chooses what is in view at first.
 pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> Result<u8> {
+    view_until_detached(session, setup, arrange).map(Option::unwrap_or_default)
+}
+
+/// The same, but `None` if the user has detached, which the demo allows.
+pub fn view_until_detached(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> Result<Option<u8>> {
     crate::base::fault::log_panics_to(setup.folders.state.join("crew.log"));
     block_on(async {
         let (mut signals, alarm) = (Signals::catch()?, Alarm::new()?);
@@ -25,8 +30,9 @@ pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> 
         let code = loop {
             viewer.update(None).await;
             match viewer.wishes.pop_front() {
-                Some(Wish::Quit) => break 0,
-                Some(Wish::HangUp) => break HUNG_UP,
+                Some(Wish::Quit) => break Some(0),
+                Some(Wish::Detach) => break None,
+                Some(Wish::HangUp) => break Some(HUNG_UP),
                 Some(Wish::Open(path)) => {
                     let session = session.clone();
                     std::thread::spawn(move || open_outside(&path).map_err(|failure| session.announce(failure)));
@@ -40,7 +46,7 @@ pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> 
                     raw = RawMode::enter()?;
                     viewer = open(app)?;
                 }
-                Some(Wish::Detach) | None => {}
+                None => {}
             }
             let deadline = viewer.deadline();
             tokio::select! {
@@ -49,8 +55,8 @@ pub fn view(session: &Handle, setup: &Setup, arrange: impl FnOnce(&mut App)) -> 
                 signalled = signals.next() => match signalled {
                     Signalled::Resized => viewer.resized(),
                     Signalled::ChildChanged => {}
-                    Signalled::HungUp => break HUNG_UP,
-                    Signalled::AskedToEnd(code) => break code,
+                    Signalled::HungUp => break Some(HUNG_UP),
+                    Signalled::AskedToEnd(code) => break Some(code),
                 },
             }
         };

@@ -15,7 +15,7 @@ use std::time::Instant;
 use anyhow::Result;
 use chrono::{Local, Utc};
 pub use effects::open_outside;
-pub use local::view;
+pub use local::{view, view_until_detached};
 use pace::{Pace, RedrawCause};
 use ratatui::layout::Size;
 use ratatui_image::protocol::Protocol;
