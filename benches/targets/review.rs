@@ -7,7 +7,6 @@ use chrono::Utc;
 use crew::base::files::files_below;
 use crew::tui::app::{App, Keymap, RunMode, View};
 use crew::tui::theme::Theme;
-use crew::worktree::objects::Shelf;
 use crew::worktree::review::Reviewer;
 use ratatui::buffer::Buffer;
 
@@ -115,7 +114,7 @@ pub fn long_diff() {
     // The first answer has the list, and the second the diff of its first file.
     for _ in 0..2 {
         let (team, query) = (app.team.clone(), app.review_query().unwrap());
-        reviewer.answer(&team, &Shelf::of(run), &query, &|| true, |finding| app.take_finding(finding));
+        reviewer.answer(&team, &run.shelf(), &query, &|| true, |finding| app.take_finding(finding));
     }
     assert!(app.diff().unwrap().rows.len() > 10_000);
     let mut buffer = Buffer::empty(SIZE.into());

@@ -47,6 +47,8 @@ pub struct HeardCall {
     /// The files that it plainly writes.
     pub edited: Vec<PathBuf>,
     pub command: Option<Arc<CommandEffects>>,
+    /// Where it runs.
+    pub folder: PathBuf,
 }
 
 #[derive(Debug)]
@@ -314,5 +316,5 @@ fn read_call(began: Time, payload: &Value) -> (Intent, HeardCall) {
         _ => edited_file(tool, input).map_or(Intent::Other, |path| Intent::Edit(target(path))),
     };
     let edited = intent.files().into_iter().map(Into::into).collect();
-    (intent, HeardCall { began, edited, command })
+    (intent, HeardCall { began, edited, command, folder: std::env::current_dir().unwrap_or_default().join(folder) })
 }

@@ -151,12 +151,12 @@ pub(super) enum CrewCommand {
         /// Its name in the roster
         #[arg(required_unless_present = "redo")]
         agent: Option<String>,
-        /// Only these files and folders
+        /// Only these files and folders; a file that is named goes even if it is in doubt
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
-        /// Take back the last undo
-        #[arg(long, conflicts_with = "agent")]
-        redo: bool,
+        /// Take back the last undo, or only in these files and folders
+        #[arg(long, conflicts_with = "agent", value_name = "PATH", num_args = 0..)]
+        redo: Option<Vec<PathBuf>>,
         /// Show what would change, and change nothing
         #[arg(long)]
         dry_run: bool,

@@ -108,8 +108,9 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         }
         CrewCommand::Prove(prove) => prove::run(&setup()?, prove),
         CrewCommand::Diff { agent, run } => undo::diff(&setup()?, agent.as_deref(), run.as_deref()),
-        CrewCommand::Undo { agent, paths, run, dry_run, .. } => {
-            undo::undo(&setup()?, agent.as_deref(), &paths, run.as_deref(), dry_run)
+        CrewCommand::Undo { agent, paths, redo, run, dry_run } => {
+            let agent = agent.as_deref();
+            undo::undo(&setup()?, agent, &redo.unwrap_or(paths), run.as_deref(), dry_run)
         }
         CrewCommand::Check => check::run(&setup()?),
         CrewCommand::Completions { shell } => {

@@ -97,8 +97,7 @@ impl Team {
     pub fn suspects_of(&self, history: &FileHistory, at: Time) -> Vec<&Agent> {
         match (self.author_of(history, at), history.on_disk.get(&at).and_then(|change| change.cause.as_ref())) {
             (Some(author), _) => vec![author],
-            (None, Some(Cause::Unclear(agents))) => agents.iter().filter_map(|agent| self.agent(agent)).collect(),
-            (None, Some(_)) => Vec::new(),
+            (None, Some(cause)) => cause.suspects().iter().filter_map(|agent| self.agent(agent)).collect(),
             (None, None) => self.running_commands_at(at).collect(),
         }
     }
@@ -135,15 +134,20 @@ impl Team {
         owners
     }
 
+    pub fn suspects_in_words(&self, agents: &[AgentId]) -> String {
+        let mut names: Vec<&str> = agents.iter().map(|agent| self.label_of(agent.as_str())).collect();
+        if names.len() < 2 {
+            names.push("someone else");
+        }
+        names.join(" or ")
+    }
+
     pub fn cause_in_words(&self, cause: &Cause) -> String {
-        let name = |agent: &AgentId| self.label_of(agent.as_str()).to_owned();
         match cause {
-            Cause::Agent(agent) => name(agent),
-            Cause::Unclear(agents) => match &agents[..] {
-                [] => "can't tell who".into(),
-                [agent] => format!("can't tell: someone else, or {} in the background", name(agent)),
-                _ => format!("can't tell: {}", agents.iter().map(name).collect::<Vec<_>>().join(" or ")),
-            },
+            Cause::Agent(agent) => self.label_of(agent.as_str()).into(),
+            Cause::Unclear(agents) if agents.is_empty() => "can't tell who".into(),
+            Cause::Unclear(agents) => format!("can't tell: {}", self.suspects_in_words(agents)),
+            Cause::Unstashed(_) => "a stash".into(),
             Cause::Outside => "someone else".into(),
             Cause::Git => "a checkout or pull".into(),
             Cause::Undo(_) | Cause::Redo(_) => "an undo".into(),

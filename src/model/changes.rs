@@ -34,6 +34,35 @@ pub struct FileChange {
     /// Exactly which lines an undo took away or brought back, as [`crate::worktree::review`] numbers them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub toggled: Vec<Range<u32>>,
+    /// The file that its content was copied or moved from, if crew doesn't follow that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub surroundings: Option<Box<Surroundings>>,
+}
+
+/// What was around a file before a change. Its paths are below the tree's root.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Surroundings {
+    /// Its own, if it had another owner than the root, or its group could write it.
+    pub file: Option<Access>,
+    /// The folders above it that were unlike the root.
+    pub folders: Vec<(PathBuf, Access)>,
+    /// The topmost folder above it that was not there, or that the team made.
+    pub new_folder: Option<PathBuf>,
+}
+
+impl Surroundings {
+    pub fn if_any(self) -> Option<Box<Self>> {
+        (self != Self::default()).then(|| self.into())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    pub mode: u32,
+    pub user: u32,
+    pub group: u32,
 }
 
 /// Names a file's content and mode: git's digest of its bytes, then `+l` for a link, `+x` for a program, or `+` and
@@ -115,8 +144,10 @@ impl FileMode {
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Agent(AgentId),
-    /// Several agents had commands running, or this one had a command in the background.
+    /// It came while these agents' commands ran, and none of them alone accounts for it.
     Unclear(Vec<AgentId>),
+    /// This agent brought it out of a stash, which may be anyone's.
+    Unstashed(AgentId),
     /// It came between tool calls: from the user, or from a program of theirs.
     Outside,
     /// A switch of branch, a pull or a merge.
@@ -130,6 +161,15 @@ pub enum Cause {
 impl Cause {
     pub fn is_teams(&self) -> bool {
         matches!(self, Self::Agent(_) | Self::Unclear(_))
+    }
+
+    /// The agents whose calls made it, or may have.
+    pub fn suspects(&self) -> &[AgentId] {
+        match self {
+            Self::Agent(agent) | Self::Unstashed(agent) => std::slice::from_ref(agent),
+            Self::Unclear(agents) => agents,
+            Self::Outside | Self::Git | Self::Undo(_) | Self::Redo(_) => &[],
+        }
     }
 
     /// Whether what the file held before and afterwards is in the run's store.
@@ -182,9 +222,13 @@ impl FileHistory {
         self.on_disk.keys().next_back().copied()
     }
 
+    pub fn latest(&self) -> Option<&FileChange> {
+        self.on_disk.values().next_back()
+    }
+
     /// What it holds, as last seen. The outer `None` is for a file that was never seen on disk.
     pub fn version(&self) -> Option<&Option<Version>> {
-        self.on_disk.values().next_back().map(|change| &change.after)
+        self.latest().map(|change| &change.after)
     }
 
     /// What it held just before that moment.
@@ -262,6 +306,11 @@ impl Changes {
     }
 
     pub(super) fn change(&mut self, at: Time, path: PathBuf, change: FileChange) {
+        // A change is told again when it comes into doubt, and then stays so.
+        let known = self.file(&path).and_then(|history| history.on_disk.get(&at));
+        if known.is_some_and(|known| known.after == change.after && matches!(known.cause, Some(Cause::Unclear(_)))) {
+            return;
+        }
         self.recent.insert((at, path.clone()), FileChange { patch: String::new(), ..change.clone() }.into());
         if self.recent.len() > RECENT_KEPT {
             self.recent = self.recent.without_min().1;
@@ -346,13 +395,14 @@ impl Changes {
         self.undos.keys().next_back().map_or(1, |last| last + 1)
     }
 
-    /// The latest undo that still stands, and what it took back.
-    pub fn last_undo(&self) -> Option<(u32, &str)> {
-        self.undos.iter().rfind(|(_, (_, is_redone))| !is_redone).map(|(number, (what, _))| (*number, what.as_str()))
+    /// The undos that have not been taken back, each with what it took back. The latest comes first.
+    pub fn standing_undos(&self) -> impl Iterator<Item = (u32, &str)> {
+        let standing = self.undos.iter().rev().filter(|(_, (_, is_redone))| !is_redone);
+        standing.map(|(number, (what, _))| (*number, what.as_str()))
     }
 
-    pub fn has_undo(&self, number: u32, is_redo: bool) -> bool {
-        self.undos.get(&number).is_some_and(|(_, is_redone)| *is_redone || !is_redo)
+    pub fn last_undo(&self) -> Option<(u32, &str)> {
+        self.standing_undos().next()
     }
 
     pub fn followed_since(&self) -> Option<Time> {

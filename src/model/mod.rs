@@ -46,7 +46,10 @@ pub use agent::{Agent, AgentKind, AgentState, Profile};
 pub use authorship::Place;
 pub use background::Background;
 pub use budget::{BadBudget, Budget};
-pub use changes::{Baseline, CLOCK_SLACK, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Version};
+pub use changes::{
+    Access, Baseline, CLOCK_SLACK, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Surroundings,
+    Version,
+};
 pub use doing::Doing;
 pub use escalation::{
     Answer, Ask, Choice, Detail, Dialog, DroppedCommit, Form, OWN_WORK, Question, Request, Requests, Rule, Settlement,

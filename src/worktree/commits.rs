@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::git::Git;
 use super::objects::read_path;
-use crate::base::files::written;
+use super::reflog::last_move;
 use crate::model::{Event, Fact, Version};
 
 /// What the commit that is checked out has made of the files that `changed` since `base`. They are below the root.
 pub fn review<'a>(git: &Git, base: &str, changed: impl Iterator<Item = &'a Path>) -> Option<Event> {
-    let (head, at) = (git.head(), written(&git.reflog().ok()?)?);
+    let (head, at) = (git.head(), last_move(git)?);
     let committed: HashMap<PathBuf, Version> = (head != base).then(|| git.files_of(&head).ok())??.into_iter().collect();
     let since_base = git.differences(base, &head).unwrap_or_default();
     let (mut taken, mut behind, mut texts) = (Vec::new(), Vec::new(), Vec::new());

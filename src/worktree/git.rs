@@ -44,11 +44,6 @@ impl Git {
         Some(String::from_utf8_lossy(&digest).trim().into())
     }
 
-    /// The file that lists where HEAD has been.
-    pub fn reflog(&self) -> Result<PathBuf> {
-        Ok(self.root.join(path(self.run(&["rev-parse", "--git-path", "logs/HEAD"], &[])?.trim_ascii_end())))
-    }
-
     /// A commit's files, without its submodules.
     pub fn files_of(&self, commit: &str) -> Result<Vec<(PathBuf, Version)>> {
         if commit.is_empty() {

@@ -1,11 +1,15 @@
 //! Follows the user's project: its workflow files, and the content of its working tree. Only `restore` writes to it.
 
+mod access;
+mod attribution;
 mod commits;
+pub mod cut_off;
 pub mod documents;
 pub mod dropped;
 pub mod foresight;
 pub mod git;
 pub mod linked;
+mod logs;
 pub mod objects;
 pub mod picture;
 pub mod plain_check;

@@ -1,23 +1,30 @@
 //! Where the content of files is kept, each under its digest.
 
-use std::collections::HashMap;
-use std::fs::{self, Metadata, OpenOptions};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use chrono::{TimeDelta, Utc};
+
 use super::git::Git;
-use crate::base::files::written_at;
+use super::tree::changed_at;
+use crate::base::files::{create_private_folder, entries, written, written_at};
+use crate::base::log::OrLog;
 use crate::base::text::blob_digest;
-use crate::model::{FileMode, Version};
-use crate::run::journal::Run;
+use crate::model::{AgentId, FileMode, Time, Version};
 use crate::worktree::review::Contents;
 
 /// In bytes. A larger file is told apart by its size and time, and its content is not kept.
 pub const LARGEST_KEPT: u64 = 32 << 20;
 /// In bytes. Past this, the user's uncommitted files have no copy.
 const LARGEST_STANDBY: u64 = 1 << 30;
+/// The file in a standby that names the agents with a call running.
+const WRITERS: &str = "writers.json";
+/// How long a standby waits for an undo, after its run was cut off during a call.
+const STANDBY_WAITS: TimeDelta = TimeDelta::days(14);
 
 /// A file's version, and its content if that was read.
 pub fn read(path: &Path, file: &Metadata) -> (Version, Option<Vec<u8>>) {
@@ -58,7 +65,7 @@ impl Objects {
         if self.has(digest) {
             return Ok(());
         }
-        crate::base::files::create_private_folder(&self.0)?;
+        create_private_folder(&self.0)?;
         let unfinished = self.0.join(format!("{digest}.new"));
         OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?.write_all(bytes)?;
         fs::rename(unfinished, self.0.join(digest))
@@ -71,19 +78,60 @@ impl Objects {
     }
 }
 
-/// Copies of files that git doesn't have, in case an agent destroys them. They last no longer than the run's process,
-/// and reach the run's own store only if an agent changes their file.
+/// Copies of files that git doesn't have, in case an agent destroys them. They go when the run ends, unless
+/// it is cut off during a call, and reach the run's own store only if an agent changes their file.
 #[derive(Debug)]
 pub struct Standby {
     pub objects: Objects,
     /// Each copy's size, and how many files have that content.
     uses: HashMap<String, (u64, usize)>,
     size: u64,
+    writers: BTreeSet<AgentId>,
+    /// Held for as long as it is in use.
+    _lock: Option<File>,
 }
 
 impl Standby {
     pub fn new(objects: Objects) -> Self {
-        Self { objects, uses: HashMap::new(), size: 0 }
+        let folder = create_private_folder(&objects.0).and_then(|()| File::open(&objects.0));
+        let _lock = folder.and_then(|folder| folder.lock_shared().map(|()| folder)).or_log("make the standby");
+        Self { objects, uses: HashMap::new(), size: 0, writers: BTreeSet::new(), _lock }
+    }
+
+    /// Notes who has a call running, in case crew is killed before it ends.
+    pub fn note_writers(&mut self, writers: BTreeSet<AgentId>) {
+        if writers != self.writers {
+            let note = serde_json::to_vec(&writers).unwrap_or_default();
+            fs::write(self.objects.0.join(WRITERS), note).or_log("note who may be writing");
+            self.writers = writers;
+        }
+    }
+
+    /// Who had a call running when the run of this standby was cut off, and since when.
+    pub fn last_writers(standby: &Objects) -> Option<(Vec<AgentId>, Time)> {
+        let note = standby.0.join(WRITERS);
+        let writers: Vec<AgentId> = serde_json::from_slice(&fs::read(&note).ok()?).ok()?;
+        Some(writers).filter(|writers| !writers.is_empty()).zip(written(&note))
+    }
+
+    pub fn forget_writers(standby: &Objects) -> io::Result<()> {
+        fs::remove_file(standby.0.join(WRITERS))
+    }
+
+    pub fn clear_away(&mut self) {
+        fs::remove_dir_all(&self.objects.0).or_log("remove the standby");
+    }
+
+    /// Removes those of the standbys in `folder` that no run uses and no undo needs.
+    pub fn clear_abandoned(folder: &Path) {
+        for standby in entries(folder).into_iter().map(Objects) {
+            // One that has only just been made is not locked yet.
+            let waits = if Self::last_writers(&standby).is_some() { STANDBY_WAITS } else { TimeDelta::seconds(5) };
+            let is_old = written(&standby.0).is_some_and(|written| Utc::now() - written > waits);
+            if is_old && File::open(&standby.0).is_ok_and(|folder| folder.try_lock().is_ok()) {
+                fs::remove_dir_all(&standby.0).or_log("remove an abandoned standby");
+            }
+        }
     }
 
     pub fn add(&mut self, version: &Version, bytes: &[u8]) {
@@ -106,7 +154,7 @@ impl Standby {
         if *uses == 0 {
             self.size -= *size;
             self.uses.remove(digest);
-            let _ = fs::remove_file(self.objects.0.join(digest));
+            fs::remove_file(self.objects.0.join(digest)).or_log("remove a standby copy");
         }
     }
 }
@@ -119,14 +167,10 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    pub fn of(run: &Run) -> Self {
-        Self { store: Some(Objects(run.objects())), standby: Some(Objects(run.standby())) }
-    }
-
     /// Puts a version into the run's store, if it can be had.
     pub fn keep(&self, path: &Path, version: &Version) {
         if let (Some(store), Some(digest), Some(bytes)) = (&self.store, version.digest(), self.get(path, version)) {
-            let _ = store.put(digest, &bytes);
+            store.put(digest, &bytes).or_log("store a file");
         }
     }
 }
@@ -147,5 +191,9 @@ impl Contents for Shelf {
             .find_map(|objects| objects.get(digest))
             .or_else(on_disk)
             .or_else(from_git)
+    }
+
+    fn is_unchanged_since(&self, path: &Path, at: Time) -> bool {
+        path.symlink_metadata().is_ok_and(|file| changed_at(&file) < at)
     }
 }

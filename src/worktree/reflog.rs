@@ -1,54 +1,131 @@
 //! Tells the files that a switch of branch, a pull or a merge brought, from those that somebody wrote.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 use super::git::Git;
-use crate::base::files::{Tail, TailedLine};
-use crate::model::Version;
+use super::tree::changed_at;
+use crate::base::files::written;
+use crate::model::{Time, Version};
+
+/// The files in a repository's own folder of which one changes whenever HEAD moves, in either format of refs.
+const SIGNS_OF_A_MOVE: [&str; 2] = ["logs/HEAD", "reftable/tables.list"];
+/// Each is there while a merge, a pick or a revert is not yet committed.
+const SIGNS_OF_A_MERGE: [&str; 2] = ["MERGE_MSG", "SQUASH_MSG"];
+
+/// What git has brought into a tree.
+#[derive(Debug, Default)]
+pub struct Arrivals {
+    /// By its absolute path, what each file holds in the commit from before and in that from afterwards.
+    pub files: HashMap<PathBuf, [Option<Version>; 2]>,
+    /// HEAD has moved and no merge is under way, so git has brought no other file.
+    pub is_whole: bool,
+}
 
 pub struct Reflog {
     git: Git,
-    file: PathBuf,
-    tail: Tail,
-    /// Set when a commit is read, for whoever looks next.
-    pub has_new_commit: bool,
+    folder: PathBuf,
+    stamps: Vec<(Time, u64)>,
+    last_read: Option<HeadMove>,
+    /// From which commit to which HEAD has gone since the last look at the whole tree, other than by committing.
+    moves: Vec<(String, String)>,
+    has_new_commit: bool,
 }
 
-/// Where HEAD was, and where it went.
-pub struct Move(String, String);
-
 impl Reflog {
-    pub fn from_now_on(git: Git) -> Option<Self> {
-        let mut reflog = Self { file: git.reflog().ok()?, git, tail: Tail::default(), has_new_commit: false };
-        reflog.latest_move();
-        reflog.has_new_commit = false;
-        Some(reflog)
+    pub fn from_now_on(git: Git) -> Result<Self> {
+        let (folder, last_read) = (own_folder(&git)?, head_moves(&git, 1).pop());
+        let mut reflog = Self { git, folder, stamps: Vec::new(), last_read, moves: Vec::new(), has_new_commit: false };
+        reflog.stamps = reflog.stamps_now();
+        Ok(reflog)
     }
 
-    /// How git has moved HEAD since the last call. What follows a commit could carry somebody's new work, and is left out.
-    pub fn latest_move(&mut self) -> Option<Move> {
-        let (mut moved, mut has_committed) = (None::<Move>, false);
-        let _ = self.tail.read(&self.file, u64::MAX, |line| {
-            let TailedLine::Whole(line) = line else { return };
-            let line = String::from_utf8_lossy(line);
-            let (Some((_, action)), [from, to, ..]) =
-                (line.split_once('\t'), &line.splitn(3, ' ').collect::<Vec<_>>()[..])
-            else {
-                return;
-            };
-            has_committed |= action.starts_with("commit");
-            if !has_committed && ["checkout", "pull", "merge", "rebase"].iter().any(|verb| action.starts_with(verb)) {
-                moved = Some(Move(moved.take().map_or_else(|| (*from).into(), |earlier| earlier.0), (*to).into()));
+    fn stamps_now(&self) -> Vec<(Time, u64)> {
+        let files = SIGNS_OF_A_MOVE.iter().filter_map(|name| self.folder.join(name).metadata().ok());
+        files.map(|file| (changed_at(&file), file.len())).collect()
+    }
+
+    /// Takes in where HEAD has been since the last call.
+    pub fn read(&mut self) {
+        let stamps = self.stamps_now();
+        if std::mem::replace(&mut self.stamps, stamps) == self.stamps {
+            return;
+        }
+        let mut new = head_moves(&self.git, 200);
+        if let Some(known) = new.iter().position(|step| Some(step) == self.last_read.as_ref()) {
+            new.truncate(known);
+        }
+        for step in new.into_iter().rev() {
+            let is_commit = step.action.starts_with("commit");
+            self.has_new_commit |= is_commit;
+            if let Some(from) =
+                self.last_read.take().filter(|_| !is_commit || step.action.starts_with("commit (merge)"))
+            {
+                // A rebase is many moves, of which only the sum says what has come in.
+                match self.moves.last_mut() {
+                    Some((_, to)) if *to == from.commit => to.clone_from(&step.commit),
+                    _ => self.moves.push((from.commit, step.commit.clone())),
+                }
             }
-        });
-        self.has_new_commit |= has_committed;
-        moved
+            self.last_read = Some(step);
+        }
     }
 
-    /// What each file held before a move and after it, by its absolute path.
-    pub fn files_of(&self, Move(from, to): &Move) -> HashMap<PathBuf, [Option<Version>; 2]> {
-        let files = self.git.differences(from, to).unwrap_or_default().into_iter();
-        files.map(|(path, versions)| (self.git.root.join(path), versions)).collect()
+    pub fn add_arrivals(&self, arrivals: &mut Arrivals) {
+        let is_merging = SIGNS_OF_A_MERGE.iter().any(|name| self.folder.join(name).exists());
+        arrivals.is_whole |= !self.moves.is_empty() && !is_merging;
+        for (from, to) in &self.moves {
+            // Without them a file is not put down to git, and then no command accounts for it either.
+            let files = self.git.differences(from, to).unwrap_or_default();
+            arrivals.files.extend(files.into_iter().map(|(path, versions)| (self.git.root.join(path), versions)));
+        }
     }
+
+    /// The same for a merge that has stopped at a conflict, where HEAD has not moved.
+    pub fn add_unfinished_merge(&self, arrivals: &mut Arrivals) {
+        if self.folder.join("MERGE_HEAD").exists() {
+            let files = self.git.differences("HEAD", "MERGE_HEAD").unwrap_or_default();
+            arrivals.files.extend(files.into_iter().map(|(path, versions)| (self.git.root.join(path), versions)));
+        }
+    }
+
+    /// Call this once the whole tree has been looked at. Says whether a commit was made since the last time.
+    pub fn start_afresh(&mut self) -> bool {
+        self.moves.clear();
+        std::mem::take(&mut self.has_new_commit)
+    }
+}
+
+#[derive(PartialEq)]
+struct HeadMove {
+    commit: String,
+    /// Such as `checkout: moving from main to fix`.
+    action: String,
+    when: String,
+}
+
+/// Where HEAD has been, the latest first. Before the first commit it has been nowhere.
+fn head_moves(git: &Git, most: usize) -> Vec<HeadMove> {
+    let most = format!("--max-count={most}");
+    let question = ["log", "-g", "--no-show-signature", "--date=raw", "--format=%H%x09%gd%x09%gs", &most, "HEAD", "--"];
+    let listed = git.run(&question, &[]).unwrap_or_default();
+    let read = |line: &str| {
+        let mut fields = line.splitn(3, '\t').map(String::from);
+        Some(HeadMove { commit: fields.next()?, when: fields.next()?, action: fields.next()? })
+    };
+    String::from_utf8_lossy(&listed).lines().filter_map(read).collect()
+}
+
+fn own_folder(git: &Git) -> Result<PathBuf> {
+    Ok(OsStr::from_bytes(git.run(&["rev-parse", "--absolute-git-dir"], &[])?.trim_ascii_end()).into())
+}
+
+/// When HEAD last moved.
+pub fn last_move(git: &Git) -> Option<Time> {
+    let folder = own_folder(git).ok()?;
+    SIGNS_OF_A_MOVE.iter().find_map(|name| written(&folder.join(name)))
 }

@@ -1,222 +1,376 @@
 //! Turns the differences in one working tree into facts, each with its cause, and stores what the team changed.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
+use super::access::{KnownFolders, access_of};
+use super::attribution::{Attribution, differ_only_in_layout, is_same_to_git};
 use super::commits;
 use super::git::Git;
-use super::objects::{Objects, Standby};
-use super::reflog::Reflog;
+use super::logs::Logs;
+use super::objects::{Objects, Shelf, Standby};
+use super::reflog::{Arrivals, Reflog};
+use super::review::Contents;
 use super::tree::{Difference, Surveyor, Tree, is_content};
-use super::writers::{WritingCall, cause_of};
-use crate::formats::layout::{is_litter, is_source};
-use crate::model::{Cause, Event, Fact, Omission, Time, Version};
+use super::writers::{Sighting, WriteScope, WritingCall};
+use crate::base::log::OrLog;
+use crate::formats::layout::is_litter;
+use crate::model::{Access, AgentId, Cause, Event, Fact, FileChange, Omission, Time, Version};
 
-/// A file that has only grown this many times in a row, between tool calls, is a log.
-const APPENDS_OF_A_LOG: u8 = 3;
-/// The same for one that is tracked or is source code, where it may be somebody typing.
-const APPENDS_OF_AN_UNLIKELY_LOG: u8 = 20;
-/// A log that was written more recently than this is not read even before a call.
-const LOG_IS_BUSY_FOR: TimeDelta = TimeDelta::seconds(2);
 const MOST_IGNORED_NAMED: usize = 200;
+
+/// Why a snapshot is taken.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// A call is about to run, or has.
+    Call,
+    /// Writing has stopped for a moment, and no command is running.
+    Lull,
+    /// A command that is still running has written some of its files. All else is left for later.
+    MidCommand,
+}
 
 /// What is known of the time in which some changes were made.
 pub struct Interval<'a> {
+    pub occasion: Occasion,
     /// `None` where crew doesn't see tool calls.
-    pub writers: Option<&'a [WritingCall]>,
-    /// A call is about to run, or has.
-    pub ends_at_call: bool,
+    pub calls: Option<&'a [WritingCall]>,
     /// What an undo has just written, which has its facts already.
     pub restored: &'a HashMap<PathBuf, Option<Version>>,
 }
 
-pub struct Snapshots {
-    pub tree: Tree,
-    reflogs: Vec<Reflog>,
-    /// What each file that has changed held at the start, until that is in the store.
-    originals: HashMap<PathBuf, Option<Version>>,
-    appends: HashMap<PathBuf, u8>,
-    logs: HashSet<PathBuf>,
-    named_as_ignored: HashSet<(PathBuf, Cause)>,
-    last_survey: Time,
-}
-
-struct TreeReader<'a> {
-    enter: &'a mut dyn FnMut(&Path),
-    standby: &'a mut Standby,
-    skips: &'a dyn Fn(&Path, Time) -> bool,
-}
-
-impl Surveyor for TreeReader<'_> {
-    fn enter(&mut self, folder: &Path) {
-        (self.enter)(folder);
+impl Interval<'_> {
+    fn calls(&self) -> &[WritingCall] {
+        self.calls.unwrap_or_default()
     }
 
-    fn skips(&self, file: &Path, changed: Time) -> bool {
-        (self.skips)(file, changed)
+    fn names(&self, file: &Path) -> bool {
+        self.calls().iter().any(|call| match &call.scope {
+            WriteScope::File(own) => own == file,
+            WriteScope::Command(command) => command.names(file),
+            WriteScope::Unknown => false,
+        })
+    }
+}
+
+/// What a snapshot is taken with.
+pub struct SnapshotTools<'a> {
+    pub store: &'a Objects,
+    pub standby: &'a mut Standby,
+    /// Starts watching a folder.
+    pub watch: &'a mut dyn FnMut(&Path),
+}
+
+struct SnapshotSurveyor<'a, 'b> {
+    tools: &'a mut SnapshotTools<'b>,
+    unread_logs: Option<&'a Logs>,
+    root: PathBuf,
+    /// The folders that it has entered, below the root.
+    folders: BTreeMap<PathBuf, Access>,
+}
+
+impl Surveyor for SnapshotSurveyor<'_, '_> {
+    fn enter(&mut self, folder: &Path) {
+        (self.tools.watch)(folder);
+        if let (Ok(path), Ok(found)) = (folder.strip_prefix(&self.root), folder.metadata()) {
+            self.folders.insert(path.into(), access_of(&found));
+        }
+    }
+
+    fn skips(&self, file: &Path) -> bool {
+        self.unread_logs.is_some_and(|logs| logs.contains(file))
     }
 
     fn standby(&mut self) -> Option<&mut Standby> {
-        Some(self.standby)
+        Some(self.tools.standby)
     }
 }
 
-impl Snapshots {
-    /// `enter` is to watch each folder.
-    pub fn begin(
-        root: &Path,
-        base: Option<&str>,
-        standby: &mut Standby,
-        enter: &mut dyn FnMut(&Path),
-    ) -> Result<(Self, Event)> {
-        let (tree, baseline) = Tree::begin(root, base, &mut TreeReader { enter, standby, skips: &|_, _| false })?;
-        let reflogs =
-            tree.repositories().filter_map(|folder| Reflog::from_now_on(Git { root: root.join(folder) })).collect();
-        // Dated now, since a change while it was being taken may have gone into it unseen.
-        let (now, (originals, appends, logs, named_as_ignored)) = (Utc::now(), Default::default());
-        let snapshots = Self { tree, reflogs, originals, appends, logs, named_as_ignored, last_survey: now };
-        Ok((snapshots, Fact::Baseline { root: root.into(), baseline }.at(now)))
-    }
+pub struct Snapshots {
+    pub tree: Tree,
+    pub logs: Logs,
+    folders: KnownFolders,
+    /// The tree's own comes first.
+    reflogs: Vec<Reflog>,
+    attribution: Attribution,
+    /// What each file that has changed held at the start.
+    originals: HashMap<PathBuf, Option<Version>>,
+    named_as_ignored: HashSet<(PathBuf, Vec<AgentId>)>,
+    /// The files of which a version should be in the store and isn't.
+    not_kept: BTreeSet<PathBuf>,
+    last_survey: Time,
+}
 
-    pub fn is_log(&self, file: &Path) -> bool {
-        self.logs.contains(file)
+impl Snapshots {
+    pub fn begin(root: &Path, base: Option<&str>, tools: &mut SnapshotTools) -> Result<(Self, Event)> {
+        let mut surveyor = SnapshotSurveyor { tools, unread_logs: None, root: root.into(), folders: BTreeMap::new() };
+        let (tree, baseline) = Tree::begin(root, base, &mut surveyor)?;
+        let mut folders = KnownFolders::default();
+        folders.update(&[], surveyor.folders, false);
+        let reflogs = tree.repositories().map(|folder| Reflog::from_now_on(Git { root: root.join(folder) }));
+        let snapshots = Self {
+            reflogs: reflogs.collect::<Result<_>>()?,
+            tree,
+            folders,
+            logs: Logs::default(),
+            attribution: Attribution::default(),
+            originals: HashMap::new(),
+            named_as_ignored: HashSet::new(),
+            not_kept: BTreeSet::new(),
+            // A change while the tree was being read may have gone into it unseen.
+            last_survey: Utc::now(),
+        };
+        let baseline = Fact::Baseline { root: root.into(), baseline }.at(snapshots.last_survey);
+        Ok((snapshots, baseline))
     }
 
     /// `written` are the paths that the kernel has named, below the root. The empty path means everything.
-    pub fn take(
-        &mut self,
-        written: &[PathBuf],
-        interval: &Interval,
-        (store, standby): (&Objects, &mut Standby),
-        enter: &mut dyn FnMut(&Path),
-    ) -> Result<Vec<Event>> {
-        let (root, mut paths) = (self.tree.root.clone(), written.to_vec());
-        for rules in written.iter().filter(|path| path.ends_with(".gitignore")) {
-            self.tree.forget_what_is_ignored();
-            paths.extend(rules.parent().map(Into::into));
-        }
-        paths.extend(self.logs.iter().filter_map(|log| log.strip_prefix(&root).ok()).map(Into::into));
-        let is_named = |file: &Path| {
-            interval.writers.into_iter().flatten().any(|writer| writer.files.iter().any(|own| own == file))
-        };
-        let skips = |file: &Path, changed: Time| {
-            self.logs.contains(file)
-                && !is_named(file)
-                && (!interval.ends_at_call || Utc::now() - changed < LOG_IS_BUSY_FOR)
-        };
-        let differences = self.tree.survey(&paths, &mut TreeReader { enter, standby, skips: &skips })?;
-        let mut moved = HashMap::new();
-        for reflog in &mut self.reflogs {
-            moved.extend(
-                reflog.latest_move().filter(|_| !differences.is_empty()).iter().flat_map(|step| reflog.files_of(step)),
-            );
-        }
+    pub fn take(&mut self, written: &[PathBuf], interval: &Interval, tools: &mut SnapshotTools) -> Result<Vec<Event>> {
+        let mut differences = self.survey(written, interval, tools)?;
+        self.reflogs.iter_mut().for_each(Reflog::read);
 
-        let since = std::mem::replace(&mut self.last_survey, Utc::now());
-        let (mut events, mut to_store, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
-        for Difference { path, at, mut change, is_append } in differences {
-            let file = root.join(&path);
-            let is_first = !self.originals.contains_key(&path);
-            let original = self.originals.entry(path.clone()).or_insert_with(|| change.before.clone());
-            replaced.extend(change.before.clone().filter(|_| !is_first));
-            if interval.restored.get(&file) == Some(&change.after)
-                || (is_append && self.logs.contains(&file) && !is_named(&file))
-            {
-                continue;
-            }
-            let has_only_come_to_light =
-                change.before.is_none() && at < since && !written.iter().any(|named| path.starts_with(named));
-            (change.cause, change.task) = match interval.writers.map(|writers| cause_of(&file, writers)) {
-                None => (None, None),
-                _ if moved.get(&file).is_some_and(|[old, new]| (old, new) == (&change.before, &change.after)) => {
-                    (Some(Cause::Git), None)
-                }
-                _ if has_only_come_to_light => (Some(Cause::Outside), None),
-                Some((cause, task)) => (Some(cause), task),
-            };
-            let is_agents = matches!(change.cause, Some(Cause::Agent(_)))
-                || matches!(&change.cause, Some(Cause::Unclear(agents)) if agents.len() > 1);
-            let at = at.max(since + TimeDelta::microseconds(1)).min(self.last_survey);
-            if change.cause.as_ref().is_some_and(Cause::is_stored) {
-                let versions = [original.take(), change.before.clone(), change.after.clone()];
-                to_store.extend(versions.into_iter().flatten().map(|version| (path.clone(), version)));
-            }
-            let becomes_log = self.count_append(&file, is_append && !is_agents, change.tracked);
-            events.push(
-                Fact::Changed { root: root.clone(), path: path.to_string_lossy().as_ref().into(), change }.at(at),
-            );
-            events.extend(becomes_log.then(|| omitted(&file, Omission::Log, &Cause::Outside).at(at)));
-        }
-        self.store(&to_store, store, &standby.objects);
-        replaced.iter().for_each(|version| standby.release(version));
+        let replaced = self.note_originals(&differences);
+        differences.retain(|difference| self.is_news(difference, interval));
+        let mut events = self.count_writes(written, &differences, interval);
+        events.extend(self.explain(&differences, written, interval, tools));
+        events.extend(self.store(&events, tools));
+        replaced.iter().for_each(|version| tools.standby.release(version));
+
         events.extend(self.ignored_among(written, interval));
-        if self.reflogs.first_mut().is_some_and(|own| std::mem::take(&mut own.has_new_commit)) {
-            events.extend(commits::review(
-                &Git { root },
-                self.tree.base(),
-                self.originals.keys().map(PathBuf::as_path),
-            ));
+        if interval.occasion != Occasion::MidCommand {
+            events.extend(self.review_new_commit());
         }
         Ok(events)
     }
 
-    /// Says whether the file has just turned out to be a log.
-    fn count_append(&mut self, file: &Path, is_append: bool, tracked: bool) -> bool {
-        if !is_append {
-            self.appends.remove(file);
-            self.logs.remove(file);
-            return false;
+    fn survey(
+        &mut self,
+        written: &[PathBuf],
+        interval: &Interval,
+        tools: &mut SnapshotTools,
+    ) -> Result<Vec<Difference>> {
+        let mut paths = written.to_vec();
+        for rules in written.iter().filter(|path| path.ends_with(".gitignore")) {
+            self.tree.forget_what_is_ignored();
+            paths.extend(rules.parent().map(Into::into));
         }
-        let appends = self.appends.entry(file.into()).or_default();
-        *appends = appends.saturating_add(1);
-        *appends >= (if tracked || is_source(file) { APPENDS_OF_AN_UNLIKELY_LOG } else { APPENDS_OF_A_LOG })
-            && self.logs.insert(file.into())
+        if interval.occasion == Occasion::Call {
+            paths.extend(self.logs.all().filter_map(|log| log.strip_prefix(&self.tree.root).ok()).map(Into::into));
+        }
+        let unread_logs = (interval.occasion == Occasion::Lull).then_some(&self.logs);
+        let mut surveyor =
+            SnapshotSurveyor { tools, unread_logs, root: self.tree.root.clone(), folders: BTreeMap::new() };
+        let mut differences = self.tree.survey(&paths, &mut surveyor)?;
+        for Difference { path, change, access, .. } in &mut differences {
+            change.surroundings = self.folders.around(path, *access).if_any();
+        }
+        self.folders.update(&paths, surveyor.folders, !interval.calls().is_empty());
+        Ok(differences)
     }
 
-    /// A version that can't be had any more is named when it is wanted.
-    fn store(&self, versions: &[(PathBuf, Version)], store: &Objects, standby: &Objects) {
-        let mut committed: HashMap<&Path, Vec<&str>> = HashMap::new();
-        for (path, version) in versions {
-            if let Some(digest) = version.digest().filter(|digest| !store.take_from(standby, digest)) {
-                committed.entry(self.tree.repository_of(path)).or_default().push(digest);
+    /// Returns the versions that were replaced and are no originals, which need no standby copy after this snapshot.
+    fn note_originals(&mut self, differences: &[Difference]) -> Vec<Version> {
+        let mut replaced = Vec::new();
+        for Difference { path, change, .. } in differences {
+            if self.originals.contains_key(path) {
+                replaced.extend(change.before.clone());
+            } else {
+                self.originals.insert(path.clone(), change.before.clone());
             }
         }
-        for (folder, mut digests) in committed {
-            digests.dedup();
-            let _ = Git { root: self.tree.root.join(folder) }.blobs(&digests, |digest, bytes| {
-                let _ = store.put(digest, bytes);
-            });
-        }
+        replaced
     }
 
-    /// The ignored files that the team has changed, as far as they lie in folders that are watched.
-    fn ignored_among(&mut self, written: &[PathBuf], interval: &Interval) -> Vec<Event> {
+    fn is_news(&self, difference: &Difference, interval: &Interval) -> bool {
+        let file = self.tree.root.join(&difference.path);
+        let is_undos = interval.restored.get(&file) == Some(&difference.change.after);
+        let is_line_of_log = difference.is_append && self.logs.contains(&file) && !interval.names(&file);
+        !is_undos && !is_line_of_log
+    }
+
+    /// Returns corrections to earlier facts.
+    fn count_writes(&mut self, written: &[PathBuf], differences: &[Difference], interval: &Interval) -> Vec<Event> {
+        self.attribution.forget_all_but(interval.calls());
+        let mut corrections = Vec::new();
+        for path in written.iter().chain(differences.iter().map(|difference| &difference.path)) {
+            corrections.extend(self.attribution.count_write(&self.tree.root.join(path), interval.calls()));
+        }
+        corrections
+    }
+
+    fn explain(
+        &mut self,
+        differences: &[Difference],
+        written: &[PathBuf],
+        interval: &Interval,
+        tools: &SnapshotTools,
+    ) -> Vec<Event> {
+        let since = std::mem::replace(&mut self.last_survey, Utc::now());
+        if differences.is_empty() {
+            return Vec::new();
+        }
+        let circumstances = Circumstances {
+            root: self.tree.root.clone(),
+            arrivals: self.arrivals(interval),
+            replaced: differences.iter().filter_map(|found| found.change.before.as_ref()?.digest()).collect(),
+            shelf: Shelf { store: Some(tools.store.clone()), standby: Some(tools.standby.objects.clone()) },
+            committed: OnceCell::new(),
+        };
         let mut events = Vec::new();
-        for path in written
-            .iter()
-            .filter(|path| is_content(path) && self.tree.ignores(path) && !is_litter(&path.to_string_lossy()))
-        {
-            let file = self.tree.root.join(path);
-            let (cause, _) = cause_of(&file, interval.writers.unwrap_or_default());
-            if cause.is_teams()
-                && self.named_as_ignored.len() < MOST_IGNORED_NAMED
-                && self.named_as_ignored.insert((file.clone(), cause.clone()))
-            {
-                events.push(omitted(&file, Omission::Ignored, &cause).at(Utc::now()));
+        for difference in differences {
+            // A file that git no longer ignores was there before, and nobody has written it.
+            let has_only_come_to_light = difference.change.before.is_none()
+                && difference.at < since
+                && !written.iter().any(|named| difference.path.starts_with(named));
+            let changes = match interval.calls {
+                None => vec![difference.change.clone()],
+                Some(_) if has_only_come_to_light => circumstances.explain(difference, &self.attribution, &[]),
+                Some(calls) => circumstances.explain(difference, &self.attribution, calls),
+            };
+            // Each change of a file needs a time of its own, after the last snapshot.
+            let tick = TimeDelta::microseconds(1);
+            let mut at = difference.at.min(self.last_survey - tick).max(since + tick);
+            for change in changes {
+                events.extend(self.record(difference, change, at, interval));
+                at += tick;
             }
         }
         events
     }
+
+    fn arrivals(&self, interval: &Interval) -> Arrivals {
+        let mut arrivals = Arrivals::default();
+        let merges = interval.calls().iter().filter_map(WritingCall::command).any(|command| command.footprint.merges);
+        for reflog in &self.reflogs {
+            reflog.add_arrivals(&mut arrivals);
+            if merges {
+                reflog.add_unfinished_merge(&mut arrivals);
+            }
+        }
+        arrivals
+    }
+
+    fn record(&mut self, difference: &Difference, mut change: FileChange, at: Time, interval: &Interval) -> Vec<Event> {
+        let (root, file) = (self.tree.root.clone(), self.tree.root.join(&difference.path));
+        change.source.take_if(|source| self.tree.has_followed(source));
+        change.surroundings.take_if(|_| !change.cause.as_ref().is_some_and(Cause::is_stored));
+        let is_agents = matches!(change.cause, Some(Cause::Agent(_)));
+        let becomes_log = if difference.is_append && !is_agents {
+            self.logs.note_append(&file, change.tracked)
+        } else {
+            self.logs.note_edit(&file);
+            false
+        };
+        let changed = Fact::Changed { root, path: as_text(&difference.path), change }.at(at);
+        self.attribution.remember(&file, &changed, interval.calls());
+        let omitted = Fact::Omitted { path: as_text(&file), omission: Omission::Log, by: Vec::new() };
+        [changed].into_iter().chain(becomes_log.then(|| omitted.at(at))).collect()
+    }
+
+    /// Puts every version that an undo of these events could need into the store. Returns a problem if one is lost.
+    fn store(&mut self, events: &[Event], tools: &SnapshotTools) -> Option<Event> {
+        let mut in_git: HashMap<&Path, Vec<(&Path, &str)>> = HashMap::new();
+        for event in events {
+            let Fact::Changed { path, change, .. } = &event.fact else { continue };
+            if !change.cause.as_ref().is_some_and(Cause::is_stored) {
+                continue;
+            }
+            let original = self.originals.get(path).and_then(Option::as_ref);
+            let versions = original.into_iter().chain(&change.before).chain(&change.after);
+            for digest in versions.filter_map(Version::digest) {
+                if !tools.store.take_from(&tools.standby.objects, digest) {
+                    in_git.entry(self.tree.repository_of(path)).or_default().push((path, digest));
+                }
+            }
+        }
+        let known_losses = self.not_kept.len();
+        for (folder, wanted) in in_git {
+            let digests: BTreeSet<&str> = wanted.iter().map(|(_, digest)| *digest).collect();
+            let keep = |digest: &str, bytes: &[u8]| _ = tools.store.put(digest, bytes).or_log("store a file");
+            Git { root: self.tree.root.join(folder) }
+                .blobs(&Vec::from_iter(digests), keep)
+                .or_log("read files from git");
+            let lost = wanted.into_iter().filter(|(_, digest)| !tools.store.has(digest));
+            self.not_kept.extend(lost.map(|(path, _)| path.into()));
+        }
+        let first = self.not_kept.first().filter(|_| self.not_kept.len() > known_losses)?.display();
+        let others =
+            if self.not_kept.len() > 1 { format!(" and {} more", self.not_kept.len() - 1) } else { String::new() };
+        let text = Some(format!("crew has no copy of a version of {first}{others}, so that change can't be undone"));
+        Some(Fact::Problem { about: format!("Keeping files of {}", self.tree.root.display()), text }.at(Utc::now()))
+    }
+
+    /// The ignored files that the team may have changed, as far as they lie in folders that are watched.
+    fn ignored_among(&mut self, written: &[PathBuf], interval: &Interval) -> Vec<Event> {
+        let mut events = Vec::new();
+        for path in written {
+            if !is_content(path) || !self.tree.ignores(path) || is_litter(&path.to_string_lossy()) {
+                continue;
+            }
+            let file = self.tree.root.join(path);
+            let may_write = |call: &&WritingCall| !matches!(&call.scope, WriteScope::File(own) if *own != file);
+            let by: Vec<AgentId> = interval.calls().iter().filter(may_write).map(|call| call.agent.clone()).collect();
+            let has_room = self.named_as_ignored.len() < MOST_IGNORED_NAMED;
+            if !by.is_empty() && has_room && self.named_as_ignored.insert((file.clone(), by.clone())) {
+                events.push(Fact::Omitted { path: as_text(&file), omission: Omission::Ignored, by }.at(Utc::now()));
+            }
+        }
+        events
+    }
+
+    fn review_new_commit(&mut self) -> Option<Event> {
+        let new_commits: Vec<bool> = self.reflogs.iter_mut().map(Reflog::start_afresh).collect();
+        if new_commits.first() != Some(&true) {
+            return None;
+        }
+        let git = Git { root: self.tree.root.clone() };
+        commits::review(&git, self.tree.base(), self.originals.keys().map(PathBuf::as_path))
+    }
 }
 
-fn omitted(file: &Path, omission: Omission, cause: &Cause) -> Fact {
-    let by = match cause {
-        Cause::Agent(agent) => vec![agent.clone()],
-        Cause::Unclear(agents) => agents.clone(),
-        _ => Vec::new(),
-    };
-    Fact::Omitted { path: file.to_string_lossy().as_ref().into(), omission, by }
+/// What is true of all the differences in one snapshot.
+struct Circumstances<'a> {
+    root: PathBuf,
+    arrivals: Arrivals,
+    /// The digests of the contents that were written over or removed.
+    replaced: HashSet<&'a str>,
+    shelf: Shelf,
+    /// The files of the commit that is checked out.
+    committed: OnceCell<Option<HashMap<PathBuf, Version>>>,
+}
+
+impl Circumstances<'_> {
+    fn explain(&self, difference: &Difference, attribution: &Attribution, calls: &[WritingCall]) -> Vec<FileChange> {
+        let (file, change) = (self.root.join(&difference.path), &difference.change);
+        let seen = Sighting {
+            file: &file,
+            change,
+            written: difference.written,
+            is_renamed: change.after.as_ref().and_then(Version::digest).is_some_and(|new| self.replaced.contains(new)),
+            is_as_committed: &|| self.is_as_committed(difference),
+            has_only_new_layout: &|| {
+                let content = |version: &Option<Version>| self.shelf.get(&file, version.as_ref()?);
+                let contents = content(&change.before).zip(content(&change.after));
+                contents.is_some_and(|(old, new)| differ_only_in_layout(&old, &new))
+            },
+        };
+        attribution.explain(&seen, calls, &self.arrivals)
+    }
+
+    fn is_as_committed(&self, Difference { path, change, .. }: &Difference) -> bool {
+        let committed = self.committed.get_or_init(|| {
+            let git = Git { root: self.root.clone() };
+            git.files_of(&git.head()).or_log("list a commit's files").map(HashMap::from_iter)
+        });
+        committed.as_ref().is_some_and(|files| is_same_to_git(&files.get(path).cloned(), &change.after))
+    }
+}
+
+/// The journal holds only UTF-8.
+fn as_text(path: &Path) -> PathBuf {
+    path.to_string_lossy().as_ref().into()
 }

@@ -1,24 +1,29 @@
 //! Snapshots, diffs, undo and warnings, on a real git working tree.
 
 mod interleavings;
+mod no_loss;
+mod whose;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use anyhow::{Result, bail};
 use chrono::Utc;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::foresight::add_warnings;
-use super::objects::{Objects, Shelf, Standby, read_path};
-use super::restore::{carry_out, recover};
-use super::snapshots::{Interval, Snapshots};
-use super::writers::{WriteScope, WritingCall};
+use super::objects::{Objects, Standby, read_path};
+use super::snapshots::{Interval, Occasion, SnapshotTools, Snapshots};
+use super::writers::{PlacedCommand, WriteScope, WritingCall};
 use crate::base::files::files_below;
 use crate::evidence::WeighedTeam;
+use crate::formats::shell::CommandEffects;
 use crate::model::{Detail, Event, Fact, Form, Turn, Version, Warning};
 use crate::run::journal::{Run, Store};
-use crate::worktree::review::{DiffRow, FileDiff, Lister, Scope, Undo, UndoPlan, patch, plan};
+use crate::worktree::review::{DiffRow, FileDiff, Lister, Scope, Undo, UndoPlan, UndoTarget, patch, plan};
 
 struct Project {
     root: PathBuf,
@@ -55,7 +60,8 @@ impl Project {
         let (root, run) = (base.join("shop"), Store::new(&base).create(&base, Utc::now(), true).unwrap().run);
         let mut standby = Standby::new(Objects(run.standby()));
         team.apply(&Fact::Launched { project: root.clone(), teams: true }.at(Utc::now()));
-        let (snapshots, baseline) = Snapshots::begin(&root, None, &mut standby, &mut |_| {}).unwrap();
+        let mut tools = SnapshotTools { store: &Objects(run.objects()), standby: &mut standby, watch: &mut |_| {} };
+        let (snapshots, baseline) = Snapshots::begin(&root, None, &mut tools).unwrap();
         team.apply(&baseline);
         Self { root, run, team, snapshots, standby, _folder: folder }
     }
@@ -65,20 +71,31 @@ impl Project {
         self.team.derive();
     }
 
-    /// Takes in what these agents' commands did, or the user if there are none.
-    fn snapshot(&mut self, agents: &[&str], restored: &HashMap<PathBuf, Option<Version>>) {
-        let writer = |agent: &&str| WritingCall {
-            agent: agent.into(),
-            task: None,
-            reach: WriteScope::Anything,
-            files: Vec::new(),
-        };
-        let interval =
-            Interval { writers: Some(&agents.iter().map(writer).collect::<Vec<_>>()), ends_at_call: true, restored };
+    /// Takes in what has changed while these calls ran.
+    fn snapshot(&mut self, calls: &[WritingCall], restored: &HashMap<PathBuf, Option<Version>>) {
         let written: Vec<PathBuf> = self.tree().into_keys().chain([PathBuf::new()]).collect();
-        let events =
-            self.snapshots.take(&written, &interval, (&Objects(self.run.objects()), &mut self.standby), &mut |_| {});
+        self.look_at(&written, &Interval { occasion: Occasion::Call, calls: Some(calls), restored });
+    }
+
+    fn look_at(&mut self, written: &[PathBuf], interval: &Interval) {
+        let store = Objects(self.run.objects());
+        let mut tools = SnapshotTools { store: &store, standby: &mut self.standby, watch: &mut |_| {} };
+        let events = self.snapshots.take(written, interval, &mut tools);
         self.learn(events.unwrap());
+    }
+
+    fn call(&mut self, agent: &str, scope: WriteScope) -> WritingCall {
+        if self.team.agent(&agent.into()).is_none() {
+            self.begin_turn(agent);
+        }
+        let id = uuid::Uuid::new_v4().to_string().as_str().into();
+        WritingCall { id, agent: agent.into(), task: None, began: Utc::now(), scope }
+    }
+
+    fn command(&mut self, agent: &str, line: &str) -> WritingCall {
+        let command = PlacedCommand::new(CommandEffects::of(line).footprint, &self.root);
+        command.place();
+        self.call(agent, WriteScope::Command(command.into()))
     }
 
     fn begin_turn(&mut self, agent: &str) {
@@ -91,14 +108,14 @@ impl Project {
 
     /// `agents` are names with a space between, or nothing for the user.
     fn does(&mut self, agents: &str, line: &str) -> &mut Self {
-        let agents: Vec<&str> = agents.split_whitespace().collect();
-        for agent in &agents {
-            if self.team.agent(&agent.into()).is_none() {
-                self.begin_turn(agent);
-            }
-        }
-        shell(&self.root, line);
-        self.snapshot(&agents, &HashMap::new());
+        self.does_meanwhile(agents, line, "")
+    }
+
+    /// The user runs `meanwhile` before the agents' line has ended.
+    fn does_meanwhile(&mut self, agents: &str, line: &str, meanwhile: &str) -> &mut Self {
+        let calls: Vec<WritingCall> = agents.split_whitespace().map(|agent| self.command(agent, line)).collect();
+        shell(&self.root, &format!("{line}\n{meanwhile}"));
+        self.snapshot(&calls, &HashMap::new());
         self
     }
 
@@ -114,25 +131,26 @@ impl Project {
     }
 
     fn plan(&self, undo: &Undo) -> UndoPlan {
-        plan(&self.team, &Shelf::of(&self.run), undo).unwrap()
+        self.try_plan(undo).unwrap()
     }
 
-    fn undo(&mut self, undo: &Undo) -> Result<UndoPlan, String> {
+    fn try_plan(&self, undo: &Undo) -> Result<UndoPlan> {
+        Ok(plan(&self.team, &self.run.shelf(), undo)?)
+    }
+
+    fn undo(&mut self, undo: &Undo) -> Result<UndoPlan> {
         let plan = self.plan(undo);
-        let undone = carry_out(&plan, &self.run);
+        let undone = self.run.restorer().carry_out(&plan);
         self.learn(undone.events);
-        self.snapshot(
-            &[],
-            &plan.files.iter().map(|file| (self.root.join(&file.path), file.change.after.clone())).collect(),
-        );
-        match undone.fault {
-            Some(fault) => Err(format!("{fault}: {}", plan.conflicts.join("; "))),
-            None => Ok(plan),
+        self.snapshot(&[], &plan.files.iter().map(|file| (file.place(), file.change.after.clone())).collect());
+        match undone.outcome {
+            Err(fault) => bail!("{fault}: {}", plan.conflicts.join("; ")),
+            Ok(()) => Ok(plan),
         }
     }
 
     fn diff(&self, path: &str, scope: &Scope) -> FileDiff {
-        FileDiff::of(&self.team, &Shelf::of(&self.run), &self.root.join(path), scope).unwrap()
+        FileDiff::of(&self.team, &self.run.shelf(), &self.root.join(path), scope).unwrap()
     }
 
     /// Each changed line with its author.
@@ -147,7 +165,7 @@ impl Project {
     }
 
     fn listed(&self) -> Vec<String> {
-        let listing = Lister::default().list(&self.team, &Shelf::of(&self.run), &Scope::Everyone);
+        let listing = Lister::default().list(&self.team, &self.run.shelf(), &Scope::Everyone);
         let files = listing.files.iter().flat_map(|file| file.authors.iter().map(move |author| (file, author)));
         files
             .map(|(file, (cause, added, removed))| {
@@ -158,7 +176,25 @@ impl Project {
 }
 
 fn work_of(agent: &str) -> Undo {
-    Undo::Work { agent: agent.into(), paths: Vec::new() }
+    UndoTarget::Work { agent: agent.into(), paths: Vec::new() }.into()
+}
+
+fn random_from(seed: u64) -> TestRng {
+    TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4))
+}
+
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(wanted) = std::env::var("CREW_FUZZ_SEEDS") else { return usual };
+    let (first, end) = wanted.split_once("..").expect("CREW_FUZZ_SEEDS is a range");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn redo() -> Undo {
+    UndoTarget::Redo { paths: Vec::new() }.into()
+}
+
+fn staying(plan: &UndoPlan) -> Vec<&str> {
+    plan.doubts.iter().filter(|doubt| !doubt.is_taken).map(|doubt| doubt.text.as_str()).collect()
 }
 
 #[test]
@@ -188,7 +224,7 @@ fn the_diff_is_the_net_change_whatever_came_between() {
     }
     project.does("qa", "git stash -q").does("qa", "git stash pop -q");
     assert_eq!(project.listed(), ["a dev +1 -1"]);
-    assert!(project.undo(&work_of("qa")).unwrap_err().contains("nothing of qa's work is left"));
+    assert!(project.undo(&work_of("qa")).unwrap_err().to_string().contains("nothing of qa's work is left"));
 }
 
 #[test]
@@ -209,7 +245,7 @@ fn modes_links_binaries_and_folders_come_back_and_a_patch_holds_them_all() {
 
     project.undo(&work_of("dev")).unwrap();
     assert_eq!((project.tree(), project.root.join("x").is_file()), (before, true));
-    project.undo(&Undo::Redo).unwrap();
+    project.undo(&redo()).unwrap();
     assert_eq!(project.tree(), after);
 }
 
@@ -219,11 +255,11 @@ fn a_neighbouring_change_is_no_conflict_and_a_rewrite_is() {
     project.does("ann", "sed -i s/2/ann/ a; echo new > b").does("bob", "sed -i s/3/bob/ a").does("", "sed -i 1amine a");
     project.undo(&work_of("ann")).unwrap();
     assert_eq!(project.read("a"), "1 mine 2 bob 4 ");
-    project.undo(&Undo::Redo).unwrap();
+    project.undo(&redo()).unwrap();
     assert_eq!(project.blame("a"), ["-2 ann", "-3 bob", "+mine someone else", "+ann ann", "+bob bob"]);
 
     let before = project.does("bob", "sed -i s/ann/over/ a").tree();
-    assert!(project.undo(&work_of("ann")).unwrap_err().ends_with("a:3: changed since by bob"));
+    assert!(project.undo(&work_of("ann")).unwrap_err().to_string().ends_with("a:3: changed since by bob"));
     assert_eq!(project.tree(), before);
     project.undo(&work_of("bob")).unwrap();
     project.undo(&work_of("ann")).unwrap();
@@ -238,7 +274,7 @@ fn a_hunk_a_file_or_a_turn_can_be_taken_back_alone() {
     project.undo(&Undo::of_hunk(&project.diff("a", &Scope::Everyone), 1)).unwrap();
     assert_eq!(project.blame("a"), ["-2 dev", "+x dev"]);
     project.undo(&Undo::of_file(&project.diff("c", &Scope::Everyone))).unwrap();
-    project.undo(&Undo::LastTurn("dev".into())).unwrap();
+    project.undo(&UndoTarget::LastTurn("dev".into()).into()).unwrap();
     assert_eq!(project.listed(), ["a dev +1 -1"]);
 }
 
@@ -253,8 +289,8 @@ fn two_commands_at_once_are_not_guessed_at_and_git_is_nobody() {
         .does("ann", "git checkout -q other")
         .does("bob", "echo c > c; git add c; git commit -qm c");
     assert_eq!(project.listed(), ["a can't tell: ann or bob +1 -0", "c bob +1 -0", "b a checkout or pull +1 -1"]);
-    assert!(project.undo(&work_of("bob")).unwrap_err().contains("a: crew can't tell who"));
-    project.undo(&Undo::Work { agent: "bob".into(), paths: vec![project.root.join("c")] }).unwrap();
+    assert_eq!(staying(&project.undo(&work_of("bob")).unwrap()), ["a: ann or bob changed it"]);
+    assert_eq!(project.listed(), ["a can't tell: ann or bob +1 -0", "b a checkout or pull +1 -1"]);
 }
 
 #[test]
@@ -272,13 +308,10 @@ fn nested_repositories_count_and_ignored_files_are_named() {
 #[test]
 fn a_file_that_only_comes_to_light_is_not_the_agents_to_delete() {
     let mut project = Project::new("echo notes > .gitignore", "echo mine > notes");
-    project.begin_turn("dev");
+    let calls = [project.command("dev", ": > .gitignore")];
     shell(&project.root, ": > .gitignore");
-    let writers = [WritingCall { agent: "dev".into(), task: None, reach: WriteScope::Anything, files: Vec::new() }];
-    let interval = Interval { writers: Some(&writers), ends_at_call: true, restored: &HashMap::new() };
-    let stores = (&Objects(project.run.objects()), &mut project.standby);
-    let events = project.snapshots.take(&[".gitignore".into()], &interval, stores, &mut |_| {}).unwrap();
-    project.learn(events);
+    let interval = Interval { occasion: Occasion::Call, calls: Some(&calls), restored: &HashMap::new() };
+    project.look_at(&[".gitignore".into()], &interval);
     assert_eq!(project.listed(), [".gitignore dev +0 -1", "notes someone else +1 -0"]);
 }
 
@@ -287,7 +320,8 @@ fn neither_a_log_nor_the_users_own_files_reach_the_store() {
     let mut project = Project::new("echo 1 > a", "");
     project.does("", "echo SECRET > .env");
     for line in 0..30 {
-        project.does(if line > 5 && line % 2 == 0 { "dev" } else { "" }, &format!("echo {line} >> server.out"));
+        let agent = if line > 5 && line % 2 == 0 { "dev" } else { "" };
+        project.does_meanwhile(agent, "env true", &format!("echo {line} >> server.out"));
     }
     let log = project.team.changes.file(&project.root.join("server.out")).unwrap();
     assert_eq!((log.on_disk.len(), project.run.objects().exists()), (4, false));
@@ -302,7 +336,8 @@ fn a_change_after_the_preview_is_never_overwritten() {
     let mut project = Project::new("echo 1 > a; echo 1 > b", "");
     let plan = project.does("dev", "echo 2 > a; echo 2 > b").plan(&work_of("dev"));
     shell(&project.root, "echo mine > b");
-    assert_eq!(carry_out(&plan, &project.run).fault.unwrap(), "nothing was changed: b has changed since the preview");
+    let refusal = project.run.restorer().carry_out(&plan).outcome.unwrap_err();
+    assert_eq!(refusal.to_string(), "nothing was changed: b has changed since the preview");
     assert_eq!([project.read("a"), project.read("b")], ["2 ", "mine "]);
 }
 
@@ -310,11 +345,11 @@ fn a_change_after_the_preview_is_never_overwritten() {
 fn an_undo_that_was_cut_off_can_be_taken_back() {
     let mut project = Project::new("echo 1 > a; echo 1 > b", "");
     let before = project.does("dev", "echo 2 > a; echo 2 > b").tree();
-    carry_out(&project.plan(&work_of("dev")), &project.run);
+    project.run.restorer().carry_out(&project.plan(&work_of("dev")));
     // As if crew had been killed while it wrote the second file, and before the journal heard of either.
     shell(&project.root, "echo 2 > b; echo 1 > .crew-undo");
-    project.learn(recover(&project.run, &project.team));
-    carry_out(&project.plan(&Undo::Redo), &project.run);
+    project.learn(project.run.restorer().recover(&project.team));
+    project.run.restorer().carry_out(&project.plan(&redo()));
     assert_eq!(project.tree(), before);
 }
 

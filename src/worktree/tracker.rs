@@ -1,7 +1,7 @@
 //! The thread that follows a run's working trees.
 //!
 //! It is told whenever the calls that may write files change. It first takes in all that was written until then, so
-//! each change falls in a time with one known set of writers. Only what the kernel says was written is looked at, so
+//! each change falls in a time with one known set of calls. Only what the kernel says was written is looked at, so
 //! the cost does not grow with the repository.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -13,16 +13,19 @@ use tokio::sync::oneshot;
 
 use super::git::Git;
 use super::objects::{Objects, Standby};
-use super::restore::{self, Undone};
-use super::snapshots::{Interval, Snapshots};
+use super::restore::{Restorer, Undone};
+use super::review::{UndoError, UndoPlan};
+use super::snapshots::{Interval, Occasion, SnapshotTools, Snapshots};
 use super::writers::{WriteScope, WritingCall};
 use crate::base::files::{Depth, Remote, Wakeup, Watch};
 use crate::model::{Event, Fact, Version};
-use crate::run::journal::Run;
-use crate::worktree::review::UndoPlan;
 
 /// A change between calls waits this long, for the rest of a save or a checkout.
 const SETTLES_WITHIN: Duration = Duration::from_millis(200);
+/// The same for a file that a running command names, where a second writer must be told from the first.
+const SETTLES_MID_COMMAND_WITHIN: Duration = Duration::from_millis(10);
+/// A file that is written more often than this during one command waits for its end.
+const MOST_LOOKS_MID_COMMAND: u8 = 100;
 
 pub enum Chore {
     /// Follow the working tree that this folder is in.
@@ -34,13 +37,13 @@ pub enum Chore {
         writers: Vec<WritingCall>,
         taken: Option<oneshot::Sender<()>>,
     },
-    /// These calls have been able to write for a moment already, so what has not been seen yet is theirs.
+    /// These calls have been able to write for a moment already, so what has not been seen yet may be theirs.
     WritersAlready(Vec<WritingCall>),
     /// Look at everything now.
     Survey(oneshot::Sender<()>),
     /// Take in what is left, and end.
     Finish(oneshot::Sender<()>),
-    Restore(Box<UndoPlan>, Run, oneshot::Sender<Result<(), String>>),
+    Restore(Box<UndoPlan>, Restorer, oneshot::Sender<Result<(), UndoError>>),
 }
 
 pub struct Tracker {
@@ -49,11 +52,12 @@ pub struct Tracker {
     store: Objects,
     standby: Standby,
     /// `None` where crew doesn't see tool calls.
-    writers: Option<Vec<WritingCall>>,
+    calls: Option<Vec<WritingCall>>,
     chores: VecDeque<Chore>,
-    /// What has been written and not yet looked at, and since when.
-    written: BTreeSet<PathBuf>,
-    written_since: Option<Instant>,
+    unseen: UnseenPaths,
+    /// Those that a running command names, and how often each has been looked at while it ran.
+    unseen_mid_command: UnseenPaths,
+    looks_mid_command: HashMap<PathBuf, u8>,
     /// Whether the kernel can't be relied on to name every write.
     is_watch_faulty: bool,
     /// The trees whose last survey failed.
@@ -61,44 +65,53 @@ pub struct Tracker {
     events: Vec<Event>,
 }
 
+/// What has been written and not yet looked at, and since when.
+#[derive(Default)]
+struct UnseenPaths {
+    paths: BTreeSet<PathBuf>,
+    since: Option<Instant>,
+}
+
+impl UnseenPaths {
+    fn add(&mut self, path: PathBuf) {
+        self.paths.insert(path);
+        self.since.get_or_insert_with(Instant::now);
+    }
+}
+
 impl Tracker {
     pub fn new(store: Objects, standby: Objects, sees_calls: bool) -> (Self, Remote<Chore>) {
         let (watch, remote) = Watch::new();
-        let (standby, writers) = (Standby::new(standby), sees_calls.then(Vec::new));
-        let (trees, chores, written, written_since, is_watch_faulty, blind, events) = Default::default();
-        (
-            Self {
-                watch,
-                trees,
-                store,
-                standby,
-                writers,
-                chores,
-                written,
-                written_since,
-                is_watch_faulty,
-                blind,
-                events,
-            },
-            remote,
-        )
+        let tracker = Self {
+            watch,
+            trees: Vec::new(),
+            store,
+            standby: Standby::new(standby),
+            calls: sees_calls.then(Vec::new),
+            chores: VecDeque::new(),
+            unseen: UnseenPaths::default(),
+            unseen_mid_command: UnseenPaths::default(),
+            looks_mid_command: HashMap::new(),
+            is_watch_faulty: false,
+            blind: BTreeSet::new(),
+            events: Vec::new(),
+        };
+        (tracker, remote)
     }
 
     /// Goes on until `report` says that nobody listens.
     pub fn run(mut self, report: impl Fn(Vec<Event>) -> bool) {
         let tell = |tracker: &mut Self| tracker.events.is_empty() || report(std::mem::take(&mut tracker.events));
         loop {
-            // While a command runs, its end will do as well.
-            let has_command = self.writers.iter().flatten().any(|writer| writer.reach == WriteScope::Anything);
-            let due = self.written_since.filter(|_| !has_command).map(|since| since + SETTLES_WITHIN);
+            let next = self.next_snapshot();
             if let Some(chore) = self.chores.pop_front() {
                 if !self.carry_out(chore, &tell) {
                     return;
                 }
-            } else if due.is_some_and(|due| due <= Instant::now()) {
-                self.snapshot(false, &HashMap::new());
+            } else if let Some((_, occasion)) = next.filter(|(due, _)| *due <= Instant::now()) {
+                self.snapshot(occasion, &HashMap::new());
             } else {
-                let wakeup = self.watch.next_until(due);
+                let wakeup = self.watch.next_until(next.map(|(due, _)| due));
                 self.hear(wakeup);
             }
             if !tell(&mut self) {
@@ -107,21 +120,29 @@ impl Tracker {
         }
     }
 
-    /// Whoever waits for a chore is answered only after its events have been told.
+    fn next_snapshot(&self) -> Option<(Instant, Occasion)> {
+        if self.calls.iter().flatten().any(|call| call.command().is_some()) {
+            // For the files that it doesn't name, a command's end will do.
+            Some((self.unseen_mid_command.since? + SETTLES_MID_COMMAND_WITHIN, Occasion::MidCommand))
+        } else {
+            Some((self.unseen.since? + SETTLES_WITHIN, Occasion::Lull))
+        }
+    }
+
+    /// Whoever waits for a chore is answered only after its events have been told. One who has left needs no answer.
     fn carry_out(&mut self, chore: Chore, tell: &dyn Fn(&mut Self) -> bool) -> bool {
         match chore {
             Chore::Follow(folder) => self.follow(&folder, false),
             Chore::FollowIfKin(folder) => self.follow(&folder, true),
-            Chore::WritersAlready(writers) => self.writers = Some(writers),
+            Chore::WritersAlready(calls) => self.set_calls(calls),
             Chore::Writers { writers, taken } => {
                 // A call that has stopped waiting may have written something by now.
                 if taken.as_ref().is_some_and(oneshot::Sender::is_closed) {
-                    let maybe =
-                        writers.iter().map(|writer| WritingCall { reach: WriteScope::Background, ..writer.clone() });
-                    self.writers.get_or_insert_default().extend(maybe);
+                    let maybe = writers.iter().map(|call| WritingCall { scope: WriteScope::Unknown, ..call.clone() });
+                    self.calls.get_or_insert_default().extend(maybe);
                 }
                 self.catch_up(&HashMap::new());
-                self.writers = Some(writers);
+                self.set_calls(writers);
                 if let Some(taken) = taken {
                     let _ = taken.send(());
                 }
@@ -136,21 +157,29 @@ impl Tracker {
             Chore::Finish(done) => {
                 self.catch_up(&HashMap::new());
                 tell(self);
+                self.standby.clear_away();
                 let _ = done.send(());
                 return false;
             }
-            Chore::Restore(plan, run, done) => {
+            Chore::Restore(plan, restorer, done) => {
                 self.catch_up(&HashMap::new());
-                let Undone { events, fault } = restore::carry_out(&plan, &run);
-                let restored = plan.files.iter().map(|file| (file.root.join(&file.path), file.change.after.clone()));
+                let Undone { events, outcome } = restorer.carry_out(&plan);
+                let restored = plan.files.iter().map(|file| (file.place(), file.change.after.clone()));
                 self.events.extend(events);
                 self.catch_up(&restored.collect());
                 let goes_on = tell(self);
-                let _ = done.send(fault.map_or(Ok(()), Err));
+                let _ = done.send(outcome);
                 return goes_on;
             }
         }
         true
+    }
+
+    fn set_calls(&mut self, calls: Vec<WritingCall>) {
+        calls.iter().filter_map(WritingCall::command).for_each(|command| command.place());
+        self.standby.note_writers(calls.iter().map(|call| call.agent.clone()).collect());
+        self.looks_mid_command.clear();
+        self.calls = Some(calls);
     }
 
     fn hear(&mut self, wakeup: Wakeup<Chore>) {
@@ -161,50 +190,57 @@ impl Tracker {
         if wakeup.rescan {
             self.look_at_everything();
         }
-        let is_news = |path: &PathBuf| {
-            let has_it = |snapshots: &Snapshots| path.starts_with(&snapshots.tree.root) && !snapshots.is_log(path);
-            self.trees.iter().any(has_it)
-        };
-        self.written.extend(wakeup.paths.into_iter().filter(is_news));
-        if !self.written.is_empty() {
-            self.written_since.get_or_insert_with(Instant::now);
+        for path in wakeup.paths {
+            let mut commands = self.calls.iter().flatten().filter_map(WritingCall::command);
+            if commands.any(|command| command.is_followed_at(&path))
+                && self.looks_mid_command.get(&path) < Some(&MOST_LOOKS_MID_COMMAND)
+            {
+                self.unseen_mid_command.add(path.clone());
+            }
+            if self.trees.iter().any(|own| path.starts_with(&own.tree.root) && !own.logs.contains(&path)) {
+                self.unseen.add(path);
+            }
         }
     }
 
     fn look_at_everything(&mut self) {
-        self.written.extend(self.trees.iter().map(|snapshots| snapshots.tree.root.clone()));
+        for snapshots in &self.trees {
+            self.unseen.add(snapshots.tree.root.clone());
+        }
     }
 
     fn catch_up(&mut self, restored: &HashMap<PathBuf, Option<Version>>) {
-        if self.trees.is_empty() {
-            return;
+        if !self.trees.is_empty() {
+            let wakeup = self.watch.until_now(&self.standby.objects.0.join("marks"));
+            self.hear(wakeup);
         }
-        let wakeup = self.watch.until_now(&self.standby.objects.0.with_file_name("marks"));
-        self.hear(wakeup);
         if self.is_watch_faulty {
             self.look_at_everything();
         }
-        self.snapshot(true, restored);
+        self.snapshot(Occasion::Call, restored);
     }
 
-    fn snapshot(&mut self, ends_at_call: bool, restored: &HashMap<PathBuf, Option<Version>>) {
-        let written = std::mem::take(&mut self.written);
-        self.written_since = None;
+    fn snapshot(&mut self, occasion: Occasion, restored: &HashMap<PathBuf, Option<Version>>) {
+        let mut written = std::mem::take(&mut self.unseen_mid_command).paths;
+        if occasion == Occasion::MidCommand {
+            for path in &written {
+                *self.looks_mid_command.entry(path.clone()).or_default() += 1;
+            }
+        } else {
+            written.extend(std::mem::take(&mut self.unseen).paths);
+        }
         self.watch.forget_what_is_missing();
-        // A worktree that is removed has not had its files deleted by anyone.
-        self.trees.retain(|snapshots| snapshots.tree.root.exists());
-        let interval = Interval { writers: self.writers.as_deref(), ends_at_call, restored };
+        self.forget_removed_trees();
+
+        let interval = Interval { occasion, calls: self.calls.as_deref(), restored };
+        let watch = &mut watcher(&mut self.watch);
+        let mut tools = SnapshotTools { store: &self.store, standby: &mut self.standby, watch };
         for snapshots in &mut self.trees {
             let root = snapshots.tree.root.clone();
             let mut paths: Vec<PathBuf> =
                 written.iter().filter_map(|path| path.strip_prefix(&root).ok()).map(Into::into).collect();
             paths.extend(self.blind.contains(&root).then(PathBuf::new));
-            let fault = match snapshots.take(
-                &paths,
-                &interval,
-                (&self.store, &mut self.standby),
-                &mut watcher(&mut self.watch),
-            ) {
+            let fault = match snapshots.take(&paths, &interval, &mut tools) {
                 Ok(events) => {
                     self.events.extend(events);
                     None
@@ -213,6 +249,18 @@ impl Tracker {
             };
             let is_news = if fault.is_some() { self.blind.insert(root.clone()) } else { self.blind.remove(&root) };
             self.events.extend(is_news.then(|| Fact::LostSight { root, fault }.at(Utc::now())));
+        }
+    }
+
+    /// A worktree that is removed has not had its files deleted by anyone, and leaves nothing to be blind to.
+    fn forget_removed_trees(&mut self) {
+        let project = self.trees.first().map(|project| project.tree.root.clone());
+        // What git ignores can keep a worktree's folder in being.
+        let is_removed =
+            |root: &Path| !root.exists() || (Some(root) != project.as_deref() && !root.join(".git").exists());
+        self.trees.retain(|snapshots| !is_removed(&snapshots.tree.root));
+        for root in self.blind.extract_if(.., |root| is_removed(root)) {
+            self.events.push(Fact::LostSight { root, fault: None }.at(Utc::now()));
         }
     }
 
@@ -231,12 +279,17 @@ impl Tracker {
         if self.trees.iter().any(has_it) {
             return;
         }
-        match Snapshots::begin(&root, base.as_deref(), &mut self.standby, &mut watcher(&mut self.watch)) {
+        let watch = &mut watcher(&mut self.watch);
+        let mut tools = SnapshotTools { store: &self.store, standby: &mut self.standby, watch };
+        match Snapshots::begin(&root, base.as_deref(), &mut tools) {
             Ok((snapshots, baseline)) => {
                 self.trees.push(snapshots);
                 self.events.push(baseline);
             }
-            Err(error) => self.events.push(Fact::LostSight { root, fault: Some(format!("{error:#}")) }.at(Utc::now())),
+            Err(error) => {
+                self.blind.insert(root.clone());
+                self.events.push(Fact::LostSight { root, fault: Some(format!("{error:#}")) }.at(Utc::now()));
+            }
         }
     }
 }

@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
+use super::access::access_of;
 use super::git::Git;
 use super::objects::{self, Standby};
 use super::scanner::{FileStamp, ScanReach, TreeScanner};
+use crate::base::files::written_at;
 use crate::base::text::blob_digest;
-use crate::model::{Baseline, Cause, Event, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
+use crate::model::{Access, Baseline, Cause, Event, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
 
 #[derive(Debug)]
 pub struct Tree {
@@ -26,12 +28,13 @@ pub struct Tree {
     scanner: TreeScanner,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct KnownFile {
     /// `None` for a file that has gone, or that only the index has.
     version: Option<Version>,
     stamp: Option<FileStamp>,
     tracked: bool,
+    access: Option<Access>,
 }
 
 /// A file that differs from what it last held.
@@ -40,7 +43,10 @@ pub struct Difference {
     pub path: PathBuf,
     /// Its change time, which copying and moving don't bring along as they can the time of writing.
     pub at: Time,
+    pub written: Time,
     pub change: FileChange,
+    /// What it was before.
+    pub access: Option<Access>,
     /// All that it held is still at its start.
     pub is_append: bool,
 }
@@ -51,7 +57,7 @@ pub trait Surveyor {
     fn enter(&mut self, _folder: &Path) {}
 
     /// Whether to leave a file that has not shrunk unread.
-    fn skips(&self, _file: &Path, _changed: Time) -> bool {
+    fn skips(&self, _file: &Path) -> bool {
         false
     }
 
@@ -63,6 +69,10 @@ pub trait Surveyor {
 struct OnlyLooking;
 impl Surveyor for OnlyLooking {}
 
+pub fn changed_at(file: &Metadata) -> Time {
+    FileStamp::of(file).changed()
+}
+
 /// Workflow folders are left out too, so that `.team/auth.json` is never opened.
 pub fn is_content(path: &Path) -> bool {
     !path.iter().any(|part| part == ".git" || part == ".team" || part == ".squad")
@@ -71,7 +81,9 @@ pub fn is_content(path: &Path) -> bool {
 
 /// What has happened to a run's trees since crew last looked. A tree that is gone has nothing to say.
 pub fn changes_since(team: &Team) -> Vec<Event> {
-    let mut events = Vec::new();
+    let gone = team.changes.faults().filter(|(root, _)| !root.exists());
+    let mut events: Vec<Event> =
+        gone.map(|(root, _)| Fact::LostSight { root: root.into(), fault: None }.at(Utc::now())).collect();
     for (root, since, baseline) in team.changes.trees().filter(|(root, ..)| root.exists()) {
         let differences =
             Tree::as_recorded(root, &baseline).and_then(|mut tree| tree.survey(&[PathBuf::new()], &mut OnlyLooking));
@@ -85,6 +97,12 @@ pub fn changes_since(team: &Team) -> Vec<Event> {
             let changed = changed.filter_map(|(path, _)| path.strip_prefix(root).ok());
             events.extend(super::commits::review(&Git { root: root.into() }, &baseline.commit, changed));
         }
+        // Without its commit, which git may have thrown away, the files that the run has seen change can still be told.
+        let differences = differences.or_else(|_| {
+            let mut tree = Tree { has_begun: true, ..Tree::empty(root) };
+            tree.expect_recorded(&baseline);
+            tree.survey(&Vec::from_iter(tree.files.keys().cloned()), &mut OnlyLooking)
+        });
         for Difference { path, at, mut change, .. } in differences.unwrap_or_default() {
             let history = team.changes.file(&root.join(&path));
             let last_seen = history.and_then(|history| history.last_change()).unwrap_or(since);
@@ -135,15 +153,16 @@ impl Tree {
         {
             tree.expect_commit(folder, commit.clone())?;
         }
+        tree.expect_recorded(baseline);
+        Ok(tree)
+    }
+
+    fn expect_recorded(&mut self, baseline: &Baseline) {
         for (path, version) in baseline.digests.iter().filter(|(path, _)| !path.to_string_lossy().contains('\u{fffd}'))
         {
-            tree.scanner.expect(path);
-            tree.files
-                .entry(path.clone())
-                .or_insert(KnownFile { version: None, stamp: None, tracked: false })
-                .version = version.clone();
+            self.scanner.expect(path);
+            self.files.entry(path.clone()).or_default().version = version.clone();
         }
-        Ok(tree)
     }
 
     fn expect_commit(&mut self, folder: &Path, commit: String) -> Result<()> {
@@ -154,7 +173,7 @@ impl Tree {
         {
             if is_content(&folder.join(&path)) {
                 self.scanner.expect(&folder.join(&path));
-                self.files.insert(folder.join(path), KnownFile { version, stamp: None, tracked: true });
+                self.files.insert(folder.join(path), KnownFile { version, tracked: true, ..KnownFile::default() });
             }
         }
         self.commits.insert(folder.into(), commit);
@@ -174,6 +193,11 @@ impl Tree {
     /// The folder of the repository that a file is in.
     pub fn repository_of<'a>(&self, path: &'a Path) -> &'a Path {
         self.scanner.repository_of(path)
+    }
+
+    /// Whether it has, or has had, the file at this absolute path.
+    pub fn has_followed(&self, file: &Path) -> bool {
+        file.strip_prefix(&self.root).is_ok_and(|path| self.files.contains_key(path))
     }
 
     pub fn ignores(&self, path: &Path) -> bool {
@@ -206,14 +230,16 @@ impl Tree {
         {
             let (stamp, absolute) = (file.as_ref().map(FileStamp::of), self.root.join(&path));
             let is_named = named.contains(&path);
-            let known =
-                self.files.entry(path.clone()).or_insert(KnownFile { version: None, stamp: None, tracked: false });
+            let known = self.files.entry(path.clone()).or_default();
             let grown_from = known.stamp.zip(stamp).filter(|(old, new)| old.inode == new.inode && old.size <= new.size);
             // Two writes can fall in one tick of the file clock, so a file that is named is read whatever its stamp.
             let is_unchanged = stamp.is_some() && stamp == known.stamp && !is_named;
-            if is_unchanged || grown_from.is_some_and(|(_, new)| surveyor.skips(&absolute, new.changed())) {
+            if is_unchanged || (grown_from.is_some() && surveyor.skips(&absolute)) {
                 continue;
             }
+            let access =
+                std::mem::replace(&mut known.access, file.as_ref().filter(|file| file.is_file()).map(access_of));
+            let written = file.as_ref().map_or_else(Utc::now, written_at);
             let (after, bytes) = file.map(|file| objects::read(&absolute, &file)).unzip();
             known.stamp = stamp;
             if after == known.version {
@@ -232,7 +258,9 @@ impl Tree {
             differences.push(Difference {
                 path,
                 at: stamp.map_or_else(Utc::now, |stamp| stamp.changed()),
+                written,
                 change,
+                access,
                 is_append,
             });
         }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use crate::stage::rows::{command_hook, hook};
@@ -129,7 +130,7 @@ fn what_the_user_edits_while_a_call_is_held_or_asked_about_is_theirs() {
     let stage = Stage::without_claude("shop");
     let (crew, claude) = stage.start_stand_in(CREW);
     stage.crew_says(&["ctl", "pause"]);
-    let call = |event| command_hook(event, "ann", "c1", "make");
+    let call = |event| command_hook(event, "ann", "c1", "make > made");
     let held = claude.start_hook(&call("PreToolUse"));
     stage.until_state("ann", "paused");
     stage.write("while-held", "SECRET\n");
@@ -149,6 +150,33 @@ fn what_the_user_edits_while_a_call_is_held_or_asked_about_is_theirs() {
         .see("someone else  while-held")
         .see("someone else  while-asked");
     assert_eq!(stage.shell("grep -rl SECRET ../home/.local || true"), "");
+}
+
+#[test]
+fn what_is_saved_during_a_command_stays_until_the_user_takes_it_in_and_a_kill_loses_nothing() {
+    let stage = Stage::without_claude("shop");
+    stage.shell("echo 1 > a; echo mine > notes; echo mine > draft");
+    let (crew, claude) = stage.start_stand_in(CREW);
+    let call = |event, id, command| claude.hook(&command_hook(event, "ann", id, command));
+    call("PreToolUse", "c1", "echo 2 > a; pytest");
+    stage.shell("echo 2 > a; echo saved > design");
+    call("PostToolUse", "c1", "echo 2 > a; pytest");
+    crew.press(TOGGLE).press("6").see("can't tell  design").press("u").see("4 All of ann's work").press("4");
+    crew.see("1 stays  design: ann or someone else changed it").press("1").see("1 goes").see("- saved");
+    crew.press("1").see("1 stays").see("y take it back").press("y").see("Took back ann's work");
+    assert_eq!([stage.read("a"), stage.read("design")], ["1\n", "saved\n"]);
+
+    call("PreToolUse", "c2", "rm notes; ./clean");
+    stage.shell("rm notes");
+    wait_for("the deletion", || stage.journal().contains(r#""path":"notes""#).then_some(()));
+    kill_process(stage.server(), Signal::KILL).unwrap();
+    wait_for("the end", || (!stage.store().runs()[0].is_live()).then_some(()));
+    stage.shell("rm draft");
+    stage.crew_says(&["undo", "ann"]);
+    assert_eq!((stage.has("notes"), stage.has("draft")), (true, false));
+    stage.crew_refuses(&["undo", "ann"], "in doubt, so it stays: draft");
+    stage.crew_says(&["undo", "ann", "draft"]);
+    assert_eq!(stage.read("draft"), "mine\n");
 }
 
 #[test]

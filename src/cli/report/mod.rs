@@ -19,7 +19,6 @@ use crate::evidence::{Goal, WeighedTeam};
 use crate::model::{Fact, INCOMPLETE, Time};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
-use crate::worktree::objects::Shelf;
 use crate::worktree::review::{Lister, Listing, Scope};
 
 /// GitHub takes 65,536 characters. The rest is left for the addresses of pictures, and for the user's own words.
@@ -82,7 +81,7 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
     let report = RunReport {
         team: &team,
         requests,
-        changes: Lister::default().list(&part, &Shelf::of(&run), &Scope::Everyone),
+        changes: Lister::default().list(&part, &run.shelf(), &Scope::Everyone),
         part: &part,
         gallery: Gallery { run: &run, project: team.project(), here: &setup.project },
         is_full: options.full,

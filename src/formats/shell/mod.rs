@@ -3,6 +3,7 @@
 //! In doubt the answer is no: a check wrongly shown as unbacked costs a look, and one wrongly shown as backed costs
 //! the user's trust.
 
+mod footprint;
 mod git_hazards;
 mod hazards;
 mod invocation;
@@ -15,6 +16,7 @@ mod writes;
 use std::path::{Path, PathBuf};
 
 use super::text;
+pub use footprint::{Footprint, Touch, TouchKind};
 pub use hazards::{FileKinds, Hazard};
 pub use joining::{all_of, stopping_at_failure};
 use script::ShellCommand;
@@ -29,13 +31,14 @@ pub struct CommandEffects {
     /// Files and folders that are deleted or written over. That is an edit only where they are part of the project.
     pub displaced: Vec<PathBuf>,
     pub hazards: Vec<Hazard>,
+    pub footprint: Footprint,
 }
 
 impl CommandEffects {
     pub fn of(line: &str) -> Self {
         let commands = script::every_command(line);
         let writes::Writes { edited, displaced } = writes::writes(&commands);
-        Self { edited, displaced, hazards: hazards::hazards(&commands) }
+        Self { edited, displaced, hazards: hazards::hazards(&commands), footprint: footprint::footprint(&commands) }
     }
 }
 

@@ -58,8 +58,7 @@ impl WatchedTeam {
 
     fn change(&mut self, by: &str, before: &str, after: &str) {
         let (before, after, cause) = (Some(before.into()), Some(after.into()), Some(Cause::Agent(by.into())));
-        let change =
-            FileChange { before, after, tracked: true, patch: String::new(), cause, task: None, toggled: Vec::new() };
+        let change = FileChange { before, after, tracked: true, cause, ..FileChange::default() };
         self.then(Fact::Changed { root: "/shop".into(), path: "cart.py".into(), change });
     }
 

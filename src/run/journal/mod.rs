@@ -1,5 +1,6 @@
 //! The record of a run: a header, then every event, one JSON object a line.
 
+mod contents;
 mod earlier;
 mod file;
 mod migration;

@@ -178,12 +178,12 @@ impl CallHandler {
                 (Order::Answer { id, digest, answer }, text)
             }
             Verb::Undo { undo, digest } => {
-                let plan = self.session.plan(undo).await.map_err(Error::msg)?;
+                let plan = self.session.plan(undo).await?;
                 ensure!(
                     plan.digest() == digest,
                     "nothing was changed, because the team is changing these files; try again"
                 );
-                return self.session.carry_out(plan).await.map(|()| done("")).map_err(Error::msg);
+                return Ok(self.session.carry_out(plan).await.map(|()| done(""))?);
             }
             Verb::Open { .. } => bail!("`open` needs a terminal's descriptors"),
             _ => bail!("that verb is only for an attached terminal"),

@@ -1,11 +1,13 @@
 //! Keeps track of which tool calls may be writing files. No I/O and no clock.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use crate::model::{AgentId, CallId, CallStatus, Team, Time};
+use crate::claude::hooks::HeardCall;
+use crate::model::{AgentId, CallId, CallStatus, Team};
 use crate::policy::exchange::{HookAnswer, Ticket};
 use crate::policy::rules::Intent;
-use crate::worktree::writers::{WriteScope, WritingCall};
+use crate::worktree::writers::{PlacedCommand, WriteScope, WritingCall};
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
@@ -19,7 +21,6 @@ pub(super) struct Calls {
 #[derive(Debug)]
 struct OpenCall {
     writer: WritingCall,
-    began: Time,
     stage: CallStage,
 }
 
@@ -46,23 +47,20 @@ impl Calls {
         ticket: Ticket,
         (agent, call): (&AgentId, &CallId),
         intent: &Intent,
-        began: Time,
+        heard: Option<&HeardCall>,
     ) {
-        let reach = match intent {
-            Intent::Edit(_) => WriteScope::ItsFiles,
-            Intent::Run { .. } | Intent::Unknown => WriteScope::Anything,
+        let Some(HeardCall { began, command, folder, .. }) = heard else { return };
+        let scope = match (intent, command) {
+            (Intent::Edit(target), _) => WriteScope::File(target.path.clone()),
+            (_, Some(effects)) => WriteScope::Command(Arc::new(PlacedCommand::new(effects.footprint.clone(), folder))),
+            (Intent::Unknown, _) => WriteScope::Unknown,
             _ => return,
         };
         let task = team
             .agent(agent)
             .and_then(|agent| team.subject_of(agent).or_else(|| Some(format!("#{}", team.task_of(agent)?.id))));
-        let writer = WritingCall {
-            agent: agent.clone(),
-            task,
-            reach,
-            files: intent.files().into_iter().map(Into::into).collect(),
-        };
-        self.open.insert(call.clone(), OpenCall { writer, began, stage: CallStage::AtGate });
+        let writer = WritingCall { id: call.clone(), agent: agent.clone(), task, began: *began, scope };
+        self.open.insert(call.clone(), OpenCall { writer, stage: CallStage::AtGate });
         self.gates.insert(ticket, call.clone());
     }
 
@@ -107,13 +105,12 @@ impl Calls {
         self.open.retain(|id, call| {
             let Some(agent) = team.agent(&call.writer.agent) else { return false };
             match agent.activity.call(id).and_then(|call| call.result.as_ref()).map(|result| result.status) {
-                _ if call.writer.reach == WriteScope::Background => agent.state.is_busy(),
                 Some(CallStatus::Background) => {
-                    call.writer.reach = WriteScope::Background;
-                    true
+                    call.writer.scope = WriteScope::Unknown;
+                    agent.state.is_busy()
                 }
                 Some(_) => false,
-                None => agent.turns.last_ending() < Some(call.began),
+                None => agent.turns.last_ending() < Some(call.writer.began),
             }
         });
         if self.writers() != self.told {

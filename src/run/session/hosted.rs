@@ -288,7 +288,7 @@ impl Session {
         }
         match &heard.moment {
             Some(Moment::BeforeCall { agent, call, intent, .. }) => {
-                hosted.calls.arrive(&self.team, ticket, (agent, call), intent, at)
+                hosted.calls.arrive(&self.team, ticket, (agent, call), intent, heard.call.as_ref())
             }
             Some(Moment::Permission { call: Some(call), .. }) => hosted.calls.ask(ticket, call),
             _ => {}

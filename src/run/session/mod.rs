@@ -47,9 +47,9 @@ use crate::model::scene::RunMode;
 use crate::model::{Event, Fact, MessageId, ProofRun};
 use crate::policy::exchange::Ticket;
 use crate::policy::supervisor::Supervisor;
+use crate::run::journal::Run;
 use crate::run::scene::Scene;
 use crate::run::setup::Setup;
-use crate::worktree::objects::Shelf;
 
 /// How long a run that is ending waits for the last of Claude Code's files to be read.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(3);
@@ -146,7 +146,7 @@ fn start(setup: Setup, begin: impl FnOnce(&Setup, &Updates) -> Beginning) -> Res
     let shelf = match &kind {
         SessionKind::Hosted(hosted) => hosted.sources.shelf.clone(),
         SessionKind::Watched(sources) => sources.shelf.clone(),
-        SessionKind::Replayed(_) => record.run.as_ref().map(Shelf::of).unwrap_or_default(),
+        SessionKind::Replayed(_) => record.run.as_ref().map(Run::shelf).unwrap_or_default(),
     };
     let handle = Handle { run: record.run.clone(), shelf, visits, changes, notices: notices.clone() };
     let (team, lookout) = Default::default();

@@ -13,7 +13,7 @@ use super::{Update, Updates};
 use crate::model::{Activity, AgentId, Event, Fact, Team, Time};
 use crate::run::journal::{Health, JournalFile, JournalWriter, Run, Store};
 use crate::run::setup::Setup;
-use crate::worktree::tree::changes_since;
+use crate::worktree::cut_off::{LaterChanges, changes_after_end};
 
 const BATCH: usize = 1_000;
 const JOURNAL: &str = "The journal";
@@ -221,7 +221,8 @@ fn resume(earlier: &Run, own: Option<&Run>, launched: Time, updates: &Updates) -
     })?;
     updates.send(Update::Earlier(batch));
     // Code that changed while crew was away makes a pass stale too. This launch's own snapshots have the rest.
-    let mut meanwhile = changes_since(&trees);
+    let LaterChanges { of_last_calls, others } = changes_after_end(&trees, &earlier.shelf());
+    let mut meanwhile = [of_last_calls, others].concat();
     meanwhile.retain(
         |event| !matches!(&event.fact, Fact::Changed { change, .. } if change.after.is_some() && event.at >= launched),
     );

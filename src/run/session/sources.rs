@@ -11,13 +11,14 @@ use tokio::sync::oneshot;
 use super::{Session, SessionKind, Update, Updates};
 use crate::base::fault::contain;
 use crate::base::files::Remote;
+use crate::base::log::OrLog;
 use crate::claude::Aliases;
 use crate::claude::follower::{Follower, Gathered, Instruction, LeadProcess};
 use crate::formats::shell::CommandLine;
 use crate::model::{Event, Fact, Team};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
-use crate::worktree::objects::{Objects, Shelf};
+use crate::worktree::objects::{Objects, Shelf, Standby};
 use crate::worktree::plain_check;
 use crate::worktree::tracker::{Chore, Tracker};
 
@@ -53,10 +54,13 @@ impl Sources {
         let mut shelf = Shelf::default();
         let tracker = following.map(|Following { run, scratch, sees_calls }| {
             let pictures = run.map_or(scratch.join("pictures"), Run::pictures);
-            let (store, standby) =
-                (Objects(run.map_or(scratch.join("objects"), Run::objects)), Objects(scratch.join("standby")));
-            if let Some(run) = run {
-                let _ = symlink(&standby.0, run.standby());
+            let store = Objects(run.map_or(scratch.join("objects"), Run::objects));
+            // A hosted run's standby outlasts a kill, for what a call was doing at that moment.
+            let standbys = setup.folders.cache.join("standby");
+            let standby =
+                Objects(run.filter(|_| sees_calls).map_or(scratch.join("standby"), |run| standbys.join(&run.id)));
+            if let Some(run) = run.filter(|run| !run.standby().is_symlink()) {
+                symlink(&standby.0, run.standby()).or_log("link a run to its standby");
             }
             shelf = Shelf { store: Some(store.clone()), standby: Some(standby.clone()) };
             let documents = setup.documents();
@@ -69,6 +73,7 @@ impl Sources {
                 documents.follow(&pictures, |events| updates.send(Update::Events(events)));
             });
             let (tracker, remote) = Tracker::new(store, standby, sees_calls);
+            thread::spawn(move || Standby::clear_abandoned(&standbys));
             let (updates, project) = (updates.clone(), setup.project.clone());
             thread::spawn(move || {
                 if let Err(fault) = contain(|| tracker.run(|events| updates.send(Update::Events(events)))) {

@@ -9,15 +9,13 @@ use super::handle::Visit;
 use super::{Handle, Session, SessionKind, Update};
 use crate::base::text::clip;
 use crate::model::AgentId;
-use crate::worktree::review::{self, Undo, UndoPlan};
+use crate::worktree::review::{self, Undo, UndoError, UndoPlan};
 use crate::worktree::tracker::Chore;
-
-const ENDED: &str = "this run has ended; `crew undo` works on it still";
 
 /// The steps of an undo that only the session can take.
 pub(super) enum UndoStep {
     Survey(oneshot::Sender<()>),
-    Restore(Box<UndoPlan>, oneshot::Sender<Result<(), String>>),
+    Restore(Box<UndoPlan>, oneshot::Sender<Result<(), UndoError>>),
 }
 
 impl Handle {
@@ -27,15 +25,15 @@ impl Handle {
     }
 
     /// What an undo would do, as the working tree is now.
-    pub async fn plan(&self, undo: Undo) -> Result<UndoPlan, String> {
-        self.survey().await.ok_or("crew does not host this run, so it undoes nothing in it")?;
-        let (scene, shelf) = (self.look().await.ok_or(ENDED)?, self.shelf.clone());
-        spawn_blocking(move || review::plan(&scene.team, &shelf, &undo)).await.map_err(|fault| fault.to_string())?
+    pub async fn plan(&self, undo: Undo) -> Result<UndoPlan, UndoError> {
+        self.survey().await.ok_or(UndoError::NotHosted)?;
+        let (scene, shelf) = (self.look().await.ok_or(UndoError::RunEnded)?, self.shelf.clone());
+        spawn_blocking(move || review::plan(&scene.team, &shelf, &undo)).await.unwrap_or(Err(UndoError::CutShort))
     }
 
     /// No file is changed unless all are still as the plan found them.
-    pub async fn carry_out(&self, plan: UndoPlan) -> Result<(), String> {
-        self.visit(|done| Visit::Undo(UndoStep::Restore(plan.into(), done))).await.ok_or(ENDED)?
+    pub async fn carry_out(&self, plan: UndoPlan) -> Result<(), UndoError> {
+        self.visit(|done| Visit::Undo(UndoStep::Restore(plan.into(), done))).await.ok_or(UndoError::RunEnded)?
     }
 }
 
@@ -51,7 +49,7 @@ impl Session {
                 self.updates.elsewhere(move || surveyed.blocking_recv().ok().map(|()| Update::Answer(done)));
             }
             (UndoStep::Restore(_, done), None) => {
-                let _ = done.send(Err("this run has no journal, so an undo could not be undone".into()));
+                let _ = done.send(Err(UndoError::NoJournal));
             }
             (UndoStep::Restore(plan, done), Some(run)) => {
                 let files: Vec<String> = plan.summary(&self.team).into_iter().map(|file| format!("- {file}")).collect();
@@ -62,9 +60,9 @@ impl Session {
                 );
                 let (agents, (restoring, restored)) = (plan.agents.clone(), oneshot::channel());
                 self.supervisor.hold_for_undo(&agents);
-                tracker.send(Chore::Restore(plan, run, restoring));
+                tracker.send(Chore::Restore(plan, run.restorer(), restoring));
                 self.updates.elsewhere(move || {
-                    let outcome = restored.blocking_recv().unwrap_or_else(|_| Err("a bug in crew cut it short".into()));
+                    let outcome = restored.blocking_recv().unwrap_or(Err(UndoError::CutShort));
                     Some(Update::Undone(Box::new(UndoOutcome { agents, text, outcome, done })))
                 });
             }
@@ -81,6 +79,6 @@ pub(super) struct UndoOutcome {
     agents: BTreeSet<AgentId>,
     /// What they and the lead are to be told.
     text: String,
-    outcome: Result<(), String>,
-    done: oneshot::Sender<Result<(), String>>,
+    outcome: Result<(), UndoError>,
+    done: oneshot::Sender<Result<(), UndoError>>,
 }

@@ -6,7 +6,7 @@ use super::keymap::option_numbered;
 use super::prompt::DEAF_FOR;
 use super::{Action, App, Context, Effect, Overlay, RunMode, Scroll};
 use crate::model::Time;
-use crate::worktree::review::{DiffRow, Scope, Undo, UndoPlan};
+use crate::worktree::review::{DiffRow, Scope, Undo, UndoError, UndoPlan, UndoTarget};
 
 pub enum Undoing {
     /// Each with its label.
@@ -38,17 +38,19 @@ impl App {
             if let Scope::Agent(agent) = &self.review.scope { Some(agent.clone()) } else { self.author_at_cursor() };
         if let Some(agent) = agent {
             let name = self.team.label_of(agent.as_str());
-            offers.push((format!("{name}'s last turn"), Undo::LastTurn(agent.clone())));
-            offers.push((format!("All of {name}'s work"), Undo::Work { agent, paths: Vec::new() }));
+            offers.push((format!("{name}'s last turn"), UndoTarget::LastTurn(agent.clone()).into()));
+            offers.push((format!("All of {name}'s work"), UndoTarget::Work { agent, paths: Vec::new() }.into()));
         }
-        offers.extend(self.team.changes.last_undo().map(|(_, what)| (format!("Your undo of {what}"), Undo::Redo)));
+        if let Some((_, what)) = self.team.changes.last_undo() {
+            offers.push((format!("Your undo of {what}"), UndoTarget::Redo { paths: Vec::new() }.into()));
+        }
         if offers.is_empty() {
             return self.notify("There is nothing to take back");
         }
         self.overlay = Some(Overlay::Undo(Undoing::Choosing(offers)));
     }
 
-    pub fn take_plan(&mut self, plan: Result<UndoPlan, String>) {
+    pub fn take_plan(&mut self, plan: Result<UndoPlan, UndoError>) {
         if !matches!(self.overlay, Some(Overlay::Undo(Undoing::Planning))) {
             return;
         }
@@ -64,6 +66,7 @@ impl App {
 
     pub(super) fn undo_key(&mut self, key: KeyEvent, action: Option<Action>) {
         let is_yes = self.keymap.action(Context::Escalation, key) == Some(Action::Allow);
+        let is_all = self.keymap.action(Context::Escalation, key) == Some(Action::Remember);
         let chosen = key.code.as_char().and_then(option_numbered);
         let Some(Overlay::Undo(undoing)) = &mut self.overlay else { return };
         match undoing {
@@ -78,10 +81,27 @@ impl App {
                 self.effects.push(Effect::CarryOut(plan.clone()));
                 self.overlay = None;
             }
+            Undoing::Previewing { plan, .. } if let Some(undo) = with_other_doubts(plan, chosen, is_all) => {
+                self.effects.push(Effect::Plan(undo));
+                *undoing = Undoing::Planning;
+            }
             Undoing::Previewing { .. } if let Some(action) = action => {
                 self.scroll_by(action);
             }
             _ => {}
         }
     }
+}
+
+/// The same undo with one file's doubtful changes taken in or left out again, or with all of them taken in.
+fn with_other_doubts(plan: &UndoPlan, nth: Option<usize>, takes_all: bool) -> Option<Undo> {
+    let mut undo = plan.undo.clone();
+    if takes_all {
+        undo.confirmed.extend(plan.doubts.iter().map(|doubt| doubt.path.clone()));
+    } else if let Some(doubt) = nth.and_then(|nth| plan.doubts.get(nth))
+        && !undo.confirmed.remove(&doubt.path)
+    {
+        undo.confirmed.insert(doubt.path.clone());
+    }
+    (undo != plan.undo).then_some(undo)
 }

@@ -29,7 +29,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         ),
         Some(Overlay::Undo(Undoing::Previewing { plan, deaf_until, .. })) => {
             let yes = (plan.obstacle().is_none() && app.now >= *deaf_until).then_some((Action::Allow, "take it back"));
-            (yes.into_iter().chain([(Action::Down, "scroll")]).collect(), (Action::Back, "cancel"))
+            let all = plan.doubts.iter().any(|doubt| !doubt.is_taken).then_some((Action::Remember, "take in all"));
+            (yes.into_iter().chain(all).chain([(Action::Down, "scroll")]).collect(), (Action::Back, "cancel"))
         }
         Some(Overlay::Undo(_)) => (Vec::new(), (Action::Back, "cancel")),
         Some(Overlay::Reader(reader)) => {

@@ -63,11 +63,24 @@ fn summary(app: &App, plan: &UndoPlan, doc: &mut Doc) {
     if !plan.conflicts.is_empty() {
         doc.styled(&format!("Later changes are in the way of taking back {}:", plan.what), theme.attention.bold());
         list(doc, Span::styled("✗ ", theme.bad), &plan.conflicts);
+    } else if plan.files.is_empty() && !plan.doubts.is_empty() {
+        doc.heading(&format!("Nothing is surely {}.", plan.what));
     } else if plan.files.is_empty() {
         doc.heading(&format!("Nothing of {} is left that can be taken back.", plan.what));
     } else {
         doc.heading(&format!("This takes back {}, and can itself be taken back:", plan.what));
         list(doc, Span::raw("  "), &plan.summary(&app.team));
+    }
+    if !plan.doubts.is_empty() {
+        doc.heading("These changes may be someone else's. A file's number takes them in, and shows them:");
+        for (number, doubt) in (1..).zip(plan.doubts.iter().take(LISTED)) {
+            let key = if number < 10 { format!("{number} ") } else { "  ".into() };
+            let (fate, style) = if doubt.is_taken { ("goes   ", theme.attention) } else { ("stays  ", theme.muted) };
+            doc.item(Span::styled(key, theme.accent), [Span::styled(fate, style), Span::raw(&doubt.text)]);
+        }
+        if plan.doubts.len() > LISTED {
+            doc.styled(&format!("  and {} more", plan.doubts.len() - LISTED), theme.muted);
+        }
     }
     if !plan.left_out.is_empty() {
         doc.heading("It can't restore:");

@@ -36,7 +36,7 @@ use crate::run::setup::Setup;
 use crate::tui::app::{App, Keymap, Layout, Overlay, View};
 use crate::tui::appearance::theme_for;
 use crate::tui::terminal::{Display, FromTerminal};
-use crate::worktree::review::{ReviewAnswer, UndoPlan};
+use crate::worktree::review::{ReviewAnswer, UndoError, UndoPlan};
 
 /// What a viewer wakes for.
 pub enum Stimulus {
@@ -51,7 +51,7 @@ pub enum Fetched {
     History(AgentId, anyhow::Result<Activity>),
     Picture((PathBuf, Size), Result<Protocol, String>),
     Finding(ReviewAnswer),
-    Plan(Result<Box<UndoPlan>, String>),
+    Plan(Result<Box<UndoPlan>, UndoError>),
     Notice(String),
 }
 

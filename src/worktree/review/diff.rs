@@ -156,19 +156,27 @@ impl FileDiff {
     }
 
     fn take_woven(&mut self, team: &Team, contents: &dyn Contents, woven: &Woven) {
-        let without_scope = || {
-            let remainder =
-                woven.weave.without(|step| woven.change(step).is_some_and(|(_, change)| self.scope.has(change)), None);
-            Side::of(woven, &remainder.lines)
-        };
-        let (now, start) = (Side::of(woven, woven.weave.now()), Side::of(woven, woven.weave.first()));
+        let is_in_scope = |step| woven.change(step).is_some_and(|(_, change)| self.scope.has(change));
+        let without_scope = || Side::of(woven, &woven.weave.without(is_in_scope, None).lines);
+        let (mut now, start) = (Side::of(woven, woven.weave.now()), Side::of(woven, woven.weave.first()));
         let reading = team.remarks.last_reading(&self.path).filter(|_| self.scope == Scope::SinceReview);
         let old = match (
             &self.scope,
             reading.and_then(|reading| FileContent::get(contents, &self.path, &reading.version).ok()),
         ) {
             (_, Some(file)) => Side { file, modes: Vec::new(), lines: None },
-            (Scope::Agent(_) | Scope::Task(_), _) => without_scope(),
+            (Scope::Agent(_) | Scope::Task(_), _) => {
+                let lines = woven.weave.without(is_in_scope, None).lines;
+                match woven.weave.around(is_in_scope).filter(|_| woven.file(&lines).is_err()) {
+                    // Others have renamed or deleted the file since, or built on its being there.
+                    Some([before, after]) => {
+                        self.notes.push("Others have changed it since. This is the change as it was made.".into());
+                        now = Side::of(woven, after);
+                        Side::of(woven, before)
+                    }
+                    None => Side::of(woven, &lines),
+                }
+            }
             _ if start.file != now.file => start,
             _ => {
                 self.is_overwritten = true;

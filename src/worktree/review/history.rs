@@ -104,6 +104,7 @@ impl<'a> Woven<'a> {
         let hand = match (self.cause(self.changes.len() - 1), change) {
             (Cause::Undo(number), _) => StepAuthor::Undo(number),
             (Cause::Redo(number), _) => StepAuthor::Redo(number),
+            (Cause::Unstashed(_), _) => StepAuthor::Stash,
             (Cause::Agent(agent), Some((at, _))) => {
                 let turn = team.agent(&agent).and_then(|agent| agent.turns.began_before(at));
                 StepAuthor::Of((Cause::Agent(agent), turn))

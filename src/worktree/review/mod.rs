@@ -8,9 +8,10 @@ mod diff;
 mod history;
 mod listing;
 mod patch;
+mod plan;
 mod query;
+mod redo;
 mod syntax;
-
 mod undo;
 mod weave;
 
@@ -21,15 +22,21 @@ pub use diff::{DiffLine, DiffRow, FileDiff, Hunk, Sign, changed_words};
 pub use history::{FileContent, NotKept};
 pub use listing::{FileSummary, Lister, Listing, Mark};
 pub use patch::patch;
+pub use plan::{Doubt, Restoration, UndoError, UndoPlan};
 pub use query::{ReviewAnswer, ReviewQuery, Reviewer, is_same_to_review};
 pub use syntax::{Colours, Shade, colours};
-pub use undo::{Restoration, Undo, UndoPlan, plan};
+pub use undo::{Undo, UndoTarget, plan};
 
-use crate::model::{AgentId, Cause, FileChange, Team, Version};
+use crate::model::{AgentId, Cause, FileChange, Team, Time, Version};
 
 /// Where the versions of files can be had.
 pub trait Contents {
     fn get(&self, path: &Path, version: &Version) -> Option<Vec<u8>>;
+
+    /// Whether a file that crew doesn't follow is still there, as it was before that moment.
+    fn is_unchanged_since(&self, _path: &Path, _at: Time) -> bool {
+        false
+    }
 }
 
 /// Which changes are looked at.
@@ -46,7 +53,7 @@ pub enum Scope {
 
 impl Scope {
     /// Whether a change is among the team's work that it is about.
-    fn has(&self, change: &FileChange) -> bool {
+    pub fn has(&self, change: &FileChange) -> bool {
         match (self, &change.cause) {
             (Self::Everyone | Self::SinceReview, cause) => cause.as_ref().is_some_and(Cause::is_teams),
             (Self::Agent(wanted), cause) => matches!(cause, Some(Cause::Agent(agent)) if agent == wanted),

@@ -1,286 +1,227 @@
 //! Works out what taking some work back would do to each file, or what stands in its way.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::history::{FileContent, Woven};
-use super::weave::{LineId, WeaveStep};
-use super::{Contents, FileDiff, Scope};
-use crate::base::text::{blob_digest, digest_of, plural};
-use crate::model::{AgentId, Cause, FileChange, FileHistory, Omission, Team, Time, Version};
+use super::history::Woven;
+use super::plan::{Doubt, Restoration, UndoError, UndoPlan};
+use super::weave::{LineId, Remainder};
+use super::{Contents, FileDiff, Scope, redo};
+use crate::model::{AgentId, Cause, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
 
-/// What to take back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Undo {
+    pub of: UndoTarget,
+    /// The files in which the user wants the doubtful changes taken back too.
+    pub confirmed: BTreeSet<PathBuf>,
+}
+
+/// What to take back. Where there are `paths`, only what is at or below them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Undo {
-    /// All of an agent's work, or that at or below `paths` if there are any.
+pub enum UndoTarget {
+    /// All of an agent's work.
     Work { agent: AgentId, paths: Vec<PathBuf> },
     /// The last of its turns in which it changed something.
     LastTurn(AgentId),
     /// The last undo.
-    Redo,
+    Redo { paths: Vec<PathBuf> },
     /// The team's part in what a diff shows, or in one of its hunks.
     #[serde(skip)]
     Shown { path: PathBuf, scope: Scope, version: Option<Version>, hunk: Option<Vec<LineId>> },
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct UndoPlan {
-    /// Such as "dev's last turn".
-    pub what: String,
-    pub number: u32,
-    pub is_redo: bool,
-    /// Whose work it is.
-    pub agents: BTreeSet<AgentId>,
-    pub files: Vec<Restoration>,
-    /// While there are any, nothing is to be changed.
-    pub conflicts: Vec<String>,
-    /// What it can't bring back.
-    pub left_out: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Restoration {
-    pub root: PathBuf,
-    /// Below the root.
-    pub path: PathBuf,
-    pub change: FileChange,
-    /// What it is to hold.
-    pub bytes: Vec<u8>,
-    pub preview: FileDiff,
+impl From<UndoTarget> for Undo {
+    fn from(of: UndoTarget) -> Self {
+        Self { of, confirmed: BTreeSet::new() }
+    }
 }
 
 impl Undo {
     pub fn of_file(diff: &FileDiff) -> Self {
-        Self::Shown { path: diff.path.clone(), scope: diff.scope.clone(), version: diff.version.clone(), hunk: None }
+        Self::of_lines(diff, None)
     }
 
     pub fn of_hunk(diff: &FileDiff, hunk: usize) -> Self {
-        let hunk = Some(diff.hunks[hunk].lines.clone());
-        Self::Shown { path: diff.path.clone(), scope: diff.scope.clone(), version: diff.version.clone(), hunk }
+        Self::of_lines(diff, Some(diff.hunks[hunk].lines.clone()))
     }
 
+    fn of_lines(diff: &FileDiff, hunk: Option<Vec<LineId>>) -> Self {
+        UndoTarget::Shown { path: diff.path.clone(), scope: diff.scope.clone(), version: diff.version.clone(), hunk }
+            .into()
+    }
+}
+
+impl UndoTarget {
     fn agent(&self) -> Option<&AgentId> {
         match self {
             Self::Work { agent, .. } | Self::LastTurn(agent) => Some(agent),
-            Self::Redo | Self::Shown { .. } => None,
+            Self::Redo { .. } | Self::Shown { .. } => None,
         }
     }
 
-    fn is_about(&self, file: &Path) -> bool {
+    pub(super) fn is_about(&self, file: &Path) -> bool {
         match self {
-            Self::Work { paths, .. } => paths.is_empty() || paths.iter().any(|path| file.starts_with(path)),
-            Self::Shown { path, .. } => path == file,
-            Self::LastTurn(_) | Self::Redo => true,
-        }
-    }
-}
-
-impl UndoPlan {
-    /// Names all that it would do, so that a yes counts only for what was previewed.
-    pub fn digest(&self) -> String {
-        let files: Vec<_> =
-            self.files.iter().map(|file| (&file.root, &file.path, &file.change.before, &file.change.after)).collect();
-        digest_of(&files)
-    }
-
-    /// Why it is not to be carried out, if it isn't.
-    pub fn obstacle(&self) -> Option<String> {
-        if !self.conflicts.is_empty() {
-            Some(format!("nothing was changed, because of {}", plural(self.conflicts.len(), "conflict")))
-        } else {
-            self.files.is_empty().then(|| format!("nothing of {} is left that can be taken back", self.what))
-        }
-    }
-
-    /// What it does to each file, in a line.
-    pub fn summary(&self, team: &Team) -> Vec<String> {
-        let describe = |file: &Restoration| {
-            let (path, (added, removed)) = (team.show_path(&file.root.join(&file.path)), file.preview.counts());
-            match (&file.change.before, &file.change.after) {
-                (_, None) => format!("{path}: removed"),
-                (None, _) => format!("{path}: brought back"),
-                _ => format!("{path}: +{added} -{removed}"),
+            Self::Work { paths, .. } | Self::Redo { paths } => {
+                paths.is_empty() || paths.iter().any(|path| file.starts_with(path))
             }
-        };
-        self.files.iter().map(describe).collect()
+            Self::Shown { path, .. } => path == file,
+            Self::LastTurn(_) => true,
+        }
+    }
+
+    fn names(&self, file: &Path) -> bool {
+        matches!(self, Self::Work { paths, .. } if paths.iter().any(|path| path == file))
     }
 }
 
-/// An error is a line for the user.
-pub fn plan(team: &Team, contents: &dyn Contents, undo: &Undo) -> Result<UndoPlan, String> {
+pub fn plan(team: &Team, contents: &dyn Contents, undo: &Undo) -> Result<UndoPlan, UndoError> {
     if !team.changes.has_snapshots() {
-        return Err("this run has no snapshots, so there is no undo; they need a git working tree".into());
-    }
-    if let Some((root, fault)) = team.changes.faults().next() {
-        return Err(format!("crew can't tell what has changed in {}: {fault}", root.display()));
+        return Err(UndoError::NoSnapshots);
     }
     let name = |agent: &AgentId| team.label_of(agent.as_str()).to_owned();
-    let mut plan = UndoPlan { number: team.changes.next_undo(), ..UndoPlan::default() };
-    plan.what = match undo {
-        Undo::Work { agent, paths } if paths.is_empty() => format!("{}'s work", name(agent)),
-        Undo::Work { agent, .. } => format!("{}'s work on some files", name(agent)),
-        Undo::LastTurn(agent) => format!("{}'s last turn", name(agent)),
-        Undo::Shown { path, hunk: Some(_), .. } => format!("a hunk in {}", team.show_path(path)),
-        Undo::Shown { path, .. } => format!("the changes to {}", team.show_path(path)),
-        Undo::Redo => {
-            let (number, what) = team.changes.last_undo().ok_or("there is no undo to take back")?;
-            (plan.number, plan.is_redo) = (number, true);
-            format!("the undo of {what}")
-        }
+    let what = match &undo.of {
+        UndoTarget::Work { agent, paths } if paths.is_empty() => format!("{}'s work", name(agent)),
+        UndoTarget::Work { agent, .. } => format!("{}'s work on some files", name(agent)),
+        UndoTarget::LastTurn(agent) => format!("{}'s last turn", name(agent)),
+        UndoTarget::Shown { path, hunk: Some(_), .. } => format!("a hunk in {}", team.show_path(path)),
+        UndoTarget::Shown { path, .. } => format!("the changes to {}", team.show_path(path)),
+        UndoTarget::Redo { .. } => return redo::plan(team, contents, undo),
     };
-    let mut planner = Planner { team, contents, undo, since: last_turn(team, undo), plan };
-    for (path, history) in team.changes.files().filter(|(path, _)| undo.is_about(path)) {
+    let number = team.changes.next_undo();
+    let mut plan = UndoPlan::new(undo, what.clone());
+    plan.conclusion = Some(Fact::Undone { number, what, is_redo: false });
+    for (root, fault) in team.changes.faults() {
+        plan.left_out.push(format!("what crew has not seen in {}: {fault}", root.display()));
+    }
+    let mut planner = UndoPlanner { team, contents, undo, number, since: last_turn(team, &undo.of), plan };
+    for (path, history) in team.changes.files().filter(|(path, _)| undo.of.is_about(path)) {
         planner.take_file(path, history);
     }
     Ok(planner.plan)
 }
 
-fn last_turn(team: &Team, undo: &Undo) -> Option<Time> {
-    let Undo::LastTurn(agent) = undo else { return None };
+fn last_turn(team: &Team, target: &UndoTarget) -> Option<Time> {
+    let UndoTarget::LastTurn(agent) = target else { return None };
     let changes = team.changes.files().flat_map(|(_, history)| &history.on_disk);
-    let last = changes.filter(|(_, change)| Scope::Agent(agent.clone()).has(change)).map(|(at, _)| *at).max()?;
-    team.agent(agent)?.turns.began_before(last)
+    let own = changes.filter(|(_, change)| change.cause.as_ref().is_some_and(|cause| cause.suspects().contains(agent)));
+    team.agent(agent)?.turns.began_before(own.map(|(at, _)| *at).max()?)
 }
 
-struct Planner<'a> {
+struct UndoPlanner<'a> {
     team: &'a Team,
     contents: &'a dyn Contents,
     undo: &'a Undo,
+    number: u32,
     /// No earlier change is meant.
     since: Option<Time>,
     plan: UndoPlan,
 }
 
-impl Planner<'_> {
-    fn is_chosen(&self, (at, change): (Time, &FileChange)) -> bool {
-        match self.undo {
-            Undo::Work { agent, .. } | Undo::LastTurn(agent) => {
-                Some(at) >= self.since && Scope::Agent(agent.clone()).has(change)
-            }
-            Undo::Redo => change.cause == Some(Cause::Undo(self.plan.number)),
-            Undo::Shown { path, scope: scope @ Scope::SinceReview, .. } => {
-                let read = self.team.remarks.last_reading(path).zip(self.team.changes.file(path));
+/// How a change stands to what is to be taken back.
+#[derive(PartialEq)]
+enum Meant {
+    No,
+    Surely,
+    /// With the reason, which reads on from the file's name.
+    Perhaps(String),
+}
+
+impl UndoPlanner<'_> {
+    fn meant(&self, history: &FileHistory, at: Time, change: &FileChange) -> Meant {
+        let is_meant = match &self.undo.of {
+            _ if Some(at) < self.since => return Meant::No,
+            UndoTarget::Work { agent, .. } | UndoTarget::LastTurn(agent) => match &change.cause {
+                Some(Cause::Unclear(agents)) if agents.contains(agent) => {
+                    return Meant::Perhaps(format!("{} changed it", self.team.suspects_in_words(agents)));
+                }
+                Some(Cause::Unstashed(by)) if by == agent => {
+                    return Meant::Perhaps("it came out of a stash, which may be someone else's".into());
+                }
+                _ => Scope::Agent(agent.clone()).has(change),
+            },
+            UndoTarget::Shown { path, scope: scope @ Scope::SinceReview, .. } => {
+                let read = self.team.remarks.last_reading(path);
                 let read =
-                    read.and_then(|(read, file)| file.on_disk.iter().rfind(|(_, change)| change.after == read.version));
+                    read.and_then(|read| history.on_disk.iter().rfind(|(_, change)| change.after == read.version));
                 scope.has(change) && read.is_none_or(|(read, _)| at > *read)
             }
-            Undo::Shown { scope, .. } => scope.has(change),
+            UndoTarget::Shown { scope, .. } => scope.has(change),
+            UndoTarget::Redo { .. } => false,
+        };
+        let held_it_before = || history.on_disk.range(..at).any(|(_, earlier)| earlier.before == change.after);
+        match &change.source {
+            _ if !is_meant => Meant::No,
+            Some(source) if !self.contents.is_unchanged_since(source, at) && !held_it_before() => {
+                Meant::Perhaps(format!("it came from {}, and may be the only copy", self.team.show_path(source)))
+            }
+            _ => Meant::Surely,
         }
-    }
-
-    /// The agents of a change that may be among those meant.
-    fn suspects<'b>(&self, (at, change): (Time, &'b FileChange)) -> Option<&'b [AgentId]> {
-        let Some(Cause::Unclear(agents)) = &change.cause else { return None };
-        (Some(at) >= self.since && agents.contains(self.undo.agent()?)).then_some(agents)
     }
 
     fn take_file(&mut self, path: &Path, history: &FileHistory) {
         let shown = self.team.show_path(path);
-        let changes = || history.on_disk.iter().map(|(at, change)| (*at, change));
-        if !changes().any(|change| self.is_chosen(change) || self.suspects(change).is_some()) {
+        let (mut sure, mut doubtful) = (BTreeSet::new(), Vec::new());
+        for (at, change) in &history.on_disk {
+            match self.meant(history, *at, change) {
+                Meant::No => {}
+                Meant::Surely => _ = sure.insert(*at),
+                Meant::Perhaps(reason) => doubtful.push((*at, reason)),
+            }
+        }
+        if sure.is_empty() && doubtful.is_empty() {
             return self.note_unseen(path, history);
         }
-        if matches!(self.undo, Undo::Shown { version, .. } if Some(version) != history.version()) {
+        if matches!(&self.undo.of, UndoTarget::Shown { version, .. } if Some(version) != history.version()) {
             return self.plan.conflicts.push(format!("{shown} has changed since it was shown"));
         }
-        let Some(root) = self.team.changes.root_of(path) else { return };
+        if history.omission() == Some(Omission::Log) {
+            return self.plan.left_out.push(format!("{shown}: it is taken for a log"));
+        }
         let woven = match Woven::of(self.team, self.contents, path, history) {
             Ok(woven) => woven,
             Err(not_kept) => return self.plan.left_out.push(format!("{shown}: {}", not_kept.reason())),
         };
-        self.note_doubts(&shown, &woven);
-        let near: Option<HashSet<LineId>> = match self.undo {
-            Undo::Shown { hunk: Some(lines), .. } => Some(lines.iter().copied().collect()),
-            _ => None,
-        };
-        let remainder =
-            woven.weave.without(|step| woven.change(step).is_some_and(|change| self.is_chosen(change)), near.as_ref());
-        let restored = woven.file(&remainder.lines);
-        let mut conflicts = self.places(&shown, &woven, remainder.conflicts);
-        if restored.is_err() && conflicts.is_empty() {
-            conflicts.push(format!("{shown}: it has been changed since, in a way that needs this work"));
-        }
-        self.plan.conflicts.extend(conflicts);
-        if let Ok(restored) = restored {
-            let causes = remainder.toggled.iter().filter_map(|line| woven.cause_of(*line));
-            for cause in causes
-                .chain(changes().filter(|_| self.plan.is_redo).filter_map(|(_, change)| change.cause.clone()))
-                .collect::<BTreeSet<_>>()
-            {
-                match cause {
-                    Cause::Agent(agent) => self.plan.agents.extend([agent]),
-                    Cause::Unclear(agents) => self.plan.agents.extend(agents),
-                    _ => {}
+
+        let mut taken = sure;
+        let mut remainder = self.without(&woven, &taken);
+        if let Some((_, reason)) = doubtful.last() {
+            let all = taken.iter().copied().chain(doubtful.iter().map(|(at, _)| *at)).collect();
+            let without_all = self.without(&woven, &all);
+            let is_blocked = !remainder.conflicts.is_empty() || woven.file(&remainder.lines).is_err();
+            if without_all.lines != remainder.lines || (is_blocked && without_all.conflicts.is_empty()) {
+                // Whoever names a file with sure changes may not have heard of the others yet.
+                let is_named = self.undo.of.names(path) && (remainder.toggled.is_empty() || is_blocked);
+                let is_taken = is_named || self.undo.confirmed.contains(path);
+                self.plan.doubts.push(Doubt { path: path.into(), text: format!("{shown}: {reason}"), is_taken });
+                if is_taken {
+                    (taken, remainder) = (all, without_all);
                 }
             }
-            self.restore(root, path, history, (&woven, &remainder.lines, remainder.toggled), restored);
+        }
+        match Restoration::of(self.team, path, &woven, &remainder, Cause::Undo(self.number)) {
+            Ok(Some(restoration)) => {
+                let causes = remainder.toggled.iter().filter_map(|line| woven.cause_of(*line));
+                self.plan.agents.extend(causes.flat_map(|cause| cause.suspects().to_vec()));
+                self.plan.files.push(restoration.as_before(taken.iter().map(|at| &history.on_disk[at])));
+            }
+            Ok(None) => {}
+            Err(conflicts) => self.plan.conflicts.extend(conflicts),
         }
     }
 
-    fn restore(
-        &mut self,
-        root: &Path,
-        path: &Path,
-        history: &FileHistory,
-        (woven, lines, toggled): (&Woven, &[LineId], Vec<LineId>),
-        file: Option<FileContent>,
-    ) {
-        let Some(last) = history.on_disk.values().next_back() else { return };
-        let after = file.as_ref().map(|file| Version::of(&blob_digest(&file.bytes), file.mode));
-        if after != last.after {
-            let cause = if self.plan.is_redo { Cause::Redo(self.plan.number) } else { Cause::Undo(self.plan.number) };
-            let (before, tracked) = (last.after.clone(), last.tracked);
-            let change = FileChange {
-                before,
-                after,
-                tracked,
-                cause: Some(cause),
-                toggled: ranges(toggled),
-                ..FileChange::default()
-            };
-            self.plan.files.push(Restoration {
-                root: root.into(),
-                path: path.strip_prefix(root).unwrap_or(path).into(),
-                change,
-                bytes: file.map(|file| file.bytes).unwrap_or_default(),
-                preview: FileDiff::from_now_to(path, woven, lines),
-            });
-        }
-    }
-
-    fn places(&self, shown: &str, woven: &Woven, mut conflicts: Vec<(usize, WeaveStep)>) -> Vec<String> {
-        conflicts.dedup_by(|next, last| next.1 == last.1 && next.0 <= last.0 + 3);
-        let above_content = woven.split(woven.weave.now()).0.len() + 1;
-        let describe = |(above, step): (usize, WeaveStep)| {
-            let line = above.saturating_sub(above_content) + 1;
-            format!("{shown}:{line}: changed since by {}", self.team.cause_in_words(&woven.cause(step)))
+    fn without(&self, woven: &Woven, changes: &BTreeSet<Time>) -> Remainder {
+        let near: Option<HashSet<LineId>> = match &self.undo.of {
+            UndoTarget::Shown { hunk: Some(lines), .. } => Some(lines.iter().copied().collect()),
+            _ => None,
         };
-        conflicts.into_iter().map(describe).collect()
-    }
-
-    /// Changes that may be the agent's, and that still stand.
-    fn note_doubts(&mut self, shown: &str, woven: &Woven) {
-        let suspects = |step: WeaveStep| self.suspects(woven.change(step)?);
-        let standing = woven.weave.without(|step| suspects(step).is_some(), None).toggled;
-        let Some(step) = standing
-            .iter()
-            .filter_map(|line| woven.weave.last_step_of(*line))
-            .max_by_key(|step| suspects(*step).map(<[_]>::len))
-        else {
-            return;
-        };
-        let (is_shared, who) =
-            (suspects(step).is_some_and(|agents| agents.len() > 1), self.team.cause_in_words(&woven.cause(step)));
-        let list = if is_shared { &mut self.plan.conflicts } else { &mut self.plan.left_out };
-        list.push(format!("{shown}: crew can't tell who made one of its changes, {who}"));
+        woven.weave.without(|step| woven.change(step).is_some_and(|(at, _)| changes.contains(&at)), near.as_ref())
     }
 
     fn note_unseen(&mut self, path: &Path, history: &FileHistory) {
-        let Some(agent) = self.undo.agent() else { return };
+        let Some(agent) = self.undo.of.agent() else { return };
         let has_edited = history.edits().iter().any(|edit| edit.agent == *agent && Some(edit.at) >= self.since);
         let reason = match (history.omission(), self.team.place(path)) {
             _ if !has_edited && !history.changed_unseen_by.contains(agent) => return,
@@ -292,9 +233,4 @@ impl Planner<'_> {
         };
         self.plan.left_out.push(format!("{}: {reason}", self.team.show_path(path)));
     }
-}
-
-fn ranges(mut lines: Vec<LineId>) -> Vec<Range<LineId>> {
-    lines.sort_unstable();
-    lines.chunk_by(|one, next| one + 1 == *next).map(|run| run[0]..run[run.len() - 1] + 1).collect()
 }

@@ -19,6 +19,8 @@ pub type WeaveStep = usize;
 pub enum StepAuthor<Who> {
     Start,
     Of(Who),
+    /// What comes out of a stash is its authors' again.
+    Stash,
     Undo(u32),
     Redo(u32),
 }
@@ -79,6 +81,12 @@ impl<Who: PartialEq> Weave<Who> {
         &self.states[0]
     }
 
+    /// The lines that there were before the first of the `chosen` steps, and after the last.
+    pub fn around(&self, chosen: impl Fn(WeaveStep) -> bool) -> Option<[&[LineId]; 2]> {
+        let steps = || (1..self.states.len()).filter(|step| chosen(*step));
+        Some([&self.states[steps().next()? - 1], &self.states[steps().next_back()?]])
+    }
+
     pub fn now(&self) -> &[LineId] {
         &self.states[self.states.len() - 1]
     }
@@ -119,13 +127,43 @@ impl<Who: PartialEq> Weave<Who> {
                     }
                 }
             }
+            None if self.hands[step] == StepAuthor::Stash => {
+                self.bring_back(step, next);
+                self.merge(step, next);
+            }
             None => self.merge(step, next),
         }
-        self.states.push(self.order.iter().copied().filter(|line| self.is_there(*line)).collect());
+        self.states.push(self.there());
+    }
+
+    /// Brings back the lines that are gone, where `next` has them in their places.
+    fn bring_back(&mut self, step: WeaveStep, next: &[&[u8]]) {
+        let (now, mut returning) = (self.now(), Vec::new());
+        let place_of = |line: &LineId| self.order.iter().position(|known| known == line);
+        for change in diff(&self.texts(now), next).iter().filter(|change| !matches!(change, DiffOp::Equal { .. })) {
+            let (removed, added) = (change.old_range(), change.new_range());
+            let start = removed.start.checked_sub(1).and_then(|above| place_of(&now[above])).unwrap_or(0);
+            let end = now.get(removed.end).and_then(place_of).unwrap_or(self.order.len());
+            let mut gone = self.order[start..end].iter().copied().filter(|line| !self.is_there(*line));
+            for text in &next[added] {
+                let mut rest = gone.clone();
+                if let Some(line) = rest.find(|line| self.text(*line) == *text) {
+                    returning.push(line);
+                    gone = rest;
+                }
+            }
+        }
+        for line in returning {
+            self.lines[line as usize].toggles.push(step);
+        }
+    }
+
+    fn there(&self) -> Vec<LineId> {
+        self.order.iter().copied().filter(|line| self.is_there(*line)).collect()
     }
 
     fn merge(&mut self, step: WeaveStep, next: &[&[u8]]) {
-        let changes = diff(&self.texts(self.now()), next);
+        let changes = diff(&self.texts(&self.there()), next);
         let old_order = std::mem::take(&mut self.order);
         let places: Vec<usize> = (0..old_order.len()).filter(|place| self.is_there(old_order[*place])).collect();
         let mut copied = 0;
@@ -188,8 +226,11 @@ impl<Who: PartialEq> Weave<Who> {
             }
             standing
         };
+        // A line's first toggle is its writing, which no stash reverses.
+        let (written, later) = self.lines[line as usize].toggles.split_at(1);
+        let not_stashed = [written, &cancel(later, &|_, next| *next == StepAuthor::Stash)].concat();
         let not_redone = cancel(
-            &self.lines[line as usize].toggles,
+            &not_stashed,
             &|last, next| matches!((last, next), (StepAuthor::Undo(undone), StepAuthor::Redo(redone)) if undone == redone),
         );
         cancel(&not_redone, &|last, next| match (last, next) {

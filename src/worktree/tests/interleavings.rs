@@ -5,10 +5,10 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
 use proptest::prelude::RngExt;
-use proptest::test_runner::{RngAlgorithm, TestRng};
+use proptest::test_runner::TestRng;
 
-use super::{Project, work_of};
-use crate::worktree::review::Undo;
+use super::{Project, random_from, redo, seeds, work_of};
+use crate::worktree::writers::WriteScope;
 
 /// The user has no name.
 const PEOPLE: [&str; 4] = ["", "ann", "bob", "cat"];
@@ -71,7 +71,7 @@ fn numbered(count: u32, by: Option<&'static str>) -> ModelFile {
 
 /// Says whether the undo was carried out.
 fn holds_for(seed: u64) -> bool {
-    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
+    let mut random = random_from(seed);
     let mut project = Project::new("seq 12 > a; seq 9 > b", "seq 12 > b");
     let mut files = BTreeMap::from([("a".to_owned(), numbered(12, None)), ("b".to_owned(), numbered(12, None))]);
     PEOPLE[1..].iter().for_each(|agent| project.begin_turn(agent));
@@ -95,7 +95,8 @@ fn holds_for(seed: u64) -> bool {
                 fs::set_permissions(path, Permissions::from_mode(if is_executable { 0o755 } else { 0o644 })).unwrap();
             }
         }
-        project.snapshot(&by.split_whitespace().collect::<Vec<_>>(), &HashMap::new());
+        let edit = (!by.is_empty()).then(|| project.call(by, WriteScope::File(project.root.join(&name))));
+        project.snapshot(edit.as_slice(), &HashMap::new());
     }
 
     let (before, agent) = (project.tree(), PEOPLE[random.random_range(1..PEOPLE.len())]);
@@ -112,17 +113,14 @@ fn holds_for(seed: u64) -> bool {
     });
     let expected = files.iter().filter_map(|(name, file)| Some((name.clone(), file.without(Some(agent))?)));
     assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "seed {seed}, without {agent}");
-    project.undo(&Undo::Redo).unwrap_or_else(|refusal| panic!("seed {seed}: {refusal}"));
+    project.undo(&redo()).unwrap_or_else(|refusal| panic!("seed {seed}: {refusal}"));
     assert_eq!(project.tree(), before, "seed {seed}: redo");
     true
 }
 
 #[test]
 fn an_undo_gives_the_tree_without_that_agents_changes_or_changes_nothing() {
-    let wanted = std::env::var("CREW_FUZZ_SEEDS").unwrap_or("0..120".into());
-    let [first, end] = wanted.split("..").map(|seed| seed.parse().unwrap()).collect::<Vec<u64>>()[..] else {
-        panic!("{wanted} is no range")
-    };
-    let carried_out = (first..end).filter(|seed| holds_for(*seed)).count() as u64;
-    assert!(carried_out * 2 > end - first, "only {carried_out} were carried out");
+    let seeds = seeds(0..120);
+    let carried_out = seeds.clone().filter(|seed| holds_for(*seed)).count();
+    assert!(carried_out * 2 > seeds.count(), "only {carried_out} were carried out");
 }
