@@ -1,8 +1,11 @@
 //! Gives the copy a `.git` of its own, with the user's history, branches and index, and no way to their repository.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -59,6 +62,15 @@ pub fn add(plan: &mut MirrorPlan, original: &Path, copy: &Path) -> Result<()> {
         plan.add_borrowed(&own.join(name), &place.join(name));
     }
     Ok(())
+}
+
+/// Keeps git from showing a relocated file as changed, and from putting back what leads to the user's files.
+/// `variables` are the check's, which name no other repository.
+pub fn shield(file: &Path, variables: &BTreeMap<OsString, OsString>) -> io::Result<()> {
+    let mut git = Command::new("git");
+    git.env_clear().envs(variables).current_dir(file.parent().unwrap_or(file));
+    // It fails for a file that isn't tracked, which needs no shield.
+    git.args(["update-index", "--skip-worktree", "--"]).args(file.file_name()).output().map(drop)
 }
 
 /// The `.git` that all worktrees of a repository share.

@@ -140,8 +140,15 @@ fn is_tools_cache(folder: &Path) -> bool {
 #[derive(Default, Serialize, Deserialize)]
 struct MirrorLedger {
     relocation: u64,
-    /// The key that each file was written for, and its stamp just after.
-    files: HashMap<OsString, (u64, FileStamp)>,
+    files: HashMap<OsString, MirroredFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MirroredFile {
+    /// That of the plan that it was written for.
+    key: u64,
+    stamp: FileStamp,
+    is_relocated: bool,
 }
 
 pub struct Mirror {
@@ -203,20 +210,29 @@ impl Mirror {
         self.make_folders(parents.chain(self.plan.folders.iter().map(PathBuf::as_path)).collect())?;
         let written = in_parallel(&missing, |(path, file)| {
             bench.go_on()?;
-            self.write(&self.plan.folder.join(path), &file.origin)
+            self.write(&self.plan.folder.join(path), file)
                 .with_context(|| format!("can't copy {}", path.display()))
         });
-        for ((path, file), stamp) in missing.into_iter().zip(written) {
-            self.ledger.files.extend(stamp?.map(|stamp| (path.clone(), (file.key, stamp))));
+        for ((path, _), file) in missing.into_iter().zip(written) {
+            self.ledger.files.extend(file?.map(|file| (path.clone(), file)));
         }
         Ok(())
+    }
+
+    /// The project's own files in which a path was changed.
+    pub fn relocated_files(&self) -> impl Iterator<Item = PathBuf> {
+        let relocated = self.ledger.files.iter().filter(|(_, file)| file.is_relocated).map(|(path, _)| path);
+        let is_own = |path: &&OsString| {
+            matches!(self.plan.files.get(*path), Some(PlannedFile { origin: FileOrigin::Project(_), .. }))
+        };
+        relocated.filter(is_own).map(|path| self.plan.folder.join(path))
     }
 
     /// Removes each file that is not as wanted, and returns the rest.
     fn clear_out(&self, replacements: &HashMap<OsString, Option<PlannedFile>>) -> Result<HashSet<OsString>> {
         let is_right = |path: &OsStr, stamp: FileStamp| {
             let wanted = replacements.get(path).map_or_else(|| self.plan.files.get(path), Option::as_ref);
-            wanted.is_some_and(|wanted| self.ledger.files.get(path) == Some(&(wanted.key, stamp)))
+            wanted.zip(self.ledger.files.get(path)).is_some_and(|(wanted, held)| (held.key, held.stamp) == (wanted.key, stamp))
         };
         let is_spared = |folder: &Path| {
             self.build_folder.as_ref().is_some_and(|build_folder| folder.starts_with(build_folder))
@@ -246,32 +262,37 @@ impl Mirror {
     }
 
     /// `None` if the original has gone since it was listed.
-    fn write(&self, place: &Path, origin: &FileOrigin) -> io::Result<Option<FileStamp>> {
+    fn write(&self, place: &Path, planned: &PlannedFile) -> io::Result<Option<MirroredFile>> {
         // Where names ignore case, another file may have the place.
         if place.symlink_metadata().is_ok() {
             fs::remove_file(place)?;
         }
-        let written = match origin {
+        let is_relocated = match &planned.origin {
             FileOrigin::Given(FileContent { mode: FileMode::Link, bytes }) => {
                 self.link(place, OsStr::from_bytes(bytes).as_ref())
             }
             FileOrigin::Given(FileContent { mode, bytes }) => {
-                write_file(place, self.relocation.file(place, bytes).as_ref().unwrap_or(bytes), mode.bits())
+                let relocated = self.relocation.file(place, bytes);
+                write_file(place, relocated.as_ref().unwrap_or(bytes), mode.bits()).map(|()| relocated.is_some())
             }
             FileOrigin::Project(original) => self.copy(original, place, false),
             FileOrigin::Borrowed(original) => self.copy(original, place, true),
         };
-        match written {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            written => written.and_then(|()| Ok(Some(FileStamp::of(&place.symlink_metadata()?)))),
-        }
+        let is_relocated = match is_relocated {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            other => other?,
+        };
+        Ok(Some(MirroredFile { key: planned.key, stamp: FileStamp::of(&place.symlink_metadata()?), is_relocated }))
     }
 
-    fn link(&self, place: &Path, target: &Path) -> io::Result<()> {
-        symlink(self.relocation.link_target(target), place)
+    /// Says whether it was relocated.
+    fn link(&self, place: &Path, target: &Path) -> io::Result<bool> {
+        let relocated = self.relocation.link_target(target);
+        symlink(&relocated, place).map(|()| relocated != target)
     }
 
-    fn copy(&self, original: &Path, place: &Path, keeps_date: bool) -> io::Result<()> {
+    /// Says whether it was relocated.
+    fn copy(&self, original: &Path, place: &Path, keeps_date: bool) -> io::Result<bool> {
         let file = original.symlink_metadata()?;
         if file.is_symlink() {
             return self.link(place, &original.read_link()?);
@@ -282,11 +303,12 @@ impl Mirror {
                 return Err(io::ErrorKind::StorageFull.into());
             }
         } else if let Some(relocated) = self.relocation.file(place, &fs::read(original)?) {
-            return write_file(place, &relocated, file.permissions().mode());
+            return write_file(place, &relocated, file.permissions().mode()).map(|()| true);
         }
         // This clones, where the file system can.
         fs::copy(original, place)?;
-        fs::File::open(place)?.set_modified(if keeps_date { file.modified()? } else { SystemTime::now() })
+        fs::File::open(place)?.set_modified(if keeps_date { file.modified()? } else { SystemTime::now() })?;
+        Ok(false)
     }
 }
 

@@ -171,6 +171,9 @@ impl ProjectCopy {
             timeout: check.timeout,
         };
         let variables = self.variables.with(&check.variables, self.mirror.relocation(), self.is_mounted())?;
+        for file in self.mirror.relocated_files() {
+            history::shield(&file, &variables).context("can't run git")?;
+        }
         let ran = match runner::start(&self.program, &order, &variables, bench) {
             Err(RunnerFault::NoMount(reason)) if self.mounting.take().is_some() => {
                 tracing::info!("the copy can't be mounted: {reason}");
