@@ -1,6 +1,6 @@
 //! Measures crew against each of its targets, beside the real peers. `docs/performance.md` has the figures.
 //!
-//! `cargo bench` runs every row, and `cargo bench -- echo hook` only those. It needs Linux, tmux and npm.
+//! `cargo bench` runs every row, and `cargo bench -- echo hook` only those. It needs Linux, tmux, npm and sshd.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that can't be set up fails by panicking")]
 
@@ -42,6 +42,7 @@ const ROWS: &[(&str, fn())] = &[
     ("diff", review::long_diff),
     ("proof", review::proof),
     ("teams", teams::screen),
+    ("hosts", teams::hosts),
     ("runs", teams::list),
     ("verdicts", verdicts::per_call),
     ("usage", usage::scan),

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crew::base::files::entries;
+use crew::base::processes::{command_line, lineage};
 
 use crate::stage::Stage;
 
@@ -45,6 +46,20 @@ pub fn peak_megabytes(pid: u32) -> f64 {
 
 pub fn bytes_read(pid: u32) -> f64 {
     number(format!("/proc/{pid}/io"), "rchar")
+}
+
+pub fn bytes_written(pid: u32) -> f64 {
+    number(format!("/proc/{pid}/io"), "wchar")
+}
+
+/// Those below this process that are crew, and were given this argument.
+pub fn processes_with_argument(argument: &str) -> Vec<u32> {
+    let all = entries(Path::new("/proc")).into_iter().filter_map(|path| path.file_name()?.to_str()?.parse().ok());
+    let is_wanted = |pid: &i32| {
+        command_line(*pid).is_some_and(|line| line.starts_with("crew ") && line.split(' ').any(|word| word == argument))
+            && lineage(*pid).any(|above| above as u32 == std::process::id())
+    };
+    all.filter(is_wanted).map(|pid| pid as u32).collect()
 }
 
 /// How often each of its threads has gone to sleep, which is how often it woke.

@@ -3,10 +3,14 @@
 use std::fs;
 use std::time::Duration;
 
+use chrono::Utc;
+use crew::base::files::written;
+
 use crate::figures::{Samples, figure, milliseconds, target};
 use crate::lead;
-use crate::process::wakeups;
+use crate::process::{bytes_read, bytes_written, processes_with_argument, wakeups};
 use crate::stage::rows::command_hook;
+use crate::stage::sshd::Sshd;
 use crate::stage::stand_in::StandIn;
 use crate::stage::{CREW, Stage, fixture};
 use crate::tty::Tty;
@@ -64,4 +68,41 @@ pub fn list() {
     let list = |_| milliseconds(|| assert!(stage.crew_says(&["runs", "--all"]).lines().count() > 500));
     figure("the first reading of 500 journals", list(0), "ms");
     target("crew runs after that, median", (0..11).map(list).collect::<Samples>().median(), "ms", 100.0);
+}
+
+pub fn hosts() {
+    const HOSTS: usize = 10;
+    const RUNS: usize = 20;
+    const SECONDS: u64 = 5;
+    // All the hosts are one machine under ten names, so that 200 runs don't compete with the screen that is timed.
+    let (machine, near) = (Stage::without_claude("shop"), Stage::without_claude("shop"));
+    (0..RUNS).for_each(|_| _ = machine.start_stand_in_detached());
+    let (sshd, _hanging, mut teams) = (Sshd::start(&machine, ""), near.add_hanging_host("stuck"), near.command(CREW));
+    teams.args(["teams", "--host", "stuck"]);
+    for name in (0..HOSTS).map(|nth| format!("host{nth}")) {
+        sshd.introduce(&near, &name);
+        teams.args(["--host", &name]);
+    }
+    let open = || {
+        let (began, mut screen) = (Utc::now(), Tty::start(&teams));
+        let all = format!("{} runs", HOSTS * RUNS);
+        screen.await_text(|text| text.contains(&all), |screen| screen.read_for(Duration::from_millis(1)));
+        // The machine notes each session as soon as ssh has signed in.
+        let connected = written(&machine.home.join("session")).unwrap();
+        ([began, connected].map(|since| (Utc::now() - since).as_seconds_f64() * 1e3), screen)
+    };
+    let times: Vec<[f64; 2]> = (0..5).map(|_| open().0).collect();
+    let median = |nth: usize| times.iter().map(|time| time[nth]).collect::<Samples>().median();
+    figure("to a screen of 10 hosts with 20 runs each, one more hanging, median", median(0), "ms");
+    target("of that, from when the last has connected", median(1), "ms", 1_000.0);
+
+    let (_, mut screen) = open();
+    screen.read_for(Duration::from_secs(2));
+    // ssh's keep-alives go no further than sshd.
+    let links = processes_with_argument("--link");
+    assert_eq!(links.len(), HOSTS);
+    let traffic = || links.iter().map(|link| bytes_read(*link) + bytes_written(*link)).sum::<f64>();
+    let before = traffic();
+    screen.read_for(Duration::from_secs(SECONDS));
+    target("what the hosts' crews read and write at rest", traffic() - before, "bytes", 0.0);
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::goal::{BacklogGoal, CandidateVerdict, GoalId, GoalPhase, LeadErrand, RunStanding};
 use super::machine::{Backlog, MOST_UNANSWERED};
 use super::words;
-use crate::base::text::{one_line, plural};
+use crate::base::text::plural;
 use crate::model::{Ask, Time, Usd};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -121,7 +121,7 @@ impl GoalState {
 
 impl BacklogView {
     pub fn name(&self) -> String {
-        one_line(&self.project.file_name().unwrap_or_default().to_string_lossy())
+        crate::run::hosts::project_name(&self.project)
     }
 
     pub fn is_at_work(&self) -> bool {

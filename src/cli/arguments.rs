@@ -26,6 +26,9 @@ pub struct Cli {
     /// Turn agent teams off; with them on, named subagents cost more
     #[arg(long)]
     pub no_teams: bool,
+    /// Run crew on the machine that `ssh NAME` reaches, in FOLDER or else where this folder would be
+    #[arg(long, value_name = "NAME[:FOLDER]")]
+    pub(super) host: Option<super::host::HostAndFolder>,
     /// default, dark, light, high-contrast, colorblind, or one of your own
     #[arg(long, global = true, value_name = "NAME")]
     pub theme: Option<String>,
@@ -50,7 +53,14 @@ pub(super) enum CrewCommand {
         run: Option<String>,
     },
     /// Show all your live runs and backlogs on one screen, with one queue of requests
-    Teams,
+    Teams {
+        /// Add the runs and backlogs of the machine that `ssh NAME` reaches; give it once for each
+        #[arg(long = "host", value_name = "NAME")]
+        hosts: Vec<crate::run::hosts::Host>,
+        /// Be the far end of another machine's --host
+        #[arg(long, hide = true)]
+        link: bool,
+    },
     /// List the goals that are worked on apart, and land once proved
     #[command(args_conflicts_with_subcommands = true)]
     Backlog {
@@ -328,10 +338,11 @@ fn divide(arguments: Vec<OsString>) -> (Vec<OsString>, Arguments) {
             break;
         }
         if reader.expects_option()
-            && ["--budget", "--theme", "--no-teams", "--detach"].contains(&text.split('=').next().unwrap_or_default())
+            && ["--budget", "--theme", "--host", "--no-teams", "--detach"]
+                .contains(&text.split('=').next().unwrap_or_default())
         {
             own.push(argument);
-            own.extend(matches!(text.as_str(), "--budget" | "--theme").then(|| arguments.next()).flatten());
+            own.extend(matches!(text.as_str(), "--budget" | "--theme" | "--host").then(|| arguments.next()).flatten());
             continue;
         }
         let role = reader.read(&argument);
@@ -354,6 +365,7 @@ mod tests {
         for (line, own, rest) in [
             ("--model opus --budget 5 hi --no-teams", "--budget 5 --no-teams", "--model opus hi"),
             ("--theme=dark status --json", "--theme=dark status --json", ""),
+            ("--host far status --json", "--host far status --json", ""),
             ("--name status", "", "--name status"),
             ("--append-system-prompt --no-teams", "", "--append-system-prompt --no-teams"),
             ("-- status --theme dark", "", "-- status --theme dark"),

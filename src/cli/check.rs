@@ -8,13 +8,15 @@ use anyhow::Result;
 use chrono::Utc;
 
 use super::output::print;
+use crate::base::event_loop::block_on;
 use crate::base::files::{Depth, Watch, entries};
-use crate::base::text::visible;
+use crate::base::text::{one_line, visible};
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{ClientVersion, Installation};
 use crate::claude::launch::{ClaudeSettings, Launch, Teams};
 use crate::claude::link::{Door, Folder};
 use crate::proof::isolation::{self, Isolation};
+use crate::run::hosts::{Host, HostFault, HostLink, SigningIn};
 use crate::run::setup::Setup;
 use crate::worktree::git::Git;
 
@@ -39,6 +41,7 @@ pub fn run(setup: &Setup) -> Result<u8> {
     findings.extend([("Files", watches(setup)), ("Git", git(setup)), ("Proof", proof()), ("Journal", journal(setup))]);
     findings.push(("Stored", Works(super::storage::what_is_stored(setup))));
     findings.extend([("Detaching", logout()), ("Screenshots", screenshots(setup)), ("GitHub CLI", github_cli())]);
+    findings.extend(hosts(setup)?.into_iter().map(|finding| ("Host", finding)));
     findings.extend(setup.faults.iter().map(|fault| ("Settings", Broken(fault.clone()))));
     if setup.faults.is_empty() {
         let file = setup.folders.config_file();
@@ -125,6 +128,28 @@ fn proof() -> Diagnosis {
         Ok(Isolation::CopyAlone(reason)) => Works(format!("{COPY}, and with no mount ({reason})")),
         Err(error) => Limited(format!("{error:#}, so nothing can be proved")),
     }
+}
+
+/// All are tried at once, as `crew teams` would reach them.
+fn hosts(setup: &Setup) -> Result<Vec<Diagnosis>> {
+    let try_out = async |host: Host| match HostLink::open(&host, SigningIn::Unattended).await {
+        Ok((_, greeting)) => match greeting.older_side() {
+            None => Works(format!("{host}: crew {}", one_line(&greeting.version))),
+            Some(fault) => Limited(format!("{host}: crew {} works, but {fault}", one_line(&greeting.version))),
+        },
+        Err(fault @ HostFault::NotSignedIn(_)) => Limited(format!(
+            "{host}: {fault}\n`crew teams` lets you sign in by hand; a key in ssh-agent spares you that"
+        )),
+        Err(fault) => Broken(format!("{host}: {fault}")),
+    };
+    block_on(async {
+        let tries: Vec<_> = setup.config.hosts.iter().map(|host| tokio::spawn(try_out(host.clone()))).collect();
+        let mut findings = Vec::new();
+        for tried in tries {
+            findings.push(tried.await?);
+        }
+        Ok(findings)
+    })
 }
 
 /// systemd can be set to end all of a user's processes when they log out.

@@ -5,6 +5,7 @@ mod backlog;
 mod check;
 mod ctl;
 mod evidence;
+mod host;
 mod json;
 mod launch;
 mod open;
@@ -77,15 +78,19 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         _ => {}
     }
     let CrewInvocation { cli, for_claude } = CrewInvocation::parse(arguments.clone());
+    if let Some(place) = &cli.host {
+        return host::run(place, &cli, &arguments);
+    }
     let Some(command) = cli.command else {
         return launch::run(cli, &for_claude, &arguments);
     };
     let setup = || load_setup(cli.theme.as_deref());
     match command {
         CrewCommand::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),
-        CrewCommand::Teams => {
+        CrewCommand::Teams { link: true, .. } => crate::tui::teams::serve_link(setup()?),
+        CrewCommand::Teams { hosts, .. } => {
             output::need_terminal()?;
-            crate::tui::teams::run(setup()?, cli.theme.clone())
+            crate::tui::teams::run(setup()?, hosts, cli.theme.clone())
         }
         CrewCommand::Backlog { action, json } => backlog::run(&setup()?, action, json),
         CrewCommand::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),

@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod control;
+pub mod hosts;
 pub mod journal;
 pub mod pane;
 pub mod scene;

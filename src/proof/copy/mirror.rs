@@ -210,8 +210,7 @@ impl Mirror {
         self.make_folders(parents.chain(self.plan.folders.iter().map(PathBuf::as_path)).collect())?;
         let written = in_parallel(&missing, |(path, file)| {
             bench.go_on()?;
-            self.write(&self.plan.folder.join(path), file)
-                .with_context(|| format!("can't copy {}", path.display()))
+            self.write(&self.plan.folder.join(path), file).with_context(|| format!("can't copy {}", path.display()))
         });
         for ((path, _), file) in missing.into_iter().zip(written) {
             self.ledger.files.extend(file?.map(|file| (path.clone(), file)));
@@ -232,7 +231,9 @@ impl Mirror {
     fn clear_out(&self, replacements: &HashMap<OsString, Option<PlannedFile>>) -> Result<HashSet<OsString>> {
         let is_right = |path: &OsStr, stamp: FileStamp| {
             let wanted = replacements.get(path).map_or_else(|| self.plan.files.get(path), Option::as_ref);
-            wanted.zip(self.ledger.files.get(path)).is_some_and(|(wanted, held)| (held.key, held.stamp) == (wanted.key, stamp))
+            wanted
+                .zip(self.ledger.files.get(path))
+                .is_some_and(|(wanted, held)| (held.key, held.stamp) == (wanted.key, stamp))
         };
         let is_spared = |folder: &Path| {
             self.build_folder.as_ref().is_some_and(|build_folder| folder.starts_with(build_folder))

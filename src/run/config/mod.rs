@@ -15,6 +15,7 @@ use toml::Spanned;
 
 use crate::base::files::read_text;
 use crate::policy::rules::Rules;
+use crate::run::hosts::Host;
 
 const LARGEST_FILE: usize = 1 << 20;
 
@@ -63,6 +64,7 @@ pub struct Config {
     pub hangup: Hangup,
     pub scripted_approvals: bool,
     pub reports: Vec<Spanned<String>>,
+    pub hosts: Vec<Host>,
     pub notify: Notify,
     pub runs: RunRetention,
     pub proof: crate::proof::ProofSettings,
@@ -129,6 +131,7 @@ impl Default for Config {
             hangup: Hangup::Pause,
             scripted_approvals: false,
             reports: Vec::new(),
+            hosts: Vec::new(),
             notify: Notify::default(),
             runs: RunRetention::default(),
             proof: Default::default(),

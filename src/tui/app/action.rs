@@ -124,6 +124,7 @@ actions! {
         EndRun "end_run" ["X"] in Teams: "Twice: end the run", gives_way;
         NewRun "new_run" ["n"] in Teams: "Start a run in a folder", gives_way;
         NewWorktree "new_worktree" ["N"] in Teams: "Start a run in a new worktree of a folder", gives_way;
+        SignIn "sign_in" ["s"] in Teams: "Sign in to a host that asks for a password", gives_way;
         AddGoal "add_goal" ["a"] in Teams: "Add a goal to the backlog", gives_way;
         StartBacklog "start_backlog" ["S"] in Teams: "Twice: start or stop the backlog", gives_way;
         GoalEarlier "goal_earlier" ["K"] in Teams: "Move the goal up", gives_way;

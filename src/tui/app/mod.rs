@@ -22,7 +22,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use action::{ACTIONS, Action, Context};
-pub use board::{Board, Errand, ErrandOutcome, GoalRef, LiveRun, RequestSource, RunStart, Sheet, TeamsRow};
+pub use board::{
+    Board, Errand, ErrandOutcome, GoalRef, HostStanding, LinkState, LiveRun, RequestSource, RunStart, Sheet, TeamsRow,
+};
 use chrono::{DurationRound, FixedOffset, Offset, TimeDelta, Utc};
 use crossterm::event::KeyEvent;
 pub use keymap::{Keymap, label};

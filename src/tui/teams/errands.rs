@@ -72,7 +72,7 @@ fn on_disk(errand: Errand, setup: &Setup) -> Result<ErrandOutcome> {
                 None => bail!("its run did not come back"),
             }
         }
-        Errand::Call(..) | Errand::Fetch(..) | Errand::Open(_) | Errand::Quit => ErrandOutcome::Done,
+        Errand::Call(..) | Errand::Fetch(..) | Errand::Open(_) | Errand::SignIn | Errand::Quit => ErrandOutcome::Done,
     })
 }
 

@@ -5,6 +5,7 @@ mod backlogs;
 pub mod demo;
 mod errands;
 mod following;
+mod hosts;
 mod starting;
 
 use std::collections::HashSet;
@@ -16,20 +17,24 @@ use tokio::task::JoinSet;
 
 use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on, instant};
 use crate::base::terminal::{RawMode, Tty, Window};
-use crate::base::text::mask_secrets;
+use crate::base::text::{mask_secrets, one_line};
 use crate::model::RequestId;
 use crate::run::control::{Connection, Farewell};
+use crate::run::hosts::Host;
 use crate::run::setup::Setup;
-use crate::tui::app::{Board, Errand, ErrandOutcome, RequestSource, RunMode};
+use crate::tui::app::{Board, Errand, ErrandOutcome, GoalRef, LinkState, RequestSource, RunMode};
 use crate::tui::client::Client;
 use crate::tui::terminal::{Display, FromTerminal};
 use crate::tui::viewer::fresh_app;
 use backlogs::FollowedBacklogs;
 use following::FollowedRuns;
+use hosts::FollowedHosts;
+pub use hosts::serve_link;
 
 /// Why the board leaves the terminal.
 enum Leaving {
     ToRun(String),
+    ToSignIn,
     ForGood(u8),
 }
 
@@ -38,11 +43,15 @@ struct TeamsScreen {
     board: Board,
     runs: FollowedRuns,
     backlogs: FollowedBacklogs,
+    hosts: FollowedHosts,
+    /// The hosts whose first requests have been listed. Those are no news.
+    introduced: HashSet<Host>,
     errands: JoinSet<ErrandOutcome>,
     announced: HashSet<(RequestSource, RequestId)>,
 }
 
-pub fn run(setup: Setup, theme: Option<String>) -> Result<u8> {
+/// `hosts` are besides those of the settings.
+pub fn run(setup: Setup, hosts: Vec<Host>, theme: Option<String>) -> Result<u8> {
     crate::base::fault::log_panics_to(setup.folders.state.join("crew.log"));
     block_on(async {
         let mut signals = Signals::catch()?;
@@ -53,6 +62,8 @@ pub fn run(setup: Setup, theme: Option<String>) -> Result<u8> {
             board,
             runs,
             backlogs: FollowedBacklogs::follow(setup.folders.state.clone()),
+            hosts: FollowedHosts::follow(setup.config.hosts.iter().cloned().chain(hosts)),
+            introduced: HashSet::new(),
             errands: JoinSet::new(),
             announced: HashSet::new(),
         };
@@ -62,11 +73,17 @@ pub fn run(setup: Setup, theme: Option<String>) -> Result<u8> {
             let leaving = screen.show(&mut display, &mut signals).await;
             display.close().await;
             drop(raw);
-            let id = match leaving? {
-                Leaving::ToRun(id) => id,
+            let outcome = match leaving? {
+                Leaving::ToRun(id) => match screen.hosts.host_of(&id) {
+                    Some((host, id)) => hosts::visit(&host, id, &mut signals).await,
+                    None => visit(&setup, &id, Window::here(theme.clone()), &mut signals).await,
+                },
+                Leaving::ToSignIn => tokio::select! {
+                    outcome = screen.hosts.sign_in() => outcome.map(|()| Farewell::default()),
+                    code = hosts::until_told_to_end(&mut signals) => Ok(Farewell { code, ..Farewell::default() }),
+                },
                 Leaving::ForGood(code) => return Ok(code),
             };
-            let outcome = visit(&setup, &id, Window::here(theme.clone()), &mut signals).await;
             (screen.board.app.now, screen.board.app.notice) = (Utc::now(), None);
             match outcome {
                 // The signal that ended the visit was meant for this process too.
@@ -89,17 +106,21 @@ impl TeamsScreen {
         let mut has_drawn = false;
         loop {
             (self.board.app.now, self.board.app.size) = (Utc::now(), display.size());
-            self.board.see(self.runs.now(), self.backlogs.now());
+            let (mut runs, mut backlogs) = (self.runs.now(), self.backlogs.now());
+            self.board.hosts = self.hosts.add_to(&mut runs, &mut backlogs);
+            self.board.see(runs, backlogs);
             for errand in self.board.refresh() {
-                if errand == Errand::Quit {
-                    return Ok(Leaving::ForGood(0));
-                }
                 match &errand {
+                    Errand::Quit => return Ok(Leaving::ForGood(0)),
+                    Errand::SignIn => return Ok(Leaving::ToSignIn),
                     Errand::Start(start) if start.in_worktree => self.board.app.notify("Making a worktree ready…"),
                     Errand::Visit(_) => self.board.app.notify("Bringing its run back…"),
                     _ => {}
                 }
-                self.errands.spawn(errands::carry_out(errand, self.runs.clone(), self.setup.clone()));
+                match self.hosts.carry_out(&errand) {
+                    Some(on_host) => self.errands.spawn(on_host),
+                    None => self.errands.spawn(errands::carry_out(errand, self.runs.clone(), self.setup.clone())),
+                };
             }
             self.announce(display, has_drawn);
             // Before the runs have had their moment to answer, the screen would say that there are none.
@@ -109,35 +130,37 @@ impl TeamsScreen {
             }
             display.flush();
             tokio::select! {
-                from_terminal = display.next() => match from_terminal {
-                    FromTerminal::Input(inputs) => {
-                        self.board.app.now = Utc::now();
-                        if !inputs.is_empty() {
-                            self.runs.take_pulse();
+                            from_terminal = display.next() => match from_terminal {
+                                FromTerminal::Input(inputs) => {
+                                    self.board.app.now = Utc::now();
+                                    if !inputs.is_empty() {
+                                        self.runs.take_pulse();
+            self.hosts.take_pulse();
+                                    }
+                                    for input in inputs {
+                                        self.board.input(input);
+                                    }
+                                }
+                                FromTerminal::Ready => {}
+                                FromTerminal::Closed => return Ok(Leaving::ForGood(HUNG_UP)),
+                            },
+                            () = self.runs.changed() => {}
+                            () = self.backlogs.changed() => {}
+                            () = self.hosts.changed() => {}
+                            Some(Ok(outcome)) = self.errands.join_next() => {
+                                self.board.app.now = Utc::now();
+                                if let Some(run) = self.board.take_outcome(outcome) {
+                                    return Ok(Leaving::ToRun(run));
+                                }
+                            }
+                            () = alarm.until(self.board.app.next_deadline().map(instant)) => {}
+                            signalled = signals.next() => match signalled {
+                                Signalled::Resized => display.measure(),
+                                Signalled::ChildChanged => {}
+                                Signalled::HungUp => return Ok(Leaving::ForGood(HUNG_UP)),
+                                Signalled::AskedToEnd(code) => return Ok(Leaving::ForGood(code)),
+                            },
                         }
-                        for input in inputs {
-                            self.board.input(input);
-                        }
-                    }
-                    FromTerminal::Ready => {}
-                    FromTerminal::Closed => return Ok(Leaving::ForGood(HUNG_UP)),
-                },
-                () = self.runs.changed() => {}
-                () = self.backlogs.changed() => {}
-                Some(Ok(outcome)) = self.errands.join_next() => {
-                    self.board.app.now = Utc::now();
-                    if let Some(run) = self.board.take_outcome(outcome) {
-                        return Ok(Leaving::ToRun(run));
-                    }
-                }
-                () = alarm.until(self.board.app.next_deadline().map(instant)) => {}
-                signalled = signals.next() => match signalled {
-                    Signalled::Resized => display.measure(),
-                    Signalled::ChildChanged => {}
-                    Signalled::HungUp => return Ok(Leaving::ForGood(HUNG_UP)),
-                    Signalled::AskedToEnd(code) => return Ok(Leaving::ForGood(code)),
-                },
-            }
         }
     }
 
@@ -145,6 +168,8 @@ impl TeamsScreen {
     fn announce(&mut self, display: &mut Display, is_news: bool) {
         let (queue, notify) = (self.board.queue(), &self.setup.config.notify);
         for request in &queue {
+            let (RequestSource::Run(name) | RequestSource::Goal(GoalRef { backlog: name, .. })) = &request.source;
+            let is_news = is_news && self.board.host_of(name).is_none_or(|own| self.introduced.contains(&own.host));
             if self.announced.insert((request.source.clone(), request.id.clone())) && is_news && !request.is_attended {
                 if notify.bell {
                     display.send(b"\x07");
@@ -152,10 +177,12 @@ impl TeamsScreen {
                 if notify.desktop {
                     let text =
                         format!("{}: {} {}", request.place, request.background.name, mask_secrets(&request.summary));
-                    display.send(display.traits.notification(&text).as_bytes());
+                    display.send(display.traits.notification(&one_line(&text)).as_bytes());
                 }
             }
         }
+        let linked = self.board.hosts.iter().filter(|standing| standing.link == LinkState::Up);
+        self.introduced.extend(linked.map(|standing| standing.host.clone()));
         display.set_title(match queue.len() {
             waiting @ 1.. if notify.title => format!("({waiting}) crew teams"),
             _ => "crew teams".into(),

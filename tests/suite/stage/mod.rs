@@ -7,6 +7,7 @@ pub mod model;
 pub mod picture;
 pub mod rows;
 pub mod script;
+pub mod sshd;
 pub mod stand_in;
 pub mod terminal;
 

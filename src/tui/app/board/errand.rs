@@ -29,6 +29,8 @@ pub enum Errand {
     Review(GoalRef),
     /// Brings back the run of a goal that rests, and opens it.
     Visit(GoalRef),
+    /// Lets ssh ask for what it needs, off the screen.
+    SignIn,
     Quit,
 }
 

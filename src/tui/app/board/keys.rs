@@ -1,8 +1,9 @@
 //! What each key does in the board's list.
 
-use super::{ArmedErrand, Board, Errand, GoalRef, LiveRun, RunStart, TeamsRow};
+use super::{ArmedErrand, Board, Errand, GoalRef, HostStanding, LiveRun, RunStart, TeamsRow};
 use crate::backlog::{BacklogOrder, BacklogView, GoalReview, GoalState, GoalView};
 use crate::run::control::Verb;
+use crate::run::hosts::project_name;
 use crate::tui::app::prompt::DEAF_FOR;
 use crate::tui::app::{Action, Purpose};
 
@@ -111,8 +112,11 @@ impl Board {
                 draft: folder,
                 typed_for: TypedFor::Folder { in_worktree: true },
             }),
+            Action::SignIn => {
+                self.hosts.iter().any(HostStanding::needs_signing_in).then_some(KeyResult::Do(Errand::SignIn))
+            }
             Action::AddGoal => {
-                let question = format!("A goal for {}", project.file_name().unwrap_or_default().display());
+                let question = format!("A goal for {}", project_name(project));
                 Some(ask(question, TypedFor::Goal { folder }))
             }
             _ => {

@@ -3,6 +3,7 @@
 //! `rows` has the list, `keys` what the user does in it, and `queue` the request that is open.
 
 mod errand;
+mod hosts;
 mod keys;
 mod queue;
 mod rows;
@@ -13,6 +14,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub use errand::{Errand, ErrandOutcome, GoalRef, RunStart};
+pub use hosts::{HostStanding, LinkState};
 use keys::TypedFor;
 use queue::OpenRequest;
 pub use queue::RequestSource;
@@ -33,6 +35,7 @@ pub struct Board {
     /// Those that need the user come first.
     pub runs: Vec<LiveRun>,
     pub backlogs: Vec<BacklogView>,
+    pub hosts: Vec<HostStanding>,
     /// What a second press of the same key would do.
     pub armed: Option<ArmedErrand>,
     pub sheet: Option<Sheet>,
@@ -68,6 +71,7 @@ impl Board {
             app,
             runs: Vec::new(),
             backlogs: Vec::new(),
+            hosts: Vec::new(),
             armed: None,
             sheet: None,
             is_demo: false,

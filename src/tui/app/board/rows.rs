@@ -4,17 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
 
 use super::{Board, GoalRef};
 use crate::backlog::{BacklogView, GoalView};
 use crate::base::text::one_line;
 use crate::model::Time;
 use crate::run::control::Overview;
+use crate::run::hosts::project_name;
 
 /// Long enough to come back from a weekend.
 const FINISHED_BACKLOG_STAYS: TimeDelta = TimeDelta::days(4);
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct LiveRun {
     pub id: String,
     pub project: PathBuf,
@@ -41,7 +44,7 @@ pub enum RowId {
 
 impl LiveRun {
     pub fn name(&self) -> String {
-        one_line(&self.project.file_name().unwrap_or_default().to_string_lossy())
+        project_name(&self.project)
     }
 
     /// Two runs in one project differ by their branch.

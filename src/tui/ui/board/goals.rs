@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use super::WIDE;
 use crate::backlog::{BacklogView, GoalState, GoalView};
 use crate::base::text::one_line;
-use crate::model::Usd;
+use crate::model::{Time, Usd};
 use crate::tui::app::LiveRun;
 use crate::tui::theme::Theme;
 use crate::tui::ui::canvas::Canvas;
@@ -18,13 +18,20 @@ pub fn heading_height(backlog: &BacklogView, width: u16) -> u16 {
     1 + u16::from(width < WIDE) + u16::from(backlog.fault.is_some())
 }
 
-pub fn draw_heading(canvas: &mut Canvas, mut area: Rect, backlog: &BacklogView, is_selected: bool) {
+pub fn draw_heading(
+    canvas: &mut Canvas,
+    mut area: Rect,
+    backlog: &BacklogView,
+    last_seen: Option<Time>,
+    is_selected: bool,
+) {
     let theme = canvas.theme;
     let mode = match (backlog.is_started, backlog.lands) {
         (false, _) => Span::styled("not started", theme.attention),
         (true, true) => Span::styled("lands when proved", theme.muted),
         (true, false) => Span::styled("stops at ready", theme.muted),
     };
+    let mode = last_seen.map_or(mode, |at| Span::styled(format!("last seen {} ago", canvas.since(at)), theme.bad));
     let budget = backlog.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
     let cost = Span::styled(format!("  {}{budget} ", backlog.cost()), theme.title);
     let mut title =

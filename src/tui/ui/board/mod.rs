@@ -1,6 +1,7 @@
 //! Draws `crew teams`: totals, the list of runs and goals, and whatever is open over it.
 
 mod goals;
+mod hosts;
 mod runs;
 
 use ratatui::buffer::Buffer;
@@ -62,11 +63,15 @@ fn totals(canvas: &mut Canvas, area: Rect, board: &Board) {
         (runs, goals) => format!("{}, {}", plural(runs, "run"), plural(goals, "goal")),
     };
     let mut title = vec![Span::styled("crew teams  ", theme.accent), Span::styled(counts, theme.title)];
+    if !board.hosts.is_empty() {
+        title.push(Span::styled(format!("  {}", plural(board.hosts.len(), "host")), theme.muted));
+    }
     title.extend(board.is_demo.then(|| Span::styled("  demo, pretended work", theme.muted)));
     canvas.split(area, title, figures);
 }
 
 fn list(canvas: &mut Canvas, mut area: Rect, board: &Board) {
+    hosts::draw(canvas, &mut area, board);
     take_top(&mut area, 1);
     let (rows, Some((selected, _))) = (board.rows(), board.selection()) else { return nothing(canvas, padded(area)) };
     let heights = Vec::from_iter(rows.iter().enumerate().map(|(nth, row)| match row {
@@ -88,8 +93,10 @@ fn list(canvas: &mut Canvas, mut area: Rect, board: &Board) {
         let place = take_top(&mut area, heights[nth]);
         match *row {
             _ if place.is_empty() => break,
-            TeamsRow::Run(run) => runs::draw(canvas, place, run, nth == selected),
-            TeamsRow::Backlog(backlog) => goals::draw_heading(canvas, place, backlog, nth == selected),
+            TeamsRow::Run(run) => runs::draw(canvas, place, run, board.last_seen(&run.id), nth == selected),
+            TeamsRow::Backlog(backlog) => {
+                goals::draw_heading(canvas, place, backlog, board.last_seen(&backlog.key), nth == selected)
+            }
             TeamsRow::Goal(_, goal) => goals::draw(canvas, place, goal, board.run_in(*row), nth == selected),
         }
     }
@@ -147,7 +154,7 @@ fn keys(canvas: &mut Canvas, area: Rect, board: &Board) {
     ];
     let mut offered = Vec::from(on_goal);
     if board.sheet.is_none() {
-        offered.splice(..0, [(Action::Open, "open"), (Action::ReviewGoal, "review")]);
+        offered.splice(..0, [(Action::SignIn, "sign in"), (Action::Open, "open"), (Action::ReviewGoal, "review")]);
         offered.extend([
             (Action::Message, "message"),
             (Action::Pause, if is_paused { "resume" } else { "pause" }),

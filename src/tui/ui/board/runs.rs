@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::WIDE;
-use crate::model::AgentState;
 use crate::model::scene::Progress;
+use crate::model::{AgentState, Time};
 use crate::tui::app::LiveRun;
 use crate::tui::ui::canvas::Canvas;
 use crate::tui::ui::{labels, take_top};
@@ -15,13 +15,19 @@ pub fn height(width: u16) -> u16 {
     if width < WIDE { 3 } else { 2 }
 }
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, run: &LiveRun, is_selected: bool) {
+pub fn draw(canvas: &mut Canvas, mut area: Rect, run: &LiveRun, last_seen: Option<Time>, is_selected: bool) {
     let (theme, overview) = (canvas.theme, &run.overview);
     let muted = |text: String| Span::styled(text, theme.muted);
     let share = |(part, whole): (usize, usize), word: &str| (whole > 0).then(|| format!("{part}/{whole} {word}"));
     let shares: Vec<String> =
         [share(overview.tasks, "tasks"), share(overview.proved, "proved")].into_iter().flatten().collect();
-    let (state, words) = standing(canvas, run);
+    let (state, words) = match last_seen {
+        Some(at) => {
+            let (_, words) = standing(canvas, &LiveRun { is_silent: false, ..run.clone() });
+            (AgentState::Idle, muted(format!("last seen {} ago: {words}", canvas.since(at))).into())
+        }
+        None => standing(canvas, run),
+    };
 
     let cursor = Span::styled(if is_selected { "› " } else { "  " }, theme.accent);
     let mut title = Line::from(vec![
