@@ -18,7 +18,7 @@ use crate::base::files::{create_private_folder, entries, real_path};
 use crate::base::log::OrLog;
 use crate::base::text::clip;
 use crate::worktree::linked::command::LOCATING_VARIABLES;
-use crate::worktree::linked::{GitCommand, GitError, LinkedTree, folder_name};
+use crate::worktree::linked::{GitCommand, GitError, LinkedTree, folder_name, worktrees_of};
 
 /// The newest format that this build reads, and the one that it writes.
 const FORMAT: u32 = 1;
@@ -122,9 +122,10 @@ impl BacklogFolder {
             backlog = self.read()?;
             fault = (backlog.has_steps() && !self.has_worker()).then_some(BacklogFault::Died);
         }
+        let worktrees = worktrees_of(&backlog.repository, &self.state);
         let worktree = |goal: &BacklogGoal| {
             let may_exist = goal.base.is_some() || goal.since > goal.added;
-            may_exist.then(|| self.worktree(&backlog, &goal.branch).root).filter(|root| root.is_dir())
+            may_exist.then(|| worktrees.join(&goal.branch)).filter(|root| root.is_dir())
         };
         Ok(BacklogView { key: self.key.clone(), fault, ..backlog.view(worktree) })
     }
@@ -176,7 +177,7 @@ impl BacklogFolder {
     /// The checkout is the one that the user last added or started from, unless that is a goal's own worktree.
     pub fn settle_in(&self, backlog: &mut Backlog, place: &Repository) {
         backlog.repository.clone_from(&place.shared);
-        if !place.checkout.starts_with(self.state.join("worktrees")) || !backlog.checkout.is_dir() {
+        if !place.checkout.starts_with(worktrees_of(&place.shared, &self.state)) || !backlog.checkout.is_dir() {
             backlog.checkout.clone_from(&place.checkout);
         }
     }
@@ -207,7 +208,7 @@ impl BacklogFolder {
 
     /// Waits for the lock of this name. It goes with the last process that has the file open, however that ends.
     pub(super) fn hold(&self, name: &str) -> io::Result<File> {
-        let file = OpenOptions::new().create(true).append(true).open(self.path().join(name))?;
+        let file = OpenOptions::new().create(true).read(true).append(true).open(self.path().join(name))?;
         file.lock()?;
         Ok(file)
     }

@@ -218,6 +218,17 @@ pub fn is_refactoring(text: &str) -> bool {
     in_plain_words(text).to_lowercase().trim_start_matches(['[', '(', '*']).starts_with("refactor")
 }
 
+/// Whether the goal can't be met by changing only documents or only tests.
+pub fn is_about_code(text: &str) -> bool {
+    const PROSE: [&str; 12] =
+        ["doc", "document", "documentation", "readme", "changelog", "comment", "typo", "guide", "manual", "note", "md", "txt"];
+    let line = in_plain_words(text).lines().next().unwrap_or_default().to_lowercase();
+    let words = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = Vec::from_iter(words.map(|word| word.trim_end_matches('s')));
+    let is_about_tests = words.iter().take(4).any(|word| matches!(*word, "test" | "cover" | "coverage"));
+    !is_about_tests && !words.iter().any(|word| PROSE.contains(word))
+}
+
 /// Such as `crew-12-reject-negative-weights`.
 pub fn branch_name(id: GoalId, text: &str) -> String {
     const LONGEST: usize = 40;
@@ -277,6 +288,16 @@ impl From<GoalId> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_goal_that_speaks_of_documents_or_tests_can_be_met_without_code() {
+        for text in ["Reject negative weights, with a test", "/crew:team Fix the Docker build\nSee the README"] {
+            assert!(is_about_code(text), "{text}");
+        }
+        for text in ["Document the flags", "Fix typos in CONTRIBUTING.md", "Add more unit tests for parse"] {
+            assert!(!is_about_code(text), "{text}");
+        }
+    }
 
     #[test]
     fn any_text_gives_a_plain_branch_name() {

@@ -21,6 +21,8 @@ pub struct BacklogView {
     /// Whether proved goals land by themselves.
     pub lands: bool,
     pub budget: Option<Usd>,
+    /// Why no waiting goal can begin.
+    pub delay: Option<String>,
     /// Why goals that could move don't.
     pub fault: Option<BacklogFault>,
     /// Goals before this one were done with when it was added.
@@ -178,6 +180,7 @@ impl Backlog {
             budget: self.options.budget.map(|budget| budget.limit),
             first_of_batch: self.first_of_batch,
             goals: self.goals.iter().map(|goal| self.goal_view(goal, worktree(goal), delay.as_deref())).collect(),
+            delay,
             ..BacklogView::default()
         }
     }
@@ -228,7 +231,7 @@ impl Backlog {
     /// Why no goal that waits can begin.
     fn general_delay(&self) -> Option<String> {
         match self.options.budget {
-            _ if !self.is_started => Some("for `crew backlog start`".into()),
+            _ if !self.is_started => Some("the backlog is not started; `crew backlog start` starts it".into()),
             Some(budget) if self.is_out_of_budget() => {
                 Some(format!("the budget of {} is spent; `crew backlog start --budget USD` raises it", budget.limit))
             }
@@ -250,13 +253,7 @@ impl Backlog {
             GoalPhase::Working { standing: RunStanding::NeedsYou(reason) | RunStanding::Delayed(reason) }
             | GoalPhase::Parked { reason } => Some(reason.clone()),
             GoalPhase::Preparing | GoalPhase::Working { .. } => mending(),
-            GoalPhase::Sealing | GoalPhase::Judging { .. } | GoalPhase::Following { .. } => {
-                if self.can_move(goal) {
-                    Some(format!("being proved on {}", goal.target))
-                } else {
-                    delay.map(Into::into)
-                }
-            }
+            GoalPhase::Sealing | GoalPhase::Judging { .. } | GoalPhase::Following { .. } => Some(format!("being proved on {}", goal.target)),
             GoalPhase::Doubted => fault(),
             GoalPhase::Blocked { obstacle } => Some(obstacle.to_string()),
             GoalPhase::Reverting => Some("being reverted".into()),

@@ -21,6 +21,7 @@ use crate::base::files::{Depth, Remote, Watch, create_private_folder};
 use crate::base::leash::Cancellation;
 use crate::base::log::{OrLog, log_to};
 use crate::run::setup::Setup;
+use crate::worktree::linked::command::share_lock;
 
 /// The word that `crew` is started with to be a worker, before the backlog's key.
 pub const COMMAND: &str = "internal-backlog";
@@ -60,6 +61,7 @@ pub fn run(setup: Setup, key: &str) -> Result<()> {
 }
 
 fn serve(setup: Setup, folder: &BacklogFolder, lock: &File) -> Result<()> {
+    share_lock(folder.hold("git")?);
     let (mut watch, remote) = Watch::new();
     watch.want(&folder.path(), Depth::Changes);
     watch.attach_now();

@@ -1,5 +1,7 @@
 //! `crew runs`
 
+use std::path::Path;
+
 use anyhow::Result;
 use chrono::{Local, TimeDelta};
 use serde::Serialize;
@@ -14,13 +16,16 @@ use crate::model::Time;
 use crate::run::control::{Overview, probe};
 use crate::run::journal::{Run, Summary, projects_of};
 use crate::run::setup::Setup;
+use crate::worktree::linked::worktrees_of;
 
 pub fn run(setup: &Setup, action: Option<RunsAction>, prune: &PruneOptions, all: bool, as_json: bool) -> Result<u8> {
     let store = setup.store();
     let own: Vec<_> = projects_of(&setup.project).collect();
+    let worktrees = Vec::from_iter(own.iter().map(|project| worktrees_of(&project.join(".git"), &setup.folders.state)));
+    let is_own = |place: &Path| own.contains(&place) || worktrees.iter().any(|folder| place.starts_with(folder));
     let only_lists = action.is_none() && !prune.prune;
     // A run whose header can't be read belongs to no known project, and must not go unseen.
-    let is_listed = |run: &Run| all || run.header().map_or(only_lists, |header| own.contains(&&*header.project));
+    let is_listed = |run: &Run| all || run.header().map_or(only_lists, |header| is_own(&header.project));
     let doomed = match &action {
         None if prune.prune => return storage::prune(setup, prune, is_listed),
         None => return list(&store.runs().into_iter().filter(is_listed).collect::<Vec<_>>(), all, as_json),

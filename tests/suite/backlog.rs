@@ -1,5 +1,7 @@
 //! `crew backlog`: goals that are worked on apart, and land only once proved.
 
+mod day;
+
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 

@@ -115,7 +115,13 @@ impl Backlog {
         let dropped: HashSet<GoalId> = self.goals.iter().filter(|goal| goal.is_dropped()).map(|goal| goal.id).collect();
         for goal in &mut self.goals {
             match goal.phase {
-                GoalPhase::Working { .. } if !may_spend => goal.enter(GoalPhase::Waiting, now),
+                GoalPhase::Working { standing: RunStanding::Finished } => {}
+                GoalPhase::Working { .. } | GoalPhase::Preparing if !may_spend && goal.lead.errand.is_some() => {
+                    goal.enter(GoalPhase::Waiting, now);
+                }
+                GoalPhase::Preparing | GoalPhase::Sealing | GoalPhase::Judging { .. } if !self.is_started && !goal.is_to_land => {
+                    goal.enter(GoalPhase::Waiting, now);
+                }
                 GoalPhase::Ready if lands_all || goal.is_to_land => goal.enter(GoalPhase::Sealing, now),
                 GoalPhase::Blocked { .. } if !lands_all => goal.stay_ready(now),
                 GoalPhase::Waiting => {
@@ -141,7 +147,10 @@ impl Backlog {
                 && (may_spend || goal.lead.errand.is_none())
                 && (goal.base.is_some() || goal.after.iter().all(|earlier| landed.contains(earlier)))
         };
-        for goal in self.goals.iter_mut().filter(can_begin).take(free) {
+        let mut next = Vec::from_iter(self.goals.iter_mut().filter(can_begin));
+        // What has been begun is finished first, before the target moves further from it.
+        next.sort_by_key(|goal| goal.base.is_none());
+        for goal in next.into_iter().take(free) {
             goal.enter(GoalPhase::Preparing, now);
         }
     }

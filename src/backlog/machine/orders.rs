@@ -143,7 +143,7 @@ impl Backlog {
 
     pub fn take_order(&mut self, order: BacklogOrder, now: Time) -> Ordered {
         match order {
-            BacklogOrder::Stop => self.stop(now),
+            BacklogOrder::Stop => self.stop(),
             BacklogOrder::Land { goals } => self.land(&goals, now)?,
             BacklogOrder::Accept { goal, commit } => self.accept(goal, &commit, now)?,
             BacklogOrder::Retry { goal, note } => self.retry(goal, note.trim(), now)?,
@@ -153,7 +153,7 @@ impl Backlog {
                     !goal.is_closed() && !matches!(goal.phase, GoalPhase::Landing | GoalPhase::Reverting)
                 };
                 let goal = self.find(goal, is_open, "one that has not begun to land can be dropped")?;
-                let has_work = goal.base.is_some() || goal.phase == GoalPhase::Preparing;
+                let has_work = goal.base.is_some() || goal.phase != GoalPhase::Waiting;
                 goal.is_to_land = false;
                 goal.enter(if has_work { GoalPhase::Dropping } else { GoalPhase::Dropped }, now);
             }
@@ -189,17 +189,10 @@ impl Backlog {
         Ok(&mut self.goals[position])
     }
 
-    fn stop(&mut self, now: Time) {
+    fn stop(&mut self) {
         self.is_started = false;
         for goal in &mut self.goals {
             goal.is_to_land = false;
-            match goal.phase {
-                GoalPhase::Working { standing: RunStanding::Finished } => goal.lead.errand = None,
-                GoalPhase::Preparing | GoalPhase::Sealing | GoalPhase::Judging { .. } => {
-                    goal.enter(GoalPhase::Waiting, now)
-                }
-                _ => {}
-            }
         }
     }
 

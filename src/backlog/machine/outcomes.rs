@@ -61,11 +61,12 @@ pub struct RunRecord {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum RunEnding {
-    Finished,
     /// Someone ended it before the lead had finished.
     #[default]
     Ended,
     Died(String),
+    /// It ended while there was no worker, as it does when the machine restarts.
+    CutOff,
 }
 
 impl Backlog {
@@ -159,11 +160,12 @@ impl BacklogGoal {
         let GoalPhase::Working { standing } = &self.phase else { return };
         let is_visit = self.lead.errand == Some(LeadErrand::Visit);
         match record.ending {
-            ending if ending == RunEnding::Finished || *standing == RunStanding::Finished || is_visit => {
+            _ if *standing == RunStanding::Finished || is_visit => {
                 (self.lead.errand, self.lead.crashes) = (None, 0);
                 self.lead.summary = self.lead.summary.take().or(record.last_words);
                 self.enter(GoalPhase::Sealing, now);
             }
+            RunEnding::CutOff => self.enter(GoalPhase::Waiting, now),
             RunEnding::Died(cause) => {
                 self.lead.crashes += 1;
                 if self.lead.crashes < MOST_CRASHES {
@@ -172,7 +174,7 @@ impl BacklogGoal {
                     self.park(format!("its run has died {MOST_CRASHES} times: {cause}"), now);
                 }
             }
-            _ => self.park("its run was ended before the lead had finished".into(), now),
+            RunEnding::Ended => self.park("its run was ended before the lead had finished".into(), now),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Backlog, waits_for_answer};
-use crate::backlog::goal::{BacklogGoal, GoalId, GoalPhase, Obstacle, RunStanding};
+use crate::backlog::goal::{BacklogGoal, CandidateVerdict, GoalId, GoalPhase, Obstacle, RunStanding};
 use crate::model::Time;
 
 /// Something to do in the world for one goal. Making it twice is the same as making it once.
@@ -78,11 +78,10 @@ impl Backlog {
                 _ => GoalStep::EndRun { since },
             });
         }
-        let may_move = self.is_started || goal.is_to_land;
         Some(match &goal.phase {
-            GoalPhase::Preparing if may_move => GoalStep::Prepare,
-            GoalPhase::Sealing if may_move => GoalStep::Seal,
-            GoalPhase::Judging { work } if may_move => GoalStep::Judge { work: work.clone() },
+            GoalPhase::Preparing => GoalStep::Prepare,
+            GoalPhase::Sealing => GoalStep::Seal,
+            GoalPhase::Judging { work } => GoalStep::Judge { work: work.clone() },
             GoalPhase::Following { work, candidate } => {
                 GoalStep::Follow { work: work.clone(), commit: candidate.commit.clone() }
             }
@@ -102,7 +101,10 @@ impl Backlog {
     pub fn steps_to_begin(&self, under_way: &HashMap<GoalId, GoalStep>) -> Vec<(GoalId, GoalStep)> {
         let idle = self.goals.iter().filter(|goal| !under_way.contains_key(&goal.id));
         let due = idle.filter_map(|goal| Some((goal.id, self.step_of(goal)?)));
-        let (in_turn, mut steps): (Vec<_>, Vec<_>) = due.partition(|(_, step)| step.rank().is_some());
+        let (mut in_turn, mut steps): (Vec<_>, Vec<_>) = due.partition(|(_, step)| step.rank().is_some());
+        if let Some(first) = self.goals.iter().find(|goal| has_right_of_way(goal)) {
+            in_turn.retain(|(id, step)| *id == first.id || !matches!(step, GoalStep::Judge { .. }));
+        }
         if under_way.values().all(|step| step.rank().is_none()) {
             steps.extend(in_turn.into_iter().min_by_key(|(_, step)| step.rank()));
         }
@@ -124,4 +126,15 @@ impl Backlog {
         let is_at_rest = |goal: &BacklogGoal| goal.is_closed() || matches!(goal.phase, GoalPhase::Parked { .. });
         self.goals.iter().all(|goal| goal.id == id || is_at_rest(goal))
     }
+}
+
+/// While a goal mends its second conflict, no other is judged. Otherwise newer goals that change the same lines could
+/// use up all its fix rounds.
+fn has_right_of_way(goal: &BacklogGoal) -> bool {
+    let verdict = goal.candidate.as_ref().map(|candidate| &candidate.verdict);
+    let is_on_its_way = match &goal.phase {
+        GoalPhase::Working { standing } => !matches!(standing, RunStanding::NeedsYou(_) | RunStanding::Delayed(_)),
+        phase => matches!(phase, GoalPhase::Preparing | GoalPhase::Sealing | GoalPhase::Judging { .. }),
+    };
+    goal.fix_rounds >= 2 && matches!(verdict, Some(CandidateVerdict::Conflicted { .. })) && is_on_its_way
 }

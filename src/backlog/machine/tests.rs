@@ -227,6 +227,19 @@ fn without_leave_to_land_goals_stop_at_ready_and_a_doubt_lands_only_once_accepte
 }
 
 #[test]
+fn goals_that_all_change_the_same_line_all_land_whichever_lead_is_slow() {
+    for seed in 0..30 {
+        let (mut dice, mut simulation) = (Dice(seed), Simulation::new(&[Conduct::SharesALine; 9], options(3, true)));
+        while simulation.stored.has_steps() {
+            simulation.take_turn();
+            // The oldest goals are the slowest.
+            simulation.make_step(GoalId(1 + dice.below(9).max(dice.below(9)) as u32));
+        }
+        assert_eq!(simulation.world.landed().len(), 9, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_goal_goes_back_to_its_lead_only_so_often() {
     let mut simulation =
         Simulation::new(&[Conduct::AlwaysFails], BacklogOptions { max_fix_rounds: 2, ..options(1, true) });

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::{StepContext, clear_locks};
-use crate::backlog::goal::{Candidate, CandidateVerdict, is_refactoring, name_files};
+use crate::backlog::goal::{Candidate, CandidateVerdict, is_about_code, is_refactoring, name_files};
 use crate::backlog::machine::StepOutcome;
 use crate::backlog::options::{SETTINGS, project_settings};
 use crate::backlog::words;
@@ -186,7 +186,7 @@ impl StepContext<'_> {
             command: options.check.line.clone(),
             base: Base::Commits { base: staged.tip.clone(), work: staged.commit.clone() },
             variables: worktree.environment()?,
-            must_change_code: false,
+            must_change_code: is_about_code(&self.goal.text),
             is_refactoring: is_refactoring(&self.goal.text),
             settings,
             cache: setup.folders.cache.clone(),

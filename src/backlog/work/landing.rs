@@ -127,7 +127,7 @@ impl TargetBranch<'_> {
         let root = checkout.map_or(self.checkout, |checkout| &checkout.root);
         let mut git = Command::new("git");
         confine(&mut git, root);
-        git.args(["update-ref", "-m", "crew: land a goal", "--stdin"]).process_group(0);
+        git.args(["update-ref", "-m", "land a proved goal", "--stdin"]).process_group(0);
         let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (mut orders, answers) = git.stdin.take().zip(git.stdout.as_mut()).context("git has no pipes")?;
         write!(orders, "start\nupdate {} {commit} {parent}\nprepare\n", self.reference())?;

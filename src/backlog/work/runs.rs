@@ -1,5 +1,6 @@
 //! A goal's runs. One is known by where and when it started, so a worker finds those of the worker before it.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -24,7 +25,19 @@ const MORE_INSTRUCTIONS: &str = "--append-system-prompt";
 
 impl StepContext<'_> {
     pub(super) fn work(&self, since: Time, report: &dyn Fn(StepOutcome)) -> Result<StepOutcome> {
-        let (run, resumes) = (self.find_or_start(since)?, self.resumable_session().is_some());
+        // The process that starts a run has this lock too, so one that a dead worker left is waited for.
+        let lock = self.workshop.folder.hold("launch")?;
+        let run = match self.started_since(since) {
+            Some(run) if !run.is_live() => {
+                return Ok(StepOutcome::RunEnded(RunRecord { ending: RunEnding::CutOff, ..self.record_of(&run) }));
+            }
+            Some(run) => {
+                drop(lock);
+                run
+            }
+            None => self.start_run(lock)?,
+        };
+        let resumes = self.resumable_session().is_some();
         let (cancel, mut cancelled) = tokio::sync::oneshot::channel();
         self.cancellation.on_cancel(move || _ = cancel.send(()));
         let is_visit = self.goal.lead.errand == Some(LeadErrand::Visit);
@@ -79,12 +92,7 @@ impl StepContext<'_> {
         recent.find(|run| self.is_own(run))
     }
 
-    fn find_or_start(&self, since: Time) -> Result<Run> {
-        // The process that starts a run has this lock too, so one that a dead worker left is waited for.
-        let lock = self.workshop.folder.hold("launch")?;
-        if let Some(run) = self.started_since(since) {
-            return Ok(run);
-        }
+    fn start_run(&self, lock: File) -> Result<Run> {
         let mut crew = Command::new(&self.workshop.program);
         crew.arg("--detach").args(self.arguments()).current_dir(self.lead_folder());
         crew.envs(self.worktree().environment()?)

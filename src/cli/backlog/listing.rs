@@ -70,7 +70,7 @@ pub fn in_words(view: &BacklogView) -> String {
     let now = Utc::now();
     let rows = view.goals.iter().map(|goal| {
         let note = match (&goal.commit, &goal.reason) {
-            (_, Some(reason)) if !goal.waits_for_user() => clip_words(reason, 70),
+            (_, Some(reason)) if !goal.waits_for_user() && goal.reason != view.delay => clip_words(reason, 70),
             (Some(commit), _) => format!("{commit:.8} {}", goal.proof.as_deref().unwrap_or_default()),
             _ => goal.proof.clone().unwrap_or_default(),
         };
@@ -90,6 +90,7 @@ pub fn in_words(view: &BacklogView) -> String {
         explained +=
             &format!("{} more wait for you; --json has them all.", plural(waiting.len() - MOST_EXPLAINED, "goal"));
     }
+    let has_waiting = view.goals.iter().any(|goal| goal.state == GoalState::Waiting);
     let budget = view.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
     let which = if view.latest_goals().count() < view.goals.len() {
         format!("From goal {}: ", view.first_of_batch)
@@ -100,6 +101,7 @@ pub fn in_words(view: &BacklogView) -> String {
         table(["id", "state", "for", "cost", "goal", "note"], &["id", "for", "cost"], rows),
         explained,
         format!("{which}{} · {}{budget}", view.tally(), view.cost()),
+        view.delay.iter().filter(|_| has_waiting).map(|delay| format!("Goals wait because {delay}.")).collect(),
         view.fault.iter().map(|fault| format!("Nothing moves: {fault}.")).collect(),
     ])
 }

@@ -3,6 +3,7 @@
 use chrono::Utc;
 use serde_json::json;
 
+use super::progress::AlertEvent;
 use super::{Alert, Notice, Session, SessionKind, Update};
 use crate::base::fault::contain;
 use crate::base::processes::run_unseen;
@@ -138,7 +139,9 @@ impl Session {
     fn alert(&self, alert: Alert) {
         let alert = Alert { summary: mask_secrets(&alert.summary), ..alert };
         let command = self.setup.config.notify.command.clone();
-        if !command.is_empty() {
+        // A goal is not done when its lead is, and its backlog says when all are.
+        let is_news = self.setup.goal.is_none() || alert.event != AlertEvent::Finished;
+        if !command.is_empty() && is_news {
             let mut event = json!(alert);
             event["run"] = json!(self.record.run.as_ref().map(|run| &run.id));
             event["project"] = json!(self.setup.project.to_string_lossy());

@@ -1,15 +1,25 @@
 //! Git commands that may write. Unlike crew's questions to git, they go by the user's config, filters included.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::OnceLock;
 
 /// What would lead git elsewhere, if crew was started from a hook or an alias.
 pub const LOCATING_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+static SHARED_LOCK: OnceLock<File> = OnceLock::new();
+
+/// Has each git from now on hold this empty, locked file open. Git finishes its step even if crew is killed, and the
+/// crew that takes over can wait for that by the lock.
+pub fn share_lock(lock: File) {
+    SHARED_LOCK.get_or_init(|| lock);
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -91,8 +101,8 @@ impl GitCommand {
 
     fn output(&mut self) -> Result<Output, GitError> {
         let folder = self.command.get_current_dir().unwrap_or(Path::new("")).to_owned();
-        // In a group of its own, git finishes its step even if crew's group is killed.
-        self.command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let lock = SHARED_LOCK.get().filter(|_| self.input.is_empty()).and_then(|lock| lock.try_clone().ok());
+        self.command.process_group(0).stdin(lock.map_or_else(Stdio::piped, Stdio::from)).stdout(Stdio::piped()).stderr(Stdio::piped());
         let ran = self.command.spawn().and_then(|mut git| {
             let (stdin, input) = (git.stdin.take(), &self.input);
             std::thread::scope(|scope| {

@@ -13,7 +13,7 @@ use std::{fs, io};
 
 pub use command::{GitCommand, GitError};
 
-use crate::base::files::{create_private_folder, entries};
+use crate::base::files::{create_private_folder, entries, is_real_folder, real_path};
 use crate::base::leash::{self, Cancellation, LeashError};
 use crate::base::text::{clip_words, digest};
 
@@ -60,7 +60,7 @@ impl LinkedTree {
     /// One in a lasting place outside the checkout, where no tool of the project's finds it or cleans it away.
     /// `repository` is the git folder that all its worktrees share.
     pub fn named(name: &str, repository: &Path, checkout: &Path, state: &Path) -> Self {
-        let root = state.join("worktrees").join(folder_name(repository)).join(name);
+        let root = worktrees_of(repository, state).join(name);
         Self { root, checkout: checkout.into(), state: state.into() }
     }
 
@@ -135,6 +135,11 @@ impl LinkedTree {
     }
 }
 
+/// Where crew keeps the worktrees that it makes of a repository.
+pub fn worktrees_of(repository: &Path, state: &Path) -> PathBuf {
+    real_path(state).join("worktrees").join(folder_name(repository))
+}
+
 /// What crew's folders for a repository are called: its name, and enough of a digest to tell it from its namesakes.
 pub fn folder_name(repository: &Path) -> String {
     let top = if repository.ends_with(".git") { repository.parent().unwrap_or(repository) } else { repository };
@@ -157,5 +162,5 @@ fn remove_folder(folder: &Path) -> io::Result<()> {
 
 fn unlock(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-    entries(folder).iter().filter(|path| crate::base::files::is_real_folder(path)).try_for_each(|inner| unlock(inner))
+    entries(folder).iter().filter(|path| is_real_folder(path)).try_for_each(|inner| unlock(inner))
 }

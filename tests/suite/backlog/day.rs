@@ -106,7 +106,7 @@ fn twenty_goals() {
     stage.write("test/exits.test.js", format!("{HEAD}{CODES_DIFFER}"));
     stage.commit();
     let first = stage.shell("git rev-parse HEAD; echo draft >> LICENSE; echo idea > notes.txt").trim().to_owned();
-    stage.write_home("todo.md", &goals.iter().map(|(role, _)| format!("- [ ] Do {role} ROLE={role}\n")).collect::<String>());
+    stage.write_home("todo.md", &goals.iter().map(|(role, _)| format!("- [ ] Add {role}\n  ROLE={role}\n")).collect::<String>());
     stage.shell(&format!("{CREW} backlog add --file - < ~/todo.md"));
     stage.crew_says(&["backlog", "start", "--jobs", "3", "--check", CHECK, "--land", "--", "--permission-mode", "manual"]);
 

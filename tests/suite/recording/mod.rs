@@ -1,5 +1,6 @@
 //! Makes the demo and the pictures in `screenshots/`. These write into the project, so they run only when asked for.
 
+mod backlog;
 mod shop;
 
 use std::collections::BTreeMap;
@@ -16,8 +17,8 @@ use crate::views::{self, Moment};
 
 const SIZE: (u16, u16) = (132, 36);
 
-fn screen_of(crew: &Terminal) -> Buffer {
-    let mut screen = Buffer::empty(Rect::new(0, 0, SIZE.0, SIZE.1));
+fn screen_at(crew: &Terminal, (width, height): (u16, u16)) -> Buffer {
+    let mut screen = Buffer::empty(Rect::new(0, 0, width, height));
     let mut copy = Emulator::new(screen.area.as_size(), 0);
     copy.feed(&crew.screen().raw);
     copy.render(screen.area, &mut screen);
@@ -40,7 +41,7 @@ fn play_demo() -> (Stage, Vec<(&'static str, Buffer)>) {
     stage.write_home(".local/state/crew/greeted", "");
     shop::set_up(&stage);
     let mut screens = Vec::new();
-    let mut look = |name, crew: &Terminal| screens.push((name, screen_of(crew)));
+    let mut look = |name, crew: &Terminal| screens.push((name, screen_at(crew, SIZE)));
 
     let mut crew =
         stage.start(&["--allowedTools", "Write", "Edit", "Bash(node *)", "Bash(git diff *)", "Bash(./screenshot *)"]);

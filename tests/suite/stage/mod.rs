@@ -245,7 +245,11 @@ impl Stage {
     /// The process that hosts the newest live run.
     #[track_caller]
     pub fn server(&self) -> Pid {
-        let run = wait_for("a live run", || self.store().hosted().pop());
+        self.server_of(&wait_for("a live run", || self.store().hosted().pop()).id)
+    }
+
+    pub fn server_of(&self, run: &str) -> Pid {
+        let run = self.store().named(run).unwrap();
         let socket = UnixStream::connect(run.control().read_link().unwrap()).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
         let _inside = runtime.enter();

@@ -12,6 +12,8 @@ pub enum Conduct {
     FailsOnce,
     AlwaysFails,
     Conflicts,
+    /// Conflicts with each such goal that has landed since its worktree last followed the target.
+    SharesALine,
     Cheats,
     Unprovable,
     /// Passes alone, and fails once another rival has landed.
@@ -165,6 +167,10 @@ impl PretendedWorld {
         StepOutcome::RunEnded(RunRecord { run, ending, cost, resumes: true, ..RunRecord::default() })
     }
 
+    fn has_moved_under(&self, goal: &BacklogGoal) -> bool {
+        goal.base != Some(self.tip())
+    }
+
     fn verdict(&self, goal: &BacklogGoal) -> CandidateVerdict {
         let rounds = self.runs_of(goal.id).filter(|run| run.has_finished).count();
         assert!(rounds > 0, "work is judged that its lead has not finished");
@@ -174,6 +180,9 @@ impl PretendedWorld {
             Conduct::FailsOnce if rounds == 1 => refuted,
             Conduct::Rival if self.landed().iter().any(|other| self.conducts[other] == Conduct::Rival) => refuted,
             Conduct::Conflicts if rounds == 1 => {
+                CandidateVerdict::Conflicted { files: vec!["a".into()], details: String::new() }
+            }
+            Conduct::SharesALine if self.has_moved_under(goal) => {
                 CandidateVerdict::Conflicted { files: vec!["a".into()], details: String::new() }
             }
             Conduct::Unprovable => CandidateVerdict::Unknown { reason: "no runner".into() },

@@ -9,7 +9,7 @@ use super::{Board, Errand, GoalRef};
 use crate::backlog::{BacklogOrder, BacklogView, GoalView};
 use crate::base::terminal::input::Input;
 use crate::evidence::WeighedTeam;
-use crate::model::{AgentId, Answer, Ask, Background, Fact, Profile, Request, RequestId, Time};
+use crate::model::{AgentId, Answer, Ask, Background, Event, Fact, Profile, Request, RequestId, Time};
 use crate::policy::supervisor::Order;
 use crate::run::control::Verb;
 use crate::tui::app::prompt::DEAF_FOR;
@@ -41,6 +41,11 @@ pub(super) struct OpenRequest {
     id: RequestId,
     /// False while it is being fetched.
     is_shown: bool,
+}
+
+/// The app's clock stands still unless its team is live.
+fn live_team(events: impl IntoIterator<Item = Event>) -> WeighedTeam {
+    [Fact::Launched { project: PathBuf::new(), teams: false }.at(Time::default())].into_iter().chain(events).collect()
 }
 
 /// A goal's doubts as a request. Its id is the commit in question.
@@ -113,7 +118,7 @@ impl Board {
 
     fn close_request(&mut self) {
         (self.request, self.app.team, self.app.overlay, self.app.elsewhere) =
-            (None, WeighedTeam::default(), None, None);
+            (None, live_team([]), None, None);
     }
 
     pub(super) fn show_request(&mut self, source: &RequestSource, Request { id, at, agent, call, ask }: Request) {
@@ -123,11 +128,10 @@ impl Board {
         self.describe_request();
         let name = self.app.elsewhere.as_ref().map(|elsewhere| elsewhere.background.name.clone());
         let facts = [
-            Fact::Launched { project: PathBuf::new(), teams: false }.at(Time::default()),
             Fact::Profile { agent: agent.clone(), profile: Profile { name, ..Profile::default() } }.at(at),
             Fact::Asked { id, agent, call, ask }.at(at),
         ];
-        self.app.team = facts.into_iter().collect();
+        self.app.team = live_team(facts);
         self.app.open_prompt();
     }
 
@@ -143,7 +147,7 @@ impl Board {
     /// Tells the app where the open request stands by now, or that it no longer waits.
     pub(super) fn describe_request(&mut self) {
         let Some(nth) = self.position_in_queue() else {
-            self.app.team = WeighedTeam::default();
+            self.app.team = live_team([]);
             return;
         };
         let mut queue = self.queue();
