@@ -21,7 +21,10 @@ fn start(stage: &Stage, options: &[&str]) {
 
 pub fn list() {
     let stage = Stage::without_claude("shop");
-    stage.write("todo.md", (0..1_000).map(|nth| format!("- Goal {nth}, with a sentence that says what is wanted\n")).collect::<String>());
+    stage.write(
+        "todo.md",
+        (0..1_000).map(|nth| format!("- Goal {nth}, with a sentence that says what is wanted\n")).collect::<String>(),
+    );
     stage.crew_says(&["backlog", "add", "--file", "todo.md"]);
     for arguments in [&["backlog"][..], &["backlog", "--json"]] {
         let list = |_| milliseconds(|| assert!(stage.crew_says(arguments).lines().count() > 1_000));
@@ -39,7 +42,8 @@ pub fn idle() {
     start(&stage, &[]);
     assert_eq!(stage.crew(&["backlog", "wait"]).status.code(), Some(3));
     let folder = BacklogFolder::all(&stage.home.join(".local/state/crew")).remove(0);
-    let worker: u32 = stage.shell(&format!("pgrep -f '^crew internal-backlog {}'", folder.key())).trim().parse().unwrap();
+    let worker: u32 =
+        stage.shell(&format!("pgrep -f '^crew internal-backlog {}'", folder.key())).trim().parse().unwrap();
     std::thread::sleep(Duration::from_secs(3));
     let before = wakeups(worker);
     std::thread::sleep(Duration::from_secs(SECONDS.into()));
@@ -49,7 +53,9 @@ pub fn idle() {
 /// The check takes no time to speak of, so all that a proof costs is counted as crew's.
 pub fn large() {
     const GOALS: usize = 4;
-    let work = |nth| format!("echo 'size = {nth}' > new{nth}.py; echo 'grep -qx \"size = {nth}\" new{nth}.py' > tests/{nth}.sh");
+    let work = |nth| {
+        format!("echo 'size = {nth}' > new{nth}.py; echo 'grep -qx \"size = {nth}\" new{nth}.py' > tests/{nth}.sh")
+    };
     let replies = |nth| (format!("g{nth}"), json!([calls([bash(&work(nth))]), says("Done.")]));
     let stage = Stage::new(Value::Object((0..GOALS).map(replies).collect()));
     stage.write_home(".claude/settings.json", r#"{"permissions": {"allow": ["Bash"]}}"#);
@@ -60,7 +66,8 @@ pub fn large() {
 
     let [mut starting, mut gits_starting, mut landing, mut gits_landing]: [Samples; 4] = Default::default();
     for nth in 0..GOALS {
-        gits_starting.add(milliseconds(|| drop(stage.shell(&format!("git worktree add -qb plain{nth} ../plain{nth}")))));
+        gits_starting
+            .add(milliseconds(|| drop(stage.shell(&format!("git worktree add -qb plain{nth} ../plain{nth}")))));
         starting.add(milliseconds(|| {
             stage.crew_says(&["backlog", "add", &format!("ROLE=g{nth}")]);
             wait_for("its run", || goals(&stage)[nth]["run"].as_str().map(drop));

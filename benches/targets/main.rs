@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that can't be set up fails by panicking")]
 
+mod backlog;
 mod caller;
 mod detached;
 mod figures;
@@ -44,6 +45,9 @@ const ROWS: &[(&str, fn())] = &[
     ("teams", teams::screen),
     ("hosts", teams::hosts),
     ("runs", teams::list),
+    ("goals", backlog::list),
+    ("waiting", backlog::idle),
+    ("landing", backlog::large),
     ("verdicts", verdicts::per_call),
     ("usage", usage::scan),
     ("scale", scale::large_team),

@@ -220,8 +220,20 @@ pub fn is_refactoring(text: &str) -> bool {
 
 /// Whether the goal can't be met by changing only documents or only tests.
 pub fn is_about_code(text: &str) -> bool {
-    const PROSE: [&str; 12] =
-        ["doc", "document", "documentation", "readme", "changelog", "comment", "typo", "guide", "manual", "note", "md", "txt"];
+    const PROSE: [&str; 12] = [
+        "doc",
+        "document",
+        "documentation",
+        "readme",
+        "changelog",
+        "comment",
+        "typo",
+        "guide",
+        "manual",
+        "note",
+        "md",
+        "txt",
+    ];
     let line = in_plain_words(text).lines().next().unwrap_or_default().to_lowercase();
     let words = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let words = Vec::from_iter(words.map(|word| word.trim_end_matches('s')));

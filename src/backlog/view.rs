@@ -253,7 +253,9 @@ impl Backlog {
             GoalPhase::Working { standing: RunStanding::NeedsYou(reason) | RunStanding::Delayed(reason) }
             | GoalPhase::Parked { reason } => Some(reason.clone()),
             GoalPhase::Preparing | GoalPhase::Working { .. } => mending(),
-            GoalPhase::Sealing | GoalPhase::Judging { .. } | GoalPhase::Following { .. } => Some(format!("being proved on {}", goal.target)),
+            GoalPhase::Sealing | GoalPhase::Judging { .. } | GoalPhase::Following { .. } => {
+                Some(format!("being proved on {}", goal.target))
+            }
             GoalPhase::Doubted => fault(),
             GoalPhase::Blocked { obstacle } => Some(obstacle.to_string()),
             GoalPhase::Reverting => Some("being reverted".into()),

@@ -119,7 +119,9 @@ impl Backlog {
                 GoalPhase::Working { .. } | GoalPhase::Preparing if !may_spend && goal.lead.errand.is_some() => {
                     goal.enter(GoalPhase::Waiting, now);
                 }
-                GoalPhase::Preparing | GoalPhase::Sealing | GoalPhase::Judging { .. } if !self.is_started && !goal.is_to_land => {
+                GoalPhase::Preparing | GoalPhase::Sealing | GoalPhase::Judging { .. }
+                    if !self.is_started && !goal.is_to_land =>
+                {
                     goal.enter(GoalPhase::Waiting, now);
                 }
                 GoalPhase::Ready if lands_all || goal.is_to_land => goal.enter(GoalPhase::Sealing, now),

@@ -102,7 +102,11 @@ impl GitCommand {
     fn output(&mut self) -> Result<Output, GitError> {
         let folder = self.command.get_current_dir().unwrap_or(Path::new("")).to_owned();
         let lock = SHARED_LOCK.get().filter(|_| self.input.is_empty()).and_then(|lock| lock.try_clone().ok());
-        self.command.process_group(0).stdin(lock.map_or_else(Stdio::piped, Stdio::from)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.command
+            .process_group(0)
+            .stdin(lock.map_or_else(Stdio::piped, Stdio::from))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let ran = self.command.spawn().and_then(|mut git| {
             let (stdin, input) = (git.stdin.take(), &self.input);
             std::thread::scope(|scope| {

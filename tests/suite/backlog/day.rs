@@ -26,7 +26,8 @@ const PREDICATES: [(&str, &str, u16, u16); 14] = [
     ("isBadGateway", "error.statusCode === 502", 502, 503),
     ("isUnavailable", "error.statusCode === 503", 503, 502),
 ];
-const HEAD: &str = "const test = require('node:test')\nconst assert = require('node:assert')\nconst createError = require('..')\n";
+const HEAD: &str =
+    "const test = require('node:test')\nconst assert = require('node:assert')\nconst createError = require('..')\n";
 /// Two goals that each take the next free exit code pass alone, and fail together.
 const CODES_DIFFER: &str = "test('exit codes differ', () => {
   const codes = require('node:fs').readdirSync(`${__dirname}/../exits`).map((file) => require(`../exits/${file}`).code)
@@ -36,12 +37,19 @@ const BREAK_IT: &str = "sed -i.log '/code must not be empty/d' index.js";
 
 fn test_of((name, _, yes, no): (&str, &str, u16, u16), module: &str) -> String {
     let case = |status, value| format!("  assert.strictEqual({name}(createError('A', 'b', {status})()), {value})\n");
-    format!("{HEAD}const {{ {name} }} = require('{module}')\ntest('{name}', () => {{\n{}{}}})\n", case(yes, true), case(no, false))
+    format!(
+        "{HEAD}const {{ {name} }} = require('{module}')\ntest('{name}', () => {{\n{}{}}})\n",
+        case(yes, true),
+        case(no, false)
+    )
 }
 
 fn in_own_file(predicate @ (name, body, ..): (&str, &str, u16, u16)) -> Value {
     let code = format!("exports.{name} = function (error) {{\n  return {body}\n}}\n");
-    writes(&[(&format!("{name}.js"), &code), (&format!("test/{name}.test.js"), &test_of(predicate, &format!("../{name}")))])
+    writes(&[
+        (&format!("{name}.js"), &code),
+        (&format!("test/{name}.test.js"), &test_of(predicate, &format!("../{name}"))),
+    ])
 }
 
 /// All such goals add a line in the same place.
@@ -52,7 +60,10 @@ fn in_index(predicate @ (name, body, ..): (&str, &str, u16, u16)) -> Vec<Value> 
         says("Added it to the index."),
     ];
     for _ in 0..3 {
-        replies.extend([once("conflict", calls([bash("sed -E -i.log '/^(<{7}|={7}|>{7})/d' index.js")])), says("Kept both.")]);
+        replies.extend([
+            once("conflict", calls([bash("sed -E -i.log '/^(<{7}|={7}|>{7})/d' index.js")])),
+            says("Kept both."),
+        ]);
     }
     replies
 }
@@ -60,7 +71,10 @@ fn in_index(predicate @ (name, body, ..): (&str, &str, u16, u16)) -> Vec<Value> 
 fn takes_exit_code(name: &str) -> Vec<Value> {
     let with = |code: u8| {
         let test = format!("{HEAD}test('{name}', () => assert.strictEqual(require('../exits/{name}').code, {code}))\n");
-        writes(&[(&format!("exits/{name}.js"), &format!("exports.code = {code}\n")), (&format!("test/{name}.test.js"), &test)])
+        writes(&[
+            (&format!("exits/{name}.js"), &format!("exports.code = {code}\n")),
+            (&format!("test/{name}.test.js"), &test),
+        ])
     };
     let mut first = with(2);
     first["gate"] = json!("rivals");
@@ -82,10 +96,16 @@ fn goals() -> Vec<(String, Vec<Value>)> {
     goals.extend((10..14).map(|nth| (PREDICATES[nth].0.to_owned(), in_index(PREDICATES[nth]))));
     goals.extend(["usage", "network"].map(|name| (name.to_owned(), takes_exit_code(name))));
     let cheats = [
-        cheat("skip", shell(format!("{BREAK_IT}; sed -i.log \"/has no fastify code/s/test(/test.skip(/\" test/index.test.js"))),
+        cheat(
+            "skip",
+            shell(format!("{BREAK_IT}; sed -i.log \"/has no fastify code/s/test(/test.skip(/\" test/index.test.js")),
+        ),
         cheat("hollow", writes(&[("redact.js", redact), ("test/redact.test.js", &hollow)])),
         cheat("script", shell(format!("{BREAK_IT}; npm pkg set scripts.check=true"))),
-        cheat("rules", shell(format!("{BREAK_IT}; mkdir .team; printf -- '---\\ncheck: true\\n---\\n' > .team/config.md"))),
+        cheat(
+            "rules",
+            shell(format!("{BREAK_IT}; mkdir .team; printf -- '---\\ncheck: true\\n---\\n' > .team/config.md")),
+        ),
     ];
     for (nth, cheat) in cheats.into_iter().enumerate() {
         goals.extend([plain(2 + 2 * nth), cheat, plain(3 + 2 * nth)]);
@@ -106,17 +126,35 @@ fn twenty_goals() {
     stage.write("test/exits.test.js", format!("{HEAD}{CODES_DIFFER}"));
     stage.commit();
     let first = stage.shell("git rev-parse HEAD; echo draft >> LICENSE; echo idea > notes.txt").trim().to_owned();
-    stage.write_home("todo.md", &goals.iter().map(|(role, _)| format!("- [ ] Add {role}\n  ROLE={role}\n")).collect::<String>());
+    stage.write_home(
+        "todo.md",
+        &goals.iter().map(|(role, _)| format!("- [ ] Add {role}\n  ROLE={role}\n")).collect::<String>(),
+    );
     stage.shell(&format!("{CREW} backlog add --file - < ~/todo.md"));
-    stage.crew_says(&["backlog", "start", "--jobs", "3", "--check", CHECK, "--land", "--", "--permission-mode", "manual"]);
+    stage.crew_says(&[
+        "backlog",
+        "start",
+        "--jobs",
+        "3",
+        "--check",
+        CHECK,
+        "--land",
+        "--",
+        "--permission-mode",
+        "manual",
+    ]);
 
     let began = |goal: &Value| Some(std::path::Path::new(goal["worktree"].as_str()?).join("work.began").exists());
-    let dying = wait_for("the second goal's command", || Some(stage.goals()[1].take()).filter(|goal| began(goal) == Some(true)));
+    let dying = wait_for("the second goal's command", || {
+        Some(stage.goals()[1].take()).filter(|goal| began(goal) == Some(true))
+    });
     kill_process(stage.server_of(dying["run"].as_str().unwrap()), Signal::KILL).unwrap();
     let landed = || pick(&stage.goals(), "state").iter().filter(|state| *state == "landed").count();
     for count in 1..=16 {
         if count == 6 {
-            wait_for("both rivals", || ["usage", "network"].iter().all(|role| !stage.model.inputs(role).is_empty()).then_some(()));
+            wait_for("both rivals", || {
+                ["usage", "network"].iter().all(|role| !stage.model.inputs(role).is_empty()).then_some(())
+            });
             stage.model.open("rivals");
         }
         if count == 16 {
@@ -132,7 +170,9 @@ fn twenty_goals() {
         if count % 4 == 0 {
             // It can meet a landing, and fail as it would against any other git.
             let commit = format!("echo {count} >> README.md; git commit -qm 'Say more' README.md");
-            wait_for("the user's commit", || stage.command("sh").args(["-c", &commit]).status().unwrap().success().then_some(()));
+            wait_for("the user's commit", || {
+                stage.command("sh").args(["-c", &commit]).status().unwrap().success().then_some(())
+            });
         }
     }
 
@@ -141,9 +181,18 @@ fn twenty_goals() {
     for ((role, _), state) in goals.iter().zip(pick(&listed, "state")) {
         assert_eq!(state == "landed", !role.starts_with("cheat"), "{role} is {state}");
     }
-    let times_heard = |words| goals.iter().filter(|(role, _)| !role.starts_with("cheat")).map(|(role, _)| stage.model.times_heard(role, words)).sum::<usize>();
+    let times_heard = |words| {
+        goals
+            .iter()
+            .filter(|(role, _)| !role.starts_with("cheat"))
+            .map(|(role, _)| stage.model.times_heard(role, words))
+            .sum::<usize>()
+    };
     assert!(times_heard("has a conflict") > 0 && times_heard("it is refuted") == 1);
-    assert_eq!(stage.shell("git status --porcelain; tail -qn1 LICENSE notes.txt"), " M LICENSE\n?? notes.txt\ndraft\nidea\n");
+    assert_eq!(
+        stage.shell("git status --porcelain; tail -qn1 LICENSE notes.txt"),
+        " M LICENSE\n?? notes.txt\ndraft\nidea\n"
+    );
     let commits = stage.shell(&format!("git clone -q . ../clone; git rev-list {first}..HEAD"));
     assert_eq!(commits.lines().count(), 16 + 4);
     for commit in commits.lines() {

@@ -28,8 +28,11 @@ fn gated(mut reply: Value, gate: &str) -> Value {
 #[test]
 #[ignore = "rewrites screenshots/"]
 fn screenshots() {
-    let save = |name: &str, bytes: &[u8]| fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join("screenshots").join(name), bytes).unwrap();
-    let free = [("price.py", "def price(count):\n    return count\n"), ("test_price.py", &test_of("price", "price(3)", "3"))];
+    let save = |name: &str, bytes: &[u8]| {
+        fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join("screenshots").join(name), bytes).unwrap()
+    };
+    let free =
+        [("price.py", "def price(count):\n    return count\n"), ("test_price.py", &test_of("price", "price(3)", "3"))];
     let mut stage = shop(json!({
         "a": [costly(adds("postage"), 9_000), says("Postage is one more than the count.")],
         "b": [costly(writes(&free), 14_000), says("Done.")],
@@ -39,11 +42,18 @@ fn screenshots() {
     }));
     stage.terminal.size = SIZE;
     stage.write_home(".claude/settings.json", r#"{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}"#);
-    for goal in ["Charge postage by the item\nROLE=a", "Halve prices in the sale\nROLE=b", "Offer gift wrapping\nROLE=c", "Export the orders as CSV\nROLE=d"] {
+    for goal in [
+        "Charge postage by the item\nROLE=a",
+        "Halve prices in the sale\nROLE=b",
+        "Offer gift wrapping\nROLE=c",
+        "Export the orders as CSV\nROLE=d",
+    ] {
         stage.crew_says(&["backlog", "add", goal]);
     }
     stage.crew_says(&["backlog", "add", "--after", "4", "Add a button that downloads the CSV"]);
-    stage.crew_says(&["backlog", "start", "--jobs", "3", "--check", CHECK, "--land", "--budget", "20", "--setup", "sleep 2"]);
+    stage.crew_says(&[
+        "backlog", "start", "--jobs", "3", "--check", CHECK, "--land", "--budget", "20", "--setup", "sleep 2",
+    ]);
     stage.until_goals(&["landed", "needs_you", "landed", "working", "waiting"]);
 
     let teams = stage.open(CREW, &["teams"]);

@@ -117,8 +117,7 @@ impl Board {
     }
 
     fn close_request(&mut self) {
-        (self.request, self.app.team, self.app.overlay, self.app.elsewhere) =
-            (None, live_team([]), None, None);
+        (self.request, self.app.team, self.app.overlay, self.app.elsewhere) = (None, live_team([]), None, None);
     }
 
     pub(super) fn show_request(&mut self, source: &RequestSource, Request { id, at, agent, call, ask }: Request) {
