@@ -132,6 +132,7 @@ impl DemoBacklog {
                 StepOutcome::Landed
             }
             GoalStep::AwaitWay { .. } => StepOutcome::WayChanged,
+            GoalStep::AwaitReset { .. } => StepOutcome::TimePassed,
             GoalStep::Revert => StepOutcome::Closed { remark: Some(format!("reverted by {commit:.12}")) },
             GoalStep::Tidy | GoalStep::Shelve => StepOutcome::Closed { remark: None },
         }

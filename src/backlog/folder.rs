@@ -17,6 +17,7 @@ use super::{words, worker};
 use crate::base::files::{create_private_folder, entries, real_path};
 use crate::base::log::OrLog;
 use crate::base::text::clip;
+use crate::run::restoring::{RestoreError, StartNote};
 use crate::worktree::linked::command::LOCATING_VARIABLES;
 use crate::worktree::linked::{GitCommand, GitError, LinkedTree, folder_name, worktrees_of};
 
@@ -37,6 +38,8 @@ pub enum BacklogError {
     Repository(#[from] RepositoryError),
     #[error(transparent)]
     Git(#[from] GitError),
+    #[error(transparent)]
+    Restore(#[from] RestoreError),
     #[error("can't read {path}: {1}", path = .0.display())]
     Read(PathBuf, io::Error),
     #[error("nothing was changed, because {path} can't be written: {1}", path = .0.display())]
@@ -167,7 +170,9 @@ impl BacklogFolder {
         self.change(|backlog| {
             self.settle_in(backlog, place);
             backlog.start(options.clone(), Utc::now())
-        })
+        })?;
+        StartNote::of_this_process(&place.checkout, &[]).write(&self.start_note()).or_log("note how the backlog began");
+        Ok(())
     }
 
     pub fn give(&self, order: &BacklogOrder) -> Result<(), BacklogError> {
@@ -197,7 +202,7 @@ impl BacklogFolder {
             self.write(&backlog)?;
         }
         if backlog.has_steps() && !self.has_worker() {
-            self.start_worker().map_err(BacklogError::NoWorker)?;
+            self.start_worker([]).map_err(BacklogError::NoWorker)?;
         }
         Ok(answer)
     }
@@ -238,12 +243,15 @@ impl BacklogFolder {
     }
 
     /// The worker is handed its lock, so there is no moment at which a second could start.
-    fn start_worker(&self) -> io::Result<()> {
+    pub(super) fn start_worker<'a>(
+        &self,
+        variables: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) -> io::Result<()> {
         let lock = self.hold("worker")?;
         self.mark_stalled(false);
         File::create(self.path().join(WRITABLE))?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg0("crew").args([worker::COMMAND, &self.key]).current_dir("/");
+        command.arg0("crew").args([worker::COMMAND, &self.key]).current_dir("/").envs(variables);
         for name in LOCATING_VARIABLES {
             command.env_remove(name);
         }

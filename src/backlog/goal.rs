@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::{first_few, one_line};
-use crate::model::{ProofFinding, Time, Usd};
+use crate::model::{ProofFinding, Time, Usd, WindowShare};
 
 /// Counts from 1 in each repository, and is text in JSON.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -45,6 +45,8 @@ pub struct BacklogGoal {
     pub accepted: Vec<ProofFinding>,
     /// The user has said to land this goal, whatever the backlog's options are.
     pub is_to_land: bool,
+    /// How much of each of the plan's windows it has used.
+    pub shares: Vec<WindowShare>,
 }
 
 /// A goal's conversation, which goes on over a run for each time that the lead has work.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::machine::{ApprovedCommand, Backlog, BacklogBudget, BacklogOptions};
 use crate::formats::config::{self, TeamConfig};
-use crate::model::{Check, Usd};
+use crate::model::{Check, Reserve, Usd};
 use crate::worktree::documents::read_team_config;
 use crate::worktree::linked::GitCommand;
 
@@ -20,6 +20,7 @@ pub struct StartRequest {
     pub setup: Option<String>,
     pub land: Option<bool>,
     pub budget: Option<Usd>,
+    pub leave: Option<Reserve>,
     pub claude_arguments: Option<Vec<String>>,
 }
 
@@ -58,6 +59,7 @@ impl StartRequest {
             check_setup: project.check.setup,
             folder: folder.into(),
             budget: self.budget.map(|limit| BacklogBudget { limit, first_goal: backlog.first_of_batch }).or(old.budget),
+            leave: self.leave.unwrap_or(old.leave),
             max_fix_rounds: project.max_fix_rounds,
             claude_arguments: self.claude_arguments.unwrap_or_else(|| old.claude_arguments.clone()),
         };

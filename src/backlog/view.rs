@@ -8,7 +8,7 @@ use super::goal::{BacklogGoal, CandidateVerdict, GoalId, GoalPhase, LeadErrand, 
 use super::machine::{Backlog, MOST_UNANSWERED};
 use super::words;
 use crate::base::text::plural;
-use crate::model::{Ask, Time, Usd};
+use crate::model::{Ask, LimitWindow, Time, Usd, WindowShare};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,6 +23,8 @@ pub struct BacklogView {
     pub budget: Option<Usd>,
     /// Why no waiting goal can begin.
     pub delay: Option<String>,
+    /// The plan's windows, as last read.
+    pub limits: Vec<LimitWindow>,
     /// Why goals that could move don't.
     pub fault: Option<BacklogFault>,
     /// Goals before this one were done with when it was added.
@@ -33,7 +35,7 @@ pub struct BacklogView {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum BacklogFault {
-    #[error("the backlog's own process has died; `crew backlog start` goes on from where it was")]
+    #[error("the backlog's own process has died; `crew restore` or `crew backlog start` goes on from where it was")]
     Died,
     #[error("the disk is full or can't be written to; the backlog goes on when it can be")]
     Stalled,
@@ -55,6 +57,7 @@ pub struct GoalView {
     /// The commit that is ready or has landed.
     pub commit: Option<String>,
     pub cost_usd: f64,
+    pub shares: Vec<WindowShare>,
     pub target: String,
     pub after: Vec<GoalId>,
     pub added: Time,
@@ -178,6 +181,7 @@ impl Backlog {
             has_check: !self.options.check.line.is_empty(),
             lands: self.options.land,
             budget: self.options.budget.map(|budget| budget.limit),
+            limits: self.windows.latest.clone(),
             first_of_batch: self.first_of_batch,
             goals: self.goals.iter().map(|goal| self.goal_view(goal, worktree(goal), delay.as_deref())).collect(),
             delay,
@@ -199,6 +203,7 @@ impl Backlog {
             run: goal.lead.run.clone(),
             commit: goal.candidate.as_ref().filter(|_| has_commit).map(|candidate| candidate.commit.clone()),
             cost_usd: goal.cost().dollars(),
+            shares: goal.shares.clone(),
             target: goal.target.clone(),
             after: goal.after.clone(),
             added: goal.added,
@@ -235,6 +240,7 @@ impl Backlog {
             Some(budget) if self.is_out_of_budget() => {
                 Some(format!("the budget of {} is spent; `crew backlog start --budget USD` raises it", budget.limit))
             }
+            _ if let Some(until) = self.windows.waits_until => Some(words::paused_at_reserve(until)),
             _ => self.is_crowded().then(|| format!("{} are waiting for your answers", plural(MOST_UNANSWERED, "goal"))),
         }
     }

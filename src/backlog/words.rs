@@ -153,3 +153,8 @@ fn quoted(title: &str, text: &str) -> String {
     let lines: String = text.trim().lines().map(|line| format!("\n> {line}")).collect();
     if lines.is_empty() { lines } else { format!("\n{title}:{lines}") }
 }
+
+pub fn paused_at_reserve(until: crate::model::Time) -> String {
+    let until = until.with_timezone(&chrono::Local).format("%a %H:%M");
+    format!("the rest of the plan's limit is left for you, so work is paused until {until}")
+}

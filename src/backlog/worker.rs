@@ -109,7 +109,10 @@ impl BacklogWorker {
         let is_stored = backlog == stored || folder.write(&backlog).or_log("store the backlog").is_some();
         let mut is_stalled = !is_stored;
         if is_stored {
-            for report in self.reports.drain(..).filter(|report| !matches!(report.outcome, StepOutcome::RunSeen { .. }))
+            for report in self
+                .reports
+                .drain(..)
+                .filter(|report| !matches!(report.outcome, StepOutcome::RunSeen { .. } | StepOutcome::WindowsRead(_)))
             {
                 is_stalled |= report.outcome == StepOutcome::DiskFull;
                 self.under_way.remove(&report.goal);

@@ -29,6 +29,10 @@ pub struct SessionFile {
 }
 
 impl SessionFile {
+    pub fn is_busy(&self) -> bool {
+        self.status.as_deref() == Some("busy")
+    }
+
     /// The lead's status is all that tells of Esc, and of a dialog that was answered in the pane.
     pub fn events(&self) -> Vec<Event> {
         let Some(at) = self.status_updated_at.and_then(DateTime::from_timestamp_millis) else { return Vec::new() };

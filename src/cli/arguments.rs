@@ -7,7 +7,8 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::claude::arguments::{ArgumentReader, ArgumentRole, Arguments};
-use crate::model::Budget;
+use crate::model::{Budget, Reserve};
+use crate::run::restoring;
 
 /// A terminal dashboard for supervising Claude Code agent teams.
 ///
@@ -23,6 +24,12 @@ pub struct Cli {
     /// Warn at 80% of this many dollars, and pause the team at 100%
     #[arg(long, value_name = "USD", allow_hyphen_values = true)]
     pub budget: Option<Budget>,
+    /// Pause the team when only this much is left of the plan's five-hour or weekly limit, until that resets
+    #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
+    pub leave: Option<Reserve>,
+    /// The run that `crew restore` is bringing back
+    #[arg(long, hide = true, requires = "detach")]
+    pub restoring: Option<String>,
     /// Turn agent teams off; with them on, named subagents cost more
     #[arg(long)]
     pub no_teams: bool,
@@ -41,7 +48,14 @@ impl Cli {
     pub(super) fn for_resuming(&self) -> Vec<String> {
         let budget = self.budget.map(|budget| ["--budget".into(), budget.limit.dollars().to_string()]);
         let theme = self.theme.clone().map(|name| ["--theme".into(), name]);
-        budget.into_iter().chain(theme).flatten().chain(self.no_teams.then(|| "--no-teams".into())).collect()
+        let leave = self.leave.map(|reserve| ["--leave".into(), reserve.percent().to_string()]);
+        budget
+            .into_iter()
+            .chain(leave)
+            .chain(theme)
+            .flatten()
+            .chain(self.no_teams.then(|| "--no-teams".into()))
+            .collect()
     }
 }
 
@@ -52,6 +66,8 @@ pub(super) enum CrewCommand {
         /// A run's id or part of it [default: this project's, with a choice if there are several]
         run: Option<String>,
     },
+    /// Bring back, detached, the runs and backlogs that a restart or a kill has cut off
+    Restore(super::restore::RestoreOptions),
     /// Show all your live runs and backlogs on one screen, with one queue of requests
     Teams {
         /// Add the runs and backlogs of the machine that `ssh NAME` reaches; give it once for each
@@ -224,6 +240,35 @@ pub(super) enum Ctl {
         /// Its id, from `crew status`
         id: String,
     },
+    /// Print a request whole, with the words that `answer` takes for it
+    Show {
+        /// Its id, from `crew status`
+        id: String,
+    },
+    /// Answer any request. An answer that approves needs `scripted_approvals = true` in your config
+    Answer {
+        /// Its id, from `crew status`
+        id: String,
+        /// For questions, one argument each: an option's label or number, or your own words. Otherwise a word from
+        /// `show` and any text, such as `raise 20` or `allow`
+        #[arg(required = true, value_name = "ANSWER")]
+        words: Vec<String>,
+    },
+    /// Have an agent that failed try again
+    Retry {
+        /// Its name in the roster
+        agent: String,
+    },
+    /// Prove a pass again, or cancel the proof that is running
+    Prove {
+        /// A task, such as T1 [default: the lead's own work]
+        subject: Option<String>,
+    },
+    /// Change how much of the plan's limits the run leaves for you
+    Leave {
+        /// From 0 to 99
+        percent: Reserve,
+    },
     /// Wait for the team. Exits 0 when it has finished, 3 when it needs a person, 4 when it has failed
     Wait {
         /// Give up after this long, and exit 124
@@ -338,11 +383,15 @@ fn divide(arguments: Vec<OsString>) -> (Vec<OsString>, Arguments) {
             break;
         }
         if reader.expects_option()
-            && ["--budget", "--theme", "--host", "--no-teams", "--detach"]
+            && ["--budget", "--leave", restoring::OPTION, "--theme", "--host", "--no-teams", "--detach"]
                 .contains(&text.split('=').next().unwrap_or_default())
         {
             own.push(argument);
-            own.extend(matches!(text.as_str(), "--budget" | "--theme" | "--host").then(|| arguments.next()).flatten());
+            own.extend(
+                matches!(text.as_str(), "--budget" | "--leave" | "--theme" | "--host")
+                    .then(|| arguments.next())
+                    .flatten(),
+            );
             continue;
         }
         let role = reader.read(&argument);

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::answer;
 use super::arguments::Ctl;
 use super::output::{json_line, print, warn};
 use crate::base::event_loop::block_on;
 use crate::base::files::{Depth, Tail, TailedLine, Watch};
 use crate::base::text::plural;
 use crate::model::scene::Progress;
-use crate::model::{Agent, Answer};
-use crate::run::control::{Connection, ControlResponse, Overview, Verb};
+use crate::model::{Agent, Answer, Ask, Request};
+use crate::run::control::{Connection, ControlResponse, Overview, Verb, lost_proofs, probe};
 use crate::run::journal::Run;
 use crate::run::server::EXIT_PROBLEM;
 use crate::run::setup::Setup;
@@ -29,8 +30,13 @@ pub fn run(setup: &Setup, ctl: Ctl, named: Option<&str>) -> Result<u8> {
             Ctl::Stop { agent, .. } => order(&run()?, Verb::Stop { agent }).await,
             Ctl::Pause { agent } => order(&run()?, Verb::Pause { agent }).await,
             Ctl::Resume { agent } => order(&run()?, Verb::Resume { agent }).await,
-            Ctl::Allow { id } => answer(&run()?, &id, Answer::Allow).await,
-            Ctl::Deny { id, reason } => answer(&run()?, &id, Answer::Deny { reason: reason.join(" ") }).await,
+            Ctl::Retry { agent } => order(&run()?, Verb::TryAgain { agent }).await,
+            Ctl::Prove { subject } => order(&run()?, Verb::Prove { subject }).await,
+            Ctl::Leave { percent } => order(&run()?, Verb::Leave { reserve: percent }).await,
+            Ctl::Show { id } => show(&run()?, &id).await,
+            Ctl::Answer { id, words } => give(&run()?, &id, |ask| Ok(answer::read(ask, &words)?)).await,
+            Ctl::Allow { id } => give(&run()?, &id, |_| Ok(Answer::Allow)).await,
+            Ctl::Deny { id, reason } => give(&run()?, &id, |_| Ok(Answer::Deny { reason: reason.join(" ") })).await,
             Ctl::Events => events(run()?).await,
             Ctl::Wait { timeout: None } => wait(&run()?).await,
             Ctl::Wait { timeout: Some(limit) } => wait_at_most(&run()?, limit).await,
@@ -63,15 +69,34 @@ async fn order(run: &Run, verb: Verb) -> Result<u8> {
     Ok(0)
 }
 
-async fn answer(run: &Run, id: &str, answer: Answer) -> Result<u8> {
-    let shown = Connection::to(run).await?.call(Verb::Show { id: id.into() }, None).await?;
-    let ControlResponse::Escalation(shown) = shown else { bail!("the run did not show {id}") };
-    order(run, Verb::Answer { digest: shown.ask.digest(), id: shown.id, answer }).await
+async fn request(run: &Run, id: &str) -> Result<Request> {
+    match Connection::to(run).await?.call(Verb::Show { id: id.into() }, None).await? {
+        ControlResponse::Escalation(request) => Ok(*request),
+        _ => bail!("the run did not show {id}"),
+    }
+}
+
+async fn show(run: &Run, id: &str) -> Result<u8> {
+    let request = request(run, id).await?;
+    let queue = probe(std::slice::from_ref(run)).await.into_iter().flatten().flat_map(|overview| overview.queue);
+    let waiting = queue.into_iter().find(|open| open.id == request.id).context("it is no longer waiting")?;
+    print(&answer::in_words(&request.ask, &waiting.background)).map(|()| 0)
+}
+
+async fn give(run: &Run, id: &str, answer_to: impl FnOnce(&Ask) -> Result<Answer>) -> Result<u8> {
+    let Request { id, ask, .. } = request(run, id).await?;
+    order(run, Verb::Answer { id, digest: ask.digest(), answer: answer_to(&ask)? }).await
 }
 
 async fn end(runs: Vec<Run>) -> Result<u8> {
     let end = async |run: Run| {
-        let ended = async { Connection::to(&run).await?.end_run().await };
+        let ended = async {
+            if !run.was_cut_off() {
+                Connection::to(&run).await?.end_run().await?;
+            }
+            // A server that was stuck has been killed, and could not note this itself.
+            anyhow::Ok(run.stay_ended()?)
+        };
         ended.await.with_context(|| format!("can't end {}", run.id))
     };
     let ending: Vec<_> = runs.iter().map(|run| tokio::spawn(end(run.clone()))).collect();
@@ -128,9 +153,13 @@ async fn wait(run: &Run) -> Result<u8> {
         Ok(mut connection) => {
             connection.tell(Verb::Follow, None).await?;
             while let Some(response) = connection.next().await {
-                if let ControlResponse::Overview(overview) = response
-                    && let Some((code, words)) = outcome(&overview)
-                {
+                let ControlResponse::Overview(mut overview) = response else { continue };
+                // A file may have changed a moment ago, and taken a proof with it.
+                if overview.progress == Progress::Finished && overview.proved.1 > 0 {
+                    let Ok(settled) = once_proved(run).await else { continue };
+                    overview = settled;
+                }
+                if let Some((code, words)) = outcome(&overview) {
                     return print(&words).map(|()| code);
                 }
             }
@@ -143,11 +172,23 @@ async fn wait(run: &Run) -> Result<u8> {
     print(&words).map(|()| code)
 }
 
+async fn once_proved(run: &Run) -> Result<Box<Overview>> {
+    let mut connection = Connection::to(run).await?;
+    connection.call_patiently(Verb::AwaitProofs).await?;
+    match connection.call(Verb::Overview, None).await? {
+        ControlResponse::Overview(overview) => Ok(overview),
+        _ => bail!("the run gave no overview"),
+    }
+}
+
 fn outcome(overview: &Overview) -> Option<(u8, String)> {
     let lines = |lines: &mut dyn Iterator<Item = String>| lines.collect::<Vec<_>>().join("\n");
     match overview.progress {
         Progress::NotStarted | Progress::Working => None,
         Progress::Finished if overview.is_stopped => Some((FAILED, "failed: the team was stopped".into())),
+        Progress::Finished if !overview.lost_proofs.is_empty() => {
+            Some((FAILED, lines(&mut overview.lost_proofs.iter().map(|lost| format!("failed: {lost}")))))
+        }
         Progress::Finished => Some((0, "finished".into())),
         Progress::Failed => {
             Some((FAILED, lines(&mut overview.failed.iter().map(|(name, error)| format!("failed: {name}: {error}")))))
@@ -173,6 +214,8 @@ fn outcome_at_end(run: &Run) -> Result<(u8, String)> {
         format!("{}: {}", agent.name, agent.error().unwrap_or_default())
     } else if !team.has_worked() || team.agents().any(was_cut_off) {
         "the run ended before the team had finished".into()
+    } else if let Some(lost) = lost_proofs(&team).into_iter().next() {
+        lost
     } else {
         return Ok((0, "finished".into()));
     };

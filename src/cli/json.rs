@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::evidence::{Standing, Verdict, WeighedTeam};
 use crate::formats::report::Outcome;
-use crate::model::{Agent, AgentKind, AgentState, Delivery, Message, TaskStatus, Tokens};
+use crate::model::{Agent, AgentKind, AgentState, Ask, Delivery, Message, TaskStatus, Time, Tokens, WindowShare};
 
 use crate::model::{Proof, ProofFinding, ProofOutcome, ProofScope, TestCounts, Trial};
 
@@ -23,6 +23,24 @@ pub struct Status<'a> {
     escalations: Vec<RequestEntry<'a>>,
     totals: TotalsEntry<'a>,
     problems: Vec<ProblemEntry<'a>>,
+    /// Left out with an API key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limits: Option<LimitsEntry<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct LimitsEntry<'a> {
+    windows: Vec<WindowEntry<'a>>,
+    shares: Vec<WindowShare>,
+    leave_percent: u8,
+    paused_until: Option<Time>,
+}
+
+#[derive(Debug, Serialize)]
+struct WindowEntry<'a> {
+    window: &'a str,
+    used_percent: f64,
+    resets_at: Option<Time>,
 }
 
 #[derive(Debug, Serialize)]
@@ -150,6 +168,17 @@ struct RequestEntry<'a> {
     kind: &'static str,
     agent: &'a str,
     summary: String,
+    /// The words that `crew ctl answer` takes for it.
+    answers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<QuestionEntry<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct QuestionEntry<'a> {
+    text: &'a str,
+    options: Vec<&'a str>,
+    multiple: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -196,6 +225,8 @@ impl<'a> Status<'a> {
             kind: open.ask.kind(),
             agent: team.name_of(open.agent.as_str()),
             summary: open.ask.summary(),
+            answers: super::answer::options(&open.ask).into_iter().map(|(word, _)| word).collect(),
+            questions: questions(&open.ask),
         });
         Self {
             version: VERSION,
@@ -209,6 +240,7 @@ impl<'a> Status<'a> {
             escalations: escalations.collect(),
             totals: totals(team),
             problems: team.problems().map(|(about, text)| ProblemEntry { about, text }).collect(),
+            limits: limits(team),
         }
     }
 }
@@ -291,6 +323,31 @@ fn message<'a>(team: &'a WeighedTeam, message: Message<'a>) -> MessageEntry<'a> 
             }
         }
     }
+}
+
+fn questions(ask: &Ask) -> Vec<QuestionEntry<'_>> {
+    let Ask::Question(questions) = ask else { return Vec::new() };
+    let entries = questions.iter().map(|question| QuestionEntry {
+        text: &question.text,
+        options: question.options.iter().map(|(label, _)| label.as_str()).collect(),
+        multiple: question.multiple,
+    });
+    entries.collect()
+}
+
+fn limits(team: &WeighedTeam) -> Option<LimitsEntry<'_>> {
+    let (limits, shares) = (&team.usage.limits, team.usage.limits.shares());
+    let windows = limits.windows(chrono::Utc::now()).map(|window| WindowEntry {
+        window: &window.name,
+        used_percent: window.percent_used(),
+        resets_at: window.resets,
+    });
+    (!shares.is_empty()).then(|| LimitsEntry {
+        windows: windows.collect(),
+        shares,
+        leave_percent: team.reserve().unwrap_or_default().percent(),
+        paused_until: team.waits_for_reset(),
+    })
 }
 
 fn totals(team: &WeighedTeam) -> TotalsEntry<'_> {

@@ -11,6 +11,7 @@ use super::Cli;
 use super::arguments::CrewInvocation;
 use super::open::attach;
 use super::output::{has_terminal, print, sections, warn, warn_of_faults};
+use crate::backlog::cut_off_in_words;
 use crate::base::event_loop::{Signals, block_on};
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{INSIDE_CREW, Installation};
@@ -56,6 +57,9 @@ pub fn run(cli: Cli, arguments: &Arguments, given: &[OsString]) -> Result<u8> {
                 "--budget needs the dashboard, and has no effect here; Claude Code's --max-budget-usd limits a -p run",
             );
         }
+        if cli.leave.is_some() {
+            warn("--leave needs the dashboard, and has no effect here");
+        }
         if arguments.asks_for_workflow() && !arguments.has_subcommand() {
             warn(NO_WORKFLOWS);
         }
@@ -98,7 +102,19 @@ pub fn serve(given: Vec<OsString>) -> Result<u8> {
         let setup = load_setup(cli.theme.as_deref())?;
         let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };
         let resume_options = [cli.for_resuming(), arguments.for_resuming()].concat();
-        Ok(Start { setup, claude: find_claude()?, arguments, teams, budget: cli.budget, resume_options })
+        let reserve = cli.leave.unwrap_or(setup.config.leave);
+        let restoring = cli.restoring.map(|run| setup.store().named(&run)).transpose()?;
+        Ok(Start {
+            setup,
+            claude: find_claude()?,
+            arguments,
+            teams,
+            budget: cli.budget,
+            reserve,
+            cut_off_in_words,
+            restoring,
+            resume_options,
+        })
     })
 }
 

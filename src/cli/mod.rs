@@ -1,5 +1,6 @@
 //! The command line. crew takes its own few words and flags, and all else goes to Claude Code untouched.
 
+mod answer;
 mod arguments;
 mod backlog;
 mod check;
@@ -13,6 +14,7 @@ mod output;
 mod prove;
 mod replay;
 mod report;
+mod restore;
 mod runs;
 mod status;
 mod storage;
@@ -93,6 +95,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             crate::tui::teams::run(setup()?, hosts, cli.theme.clone())
         }
         CrewCommand::Backlog { action, json } => backlog::run(&setup()?, action, json),
+        CrewCommand::Restore(options) => restore::run(&setup()?, &options),
         CrewCommand::Ctl { verb, run } => ctl::run(&setup()?, verb, run.as_deref()),
         CrewCommand::Watch { session } => watch::run(setup()?, session.as_deref()),
         CrewCommand::Demo { backlog } => replay::demo(setup()?, backlog),

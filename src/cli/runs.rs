@@ -50,6 +50,8 @@ struct RunEntry {
     project: String,
     started: Time,
     live: bool,
+    /// `crew restore` can bring it back.
+    cut_off: bool,
     attached: bool,
     waiting: usize,
     /// Null unless crew hosts it and it is live.
@@ -69,6 +71,7 @@ impl RunEntry {
             project: summary.header.project.to_string_lossy().into_owned(),
             started: summary.header.started,
             live: summary.live,
+            cut_off: run.was_cut_off() && summary.request.is_some(),
             attached: overview.as_ref().map_or(summary.attached, |overview| overview.attached),
             waiting: overview.as_ref().map_or(summary.waiting, |overview| overview.queue.len()),
             answering: (summary.live && run.control().is_symlink()).then_some(overview.is_some()),
@@ -82,6 +85,7 @@ impl RunEntry {
 
     fn state(&self) -> String {
         let state = match self {
+            Self { cut_off: true, .. } => "cut off",
             Self { live: false, .. } => "ended",
             Self { answering: Some(false), .. } => "not answering",
             Self { attached: false, .. } => "detached",

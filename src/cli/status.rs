@@ -1,11 +1,13 @@
 //! `crew status`
 
 use anyhow::Result;
+use chrono::{Local, Utc};
 
 use super::output::{print, print_json, sections, table};
 use super::{evidence, json};
 use crate::base::text::{count, one_line};
 use crate::evidence::WeighedTeam;
+use crate::model::clock_time;
 use crate::run::setup::Setup;
 
 pub fn state(team: &WeighedTeam) -> &'static str {
@@ -43,7 +45,13 @@ pub fn run(setup: &Setup, named: Option<&str>, as_json: bool) -> Result<u8> {
         format!("! {} {} ({})\n", one_line(team.label_of(open.agent.as_str())), open.ask.summary(), open.id)
     });
     print(&sections([
-        format!("Run {}, {}: {}", one_line(&run.id), state(&team), team.totals().in_words()),
+        format!(
+            "Run {}, {}: {}",
+            one_line(&run.id),
+            if run.was_cut_off() { "cut off" } else { state(&team) },
+            team.totals().in_words()
+        ),
+        limits(&team),
         waiting.collect(),
         table(["agent", "kind", "state", "tokens", "cost", "task"], &["tokens", "cost"], agents),
         table(["task", "status", "owner", "subject"], &[], tasks),
@@ -51,4 +59,17 @@ pub fn run(setup: &Setup, named: Option<&str>, as_json: bool) -> Result<u8> {
         team.problems().map(|(about, text)| format!("Problem: {}: {}\n", one_line(about), one_line(text))).collect(),
     ]))?;
     Ok(0)
+}
+
+fn limits(team: &WeighedTeam) -> String {
+    let (now, limits) = (Utc::now(), &team.usage.limits);
+    let windows: Vec<String> = limits.windows(now).map(|window| window.in_words(now, &Local)).collect();
+    let shares: Vec<String> = limits.shares().iter().map(ToString::to_string).collect();
+    let mut lines = Vec::new();
+    lines.extend((!windows.is_empty()).then(|| format!("The plan's limits: {}", windows.join(", "))));
+    lines.extend((!shares.is_empty()).then(|| format!("This run used {}", shares.join(", "))));
+    if let Some((until, reserve)) = team.waits_for_reset().zip(team.reserve()) {
+        lines.push(format!("Paused until {}, to leave you {}%", clock_time(until, now, &Local), reserve.percent()));
+    }
+    lines.join("\n")
 }

@@ -104,6 +104,8 @@ pub struct Agent {
     pub waits_for: usize,
     /// When a stop was asked for, if one was in this launch.
     pub(super) stop_asked: Option<Time>,
+    /// Whether the lead that it last worked under has exited.
+    pub(super) has_outlived_launch: bool,
 
     given_name: Latest<String>,
     role: Latest<String>,
@@ -141,6 +143,7 @@ impl Agent {
             since: arrived,
             waits_for: 0,
             stop_asked: None,
+            has_outlived_launch: false,
             given_name: Latest::default(),
             role: Latest::default(),
             description: Latest::default(),

@@ -399,6 +399,16 @@ fn work_in_words(subject: &str) -> &str {
 }
 
 impl Answer {
+    /// Whether it lets something happen that only a person may. A script can stop, message and retry anyway.
+    pub fn approves(&self) -> bool {
+        use Choice::*;
+        match self {
+            Self::Allow | Self::Remember(_) | Self::Reply(_) => true,
+            Self::Choose { choice, .. } => matches!(choice, OneMoreRound | Guide | Accept | Raise | GoOn),
+            Self::Deny { .. } | Self::HandOver => false,
+        }
+    }
+
     /// What the user decided, in words that follow the request's summary.
     pub fn in_words(&self, ask: &Ask) -> String {
         let with = |word: &str, text: &str| if text.is_empty() { word.into() } else { format!("{word}: {text}") };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Ask, Baseline, CallResult, Comment, Delivery, Dialog, DroppedCommit, FileChange, LimitWindow, Omission, Profile,
-    Reading, Rule, Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
+    Reading, Reserve, Rule, Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
 };
 
 use super::ProofRun;
@@ -80,6 +80,10 @@ pub enum Fact {
         project: PathBuf,
         teams: bool,
     },
+    /// The launch of this same moment goes on with the one before it, which was cut off.
+    Restored,
+    /// The run is being ended by the system, and not by the user. What follows is its teardown.
+    CutOff,
     Ended,
     /// The lead took up a Claude Code session: at the start, and after `/clear` or `/resume`.
     Session {
@@ -218,6 +222,13 @@ pub enum Fact {
     },
     Limit {
         window: LimitWindow,
+    },
+    /// Another Claude Code on this machine was at work, and may have used the same windows.
+    OthersRan,
+    /// This much of each window is to be left. If no more than that is, the team waits until the reset.
+    Reserved {
+        reserve: Reserve,
+        waits_until: Option<Time>,
     },
 
     Asked {

@@ -16,6 +16,7 @@ pub(super) enum Boundary {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Launches {
     boundaries: BTreeMap<Time, Boundary>,
+    restorations: BTreeSet<Time>,
     pub project: Latest<PathBuf>,
     pub sessions: BTreeSet<(Time, String)>,
     pub attached: Latest<bool>,
@@ -31,8 +32,20 @@ impl Launches {
         matches!(self.boundaries.values().next_back(), Some(Boundary::Launch { .. }))
     }
 
+    pub fn restore(&mut self, at: Time) {
+        self.restorations.insert(at);
+    }
+
+    fn starts(&self) -> impl DoubleEndedIterator<Item = Time> {
+        self.boundaries.iter().filter(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
+    }
+
+    pub fn last_start(&self) -> Option<Time> {
+        self.starts().next_back()
+    }
+
     pub fn latest(&self) -> Option<Time> {
-        self.boundaries.iter().rfind(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
+        self.starts().rfind(|at| !self.restorations.contains(at)).or_else(|| self.starts().next())
     }
 
     /// When the launch that `agent` last worked in came to an end, if it has.
@@ -63,7 +76,12 @@ impl Team {
         self.launches.boundaries.keys().next().copied()
     }
 
-    /// When the latest launch began.
+    /// When a lead was last started, by a launch or by a restoration.
+    pub fn last_started(&self) -> Option<Time> {
+        self.launches.last_start()
+    }
+
+    /// When the latest launch began. One that was cut off and restored is still the same launch.
     pub fn launched(&self) -> Option<Time> {
         self.launches.latest()
     }

@@ -19,6 +19,7 @@ mod event;
 mod holds;
 mod latest;
 mod launches;
+mod limits;
 mod mail;
 mod naming;
 mod problems;
@@ -56,6 +57,7 @@ pub use escalation::{
     Snag, SnagKind, Warning,
 };
 pub use event::{AgentId, CallId, Event, Fact, MessageId, RequestId, Time};
+pub use limits::{LimitWindow, Limits, Reserve, WindowShare, clock_time, window_label};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
 pub use problems::INCOMPLETE;
 pub use prompts::UserPrompts;
@@ -70,7 +72,7 @@ pub use shared::Shared;
 pub use spend::{Spend, Tokens, Usd};
 pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
 pub use turns::{Outage, Turn, Turns};
-pub use usage::{Limit, LimitWindow, Totals, Usage};
+pub use usage::{Totals, Usage};
 
 use holds::UserHolds;
 pub use latest::Latest;
@@ -124,6 +126,8 @@ impl Team {
                 self.launches.project.set(at, project.clone());
                 self.roster.enrol(at, &AgentId::lead());
             }
+            Fact::Restored => self.launches.restore(at),
+            Fact::CutOff => {}
             Fact::Ended => self.launches.mark(at, Boundary::End),
             Fact::Session { id } => {
                 self.launches.sessions.insert((at, id.clone()));
@@ -176,9 +180,11 @@ impl Team {
                 self.roster.enrol(at, agent);
                 self.usage.meter(agent, epoch, models, *cost);
             }
-            Fact::Ledger { session, epoch, cost } => self.usage.read_ledger(session, epoch, *cost),
+            Fact::Ledger { session, epoch, cost } => self.usage.read_ledger(at, session, epoch, *cost),
             Fact::Statement { session, began, models } => self.usage.state(session, *began, models),
-            Fact::Limit { window } => self.usage.read_limit(at, window),
+            Fact::Limit { window } => self.usage.limits.read(at, window),
+            Fact::OthersRan => self.usage.limits.others_ran = true,
+            Fact::Reserved { reserve, waits_until } => self.usage.limits.reserve.set(at, (*reserve, *waits_until)),
 
             Fact::Asked { id, agent, call, ask } => {
                 self.roster.enrol(at, agent);
@@ -260,11 +266,6 @@ impl Team {
         self.usage.totals()
     }
 
-    /// When all the usage limits that were used up at that moment reset.
-    pub fn limit_resets(&self, at: Time) -> Option<Time> {
-        self.usage.used_up().filter(|resets| *resets > at).max()
-    }
-
     pub fn spend_of(&self, agent: &AgentId) -> Spend {
         self.totals().by_agent.get(agent).copied().unwrap_or_default()
     }
@@ -275,7 +276,7 @@ impl Team {
 
     /// What is wrong on crew's side: about what, and the details.
     pub fn problems(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.problems.since(self.launched())
+        self.problems.since(self.last_started())
     }
 
     pub fn has_lost_events(&self) -> bool {

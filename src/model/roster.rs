@@ -83,7 +83,7 @@ impl Roster {
     }
 
     fn derive_states(&mut self, around: StateContext) {
-        let launched = around.launches.latest();
+        let launched = around.launches.last_start();
         // Children first: a parent waits for as long as one of them is busy.
         let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
         for id in self.order.iter().rev() {
@@ -94,13 +94,14 @@ impl Roster {
                 *busy_children.entry(self.parent_of(agent)).or_default() += 1;
             }
             let stopping = agent.stopping.timed().filter(|(at, stopping)| **stopping && Some(*at) >= launched);
-            let derived = (state, since, waits_for, stopping.map(|(at, _)| at));
+            let derived =
+                (state, since, waits_for, stopping.map(|(at, _)| at), around.launches.outlived(agent).is_some());
             // Writing would copy an agent that a viewer shares.
             if let Some(agent) = self.agents.get_mut(id)
-                && derived != (agent.state, agent.since, agent.waits_for, agent.stop_asked)
+                && derived != (agent.state, agent.since, agent.waits_for, agent.stop_asked, agent.has_outlived_launch)
             {
                 let agent: &mut Agent = agent;
-                (agent.state, agent.since, agent.waits_for, agent.stop_asked) = derived;
+                (agent.state, agent.since, agent.waits_for, agent.stop_asked, agent.has_outlived_launch) = derived;
             }
         }
     }
@@ -314,6 +315,11 @@ impl Team {
     /// The agents of this launch whose last turn ended in an error.
     pub fn failed_agents(&self) -> impl Iterator<Item = &Agent> {
         self.active_agents().filter(|agent| agent.state == AgentState::Failed && self.has_worked_in_launch(agent))
+    }
+
+    /// The same, since the lead that is running now was started.
+    pub fn has_worked_since_start(&self) -> bool {
+        self.agents().any(|agent| agent.turns.last_step() >= self.last_started())
     }
 
     pub fn has_worked_in_launch(&self, agent: &Agent) -> bool {

@@ -15,8 +15,10 @@ pub struct Reach {
 
 impl Reach {
     /// Whether no message can get to it. Without the bridge a stop only ends a turn, and the mailbox still wakes it.
+    /// A teammate that only outlived its launch is resumed by its id, if it has one for life.
     pub fn has_lost(&self, agent: &Agent) -> bool {
-        agent.kind == AgentKind::Teammate && !agent.can_be_stopped() && self.bridge
+        let is_gone = !agent.can_be_stopped() && (!agent.has_outlived_launch || agent.id.as_str().starts_with('@'));
+        agent.kind == AgentKind::Teammate && is_gone && self.bridge
     }
 
     /// What the user should know is missing.

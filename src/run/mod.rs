@@ -5,6 +5,7 @@ pub mod control;
 pub mod hosts;
 pub mod journal;
 pub mod pane;
+pub mod restoring;
 pub mod scene;
 pub(crate) mod server;
 pub(crate) mod session;

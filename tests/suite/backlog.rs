@@ -72,7 +72,7 @@ impl Stage {
         self.goals()
     }
 
-    fn kill_worker(&self) {
+    pub fn kill_worker(&self) {
         let key = crew::backlog::BacklogFolder::all(&self.home.join(".local/state/crew")).remove(0);
         let listed = self.shell("ps -Aww -o pid= -o args=");
         let line = listed.lines().find(|line| line.ends_with(&format!("internal-backlog {}", key.key()))).unwrap();

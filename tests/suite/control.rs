@@ -98,6 +98,25 @@ fn stop_ends_a_running_command_and_interrupts_the_lead() {
 }
 
 #[test]
+fn a_stop_reaches_subagents_and_the_leads_command_and_no_new_agent_undoes_it() {
+    let again = json!(["Agent", { "name": "ann", "description": "again", "prompt": "ROLE=again Go on." }]);
+    let stage = Stage::new(json!({
+        "lead": [on("start", [teammate("ann")]), on("stopped ann", [again]), calls([held_command("lead")])],
+        "ann": [calls([subagent("sub")])],
+        "sub": [calls([held_command("sub")])],
+    }));
+    stage.crew_says(&["--detach", "start", "--permission-mode=manual", "--allowedTools=Bash"]);
+    stage.until_file("sub.began");
+    stage.crew_says(&["ctl", "stop", "ann"]);
+    until_command_ends(&stage, "sub");
+    stage.hear("lead", "no agent may be started in its place");
+    stage.until_file("lead.began");
+    stage.crew_says(&["ctl", "stop", "--all"]);
+    until_command_ends(&stage, "lead");
+    stage.until("rest", |status| pick(&status["agents"], "name state") == ["lead idle", "ann stopped", "sub stopped"]);
+}
+
+#[test]
 fn pause_holds_the_next_call_and_a_message_refuses_it() {
     let stage = Stage::new(json!({
         "lead": [on("start", [teammate("ann"), subagent("sub"), teammate("bob")])],

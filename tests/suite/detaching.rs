@@ -159,3 +159,16 @@ fn a_run_that_began_without_an_ssh_agent_gets_the_one_that_is_attached_later() {
     let log = std::fs::read_to_string(stage.store().runs()[0].folder().join("crew.log")).unwrap();
     assert!(log.contains("launching claude=2.1.358"), "{log}");
 }
+
+#[test]
+fn a_run_outlives_whatever_kills_the_crew_that_shows_it() {
+    let stage = Stage::without_claude("shop");
+    stage.start_stand_in_detached();
+    for signal in [Signal::KILL, Signal::TERM, Signal::HUP] {
+        let mut viewer = stage.open(CREW, &["open"]);
+        viewer.see("ready for commands").signal(signal);
+        viewer.exit_code();
+        assert_eq!(stage.until("it to be detached", |status| status["attached"] == false)["live"], true);
+        assert_eq!(runs(&stage, "answering"), ["true"]);
+    }
+}

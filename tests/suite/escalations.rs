@@ -162,8 +162,8 @@ fn a_command_does_not_run_when_crew_is_killed_while_its_request_waits() {
     });
     let sessions = || crew::claude::follower::running_sessions(&crew::claude::Home::at(&stage.home.join(".claude")));
     assert_eq!(sessions().len(), 1);
-    crew.signal(Signal::KILL);
-    assert_eq!(crew.exit_code(), None);
+    rustix::process::kill_process(stage.server(), Signal::KILL).unwrap();
+    assert_eq!(crew.exit_code(), Some(1));
     wait_for("the lead to end", || sessions().is_empty().then_some(()));
     assert!(!stage.has("unasked"));
 

@@ -230,8 +230,8 @@ fn when_crew_is_killed_a_held_call_is_refused_and_a_request_is_left_undecided() 
     let request = claude.start_hook(&command_hook("PermissionRequest", "bob", "c2", "rm x"));
     stage.until_state("ann", "paused");
     stage.until_state("bob", "needs_you");
-    crew.signal(Signal::KILL);
-    assert_eq!(crew.exit_code(), None);
+    rustix::process::kill_process(stage.server(), Signal::KILL).unwrap();
+    assert_eq!(crew.exit_code(), Some(1));
 
     let refusal: Value = serde_json::from_str(&decision(held)).unwrap();
     assert_eq!(refusal["hookSpecificOutput"]["permissionDecision"], "deny");
@@ -346,7 +346,7 @@ fn long_paths_with_spaces_quotes_and_other_scripts_work_with_the_real_client() {
     crew.say("start").see("! ann asks to run touch made").press(TOGGLE).answer("$ touch made", "y");
     stage.until_file("made");
     stage.until_state("ann", "idle");
-    crew.signal(Signal::TERM);
+    stage.crew_says(&["ctl", "end"]);
     crew.exit_code();
     let status = stage.status();
     assert_eq!((pick(&status["tasks"], "subject"), &status["problems"]), (vec!["Listed".into()], &json!([])));

@@ -9,11 +9,11 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::stage::rows::command_hook;
+use crate::stage::rows::{command_hook, with};
 use crate::stage::script::*;
 use crate::stage::stand_in::decision;
 use crate::stage::terminal::{ENTER, TOGGLE};
-use crate::stage::{CREW, Stage, wait_for};
+use crate::stage::{CREW, Stage, pick, wait_for};
 
 const UNASKED: [&str; 2] = ["--allowedTools", "Bash"];
 
@@ -188,4 +188,26 @@ fn a_file_from_the_future_does_not_move_the_teams_clock() {
     assert!(decision(held).contains("not yet"));
     crew.press("P").see_no("all paused");
     assert_eq!(claude.hook(&call("c2")), "");
+}
+
+#[test]
+fn a_rule_outwaits_a_crew_that_is_slow_and_a_dropped_commit_is_reported() {
+    let stage = Stage::without_claude("shop");
+    stage.write("notes.txt", "mine");
+    stage.commit();
+    let (_, claude) = stage.start_stand_in_detached();
+    let as_qa = json!({ "agent_type": "crew:qa" });
+    kill_process(stage.server(), Signal::STOP).unwrap();
+    let ruled = claude.start_hook(&with(command_hook("PreToolUse", "qa", "c1", "sudo rm notes.txt"), as_qa));
+    // Each of these waits out all the patience that a hook has.
+    (2..4).for_each(|nth| assert_eq!(claude.hook(&command_hook("PreToolUse", "ann", &format!("c{nth}"), "ls")), ""));
+    kill_process(stage.server(), Signal::CONT).unwrap();
+    assert!(decision(ruled).contains("checkers_dont_edit"));
+
+    claude.hook(&command_hook("PreToolUse", "ann", "c4", "sh tidy.sh"));
+    stage.shell("git reset -q --hard HEAD~1");
+    claude.hook(&command_hook("PostToolUse", "ann", "c4", "sh tidy.sh"));
+    stage.until("the problem", |status| pick(&status["problems"], "text").concat().contains("“files” on no branch"));
+    let report = stage.crew_says(&["report"]);
+    assert!(report.contains("on no branch") && report.contains("refused by the rule"), "{report}");
 }

@@ -23,6 +23,7 @@ mod proofs;
 mod proving;
 mod recording;
 mod reporting;
+mod restoring;
 mod review;
 mod roster;
 mod runs;

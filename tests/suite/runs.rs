@@ -55,7 +55,7 @@ fn a_run_survives_a_kill_and_comes_back_with_each_resume() {
             && is_billed_in_full(&stage, status)
             && status["totals"]["tokens"]["output"] == USAGE[1] * stage.model.billed()
     });
-    crew.signal(Signal::KILL);
+    rustix::process::kill_process(stage.server(), Signal::KILL).unwrap();
     crew.exit_code();
     let home = crew::claude::Home::at(&stage.home.join(".claude"));
     wait_for("the lead to end", || crew::claude::follower::running_sessions(&home).is_empty().then_some(()));

@@ -176,3 +176,30 @@ fn bad_orders_and_bad_lines_get_an_error_and_cost_the_run_nothing() {
     stage.crew_says(&["ctl", "deny", &id]);
     assert!(decision(request).contains(r#""behavior":"deny""#));
 }
+
+#[test]
+fn a_script_answers_a_question_and_a_plan_and_waits_through_a_retry() {
+    let options = ["Red", "Green"].map(|label| json!({ "label": label, "description": "a colour" }));
+    let question = json!({ "question": "Which one?", "header": "Colour", "multiSelect": false, "options": options });
+    let stage = Stage::new(json!({ "lead": [
+        on("start", [json!(["AskUserQuestion", { "questions": [question] }])]),
+        on("Green", [json!(["EnterPlanMode", {}])]),
+        calls([json!(["Write", { "file_path": "$PLAN", "content": "Paint it." }])]),
+        calls([json!(["ExitPlanMode", {}])]),
+        { "status": 529, "until": "Carry on" },
+    ] }));
+    stage.write_home(".claude/settings.json", r#"{ "env": { "CLAUDE_CODE_MAX_RETRIES": "0" } }"#);
+    stage.configure("[watchdog]\nretry_seconds = 3");
+    stage.crew_says(&["--detach", "--permission-mode", "manual", "start"]);
+    let id = open_request(&stage);
+    assert!(stage.crew_says(&["ctl", "show", &id]).contains("2 Green  a colour"));
+    stage.crew_refuses(&["ctl", "answer", &id, "2"], "only a person approves");
+    stage.configure("scripted_approvals = true");
+    stage.crew_refuses(&["ctl", "answer", &id, "3"], "has no option 3");
+    stage.crew_says(&["ctl", "answer", &id, "2"]);
+
+    stage.until("the plan", |status| pick(&status["escalations"], "kind") == ["plan"]);
+    stage.crew_says(&["ctl", "answer", &open_request(&stage), "allow"]);
+    assert_eq!(wait(&stage, "120"), (Some(0), "finished".into()));
+    assert_eq!(stage.model.times_heard("lead", "Carry on"), 1);
+}

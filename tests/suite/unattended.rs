@@ -233,3 +233,28 @@ fn the_manual_s_recipe_sends_a_masked_line_to_a_phone() {
     assert!(body.starts_with("shop: lead ") && body.contains("API_TOKEN=[masked] make deploy"), "{body}");
     assert!(!stage.has("x"));
 }
+
+#[test]
+fn a_team_leaves_the_users_reserve_and_goes_on_at_the_reset() {
+    let mut stage = Stage::new(json!({}));
+    stage.environment.extend([("ANTHROPIC_AUTH_TOKEN", "".into()), ("CLAUDE_CODE_OAUTH_TOKEN", "scripted".into())]);
+    stage.write_home(
+        ".claude/settings.json",
+        r#"{ "statusLine": { "type": "command", "command": "echo my own line" } }"#,
+    );
+    let crew = stage.start(&["--leave", "20", "--allowedTools", "Bash"]);
+    let resets = chrono::Utc::now() + chrono::TimeDelta::seconds(15);
+    let step = |used: f64, tool: Value| json!({ "windows": { "5h": [used, resets.timestamp()], "7d": [0.3, resets.timestamp() + 200_000] }, "tools": [tool] });
+    stage.script(
+        json!({ "lead": [step(0.7, bash("true")), step(0.85, held_command("over")), step(0.85, bash("touch later"))] }),
+    );
+    crew.say("start").see(&format!("paused until {} to leave 20%", resets.format("%H:%M")));
+    crew.see("5h 85% until").see("week 30% until").see("my own line");
+    stage.write("over.go", "");
+    let limits = &stage.until_state("lead", "paused")["limits"];
+    assert_eq!(pick(&limits["windows"], "window used_percent"), ["five_hour 85.0", "seven_day 30.0"]);
+    assert_eq!(pick(&limits["shares"], "window percent estimate"), ["five_hour 15.0 false", "seven_day 0.0 false"]);
+    assert!(!stage.has("later"));
+    assert_eq!(stage.crew_says(&["ctl", "wait"]), "finished");
+    assert!(stage.has("later"));
+}

@@ -9,6 +9,7 @@ mod outcomes;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod windows;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -17,9 +18,11 @@ pub use orders::{BacklogOrder, BacklogRefusal, NewGoal};
 pub use outcomes::{RunEnding, RunRecord, StepOutcome};
 use serde::{Deserialize, Serialize};
 pub use steps::GoalStep;
+use windows::BacklogWindows;
+pub use windows::WindowsReading;
 
 use super::goal::{BacklogGoal, GoalId, GoalPhase, RunStanding};
-use crate::model::{Time, Usd};
+use crate::model::{Reserve, Time, Usd};
 
 /// Each run that waits for the user is a process. With this many, no more goals start.
 pub const MOST_UNANSWERED: usize = 20;
@@ -38,6 +41,7 @@ pub struct Backlog {
     pub first_of_batch: GoalId,
     /// In the order in which they are taken up.
     pub goals: Vec<BacklogGoal>,
+    pub windows: BacklogWindows,
 }
 
 /// All that these commands run, the user has approved.
@@ -53,6 +57,7 @@ pub struct BacklogOptions {
     pub folder: PathBuf,
     pub land: bool,
     pub budget: Option<BacklogBudget>,
+    pub leave: Reserve,
     pub max_fix_rounds: u32,
     pub claude_arguments: Vec<String>,
 }
@@ -82,6 +87,7 @@ impl Default for BacklogOptions {
             folder: PathBuf::new(),
             land: false,
             budget: None,
+            leave: Reserve::default(),
             max_fix_rounds: 3,
             claude_arguments: Vec::new(),
         }
@@ -110,6 +116,7 @@ impl Backlog {
 
     /// Makes every move that needs no step. The state is never stored without this.
     fn advance(&mut self, now: Time) {
+        self.windows.waits_until = self.options.leave.reached_until(&self.windows.latest, now);
         let may_spend = self.is_started && !self.is_out_of_budget();
         let lands_all = self.is_started && self.options.land;
         let dropped: HashSet<GoalId> = self.goals.iter().filter(|goal| goal.is_dropped()).map(|goal| goal.id).collect();
@@ -136,7 +143,7 @@ impl Backlog {
             }
         }
         if self.is_started && !self.is_crowded() {
-            self.fill_places(may_spend, now);
+            self.fill_places(may_spend && self.windows.waits_until.is_none(), now);
         }
     }
 

@@ -1,6 +1,6 @@
 //! What follows from how a step went.
 
-use super::{Backlog, BacklogOptions, GoalStep};
+use super::{Backlog, BacklogOptions, GoalStep, WindowsReading};
 use crate::backlog::goal::{
     BacklogGoal, Candidate, CandidateVerdict, GoalId, GoalLead, GoalPhase, LeadErrand, Obstacle, RunStanding,
 };
@@ -15,13 +15,15 @@ pub enum StepOutcome {
     Prepared {
         base: String,
     },
-    /// The one outcome that a step can have many of, before its last.
+    /// A step can have many of this and the next, before its last outcome.
     RunSeen {
         run: String,
         standing: RunStanding,
         cost: Usd,
         resumes: bool,
     },
+    WindowsRead(WindowsReading),
+    TimePassed,
     RunEnded(RunRecord),
     Sealed {
         work: String,
@@ -84,6 +86,7 @@ impl Backlog {
                     goal.enter(GoalPhase::Working { standing }, now);
                 }
             }
+            StepOutcome::WindowsRead(reading) => self.read_windows(id, reading),
             StepOutcome::RunEnded(record) => goal.run_ended(record, now),
             StepOutcome::Sealed { work, base } => {
                 goal.base = Some(base);
@@ -118,7 +121,7 @@ impl Backlog {
                 goal.remark = remark;
             }
             StepOutcome::Failed { reason } => goal.failed(reason, now),
-            StepOutcome::DiskFull | StepOutcome::CalledOff => {}
+            StepOutcome::TimePassed | StepOutcome::DiskFull | StepOutcome::CalledOff => {}
         }
         self.advance(now);
     }

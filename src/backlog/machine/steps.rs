@@ -25,6 +25,8 @@ pub enum GoalStep {
     Land { commit: String, parent: String },
     /// Wait until this is no longer what stands in the way.
     AwaitWay { obstacle: Obstacle },
+    /// Wait until one of the plan's windows is reset.
+    AwaitReset { until: Time },
     /// Remove the worktree and the branch, if the target has all that they hold.
     Tidy,
     /// Land the opposite of the goal's commit, if the check passes then.
@@ -57,6 +59,7 @@ impl GoalStep {
             Self::Follow { .. } => "follow",
             Self::Land { .. } => "land",
             Self::AwaitWay { .. } => "await a clear way",
+            Self::AwaitReset { .. } => "await the reset",
             Self::Tidy => "tidy",
             Self::Revert => "revert",
             Self::Shelve => "shelve",
@@ -65,7 +68,10 @@ impl GoalStep {
 
     /// One that is no longer due is called off, unless it is short and best not left half done.
     pub fn can_be_called_off(&self) -> bool {
-        matches!(self, Self::Prepare | Self::Work { .. } | Self::Judge { .. } | Self::AwaitWay { .. })
+        matches!(
+            self,
+            Self::Prepare | Self::Work { .. } | Self::Judge { .. } | Self::AwaitWay { .. } | Self::AwaitReset { .. }
+        )
     }
 }
 
@@ -79,6 +85,7 @@ impl Backlog {
             });
         }
         Some(match &goal.phase {
+            GoalPhase::Waiting => return self.step_at_reserve(goal),
             GoalPhase::Preparing => GoalStep::Prepare,
             GoalPhase::Sealing => GoalStep::Seal,
             GoalPhase::Judging { work } => GoalStep::Judge { work: work.clone() },

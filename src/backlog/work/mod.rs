@@ -61,6 +61,7 @@ impl StepContext<'_> {
             GoalStep::Follow { work, commit } => self.follow(work, commit),
             GoalStep::Land { commit, parent } => self.target().land(commit, parent),
             GoalStep::AwaitWay { obstacle } => self.await_way(obstacle),
+            GoalStep::AwaitReset { until } => Ok(self.await_reset(*until)),
             GoalStep::Tidy => self.tidy(),
             GoalStep::Revert => self.revert(),
             GoalStep::Shelve => self.shelve(),

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use chrono::Utc;
 
 use super::StepContext;
 use crate::backlog::goal::{LeadErrand, RunStanding};
-use crate::backlog::machine::{RunEnding, RunRecord, StepOutcome};
+use crate::backlog::machine::{RunEnding, RunRecord, StepOutcome, WindowsReading};
 use crate::backlog::words;
 use crate::base::event_loop::block_on;
 use crate::base::log::OrLog;
@@ -21,13 +22,19 @@ use crate::run::journal::{self, Run};
 use crate::run::server::EXIT_PROBLEM;
 use crate::run::setup::OWN_GOAL;
 
+const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(300);
 const MORE_INSTRUCTIONS: &str = "--append-system-prompt";
 
 impl StepContext<'_> {
     pub(super) fn work(&self, since: Time, report: &dyn Fn(StepOutcome)) -> Result<StepOutcome> {
         // The process that starts a run has this lock too, so one that a dead worker left is waited for.
         let lock = self.workshop.folder.hold("launch")?;
-        let run = match self.started_since(since) {
+        let (began, found) = (Utc::now(), self.started_since(since));
+        // If this fails, its conversation is resumed in a new run.
+        if let Some(run) = found.as_ref().filter(|run| run.was_cut_off()) {
+            run.restore(&self.workshop.program, &self.workshop.setup.home).or_log("restore a goal's run");
+        }
+        let run = match found {
             Some(run) if !run.is_live() => {
                 return Ok(StepOutcome::RunEnded(RunRecord { ending: RunEnding::CutOff, ..self.record_of(&run) }));
             }
@@ -42,7 +49,17 @@ impl StepContext<'_> {
         self.cancellation.on_cancel(move || _ = cancel.send(()));
         let is_visit = self.goal.lead.errand == Some(LeadErrand::Visit);
         let (mut last, mut was_opened) = (None, false);
+        let mut windows = None;
         let mut hear = |overview: &Overview| {
+            // A run that was resumed has the readings of the one before it.
+            if overview.limits_read >= Some(began) {
+                let now = (overview.limits.clone(), overview.others_ran);
+                let before = windows.replace(now.clone());
+                if before.as_ref() != Some(&now) {
+                    let reading = WindowsReading { windows: now.0, is_first: before.is_none(), others_ran: now.1 };
+                    report(StepOutcome::WindowsRead(reading));
+                }
+            }
             was_opened |= overview.attached;
             let standing = match overview.progress {
                 Progress::NotStarted if is_visit && was_opened && !overview.attached => RunStanding::Finished,
@@ -70,6 +87,18 @@ impl StepContext<'_> {
         })
     }
 
+    pub(super) fn await_reset(&self, until: Time) -> StepOutcome {
+        let (cancel, cancelled) = std::sync::mpsc::channel();
+        self.cancellation.on_cancel(move || _ = cancel.send(()));
+        // A timer stands still while the machine sleeps, so the clock is read again now and then.
+        while let Ok(left) = (until - Utc::now()).to_std() {
+            if cancelled.recv_timeout(left.min(LONGEST_SLEEP)).is_ok() {
+                return StepOutcome::CalledOff;
+            }
+        }
+        StepOutcome::TimePassed
+    }
+
     pub(super) fn end_run(&self, since: Time) -> Result<StepOutcome> {
         drop(self.workshop.folder.hold("launch")?);
         let Some(run) = self.started_since(since) else { return Ok(StepOutcome::RunEnded(RunRecord::default())) };
@@ -79,6 +108,7 @@ impl StepContext<'_> {
             ensure!(!run.is_live(), "its run can't be ended: {error:#}");
         }
         run.wait_for_end();
+        run.stay_ended()?;
         Ok(StepOutcome::RunEnded(before.unwrap_or_else(|| self.record_of(&run))))
     }
 
@@ -121,6 +151,7 @@ impl StepContext<'_> {
         // The worker holds all goals to the budget. This holds each one to it while there is no worker.
         let budget = self.backlog.budget_left().map(|left| format!("--budget={}", left.dollars()));
         let mut arguments = Vec::from_iter(budget);
+        arguments.push(format!("--leave={}", options.leave.percent()));
         arguments.extend(options.claude_arguments.iter().cloned());
         let given = Arguments(options.claude_arguments.iter().map(Into::into).collect());
         if !given.has_any(&["--append-system-prompt-file"]) {
@@ -153,7 +184,7 @@ impl StepContext<'_> {
         journal::read(&run.journal, |event| said_farewell |= event.fact == Fact::Ended).or_log("read a goal's run");
         if let Some((_, text)) = team.problems().find(|(about, _)| *about == EXIT_PROBLEM) {
             record.ending = RunEnding::Died(clip_words(&mask_secrets(&format!("{EXIT_PROBLEM}: {text}")), 300));
-        } else if !said_farewell {
+        } else if !said_farewell || run.was_cut_off() {
             record.ending = RunEnding::Died("it was killed".into());
         }
         record
@@ -190,6 +221,12 @@ fn standing(overview: &Overview) -> RunStanding {
     let needs_you = |reason: String| RunStanding::NeedsYou(mask_secrets(&reason));
     let failure = |(name, error): &(String, String)| format!("{name} has failed: {error}");
     match (overview.progress, overview.queue.first()) {
+        (Progress::Working, _) if let Some(until) = overview.waits_for_reset => {
+            RunStanding::Delayed(words::paused_at_reserve(until))
+        }
+        (Progress::Working, _) if overview.waits_out_outage && overview.working.is_empty() => {
+            RunStanding::Delayed(mask_secrets(&overview.failed.first().map(failure).unwrap_or_default()))
+        }
         (Progress::NotStarted | Progress::Working, _) => RunStanding::Busy,
         (Progress::NeedsYou, Some(oldest)) => needs_you(format!("{} {}", oldest.label(), oldest.summary)),
         (Progress::NeedsYou, None) if overview.paused.is_empty() => RunStanding::Busy,

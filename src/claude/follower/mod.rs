@@ -77,6 +77,7 @@ pub struct Follower {
     /// The newest agent of each name, to say who has left when a name drops out of the team.
     named: HashMap<String, AgentId>,
     problems: HashMap<PathBuf, String>,
+    has_seen_others: bool,
     found: Gathered,
 }
 
@@ -108,6 +109,7 @@ impl Follower {
             hasher: RandomState::new(),
             named: HashMap::new(),
             problems: HashMap::new(),
+            has_seen_others: false,
             found: Gathered::default(),
         };
         if let Ok(shared) = std::env::var("CLAUDE_CODE_TASK_LIST_ID") {
@@ -172,6 +174,7 @@ impl Follower {
         self.follow_tasks(&session);
         self.follow_tasks(&format!("session-{}", &session[..session.floor_char_boundary(8)]));
         self.sessions.insert(session);
+        self.look_for_other_sessions();
         entries(&self.home.teams()).iter().for_each(|team| self.changed(&team.join("config.json")));
     }
 

@@ -56,7 +56,7 @@ impl Follower {
             LeadProcess::Unknown => false,
         };
         if !is_lead {
-            return;
+            return self.look_for_other_sessions();
         }
         self.process = LeadProcess::Exactly(pid);
         self.found.lead_left |= !path.exists();
@@ -68,6 +68,20 @@ impl Follower {
             if !self.sessions.contains(&session) || transcript.exists() && !self.transcripts.contains_key(&transcript) {
                 self.follow(LeadSession { session, transcript });
             }
+        }
+    }
+
+    pub(super) fn look_for_other_sessions(&mut self) {
+        // Nothing says what else was running when a transcript was written that is opened later.
+        if self.has_seen_others || self.sessions.is_empty() || matches!(self.process, LeadProcess::Unknown) {
+            return;
+        }
+        if running_sessions(&self.home)
+            .iter()
+            .any(|other| other.is_busy() && !self.sessions.contains(&other.session_id))
+        {
+            self.has_seen_others = true;
+            self.found.events.push(Fact::OthersRan.at(Utc::now()));
         }
     }
 

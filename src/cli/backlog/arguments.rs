@@ -7,7 +7,7 @@ use clap::Subcommand;
 
 use crate::backlog::GoalId;
 use crate::cli::arguments::seconds;
-use crate::model::Budget;
+use crate::model::{Budget, Reserve};
 
 #[derive(Debug, Subcommand)]
 pub enum BacklogAction {
@@ -101,6 +101,9 @@ pub struct StartArguments {
     /// Stop when the goals together have cost this much
     #[arg(long, value_name = "USD", allow_hyphen_values = true)]
     pub budget: Option<Budget>,
+    /// Pause when only this much is left of the plan's five-hour or weekly limit, until that resets
+    #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
+    pub leave: Option<Reserve>,
     /// For every goal's Claude Code
     #[arg(last = true, value_name = "CLAUDE'S ARGUMENTS")]
     pub for_claude: Vec<String>,

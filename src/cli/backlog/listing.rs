@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use chrono::Utc;
+use chrono::{Local, Utc};
 use serde::Serialize;
 
 use crate::backlog::{BacklogView, GoalId, GoalState, GoalView};
 use crate::base::text::{clip_words, elapsed, one_line, plural};
 use crate::cli::json::VERSION;
 use crate::cli::output::{sections, table};
-use crate::model::{Time, Usd};
+use crate::model::{Time, Usd, WindowShare};
 
 /// So many goals that need the user are explained one by one.
 const MOST_EXPLAINED: usize = 30;
@@ -33,6 +33,9 @@ struct GoalJson<'a> {
     run: &'a Option<String>,
     commit: &'a Option<String>,
     cost_usd: f64,
+    /// Left out with an API key.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    shares: &'a [WindowShare],
     target: &'a str,
     after: &'a [GoalId],
     added: Time,
@@ -52,6 +55,7 @@ impl<'a> BacklogJson<'a> {
             run: &goal.run,
             commit: &goal.commit,
             cost_usd: goal.cost_usd,
+            shares: &goal.shares,
             target: &goal.target,
             after: &goal.after,
             added: goal.added,
@@ -79,7 +83,7 @@ pub fn in_words(view: &BacklogView) -> String {
             goal.id.to_string(),
             goal.state.words().into(),
             elapsed(now - goal.since),
-            cost,
+            goal.shares.iter().fold(cost, |cost, share| format!("{cost}, {share}")),
             clip_words(&goal.title(), 50),
             note,
         ]
@@ -92,6 +96,8 @@ pub fn in_words(view: &BacklogView) -> String {
     }
     let has_waiting = view.goals.iter().any(|goal| goal.state == GoalState::Waiting);
     let budget = view.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
+    let windows = view.limits.iter().filter(|window| window.is_current(now));
+    let windows: String = windows.map(|window| format!(" · {}", window.in_words(now, &Local))).collect();
     let which = if view.latest_goals().count() < view.goals.len() {
         format!("From goal {}: ", view.first_of_batch)
     } else {
@@ -100,7 +106,7 @@ pub fn in_words(view: &BacklogView) -> String {
     sections([
         table(["id", "state", "for", "cost", "goal", "note"], &["id", "for", "cost"], rows),
         explained,
-        format!("{which}{} · {}{budget}", view.tally(), view.cost()),
+        format!("{which}{} · {}{budget}{windows}", view.tally(), view.cost()),
         view.delay.iter().filter(|_| has_waiting).map(|delay| format!("Goals wait because {delay}.")).collect(),
         view.fault.iter().map(|fault| format!("Nothing moves: {fault}.")).collect(),
     ])

@@ -17,12 +17,15 @@ use crate::backlog::{
     BacklogFolder, BacklogOptions, BacklogOrder, BacklogRefusal, BacklogView, GoalId, GoalState, Repository,
     StartRequest,
 };
+use crate::base::event_loop::block_on;
 use crate::base::files::read_text;
+use crate::base::log::OrLog;
 use crate::base::text::plural;
 use crate::claude::arguments::{Arguments, CHOOSES_SESSION};
 use crate::claude::installation::{INSIDE_CREW, Installation};
 use crate::formats::goal_list;
-use crate::model::Ask;
+use crate::model::{Ask, Reserve};
+use crate::run::control::{Connection, Verb};
 use crate::run::setup::Setup;
 
 /// In bytes.
@@ -85,15 +88,17 @@ impl BacklogCommand<'_> {
             "each goal is a conversation of its own in a worktree of its own, so Claude Code's arguments can hold no \
              prompt, subcommand, -p, --resume or --worktree"
         );
+        let mut backlog = self.folder.read()?;
+        let had_reserve = backlog.options.leave != Reserve::default();
         let request = StartRequest {
             jobs: arguments.jobs.map(Into::into),
             check: arguments.check,
             setup: arguments.setup,
             land: (arguments.land || arguments.no_land).then_some(arguments.land),
             budget: arguments.budget.map(|budget| budget.limit),
+            leave: arguments.leave.or((!had_reserve).then_some(self.setup.config.leave)),
             claude_arguments: Some(arguments.for_claude).filter(|given| !given.is_empty()),
         };
-        let mut backlog = self.folder.read()?;
         self.folder.settle_in(&mut backlog, &self.repository);
         let (mut options, unapproved) =
             request.options(&backlog, &self.repository.folder, &self.setup.approvals().read())?;
@@ -118,7 +123,21 @@ impl BacklogCommand<'_> {
         self.repository.check_can_commit()?;
         Installation::find(&self.setup.folders.claude_versions())?;
         self.folder.start(&self.repository, &options)?;
-        print(&started(&self.folder.view()?, &options)).map(|()| 0)
+        let view = self.folder.view()?;
+        if options.leave != backlog.options.leave {
+            self.move_reserve(&view, options.leave);
+        }
+        print(&started(&view, &options)).map(|()| 0)
+    }
+
+    /// For the runs that were started with another.
+    fn move_reserve(&self, view: &BacklogView, reserve: Reserve) {
+        for id in view.goals.iter().filter(|goal| goal.live).filter_map(|goal| goal.run.as_ref()) {
+            let order = async {
+                Connection::to(&self.setup.store().named(id)?).await?.call(Verb::Leave { reserve }, None).await
+            };
+            block_on(order).or_log("tell a goal's run of the new reserve");
+        }
     }
 
     fn wait(&self, limit: Option<Duration>) -> Result<u8> {
@@ -225,13 +244,17 @@ fn is_confirmed(question: &str) -> Result<bool> {
 fn started(view: &BacklogView, options: &BacklogOptions) -> String {
     let open = view.goals.iter().filter(|goal| !goal.state.is_closed()).count();
     let budget = options.budget.map(|budget| format!(", within {}", budget.limit)).unwrap_or_default();
+    let leave = match options.leave.percent() {
+        0 => String::new(),
+        percent => format!(", leaving you {percent}% of the plan's limits"),
+    };
     let ending = match options.check.line.as_str() {
         "" => "There is no check, so goals stop at ready unproved, and can't land; --check names one".into(),
         check if options.land => format!("A goal lands once `{check}` proves it"),
         check => format!("A goal stops at ready once `{check}` proves it"),
     };
     format!(
-        "Working on {}, {} at a time{budget}. {ending}.\n`crew teams` shows them.",
+        "Working on {}, {} at a time{budget}{leave}. {ending}.\n`crew teams` shows them.",
         plural(open, "goal"),
         options.jobs
     )

@@ -86,6 +86,7 @@ impl RunReport<'_> {
         }
         let unfinished = self.tasks().filter(|task| task.status.is_open());
         open.extend(unfinished.map(|task| format!("The task {} is {}", task.subject, task.status.word())));
+        open.extend(self.team.dropped_commits());
         for waiting in self.part.queue() {
             open.push(format!("Unanswered: {} {}", self.team.label_of(waiting.agent.as_str()), waiting.ask.summary()));
         }

@@ -11,11 +11,9 @@ use std::ops::Add;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use serde::{Deserialize, Serialize};
 
 use self::sessions::Settled;
-use super::latest::Latest;
-use super::{AgentId, Spend, Time, Usd};
+use super::{AgentId, Limits, Spend, Time, Usd};
 use crate::base::text::{count, one_line};
 
 /// Responses are remembered so that a repeat is not counted again. Repeats come far sooner than this.
@@ -23,21 +21,6 @@ pub(super) const RESPONSES_KEPT: usize = 50_000;
 const BURN_MINUTES: i64 = 5;
 
 type ByModel = BTreeMap<String, Spend>;
-
-/// One of the account's rate limits.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct LimitWindow {
-    pub name: String,
-    pub permille_used: u32,
-    pub resets: Option<Time>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Limit<'a> {
-    pub now: &'a LimitWindow,
-    /// How far it rose while this run watched, whoever on the account caused that.
-    pub permille_moved: u32,
-}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Totals {
@@ -81,6 +64,8 @@ struct Account {
 struct SessionMeter {
     /// The lowest and highest reading of each epoch.
     readings: BTreeMap<String, (Usd, Usd)>,
+    /// When each epoch was first read.
+    first_read: BTreeMap<String, Time>,
     statement: ByModel,
     /// When the statement's count began.
     began: Option<i64>,
@@ -96,9 +81,7 @@ pub struct Usage {
     transcribed_by_session: HashMap<Arc<str>, ByModel>,
     /// Each pair of sessions that have a response in common, both ways round.
     kin: BTreeMap<Arc<str>, BTreeSet<Arc<str>>>,
-    limits: BTreeMap<String, Latest<LimitWindow>>,
-    /// The lowest and highest reading of each window between two resets.
-    limit_ranges: BTreeMap<(String, Option<Time>), (u32, u32)>,
+    pub limits: Limits,
     totals: Arc<Totals>,
     /// Whether anything has been spent since the totals were added up.
     is_outdated: bool,
@@ -176,9 +159,10 @@ impl Usage {
         known.1 = known.1.max(cost);
     }
 
-    pub(super) fn read_ledger(&mut self, session: &str, epoch: &str, cost: Usd) {
+    pub(super) fn read_ledger(&mut self, at: Time, session: &str, epoch: &str, cost: Usd) {
         self.is_outdated = true;
-        let readings = &mut self.sessions.entry(session.into()).or_default().readings;
+        let SessionMeter { readings, first_read, .. } = self.sessions.entry(session.into()).or_default();
+        first_read.entry(epoch.into()).and_modify(|first| *first = at.min(*first)).or_insert(at);
         let (low, high) = readings.entry(epoch.into()).or_insert((cost, cost));
         (*low, *high) = (cost.min(*low), cost.max(*high));
     }
@@ -190,25 +174,6 @@ impl Usage {
         combine(&mut session.statement, models, Spend::max);
     }
 
-    pub(super) fn read_limit(&mut self, at: Time, window: &LimitWindow) {
-        let used = window.permille_used;
-        let (low, high) = self.limit_ranges.entry((window.name.clone(), window.resets)).or_insert((used, used));
-        (*low, *high) = (used.min(*low), used.max(*high));
-        self.limits.entry(window.name.clone()).or_default().set(at, window.clone());
-    }
-
-    pub fn limits(&self) -> impl Iterator<Item = Limit<'_>> {
-        self.limits.values().filter_map(Latest::get).map(|now| {
-            let ranges = self.limit_ranges.iter().filter(|((name, _), _)| *name == now.name);
-            Limit { now, permille_moved: ranges.map(|(_, (low, high))| high - low).sum() }
-        })
-    }
-
-    /// When each window resets that has been seen used up.
-    pub(super) fn used_up(&self) -> impl Iterator<Item = Time> {
-        self.limit_ranges.iter().filter(|(_, (_, high))| *high >= 1_000).filter_map(|((_, resets), _)| *resets)
-    }
-
     /// The responses from `since` on, newest first.
     pub fn responses_since(&self, since: Time) -> impl Iterator<Item = (Time, &AgentId, Spend)> {
         let recent = self.by_time.iter().rev().take_while(move |(at, _)| *at >= since);
@@ -217,10 +182,11 @@ impl Usage {
             .map(|response| (response.at, &response.agent, response.spend))
     }
 
-    /// What the live ledger has risen by in the epochs for which `counts` holds.
-    pub fn ledger_rise(&self, counts: impl Fn(&str) -> bool) -> Usd {
-        let readings = self.sessions.values().flat_map(|session| &session.readings);
-        readings.filter(|(epoch, _)| counts(epoch)).map(|(_, (low, high))| *high - *low).sum()
+    /// What the live ledger has risen by in the epochs that began at this moment or later.
+    pub fn ledger_rise(&self, since: Time) -> Usd {
+        let epochs =
+            self.sessions.values().flat_map(|session| session.readings.values().zip(session.first_read.values()));
+        epochs.filter(|(_, first)| **first >= since).map(|((low, high), _)| *high - *low).sum()
     }
 
     /// Dollars an hour, over the last few minutes.

@@ -31,7 +31,7 @@ impl BudgetWatch {
 
     /// After a stop, the question comes again only when `someone_tries` to go on.
     pub fn review(&mut self, run: &mut SupervisedRun, someone_tries: bool) {
-        self.count(run.team, run.launch());
+        self.count(run.team);
         tell_of_unpriced_models(run);
         let Budget { spent, limit } = self.budget;
         let is_asking = run.is_asking(|ask| matches!(ask, Ask::Rule { rule: Rule::Budget, .. }));
@@ -55,10 +55,10 @@ impl BudgetWatch {
         }
     }
 
-    fn count(&mut self, team: &WeighedTeam, launch: &str) {
+    fn count(&mut self, team: &WeighedTeam) {
         let Some(launched) = team.launched().filter(|_| self.counted != team.totals().spend) else { return };
         let priced: Usd = team.usage.responses_since(launched).map(|(.., spend)| spend.cost).sum();
-        self.budget.spent = priced.max(team.usage.ledger_rise(|epoch| epoch.starts_with(launch)));
+        self.budget.spent = priced.max(team.usage.ledger_rise(launched));
         self.counted = team.totals().spend;
     }
 }

@@ -20,7 +20,7 @@ const STOPPED: &str = "The user stopped this agent.";
 pub(super) struct Gate {
     calls: BTreeMap<Ticket, WaitingCall>,
     /// Whether the mod was to report the results of quick tools, in place of a hook.
-    expects_bridge: bool,
+    pub expects_bridge: bool,
 }
 
 /// The parts that have a say in a call.

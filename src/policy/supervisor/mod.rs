@@ -16,6 +16,7 @@ mod permissions;
 mod proofs;
 mod recovery;
 mod replacement;
+mod restart;
 mod steps;
 mod stops;
 #[cfg(test)]
@@ -31,14 +32,17 @@ pub use orders::{LONGEST_MESSAGE, Order, Receipt, Refusal};
 use outbox::Outbox;
 use permissions::Permissions;
 pub use proofs::Proofs;
+pub use restart::InFlight;
+use restart::Restart;
 pub use steps::Step;
 use steps::{Agenda, SupervisedRun};
 use stops::Stops;
 use watching::Watching;
 
+use crate::base::log::OrLog;
 use crate::evidence::WeighedTeam;
 use crate::model::scene::Reach;
-use crate::model::{AgentId, Budget, MessageId, Time};
+use crate::model::{AgentId, Answer, Ask, Budget, Choice, MessageId, Reserve, Time};
 use crate::policy::exchange::{CommandId, Holds, HookAnswer, Moment, Ticket};
 use crate::policy::rules::Rules;
 use crate::policy::watchdog::WatchdogSettings;
@@ -52,6 +56,9 @@ pub struct Supervision {
     /// Whether the mod is to report the results of quick tools, in place of a hook.
     pub expects_bridge: bool,
     pub budget: Option<Budget>,
+    pub reserve: Reserve,
+    /// Whether the run was cut off. Then no call runs until [`Supervisor::take_up`].
+    pub is_restoring: bool,
     /// There is none in a run that crew only watches.
     pub watchdog: Option<WatchdogSettings>,
     pub proofs: Proofs,
@@ -80,7 +87,7 @@ impl Supervisor {
             agenda: Agenda::new(launch),
             gate: Gate::new(supervision.expects_bridge),
             enforcer: Enforcer::new(supervision.rules),
-            holding: Holding::new(supervision.budget),
+            holding: Holding::new(supervision.budget, supervision.reserve, supervision.is_restoring),
             watching: supervision.watchdog.map(Watching::new),
             has_workflows: supervision.has_workflows,
             ..Self::default()
@@ -92,7 +99,8 @@ impl Supervisor {
         self.agenda.due = None;
         let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
         // What was decided since the last review has not reached the team yet.
-        if !run.has_steps() {
+        if !run.has_steps() && !matches!(self.holding.restart, Restart::ReadingPast) {
+            self.holding.restart.review(run, &mut self.outbox, self.gate.expects_bridge);
             self.permissions.withdraw_lapsed(run);
             self.holding.review(run, &self.gate);
             self.enforcer.raise_standing_breaches(run);
@@ -113,6 +121,22 @@ impl Supervisor {
             self.outbox.send(run);
         }
         std::mem::take(&mut self.agenda.steps)
+    }
+
+    /// Goes on from where the run was cut off, with what the user had decided in it. `team` has its whole past.
+    pub fn take_up(&mut self, team: &WeighedTeam, now: Time, in_flight: InFlight) {
+        let decisions = team.escalations.decisions().into_iter().filter(|(at, ..)| Some(*at) >= team.launched());
+        for (_, request, answer) in decisions {
+            match (&request.ask, answer, &mut self.holding.budget) {
+                (_, Answer::Choose { choice: Choice::Raise, text }, Some(budget)) => {
+                    budget.raise_to(text).or_log("raise the budget as it was raised before");
+                }
+                (Ask::Check { check, .. }, Answer::Allow, _) => self.proofs.approve(check.clone()),
+                _ => {}
+            }
+        }
+        self.holding.reserve = team.reserve().unwrap_or(self.holding.reserve);
+        self.holding.restart = Restart::Due { in_flight, since: now };
     }
 
     /// Takes in a hook that came at this time. Its events must be in `team` already.
@@ -216,6 +240,8 @@ impl Supervisor {
 
     /// Whether a quiet team may yet turn out not to have finished.
     pub fn has_more_to_do(&self) -> bool {
-        self.proofs.are_under_way() || self.watching.as_ref().is_some_and(Watching::has_more_to_do)
+        !self.holding.restart.is_over()
+            || self.proofs.are_under_way()
+            || self.watching.as_ref().is_some_and(Watching::has_more_to_do)
     }
 }

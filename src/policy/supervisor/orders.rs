@@ -11,7 +11,8 @@ use super::{Proofs, Supervisor};
 use crate::base::text::clip_words;
 use crate::evidence::{SPRINT, WeighedTeam};
 use crate::model::{
-    Agent, AgentId, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Rule, Settlement, Snag, SnagKind, Time,
+    Agent, AgentId, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Reserve, Rule, Settlement, Snag,
+    SnagKind, Time,
 };
 use crate::policy::exchange::AgentCommand;
 use crate::policy::rules::{subject_of_loop, working_on};
@@ -39,6 +40,8 @@ pub enum Order {
     HangUp {
         paused: bool,
     },
+    /// Changes how much of the plan's limits is left for the user.
+    Leave(Reserve),
     /// Proves a subject, or the lead's own work. While a proof is running, it cancels that instead.
     Prove(Option<String>),
     /// `digest` is the [`Ask::digest`] of what was shown.
@@ -127,6 +130,10 @@ impl Obeying<'_> {
             }
             Order::HangUp { paused } => {
                 run.record(Fact::HungUp { paused });
+                Ok(Receipt::Done)
+            }
+            Order::Leave(reserve) => {
+                self.holding.reserve = reserve;
                 Ok(Receipt::Done)
             }
             Order::Prove(subject) => self.proofs.prove_or_cancel(run, subject.as_deref()),

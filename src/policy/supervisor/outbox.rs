@@ -49,6 +49,11 @@ impl Outbox {
         self.add(run, to, text, objects, true)
     }
 
+    /// For words that are not about what the agent is going to do next.
+    pub fn queue_unobjecting(&mut self, run: &mut SupervisedRun, to: &AgentId, text: String) {
+        self.add(run, to, text, false, true);
+    }
+
     /// News starts no agent that has ended or was stopped. If it `objects`, it refuses a call that was thought out before it.
     pub fn queue_news(&mut self, run: &mut SupervisedRun, to: &AgentId, text: String, objects: bool) {
         let Some(agent) = run.team.agent(to).filter(|agent| !run.reach.has_lost(agent)) else { return };
@@ -218,5 +223,9 @@ fn delivered(run: &mut SupervisedRun, id: MessageId) {
 
 pub(super) fn fail(run: &mut SupervisedRun, id: MessageId, reason: String) {
     run.notice(format!("Not delivered: {reason}"));
+    give_up(run, id, reason);
+}
+
+pub(super) fn give_up(run: &mut SupervisedRun, id: MessageId, reason: String) {
     run.record(Fact::Delivery { id, delivery: Delivery::Failed { reason } });
 }

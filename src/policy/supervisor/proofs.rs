@@ -44,6 +44,10 @@ impl Proofs {
         self.running = None;
     }
 
+    pub(super) fn approve(&mut self, check: Check) {
+        self.approved.push(check);
+    }
+
     pub fn hurry(&mut self) {
         self.is_awaited = true;
     }

@@ -61,11 +61,6 @@ impl<'a> SupervisedRun<'a> {
         Self { team, reach, now, agenda }
     }
 
-    /// What the ids of this launch begin with.
-    pub fn launch(&self) -> &str {
-        &self.agenda.launch
-    }
-
     pub fn has_steps(&self) -> bool {
         !self.agenda.steps.is_empty()
     }

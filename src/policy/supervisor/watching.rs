@@ -65,9 +65,9 @@ impl Watching {
         let (team, warn_percent) = (run.team, self.watchdog.settings.warn_percent);
         let is_near = |percent: u64| warn_percent > 0 && percent >= warn_percent.into();
         let mut warnings = Vec::new();
-        for window in team.usage.limits().map(|limit| limit.now) {
+        for window in team.usage.limits.windows(run.now) {
             let percent = window.permille_used / 10;
-            if is_near(percent.into()) && window.resets.is_none_or(|resets| run.now < resets) {
+            if is_near(percent.into()) {
                 let text = format!("The {} usage limit is {percent}% used", window.name.replace('_', "-"));
                 warnings.push((window.name.clone(), AgentId::lead(), text));
             }

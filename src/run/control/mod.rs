@@ -10,12 +10,12 @@ mod wire;
 use std::path::PathBuf;
 
 pub use connection::{Connection, probe};
-pub use overview::{Overview, Waiting};
+pub use overview::{Overview, Waiting, lost_proofs};
 use serde::{Deserialize, Serialize};
 pub use wire::{LARGEST_CALL, Wire};
 
 use crate::base::terminal::Window;
-use crate::model::{Answer, Request, RequestId};
+use crate::model::{Answer, Request, RequestId, Reserve};
 use crate::worktree::review::Undo;
 
 pub const VERSION: u32 = 1;
@@ -56,6 +56,16 @@ pub enum Verb {
     },
     Resume {
         agent: Option<String>,
+    },
+    TryAgain {
+        agent: String,
+    },
+    /// Where there is no subject, the lead's own work is meant.
+    Prove {
+        subject: Option<String>,
+    },
+    Leave {
+        reserve: Reserve,
     },
     /// A person's answer comes with their terminal's descriptors, and a script's without.
     Answer {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::{clip_words, one_line};
-use crate::evidence::Standing;
+use crate::evidence::{Standing, Verdict, WeighedTeam};
 use crate::model::scene::Progress;
-use crate::model::{Agent, AgentId, AgentState, Background, RequestId, Spend, TaskStatus, Time, Turn};
+use crate::model::{Agent, AgentId, AgentState, Background, LimitWindow, RequestId, Spend, TaskStatus, Time, Turn};
 use crate::run::scene::Scene;
 
 const LONGEST_GOAL: usize = 200;
@@ -38,6 +38,14 @@ pub struct Overview {
     /// How many verdicts are proved passes, and how many there are.
     pub proved: (usize, usize),
     pub spend: Spend,
+    /// The plan's windows, as last read. There are none with an API key.
+    pub limits: Vec<LimitWindow>,
+    pub limits_read: Option<Time>,
+    pub others_ran: bool,
+    /// The reset until which the team is paused, so that the user's reserve is left.
+    pub waits_for_reset: Option<Time>,
+    /// Why each pass that crew had proved is no longer proved.
+    pub lost_proofs: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -90,10 +98,28 @@ impl Overview {
             tasks: (completed, completed + with_status(TaskStatus::Pending) + with_status(TaskStatus::InProgress)),
             proved: (proved.count(), verdicts().count()),
             spend: team.totals().spend,
+            limits: team.usage.limits.windows(team.latest()).cloned().collect(),
+            limits_read: team.usage.limits.last_read(),
+            others_ran: team.usage.limits.others_ran,
+            waits_for_reset: team.waits_for_reset(),
+            lost_proofs: lost_proofs(team),
             progress: *progress,
             queue: queue.collect(),
             paused: paused.map(|agent| one_line(&agent.name)).collect(),
             failed: failed.collect(),
         }
     }
+}
+
+/// A line for each piece of the latest goal's work that was proved when it was finished, and is not now.
+pub fn lost_proofs(team: &WeighedTeam) -> Vec<String> {
+    let lost = |verdict: &Verdict| {
+        let was_proved = matches!(verdict.standing_when_given(), Standing::Proved | Standing::Accepted);
+        let reason = match (verdict.standing(), verdict.lack_of_proof()) {
+            (Standing::Refuted | Standing::Doubtful, _) => verdict.proving.as_ref()?.proof().reason().to_string(),
+            (_, lack) => lack?.to_string(),
+        };
+        was_proved.then(|| one_line(&format!("{} has lost its proof: {reason}", verdict.subject)))
+    };
+    team.evidence().current().into_iter().flat_map(|goal| goal.latest_of_each()).filter_map(lost).collect()
 }

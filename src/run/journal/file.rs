@@ -1,11 +1,11 @@
 //! The open journal of a live run.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Run;
 use crate::model::Fact;
@@ -40,6 +40,25 @@ impl JournalFile {
         let mut file = run.begin(&run.journal)?;
         file.write_all(header.as_bytes())?;
         Ok(Self { open: Arc::new(Mutex::new(Open { file, length: header.len() as u64, header })), run })
+    }
+
+    /// Makes a run that was cut off live again. Only one process can.
+    pub fn reopen(run: Run) -> Result<Self> {
+        let mut file = OpenOptions::new().read(true).append(true).open(&run.journal)?;
+        // Whoever asks if it is live has the lock for an instant.
+        while let Err(error) = file.try_lock() {
+            ensure!(matches!(error, fs::TryLockError::WouldBlock) && !run.is_live(), "run {} is going already", run.id);
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        ensure!(run.is_unended(), "run {} was not cut off", run.id);
+        let mut header = String::new();
+        BufReader::new(&file).read_line(&mut header)?;
+        let length = whole_lines(&mut file)?;
+        file.set_len(length)?;
+        for link in [run.control(), run.standby()].iter().filter(|link| link.is_symlink()) {
+            fs::remove_file(link)?;
+        }
+        Ok(Self { open: Arc::new(Mutex::new(Open { file, header, length })), run })
     }
 
     fn open(&self) -> MutexGuard<'_, Open> {
@@ -79,6 +98,22 @@ impl JournalFile {
             }
         })
     }
+}
+
+/// The file's length without a last line that was torn, or that a loss of power left as zeros.
+fn whole_lines(file: &mut File) -> io::Result<u64> {
+    let (mut end, mut block) = (file.metadata()?.len(), vec![0; 64 * 1024]);
+    while end > 0 {
+        let start = end.saturating_sub(block.len() as u64);
+        let block = &mut block[..(end - start) as usize];
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(block)?;
+        if let Some(last) = memchr::memrchr(b'\n', block) {
+            return Ok(start + last as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
 }
 
 impl Write for JournalFile {

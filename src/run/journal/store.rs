@@ -174,7 +174,8 @@ impl Run {
 
     /// Why it is not pruned along with the rest.
     pub fn reason_to_keep(&self) -> Option<&'static str> {
-        self.undo_intent().exists().then_some("it may have the only copy of what an undo removed")
+        let undone = self.undo_intent().exists().then_some("it may have the only copy of what an undo removed");
+        undone.or_else(|| self.was_cut_off().then_some("it was cut off, and `crew restore` can bring it back"))
     }
 
     /// False for a journal that was copied somewhere, where the files beside it are not its own.

@@ -169,7 +169,7 @@ impl<V: Viewing> Server<V> {
             && let Some(wish) = attachment.viewer().and_then(V::take_wish)
         {
             match wish {
-                Wish::Quit => self.quit(0),
+                Wish::Quit => self.end_for_good(0),
                 Wish::Detach => self.detach(),
                 Wish::Open(path) => tell(&mut attachment.wire, ControlResponse::OpenFile { path }).await,
                 Wish::Edit(path, line) => self.lend(ControlResponse::Edit { path, line }).await,

@@ -169,12 +169,21 @@ impl CallHandler {
                 let agent = chosen(&agent)?;
                 (Order::Pause { agent: id_of(agent), paused: false }, format!("Resumed {}.", who(agent)))
             }
+            Verb::TryAgain { agent } => (Order::TryAgain(find(team, &agent)?.id.clone()), String::new()),
+            Verb::Prove { subject } => (Order::Prove(subject), "The proof is due.".into()),
+            Verb::Leave { reserve } => {
+                (Order::Leave(reserve), format!("Leaving {}% of the plan's limits.", reserve.percent()))
+            }
             Verb::Answer { id, digest, answer } => {
-                let denies = matches!(answer, Answer::Deny { .. });
-                if !denies && !has_terminal {
+                if answer.approves() && !has_terminal {
                     self.check_scripts_may_approve()?;
                 }
-                let text = format!("{} {id}.", if denies { "Denied" } else { "Allowed" });
+                let done = match answer {
+                    Answer::Allow | Answer::Remember(_) => "Allowed",
+                    Answer::Deny { .. } => "Denied",
+                    Answer::Reply(_) | Answer::Choose { .. } | Answer::HandOver => "Answered",
+                };
+                let text = format!("{done} {id}.");
                 (Order::Answer { id, digest, answer }, text)
             }
             Verb::Undo { undo, digest } => {

@@ -10,6 +10,7 @@ use ratatui::layout::Size;
 
 use super::keeper::{Duty, Keeper, RunFiles};
 use crate::base::files::Watch;
+use crate::base::log::OrLog;
 use crate::base::log::log_to;
 use crate::base::terminal::Window;
 use crate::claude::arguments::Arguments;
@@ -17,10 +18,12 @@ use crate::claude::installation::{ClientVersion, INSIDE_CREW, Installation, OWN_
 use crate::claude::launch::{ClaudeSettings, Launch, Teams};
 use crate::claude::link::{Door, Folder, point_ssh_agent};
 use crate::claude::plugin::Plugin;
-use crate::model::Budget;
 use crate::model::scene::Reach;
+use crate::model::{Budget, Reserve};
 use crate::policy::exchange::Holds;
+use crate::run::journal::{JournalFile, Run};
 use crate::run::pane::{Emulator, Pane, Process};
+use crate::run::restoring::StartNote;
 use crate::run::session::{self, Handle, Hosting, begin_journal};
 use crate::run::setup::Setup;
 use crate::worktree::documents::read_team_config;
@@ -35,6 +38,11 @@ pub struct Start {
     pub arguments: Arguments,
     pub teams: Teams,
     pub budget: Option<Budget>,
+    pub reserve: Reserve,
+    /// Says what else of the user's was cut off. It is called away from the start-up.
+    pub cut_off_in_words: fn(&Setup) -> Option<String>,
+    /// The run to go on with, which was cut off.
+    pub restoring: Option<Run>,
     /// The options to give again when resuming.
     pub resume_options: Vec<String>,
 }
@@ -46,12 +54,13 @@ pub(super) struct Launched {
     pub keeper: Keeper,
     pub ssh_agent: PathBuf,
     pub control: Door,
+    pub cut_off_in_words: fn(&Setup) -> Option<String>,
     pub resume_options: Vec<String>,
 }
 
 /// `room` is the pane's size and that of its cells in pixels, or `None` for a run that starts detached.
 pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result<Launched> {
-    let Start { setup, claude, arguments, teams, budget, resume_options } = start;
+    let Start { setup, claude, arguments, teams, budget, reserve, cut_off_in_words, restoring, resume_options } = start;
     crate::base::fault::log_panics_to(setup.folders.state.join("crew.log"));
     let crew = std::env::current_exe().context("can't find crew's own program")?;
     let mut folder = Folder::create(&setup.folders.cache)?;
@@ -60,8 +69,18 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     let ((door, for_hooks), (control, for_control)) = (Door::open(&folder.socket())?, Door::open(&folder.control())?);
 
     let launched = Utc::now();
-    let journal = begin_journal(&setup, setup.store(), launched).and_then(|journal| {
+    let restored_session = restoring.as_ref().and(arguments.value("--resume"));
+    let journal = match restoring {
+        Some(run) => Ok(JournalFile::reopen(run)?),
+        None => begin_journal(&setup, setup.store(), launched),
+    };
+    let journal = journal.and_then(|journal| {
         symlink(folder.control(), journal.run.control())?;
+        if setup.config.runs.keep && restored_session.is_none() {
+            StartNote::of_this_process(&setup.project, &resume_options)
+                .write(&journal.run.start_note())
+                .or_log("note how the run began");
+        }
         Ok(journal)
     });
     let journal = match journal {
@@ -89,7 +108,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         run: run_id,
         hook_events: &claude.hook_events(),
         bridge: expected.bridge,
-        meters_each_step: budget.is_some(),
+        meters_each_step: budget.is_some() || reserve != Reserve::default(),
         // The session reads it too, and reports what is wrong with it.
         workflows: setup.config.workflows.then(|| read_team_config(&setup.project).unwrap_or_default()),
     }
@@ -100,7 +119,8 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     let mut environment = lead_environment(&folder, run_id, room.is_some())?;
     environment.extend(plan.environment.iter().map(|(name, value)| (*name, value.into())));
     let (ssh_agent, scratch, plugin_folder) = (folder.ssh_agent(), folder.scratch(), folder.plugin());
-    let (doorways, holds) = ([for_hooks, for_control], Holds::default());
+    let doorways = [for_hooks, for_control];
+    let holds = if restored_session.is_some() { Holds::Everyone } else { Holds::default() };
     let belongings = RunFiles { folder, doorways, journal: journal.as_ref().ok().cloned(), holds };
     belongings.write_notes();
     let (size, cell_pixels) = room.unwrap_or((DETACHED_SIZE, None));
@@ -122,11 +142,22 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         teams_are_on: plan.teams_are_on,
         expected,
         budget,
+        reserve,
+        restored_session,
         scratch,
     };
     let session = session::host(setup.clone(), hosting)?;
     let keeper = Keeper::start(belongings, (watch, remote), session.clone());
-    Ok(Launched { setup, session, pane: Pane::new(process, emulator), keeper, ssh_agent, control, resume_options })
+    Ok(Launched {
+        setup,
+        session,
+        pane: Pane::new(process, emulator),
+        keeper,
+        ssh_agent,
+        control,
+        cut_off_in_words,
+        resume_options,
+    })
 }
 
 /// What makes the lead's environment that of a run, which can outlast the terminal that it came from.

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use attaching::Attachment;
 use calls::{CallHandler, ServerTask};
+use chrono::{TimeDelta, Utc};
 use keeper::Keeper;
 pub use launch::Start;
 use launch::{Launched, launch};
@@ -34,13 +35,18 @@ use crate::base::log::OrLog;
 use crate::base::terminal::{Tty, Window};
 use crate::base::text::clip;
 use crate::claude::link::Folder;
-use crate::model::{Fact, INCOMPLETE};
+use crate::model::{Fact, INCOMPLETE, Team};
 use crate::run::control::{ControlCall, ControlResponse, Farewell, LARGEST_CALL, Verb, Wire};
 use crate::run::session::Handle;
 use crate::run::setup::Setup;
 
 /// How long the last client is waited for, which may have stopped reading.
 const PART_WITHIN: Duration = Duration::from_secs(4);
+
+/// An exit code above this tells of a signal.
+const SIGNALLED: u8 = 128;
+/// Claude Code stops its agents for this long before it exits on a signal.
+const TEARDOWN: TimeDelta = TimeDelta::seconds(2);
 
 /// What the problem is about, when a lead fails with nobody there to see its screen.
 pub const EXIT_PROBLEM: &str = "Claude Code";
@@ -56,6 +62,8 @@ struct Server<V: Viewing> {
     attachment: Option<Attachment<V>>,
     /// Whether the last viewer gave the pane the whole window.
     zoomed: bool,
+    /// Whether it is the system that is ending the run.
+    is_cut_off: bool,
     unattended: Unattended,
     /// Terminals that are being given back.
     parting: JoinSet<()>,
@@ -112,7 +120,7 @@ async fn begin<V: Viewing>(wire: &mut Wire, start: impl FnOnce() -> Result<Start
 }
 
 async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Signals) -> Result<u8> {
-    let Launched { setup, session, pane, keeper, ssh_agent, control, resume_options } = launched;
+    let Launched { setup, session, pane, keeper, ssh_agent, control, cut_off_in_words, resume_options } = launched;
     let (summon, mut tasks) = mpsc::unbounded_channel();
     let handler = CallHandler {
         session: session.clone(),
@@ -131,10 +139,11 @@ async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Sig
         ssh_agent,
         attachment: None,
         zoomed: false,
+        is_cut_off: false,
         parting: JoinSet::new(),
     };
     server.carry_out(first).await;
-    server.mention_detached_runs();
+    server.mention_other_runs(cut_off_in_words);
 
     let alarm = Alarm::new()?;
     let code = loop {
@@ -151,7 +160,7 @@ async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Sig
             signalled = signals.next() => server.signalled(signalled).await,
             Some(_) = server.parting.join_next() => {}
             // Without its session nobody would hold or watch the team.
-            () = server.session.ended(), if !server.lead.is_quitting() => server.quit(1),
+            () = server.session.ended(), if !server.lead.is_quitting() => server.cut_off(1),
         }
     };
     server.end(code, resume_options).await;
@@ -189,9 +198,27 @@ impl<V: Viewing> Server<V> {
         match signalled {
             Signalled::Resized => {}
             Signalled::ChildChanged => self.child_changed().await,
-            Signalled::HungUp => self.quit(HUNG_UP),
-            Signalled::AskedToEnd(code) => self.quit(code),
+            Signalled::HungUp => self.cut_off(HUNG_UP),
+            Signalled::AskedToEnd(code) => self.cut_off(code),
         }
+    }
+
+    /// A shutdown sends the same signals as a user could, so the run can be restored after them.
+    fn cut_off(&mut self, code: u8) {
+        if !self.lead.is_quitting() {
+            self.is_cut_off = true;
+            self.session.note(Fact::CutOff);
+        }
+        self.quit(code);
+    }
+
+    /// From here on the run is not restored, however long its lead takes to exit.
+    fn end_for_good(&mut self, code: u8) {
+        self.is_cut_off = false;
+        if let Some(run) = &self.session.run {
+            run.stay_ended().or_log("note that the run was ended");
+        }
+        self.quit(code);
     }
 
     async fn carry_out(&mut self, task: ServerTask) {
@@ -204,7 +231,7 @@ impl<V: Viewing> Server<V> {
                 self.session.look().await;
                 wire.send(&ControlResponse::Done { text }, None).await.or_log("tell the client the run's id");
             }
-            ServerTask::End => self.quit(0),
+            ServerTask::End => self.end_for_good(0),
         }
     }
 
@@ -220,10 +247,12 @@ impl<V: Viewing> Server<V> {
         self.unattended.begin();
     }
 
-    fn mention_detached_runs(&self) {
+    fn mention_other_runs(&self, cut_off_in_words: fn(&Setup) -> Option<String>) {
         let (setup, session) = (self.setup.clone(), self.session.clone());
         tokio::spawn(async move {
-            if let Some(mention) = farewell::detached_runs(&setup, &session).await {
+            let detached = farewell::detached_runs(&setup, &session).await;
+            let cut_off = tokio::task::spawn_blocking(move || cut_off_in_words(&setup)).await.ok().flatten();
+            if let Some(mention) = cut_off.or(detached) {
                 session.announce(mention);
             }
         });
@@ -238,7 +267,17 @@ impl<V: Viewing> Server<V> {
             let text = Some(format!("it exited with code {code}. Its last words:\n{}", clip(&last_screen, 2_048)));
             self.session.note(Fact::Problem { about: EXIT_PROBLEM.into(), text });
         }
+        if !was_asked && code > SIGNALLED {
+            self.is_cut_off = true;
+            self.session.note_event(Fact::CutOff.at(Utc::now() - TEARDOWN));
+        }
         self.dismiss_keeper();
+        let scene = self.session.look().await;
+        // A lead that fails as it is restored, for want of a login perhaps, can be tried again.
+        let failed_at_restoring = code != 0 && !was_asked && scene.is_some_and(|scene| is_still_restoring(&scene.team));
+        if let Some(run) = self.session.run.as_ref().filter(|_| !self.is_cut_off && !failed_at_restoring) {
+            run.stay_ended().or_log("note that the run has ended");
+        }
         let team = self.session.finish().await.unwrap_or_default();
         let run = self.session.run.as_ref().filter(|_| self.setup.config.runs.keep);
         let mut lines = farewell::summary(&team, run, code, &last_screen, &resume_options);
@@ -251,4 +290,8 @@ impl<V: Viewing> Server<V> {
         drop(self.folder);
         timeout(PART_WITHIN, self.parting.join_all()).await.or_log("give the terminal back");
     }
+}
+
+fn is_still_restoring(team: &Team) -> bool {
+    team.last_started() > team.launched() && !team.has_worked_since_start()
 }

@@ -80,7 +80,7 @@ impl<V: Viewing> Server<V> {
 
     async fn check_screen(&mut self) {
         let Some(scene) = self.session.look().await else { return };
-        self.unattended.is_past_start = scene.team.has_worked();
+        self.unattended.is_past_start = scene.team.has_worked_since_start();
         if self.unattended.is_past_start || !waits_at_dialog(&self.lead.pane.emulator.text()) {
             self.unattended.end(&self.session);
         } else if self.unattended.dialog.is_none() {
@@ -94,7 +94,9 @@ impl<V: Viewing> Server<V> {
 
     async fn check_idleness(&mut self) {
         let (Some(longest), Some(scene)) = (self.unattended.longest_idle, self.session.look().await) else { return };
-        let idle_for = if scene.team.active_agents().any(|agent| agent.state == AgentState::Working) {
+        let waits_for_reset = scene.team.waits_for_reset().or(scene.team.limit_resets(Utc::now())).is_some();
+        let idle_for = if waits_for_reset || scene.team.active_agents().any(|agent| agent.state == AgentState::Working)
+        {
             Duration::ZERO
         } else {
             (Utc::now() - scene.team.latest()).to_std().unwrap_or_default()

@@ -6,7 +6,7 @@ use super::Alert;
 use super::undoing::UndoStep;
 use crate::evidence::WeighedTeam;
 use crate::model::scene::Steering;
-use crate::model::{Activity, AgentId, Fact};
+use crate::model::{Activity, AgentId, Event, Fact};
 use crate::policy::supervisor::{Order, Receipt, Refusal};
 use crate::run::journal::Run;
 use crate::run::scene::Scene;
@@ -25,7 +25,7 @@ pub(super) enum Visit {
     Look(oneshot::Sender<Scene>),
     Order(Order, oneshot::Sender<Result<Receipt, Refusal>>),
     History(AgentId, oneshot::Sender<anyhow::Result<Activity>>),
-    Note(Fact),
+    Note(Event),
     Entered,
     Undo(UndoStep),
     HurryProofs,
@@ -33,7 +33,6 @@ pub(super) enum Visit {
     Flush(oneshot::Sender<()>),
     Steer(Steering),
     Finish(oneshot::Sender<WeighedTeam>),
-    Abandon,
 }
 
 /// The session never waits for the holder of one. Where an answer is `None`, the session has ended.
@@ -97,7 +96,11 @@ impl Handle {
     }
 
     pub fn note(&self, fact: Fact) {
-        let _ = self.visits.send(Visit::Note(fact));
+        self.note_event(fact.at(chrono::Utc::now()));
+    }
+
+    pub fn note_event(&self, event: Event) {
+        let _ = self.visits.send(Visit::Note(event));
     }
 
     /// The user has pressed Enter in the lead's pane.
@@ -112,11 +115,6 @@ impl Handle {
     /// Has the session read what is left and close its record. Returns the team as it ended.
     pub async fn finish(&self) -> Option<WeighedTeam> {
         self.visit(Visit::Finish).await
-    }
-
-    /// Has it close its record at once.
-    pub fn abandon(&self) {
-        let _ = self.visits.send(Visit::Abandon);
     }
 
     pub(super) async fn visit<T>(&self, visit: impl FnOnce(oneshot::Sender<T>) -> Visit) -> Option<T> {

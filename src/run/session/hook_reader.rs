@@ -16,11 +16,10 @@ use crate::worktree::documents::{self, Documents};
 use crate::worktree::dropped::CommitWatch;
 use crate::worktree::foresight::{add_warnings, displaced_files};
 
-static COMMITS: std::sync::LazyLock<CommitWatch> = std::sync::LazyLock::new(CommitWatch::default);
-
 pub(super) struct HookReader {
     pub decoder: HookDecoder,
     pub documents: Documents,
+    pub commits: CommitWatch,
     pub project: PathBuf,
     pub plugin: PathBuf,
     pub leader: Pid,
@@ -35,7 +34,7 @@ impl Interpreter for HookReader {
             // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
             Some(Moment::AfterCall { agent, call: id }) => {
                 if call.command.is_some() {
-                    let commits = COMMITS.after(id, call.began, folder);
+                    let commits = self.commits.after(id, call.began, folder);
                     heard.events.extend(
                         (!commits.is_empty()).then(|| Fact::CommitsDropped { agent: agent.clone(), commits }.at(at)),
                     );
@@ -45,7 +44,7 @@ impl Interpreter for HookReader {
             }
             Some(Moment::BeforeCall { call: id, intent, preview, .. }) => {
                 if let (Intent::Run { writes, .. }, Some(command)) = (&mut *intent, &call.command) {
-                    COMMITS.before(id, command, folder);
+                    self.commits.before(id, command, folder);
                     let displaced = displaced_files(command, folder, &self.project);
                     writes.extend(displaced.into_iter().map(|path| WriteTarget { path, is_scratch: false }));
                 }

@@ -29,7 +29,7 @@ use crate::claude::link::Door;
 use crate::claude::link::listener::{Incoming, serve};
 use crate::evidence::WeighedTeam;
 use crate::model::scene::Reach;
-use crate::model::{Budget, Fact, Time};
+use crate::model::{Budget, Fact, Reserve, Time};
 use crate::policy::exchange::{Holds, Moment, Reply, Ticket};
 use crate::policy::rules::Intent;
 use crate::policy::supervisor::{Proofs, Supervision, Supervisor};
@@ -61,6 +61,9 @@ pub struct Hosting {
     /// The layers that should work with this Claude Code.
     pub expected: Reach,
     pub budget: Option<Budget>,
+    pub reserve: Reserve,
+    /// The session in which this run was cut off, if it is being restored.
+    pub restored_session: Option<String>,
     /// A folder that lasts as long as the session.
     pub scratch: PathBuf,
 }
@@ -103,7 +106,12 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         for (nth, fault) in setup.faults.iter().enumerate() {
             facts.push(Fact::Problem { about: format!("Settings {}", nth + 1), text: Some(fault.clone()) });
         }
-        let record = Record::start(setup, hosting.journal, launched, updates, &mut facts);
+        let mut record = Record::start(setup, hosting.journal, launched, updates, &mut facts);
+        let is_restoring = hosting.restored_session.is_some();
+        if let Some(session) = &hosting.restored_session {
+            facts.push(Fact::Restored);
+            record.restore(session, updates);
+        }
 
         let following = Following { run: record.run.as_ref(), scratch: &hosting.scratch, sees_calls: expected.hooks };
         let lead = LeadProcess::OnTerminalOf { leader, since: launched };
@@ -116,6 +124,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         let reader = HookReader {
             decoder: hooks::HookDecoder::new(aliases.clone()),
             documents: setup.documents(),
+            commits: Default::default(),
             project: setup.project.clone(),
             plugin: hosting.plugin,
             leader,
@@ -137,7 +146,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             bridge: None,
             bridge_decoder: bridge::BridgeDecoder::new(aliases, setup.prices.clone(), &launch),
             layers: Layers::Untried,
-            holds: Holds::default(),
+            holds: if is_restoring { Holds::Everyone } else { Holds::default() },
             note_holds: hosting.note_holds,
         };
         let config = &setup.config;
@@ -146,6 +155,8 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             has_workflows: config.workflows,
             expects_bridge: expected.bridge,
             budget: hosting.budget,
+            reserve: hosting.reserve,
+            is_restoring,
             watchdog: Some(config.watchdog.clone()),
             proofs: Proofs::new(config.proof.automatic, setup.approvals().read()),
         };

@@ -46,7 +46,7 @@ use crate::evidence::{Owed, WeighedTeam};
 use crate::model::scene::RunMode;
 use crate::model::{Event, Fact, MessageId, ProofRun};
 use crate::policy::exchange::Ticket;
-use crate::policy::supervisor::Supervisor;
+use crate::policy::supervisor::{InFlight, Supervisor};
 use crate::run::journal::Run;
 use crate::run::scene::Scene;
 use crate::run::setup::Setup;
@@ -81,6 +81,8 @@ enum Update {
     Proved(Box<ProofRun>),
     /// All of the run that this one resumes has been sent, if there is one.
     PastKnown,
+    /// The same of a run that was cut off.
+    Restored(InFlight),
     NotPosted {
         id: MessageId,
         reason: String,
@@ -249,13 +251,12 @@ impl Session {
                 let _ = result.send(receipt);
             }
             Visit::History(agent, history) => self.record.read_history(agent, history),
-            Visit::Note(fact) => self.note(fact),
+            Visit::Note(event) => self.take(vec![event]),
             Visit::Entered => self.supervisor.user_pressed_enter(Utc::now()),
             Visit::Undo(step) => self.undo(step),
             Visit::HurryProofs => self.supervisor.proofs.hurry(),
             Visit::Flush(done) => self.record.flush(done),
             Visit::Steer(steering) => self.steer(steering),
-            Visit::Abandon => self.finishing = Some((oneshot::channel().0, Instant::now())),
             Visit::Finish(team) => {
                 // A watched run goes on without crew, or ended long ago, so there is no last word to wait for.
                 let patience = match &self.kind {
@@ -278,6 +279,10 @@ impl Session {
                 self.apply_unrecorded(&events);
             }
             Update::Printed(events) => self.apply_unrecorded(&events),
+            Update::Restored(in_flight) => {
+                self.derive();
+                self.supervisor.take_up(&self.team, Utc::now(), in_flight);
+            }
             Update::PastKnown => self.record.past_is_known(),
             Update::Answer(done) => {
                 let _ = done.send(());

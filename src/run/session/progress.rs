@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::base::text::one_line;
 use crate::evidence::WeighedTeam;
 use crate::model::scene::Progress;
-use crate::model::{AgentId, AgentState, Ask, RequestId, Time};
+use crate::model::{Agent, AgentId, AgentState, Ask, RequestId, Time};
 
 /// The lead's dialog opens a moment before the hook that explains it.
 const DIALOG_EXPLAINED_WITHIN: TimeDelta = TimeDelta::milliseconds(400);
@@ -114,7 +114,11 @@ impl Lookout {
             self.look_again(arrives_by);
         }
         let quiet_since = self.quiet_since.take().unwrap_or(now);
-        if !self.announced.is_empty() || (is_anyone(AgentState::Paused) && !is_anyone(AgentState::Working)) {
+        // A team that only waits for a window's reset goes on by itself.
+        let waits_for_user = |agent: &Agent| {
+            agent.state == AgentState::Paused && (team.waits_for_reset().is_none() || team.is_paused(agent))
+        };
+        if !self.announced.is_empty() || (team.active_agents().any(waits_for_user) && !is_anyone(AgentState::Working)) {
             return Progress::NeedsYou;
         }
         if (team.is_busy() && !has_only_left_commands(team)) || arrives_by.is_some() || has_more_to_do {

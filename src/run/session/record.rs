@@ -1,6 +1,6 @@
 //! Keeps the journal of a live run, and brings back the run that it resumes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use std::hash::{BuildHasher, RandomState};
 use std::thread;
@@ -10,7 +10,8 @@ use chrono::{TimeDelta, Utc};
 use tokio::sync::oneshot;
 
 use super::{Update, Updates};
-use crate::model::{Activity, AgentId, Event, Fact, Team, Time};
+use crate::model::{Activity, AgentId, Event, Fact, Team, Time, Turn};
+use crate::policy::supervisor::InFlight;
 use crate::run::journal::{Health, JournalFile, JournalWriter, Run, Store};
 use crate::run::setup::Setup;
 use crate::worktree::cut_off::{LaterChanges, changes_after_end};
@@ -152,6 +153,25 @@ impl Record {
         });
     }
 
+    /// Reads back this run's own journal, after it was cut off in `session`.
+    pub(super) fn restore(&mut self, session: &str, updates: &Updates) {
+        let Some(run) = self.run.clone() else { return };
+        self.sessions.insert(session.into());
+        (self.searches, self.is_eventful) = (self.searches + 1, true);
+        let (launched, updates) = (self.launched, updates.clone());
+        thread::spawn(move || {
+            let restored = resume(&run, None, launched, &updates).and_then(|()| team_when_cut_off(&run, launched));
+            updates.send(Update::PastKnown);
+            updates.send(match restored {
+                Ok(team) => Update::Restored(InFlight::of(&team)),
+                Err(error) => {
+                    let text = Some(format!("{error:#}. It is not known who was paused, so no agent can call a tool"));
+                    Update::Events(vec![Fact::Problem { about: "Restoring".into(), text }.at(Utc::now())])
+                }
+            });
+        });
+    }
+
     /// If an earlier run worked in this session, its record becomes part of this one's.
     pub(super) fn enter_session(&mut self, session: &str, store: Store, updates: &Updates) {
         if !self.sessions.insert(session.into()) {
@@ -190,6 +210,9 @@ fn is_worth_keeping(fact: &Fact) -> bool {
             | Fact::Ledger { .. }
             | Fact::Statement { .. }
             | Fact::Limit { .. }
+            | Fact::OthersRan
+            | Fact::Reserved { .. }
+            | Fact::CutOff
             | Fact::Document { .. }
             | Fact::Picture { .. }
             | Fact::PlainCheck { .. }
@@ -228,5 +251,31 @@ fn resume(earlier: &Run, own: Option<&Run>, launched: Time, updates: &Updates) -
     );
     meanwhile.extend(trees.has_lost_events().then(|| Fact::EventsLost.at(launched)));
     updates.send(Update::Events(meanwhile));
-    Ok(own.map_or(Ok(()), |own| own.take_over_from(earlier))?)
+    if let Some(own) = own {
+        own.take_over_from(earlier)?;
+        earlier.stay_ended()?;
+    }
+    Ok(())
+}
+
+/// The team as it stood before the end of the last launch in which anybody worked. A restoration that failed at once
+/// has thus lost nothing.
+fn team_when_cut_off(run: &Run, restored: Time) -> Result<Team> {
+    let (mut starts, mut endings, mut last_step) = (BTreeSet::new(), BTreeSet::from([restored]), Time::default());
+    run.read(|Event { at, fact }| match fact {
+        Fact::Launched { .. } => _ = starts.insert(at),
+        Fact::Ended | Fact::CutOff => _ = endings.insert(at),
+        Fact::Turn { turn: Turn::Began, .. } if at < restored => last_step = last_step.max(at),
+        _ => {}
+    })?;
+    let began = starts.range(..=last_step).next_back().copied().unwrap_or_default();
+    let cut_off = starts.union(&endings).copied().find(|at| *at > began).unwrap_or(restored);
+    let mut team = Team::default();
+    run.read(|event| {
+        if event.at < cut_off {
+            team.apply(&event);
+        }
+    })?;
+    team.derive();
+    Ok(team)
 }

@@ -155,7 +155,7 @@ impl Session {
             (Fact::Session { id }, SessionKind::Hosted(_)) => {
                 self.record.enter_session(id, self.setup.store(), &self.updates)
             }
-            (Fact::Responded { .. }, SessionKind::Hosted(hosted)) if Some(event.at) > self.team.launched() => {
+            (Fact::Responded { .. }, SessionKind::Hosted(hosted)) if Some(event.at) > self.team.last_started() => {
                 hosted.model_answered();
             }
             (fact, SessionKind::Hosted(hosted)) => hosted.sources.follow_up(&self.team, fact),

@@ -103,12 +103,16 @@ async fn visit(setup: &Setup, id: &str, window: Window, signals: &mut Signals) -
 impl TeamsScreen {
     async fn show(&mut self, display: &mut Display, signals: &mut Signals) -> Result<Leaving> {
         let alarm = Alarm::new()?;
-        let mut has_drawn = false;
+        let (mut has_drawn, mut were_going) = (false, None);
         loop {
             (self.board.app.now, self.board.app.size) = (Utc::now(), display.size());
             let (mut runs, mut backlogs) = (self.runs.now(), self.backlogs.now());
             self.board.hosts = self.hosts.add_to(&mut runs, &mut backlogs);
             self.board.see(runs, backlogs);
+            let going = (self.board.runs.len(), self.board.backlogs.iter().filter(|view| view.fault.is_none()).count());
+            if were_going.replace(going) != Some(going) {
+                self.board.cut_off = crate::backlog::cut_off_in_words(&self.setup);
+            }
             for errand in self.board.refresh() {
                 match &errand {
                     Errand::Quit => return Ok(Leaving::ForGood(0)),

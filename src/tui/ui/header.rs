@@ -7,7 +7,7 @@ use super::canvas::Canvas;
 use super::{labels, padded};
 use crate::base::text::{count, plural};
 use crate::formats::report::Outcome;
-use crate::model::AgentState;
+use crate::model::{AgentState, clock_time};
 use crate::tui::app::{App, ClickTarget, RunMode, VIEWS};
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
@@ -24,18 +24,15 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         Some(budget) => Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.title),
         None => Span::styled(totals.spend.cost_label(), theme.title),
     };
-    let tightest = team.usage.limits().max_by_key(|limit| limit.now.permille_used);
-    let is_tight = tightest.as_ref().is_some_and(|limit| limit.now.permille_used >= 800);
-    let reached = team.limit_resets(app.clock()).map(|resets| {
-        let day = if resets - app.clock() > chrono::TimeDelta::hours(20) { "%a " } else { "" };
-        let time = resets.with_timezone(&app.time_zone).format(&format!("{day}%H:%M")).to_string();
-        Span::styled(format!("limit resets {time}"), theme.attention.bold())
-    });
-    let is_current = |limit: &crate::model::Limit| limit.now.resets.is_none_or(|resets| app.clock() < resets);
-    let limit = tightest.filter(|limit| reached.is_none() && is_current(limit)).map(|limit| {
-        let style = if is_tight { theme.attention } else { theme.muted };
-        Span::styled(format!("{} {}%", labels::limit_name(&limit.now.name), limit.now.permille_used / 10), style)
-    });
+    let now = app.clock();
+    let time = |at| clock_time(at, now, &app.time_zone);
+    let waits = team.waits_for_reset().zip(team.reserve());
+    let waits = waits.map(|(until, reserve)| format!("paused until {} to leave {}%", time(until), reserve.percent()));
+    let reached = team.limit_resets(now).map(|resets| format!("limit resets {}", time(resets)));
+    let reached = waits.or(reached).map(|words| Span::styled(words, theme.attention.bold()));
+    let windows = team.usage.limits.windows(now);
+    let windows =
+        windows.map(|window| (if window.is_nearly_used_up() { 2 } else { 3 }, Some(labels::window(app, window))));
     // In the order shown, each with its rank. In a narrow window the highest ranks go first.
     let mut figures: Vec<(u8, Span)> = [
         (
@@ -58,10 +55,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         ),
         (6, Some(Span::styled(format!("{} tokens", count(totals.spend.tokens.total())), theme.muted))),
         (1, Some(cost)),
-        (if is_tight { 2 } else { 7 }, limit),
-        (0, reached),
     ]
     .into_iter()
+    .chain(windows)
+    .chain([(0, reached)])
     .filter_map(|(rank, span)| Some((rank, span?)))
     .collect();
 

@@ -9,7 +9,7 @@ use crate::base::text::{count, one_line};
 use crate::evidence::{Flag, Sprint, Standing, TaskRow, Verdict};
 use crate::formats::report::Outcome;
 use crate::formats::sprint::PhaseStatus;
-use crate::model::{Agent, AgentState, Cause, Doing, Spend, TaskStatus, Time};
+use crate::model::{Agent, AgentState, Cause, Doing, LimitWindow, Spend, TaskStatus, Time};
 use crate::tui::app::App;
 use crate::tui::theme::Theme;
 
@@ -212,10 +212,7 @@ pub fn line_counts(theme: &Theme, added: usize, removed: usize) -> [Span<'static
     [Span::styled(format!("+{added}"), theme.good), Span::styled(format!(" -{removed}"), theme.bad)]
 }
 
-pub fn limit_name(name: &str) -> String {
-    match name {
-        "five_hour" => "5h limit".into(),
-        "seven_day" => "weekly limit".into(),
-        other => other.replace('_', " "),
-    }
+pub fn window(app: &App, window: &LimitWindow) -> Span<'static> {
+    let style = if window.is_nearly_used_up() { app.theme.attention } else { app.theme.muted };
+    Span::styled(one_line(&window.in_words(app.clock(), &app.time_zone)), style)
 }

@@ -106,7 +106,7 @@ fn in_the_background_crew_leaves_the_terminal_to_the_shell() {
 }
 
 #[test]
-fn a_killed_crew_takes_the_lead_with_it() {
+fn a_killed_crew_takes_a_lead_with_it_that_has_nothing_to_lose() {
     let stage = with_stand_in(POLITE_LEAD);
     let crew = start(&stage);
     crew.signal(Signal::KILL);

@@ -14,6 +14,7 @@
 //! | `status` | Fail with this HTTP status, now and on every retry |
 //! | `until` | With `status`: fail only until the agent hears this |
 //! | `limit` | With `status` 429: a subscriber's usage limit, which resets at this Unix time |
+//! | `windows` | A subscriber's windows, such as `{"5h": [0.8, RESET]}` |
 //! | `billing` | Fields to add to the usage, such as `speed` |
 //! | `flag` | In auto mode, refuse this reply's calls for this reason; all others are let through |
 //! | `usage` | What to bill, in place of [`USAGE`] |
@@ -245,9 +246,14 @@ impl Model {
             events.push(json!({ "type": "content_block_stop", "index": index }));
         }
         events.extend([ending, json!({ "type": "message_stop" })]);
+        let mut headers = "content-type: text/event-stream".to_owned();
+        for (name, window) in reply["windows"].as_object().into_iter().flatten() {
+            let header = format!("\r\nanthropic-ratelimit-unified-{name}");
+            headers += &format!("{header}-utilization: {}{header}-reset: {}", window[0], window[1]);
+        }
         (
             200,
-            "content-type: text/event-stream".into(),
+            headers,
             events
                 .iter()
                 .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))

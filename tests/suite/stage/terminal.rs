@@ -220,7 +220,15 @@ impl Terminal {
         let is_ready =
             |screen: &str| screen.contains(text) && screen.contains("╭ ! ") && !screen.contains("one moment…");
         wait_for(&format!("an escalation with {text:?}"), || is_ready(&self.text()).then_some(()));
-        self.press(keys)
+        self.press(keys);
+        // A lone answer would wait for more typing.
+        if keys == "y" {
+            let has_taken = |screen: &str| !is_ready(screen) || screen.contains("Not allowed yet");
+            if wait_for("the key", || Some(self.text()).filter(|screen| has_taken(screen))).contains("Enter: now") {
+                self.press(ENTER);
+            }
+        }
+        self
     }
 
     /// Says yes in Claude Code's own permission dialog, which ignores a key that comes too soon.

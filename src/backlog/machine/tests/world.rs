@@ -115,6 +115,7 @@ impl PretendedWorld {
             }
             GoalStep::AwaitWay { .. } if self.is_in_the_way => return None,
             GoalStep::AwaitWay { .. } => StepOutcome::WayChanged,
+            GoalStep::AwaitReset { .. } => StepOutcome::TimePassed,
             GoalStep::Tidy => {
                 assert!(self.landed().contains(&id), "it removes work that has not landed");
                 self.worktrees.remove(&id);

@@ -36,6 +36,8 @@ pub struct Board {
     pub runs: Vec<LiveRun>,
     pub backlogs: Vec<BacklogView>,
     pub hosts: Vec<HostStanding>,
+    /// What there is to restore, in a line.
+    pub cut_off: Option<String>,
     /// What a second press of the same key would do.
     pub armed: Option<ArmedErrand>,
     pub sheet: Option<Sheet>,
@@ -72,6 +74,7 @@ impl Board {
             runs: Vec::new(),
             backlogs: Vec::new(),
             hosts: Vec::new(),
+            cut_off: None,
             armed: None,
             sheet: None,
             is_demo: false,

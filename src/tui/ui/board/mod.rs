@@ -2,6 +2,7 @@
 
 mod goals;
 mod hosts;
+mod notes;
 mod runs;
 
 use ratatui::buffer::Buffer;
@@ -72,7 +73,7 @@ fn totals(canvas: &mut Canvas, area: Rect, board: &Board) {
 
 fn list(canvas: &mut Canvas, mut area: Rect, board: &Board) {
     hosts::draw(canvas, &mut area, board);
-    take_top(&mut area, 1);
+    notes::draw(canvas, padded(take_top(&mut area, 1)), board);
     let (rows, Some((selected, _))) = (board.rows(), board.selection()) else { return nothing(canvas, padded(area)) };
     let heights = Vec::from_iter(rows.iter().enumerate().map(|(nth, row)| match row {
         TeamsRow::Run(_) => runs::height(area.width),

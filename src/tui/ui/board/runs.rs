@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::WIDE;
 use crate::model::scene::Progress;
-use crate::model::{AgentState, Time};
+use crate::model::{AgentState, Time, clock_time};
 use crate::tui::app::LiveRun;
 use crate::tui::ui::canvas::Canvas;
 use crate::tui::ui::{labels, take_top};
@@ -65,6 +65,10 @@ fn standing(canvas: &Canvas, run: &LiveRun) -> (AgentState, Line<'static>) {
         (Some(oldest), ..) => (AgentState::NeedsYou, format!("{} {}", oldest.label(), oldest.summary), theme.attention),
         (_, Some((name, error)), _) => (AgentState::Failed, format!("{name} has failed: {error}"), theme.bad),
         _ if overview.all_are_paused => (AgentState::Paused, "all paused".into(), theme.attention),
+        _ if let Some(until) = overview.waits_for_reset.filter(|_| overview.progress == Progress::Working) => {
+            let until = clock_time(until, canvas.app.now, &canvas.app.time_zone);
+            (AgentState::Paused, format!("paused until {until}, to leave you the rest of the limit"), theme.attention)
+        }
         _ if !overview.paused.is_empty() => {
             (AgentState::Paused, format!("{} paused", overview.paused.join(", ")), theme.attention)
         }

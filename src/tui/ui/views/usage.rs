@@ -6,6 +6,7 @@ use ratatui::text::Span;
 
 use super::timeline::Timeline;
 use crate::base::text::{count, elapsed};
+use crate::model::window_label;
 use crate::model::{Agent, Spend, Tokens};
 use crate::tui::app::App;
 use crate::tui::ui::canvas::{Canvas, Feed};
@@ -84,21 +85,24 @@ fn summary(app: &App, doc: &mut Doc) {
     for model in &totals.unpriced {
         doc.styled(&format!("{model} is unpriced, so the cost leaves it out. Add it to prices.toml."), theme.attention);
     }
-    for limit in team.usage.limits() {
-        let (used, filled) =
-            (f64::from(limit.now.permille_used) / 10.0, (limit.now.permille_used.min(1_000) / 50) as usize);
-        let resets =
-            limit.now.resets.map(|at| format!(", resets in {}", elapsed(at - app.clock()))).unwrap_or_default();
-        doc.row([
-            Span::raw(column(&labels::limit_name(&limit.now.name), 14)),
-            Span::styled("█".repeat(filled), if used >= 80.0 { theme.attention } else { theme.accent }),
-            Span::styled("░".repeat(20 - filled), theme.border),
-            Span::raw(format!(" {used:.0}%")),
-            Span::styled(
-                format!("  +{:.1} during this run{resets}", f64::from(limit.permille_moved) / 10.0),
-                theme.muted,
-            ),
-        ]);
+    for share in team.usage.limits.shares() {
+        let mut row = vec![Span::raw(column(&format!("{} limit", window_label(&share.window)), 14))];
+        if let Some(window) = team.usage.limits.windows(app.clock()).find(|window| window.name == share.window) {
+            let (used, filled) = (window.percent_used(), (window.permille_used.min(1_000) / 50) as usize);
+            let resets =
+                window.resets.map(|at| format!(", resets in {}", elapsed(at - app.clock()))).unwrap_or_default();
+            row.extend([
+                Span::styled(
+                    "█".repeat(filled),
+                    if window.is_nearly_used_up() { theme.attention } else { theme.accent },
+                ),
+                Span::styled("░".repeat(20 - filled), theme.border),
+                Span::raw(format!(" {used:.0}%{resets}  ")),
+            ]);
+        }
+        let estimate = if share.estimate { ", an estimate: other sessions ran too" } else { "" };
+        row.push(Span::styled(format!("this run used {:.1}%{estimate}", share.percent), theme.muted));
+        doc.row(row);
     }
 }
 

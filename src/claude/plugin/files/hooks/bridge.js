@@ -269,6 +269,10 @@ export function register(on) {
     reportFigures($).catch(() => {});
     return next(event);
   });
+  on("session.measure", async ($, event, next) => {
+    if (event.changed.includes("rateLimits")) reportFigures($).catch(() => {});
+    return next(event);
+  });
   on("prompt.suggest", async ($, event, next) => {
     reportFigures($).catch(() => {});
     return next(event);
