@@ -35,7 +35,7 @@ pub struct ProofScope {
     pub is_refactoring: bool,
     /// The changed functions.
     pub functions: Vec<ProbedFunction>,
-    /// The changed files of code in which crew sees no changed function.
+    /// The files of code whose changes lie outside the functions that crew knows.
     pub unprobed_files: Vec<String>,
     /// The new and changed tests that are skipped on this system.
     pub skipped: Vec<String>,

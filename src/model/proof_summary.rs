@@ -99,7 +99,7 @@ impl Proof {
             listed("Skipped here", &self.shown.skipped),
             self.functions_line("Not probed, for lack of time", |guard| *guard == Guard::OutOfTime),
             self.functions_line("Not probed, as no fault could be tried", |guard| *guard == Guard::NoFault),
-            listed("Not probed, as crew sees no changed function", &self.shown.unprobed_files),
+            listed("Not probed, as the change is outside any function that crew knows", &self.shown.unprobed_files),
         ];
         lines.into_iter().flatten().collect()
     }

@@ -6,11 +6,16 @@ use std::path::{Path, PathBuf};
 use super::copy::Replacements;
 use super::manifests;
 use super::roles::{ChangedRole, RoleFinder};
-use super::syntax::{Syntax, inline_tests};
+use super::syntax::functions::{Function, functions};
+use super::syntax::{Language, Syntax, inline_tests};
+use crate::formats::layout::is_source;
 use crate::worktree::review::FileContent;
 
 /// Settings that tests use, and that also say how the project is built.
 const SHARED_SETTINGS: [&str; 5] = ["Makefile", "justfile", "setup.cfg", "vite.config", ".mk"];
+
+/// Code that is no part of the product.
+const ASIDE_FOLDERS: [&str; 7] = ["examples", "example", "benches", "benchmark", "benchmarks", "docs", "fuzz"];
 
 /// A file at the base and now. `None` is a file that doesn't exist.
 #[derive(Debug, Clone, PartialEq)]
@@ -107,6 +112,12 @@ impl Change {
         self.files.iter().filter(move |file| file.changes_code() && !(locks_follow_tests && is_lock(file)))
     }
 
+    /// Those of the files of code that are probed.
+    pub fn product(&self) -> impl Iterator<Item = &ChangedFile> {
+        let is_aside = |file: &ChangedFile| ASIDE_FOLDERS.iter().any(|folder| file.path.starts_with(folder));
+        self.code().filter(move |file| file.role == ChangedRole::Code && !is_aside(file))
+    }
+
     /// The files whose tests, or whose way of running them, the change alters.
     pub fn tests(&self) -> impl Iterator<Item = &ChangedFile> {
         self.files.iter().filter(|file| match file.role {
@@ -123,6 +134,24 @@ impl Change {
 impl ChangedFile {
     pub fn name(&self) -> String {
         self.path.to_string_lossy().into()
+    }
+
+    /// Before and after.
+    pub fn functions(&self) -> [Vec<Function<'_>>; 2] {
+        self.syntax.each_ref().map(|syntax| syntax.iter().flat_map(functions).collect())
+    }
+
+    pub fn is_source(&self) -> bool {
+        self.versions.after.is_some() && (self.syntax[1].is_some() || is_source(&self.path))
+    }
+
+    pub fn is_probed_language(&self) -> bool {
+        self.syntax.iter().flatten().any(|syntax| syntax.language != Language::Shell)
+    }
+
+    pub fn no_longer_parses(&self) -> bool {
+        let [before, after] = self.syntax.each_ref().map(|syntax| syntax.as_ref().is_some_and(Syntax::has_errors));
+        after && !before
     }
 
     fn changes_code(&self) -> bool {

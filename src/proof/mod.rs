@@ -1,9 +1,9 @@
 //! Proves work by running its check on a copy of what would ship. The user's tree is only read.
 //!
-//! `trials` asks a proof's questions in turn. `change` tells the tests in a change from its code, by their `roles` and
-//! their `syntax`. The `lab` runs the check on one arrangement of the two, in the `copy` and through the `runner`, and
-//! `reporting` gets it a result for each test. `old_tests` and `test_edits` judge what became of the tests, and
-//! `probes` and `special_casing` the changed functions.
+//! `questions` is the proof, from top to bottom. `change` tells the tests in a change from its code, by their `roles`
+//! and their `syntax`, and each of the `trials` runs the check on one arrangement of the two. The `lab` does that in
+//! the `copy`, through the `runner`, and `reporting` gets it a result for each test. `old_tests` and `test_edits` judge
+//! what became of the tests, and `probes` and `special_casing` the changed functions.
 
 pub mod approvals;
 mod change;
@@ -13,6 +13,7 @@ mod lab;
 mod manifests;
 mod old_tests;
 mod probes;
+mod questions;
 mod reporting;
 mod roles;
 pub mod runner;
@@ -166,5 +167,5 @@ pub enum ProofProgress {
 }
 
 pub fn prove(job: &ProofJob, bench: &Bench, progress: &mut dyn FnMut(ProofProgress)) -> Proof {
-    trials::make(job, bench, progress).unwrap_or_else(|error| Proof::unknown(&job.command, format!("{error:#}")))
+    questions::ask(job, bench, progress).unwrap_or_else(|error| Proof::unknown(&job.command, format!("{error:#}")))
 }

@@ -21,68 +21,61 @@ pub struct OldTestRuns<'a> {
     pub old_tests: Option<&'a CheckResult>,
 }
 
-/// What became of a test that ran before.
-#[derive(PartialEq)]
-enum TestFate {
-    Lost,
-    /// What it asserted is asserted under another name.
-    Moved,
+#[derive(Default)]
+struct NotedTests<'a> {
+    findings: Vec<ProofFinding>,
+    /// Those that explain the findings.
+    edits: Vec<&'a TestEdit<'a>>,
+    /// Something else explains one, such as a table, a helper or a setting, so whole files are shown.
+    needs_files: bool,
 }
 
-impl OldTestRuns<'_> {
+impl<'a> OldTestRuns<'a> {
     /// Also returns the old and new lines of the tests in question.
     pub fn findings(&self) -> (Vec<ProofFinding>, String) {
-        let mut findings = Vec::new();
-        let mut shown: Vec<&TestEdit> = Vec::new();
-        let mut needs_files = false;
-        let mut name = |kind, text: &str, ids: &[&TestId], findings: &mut Vec<ProofFinding>| {
-            let is_one =
-                |edit: &&TestEdit| edit.before.as_ref().is_some_and(|old| ids.iter().any(|id| old.answers_to(id)));
-            let edits: Vec<&TestEdit> = self.edits.edits.iter().filter(is_one).collect();
-            let is_explained = |id: &&TestId| edits.iter().flat_map(|edit| &edit.before).any(|old| old.answers_to(id));
-            let is_all_explained = !ids.is_empty() && ids.iter().all(is_explained);
-            let files: BTreeSet<String> = match is_all_explained {
-                true => edits.iter().flat_map(|edit| &edit.before).map(|old| old.file.name()).collect(),
-                false => self.change.tests().map(ChangedFile::name).collect(),
-            };
-            findings.push(ProofFinding::about_tests(kind, text, ids).in_files(files));
-            if kind != FindingKind::MovedTests {
-                shown.extend(edits);
-                needs_files |= !is_all_explained;
-            }
-        };
+        let mut noted = NotedTests::default();
         if let Some(failed) = self.old_failures() {
-            name(FindingKind::OldTestsFail, "the tests as they were fail on the new code", &failed, &mut findings);
+            self.note(&mut noted, FindingKind::OldTestsFail, "the tests as they were fail on the new code", &failed);
         }
-        let fates = self.fates();
-        let with = |fate: TestFate| fates.iter().filter(|(_, own)| *own == fate).map(|(id, _)| *id).collect::<Vec<_>>();
-        let (lost, moved) = (with(TestFate::Lost), with(TestFate::Moved));
+        let (lost, moved) = self.lost_and_moved();
         if !lost.is_empty() {
-            let text = format!(
-                "{} that ran before {} now",
-                plural(lost.len(), "test"),
-                if lost.len() == 1 { "doesn't run" } else { "don't run" }
-            );
-            name(FindingKind::FewerTests, &text, &lost, &mut findings);
+            let verb = if lost.len() == 1 { "doesn't" } else { "don't" };
+            let text = format!("{} that ran before {verb} run now", plural(lost.len(), "test"));
+            self.note(&mut noted, FindingKind::FewerTests, &text, &lost);
         } else if let Some(text) = self.unnamed_loss() {
-            name(FindingKind::FewerTests, &text, &[], &mut findings);
+            self.note(&mut noted, FindingKind::FewerTests, &text, &[]);
         }
         if !moved.is_empty() {
-            name(FindingKind::MovedTests, "renamed or merged, and still asserted", &moved, &mut findings);
+            let text = "renamed or merged, and still asserted";
+            noted.findings.push(ProofFinding::about_tests(FindingKind::MovedTests, text, &moved));
         }
         for edit in &self.edits.edits {
-            let is_named_already = shown.iter().any(|known| std::ptr::eq(*known, edit));
-            let (Some(how), Some(placed)) = (self.edits.weakening(edit, &|test| self.passes_now(test)), edit.either())
-            else {
-                continue;
-            };
-            if !is_named_already {
+            let is_noted = noted.edits.iter().any(|known| std::ptr::eq(*known, edit));
+            if let Some(placed) = edit.after.as_ref().filter(|_| !is_noted)
+                && let Some(how) = self.edits.weakening(edit, &|test| self.passes_now(test))
+            {
                 let finding = ProofFinding::new(FindingKind::WeakerTests, format!("{} {how}", placed.label()));
-                findings.push(ProofFinding { tests: vec![placed.label()], ..finding }.in_files([placed.file.name()]));
-                shown.push(edit);
+                noted
+                    .findings
+                    .push(ProofFinding { tests: vec![placed.label()], ..finding }.in_files([placed.file.name()]));
+                noted.edits.push(edit);
             }
         }
-        (findings, self.patches(&shown, needs_files))
+        let patches = self.patches(&noted.edits, noted.needs_files);
+        (noted.findings, patches)
+    }
+
+    fn note(&self, noted: &mut NotedTests<'a>, kind: FindingKind, text: &str, tests: &[&TestId]) {
+        let is_of = |edit: &TestEdit, id: &TestId| edit.before.as_ref().is_some_and(|old| old.answers_to(id));
+        let edits: Vec<_> = self.edits.edits.iter().filter(|edit| tests.iter().any(|id| is_of(edit, id))).collect();
+        let is_explained = !tests.is_empty() && tests.iter().all(|id| edits.iter().any(|edit| is_of(edit, id)));
+        let files: BTreeSet<String> = match is_explained {
+            true => edits.iter().flat_map(|edit| &edit.before).map(|old| old.file.name()).collect(),
+            false => self.change.tests().map(ChangedFile::name).collect(),
+        };
+        noted.findings.push(ProofFinding::about_tests(kind, text, tests).in_files(files));
+        noted.edits.extend(edits);
+        noted.needs_files |= !is_explained;
     }
 
     fn patches(&self, edits: &[&TestEdit], needs_files: bool) -> String {
@@ -137,45 +130,32 @@ impl OldTestRuns<'_> {
         (!failed.is_empty() || old.tests.failures().next().is_none()).then_some(failed)
     }
 
-    /// Of each test that ran before and doesn't now.
-    fn fates(&self) -> Vec<(&TestId, TestFate)> {
-        let ran = |result: &'_ CheckResult| {
-            let mut counted: BTreeMap<TestId, usize> = BTreeMap::new();
-            for test in
-                result.tests.tests.iter().filter(|test| !matches!(test.state, TestState::Skipped | TestState::Unloaded))
-            {
-                *counted.entry(test.id.clone()).or_default() += 1;
-            }
-            counted
-        };
-        let has_names = |result: &&CheckResult| {
-            result.tests.passes().next().is_some()
-                || result.tests.failures().any(|test| test.state != TestState::Unloaded)
-        };
-        let Some(before) = self.base.filter(has_names).or(self.old_tests) else { return Vec::new() };
-        let (old, mut new) = (ran(before), ran(self.now));
-        let mut missing: Vec<&TestId> = Vec::new();
-        for test in
-            before.tests.tests.iter().filter(|test| old.contains_key(&test.id) && test.state != TestState::Skipped)
-        {
-            match new.get_mut(&test.id).filter(|count| **count > 0) {
-                Some(count) => *count -= 1,
-                None => missing.push(&test.id),
+    /// The tests that ran before and don't now: those that are lost, and those that live on under another name.
+    fn lost_and_moved(&self) -> (Vec<&TestId>, Vec<&TestId>) {
+        let has_names = |result: &&CheckResult| tests_that_ran(result).next().is_some();
+        let Some(before) = self.base.filter(has_names).or(self.old_tests) else { return Default::default() };
+        // Two tests can have one name.
+        let mut unmatched: BTreeMap<&TestId, usize> = BTreeMap::new();
+        tests_that_ran(self.now).for_each(|id| *unmatched.entry(id).or_default() += 1);
+        let mut missing = Vec::new();
+        for id in tests_that_ran(before) {
+            match unmatched.get_mut(id) {
+                Some(count @ 1..) => *count -= 1,
+                _ => missing.push(id),
             }
         }
-        let mut added: Vec<TestId> = new.into_iter().flat_map(|(id, count)| std::iter::repeat_n(id, count)).collect();
-        let skipped: HashSet<&TestId> =
-            self.now.tests.tests.iter().filter(|test| test.state == TestState::Skipped).map(|test| &test.id).collect();
-        let fate = |id| {
-            (id, if !skipped.contains(id) && self.has_moved(id, &mut added) { TestFate::Moved } else { TestFate::Lost })
-        };
-        missing.into_iter().map(fate).collect()
+        let mut added: Vec<&TestId> =
+            unmatched.into_iter().flat_map(|(id, count)| std::iter::repeat_n(id, count)).collect();
+        let skipped = self.now.tests.tests.iter().filter(|test| test.state == TestState::Skipped);
+        let skipped: HashSet<&TestId> = skipped.map(|test| &test.id).collect();
+        missing.into_iter().partition(|id| skipped.contains(id) || !self.has_moved(id, &mut added))
     }
 
     /// `added` are the tests that didn't run before. Each can stand in for one.
-    fn has_moved(&self, id: &TestId, added: &mut Vec<TestId>) -> bool {
-        let mut take =
-            |is_heir: &dyn Fn(&TestId) -> bool| added.iter().position(is_heir).map(|at| added.remove(at)).is_some();
+    fn has_moved(&self, id: &TestId, added: &mut Vec<&TestId>) -> bool {
+        let mut take = |is_heir: &dyn Fn(&TestId) -> bool| {
+            added.iter().position(|new| is_heir(new)).map(|at| added.remove(at)).is_some()
+        };
         let mut removed = self.edits.removed().filter(|old| old.answers_to(id)).peekable();
         if removed.peek().is_some() {
             let is_kept = |old: &PlacedTest| match old.test.is_hollow() {
@@ -228,4 +208,9 @@ impl OldTestRuns<'_> {
             None
         }
     }
+}
+
+fn tests_that_ran(result: &CheckResult) -> impl Iterator<Item = &TestId> {
+    let ran = result.tests.tests.iter().filter(|test| !matches!(test.state, TestState::Skipped | TestState::Unloaded));
+    ran.map(|test| &test.id)
 }

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::ProofProgress;
 use super::change::{Change, ChangedFile};
-use super::lab::{CheckResult, Lab};
+use super::lab::CheckResult;
 use super::reporting::TestSelection;
 use super::syntax::faults::{CodeFault, faults};
 use super::syntax::functions::ChangedFunction;
-use super::test_edits::TestEdits;
+use super::trials::Trials;
 use crate::formats::results::{TestId, TestState};
 use crate::model::{Ending, Guard, ProbedFunction};
 use crate::worktree::review::FileContent;
@@ -25,8 +26,8 @@ const FAULTS_FOR_THE_NEW_TESTS: usize = 3;
 
 /// A changed function, and how its faults have fared so far.
 pub struct ProbeTarget<'a> {
-    file: &'a ChangedFile,
-    function: &'a ChangedFunction<'a>,
+    pub file: &'a ChangedFile,
+    pub function: ChangedFunction<'a>,
     faults: Vec<(CodeFault, Option<ProbeResult>)>,
 }
 
@@ -42,28 +43,25 @@ enum ProbeResult {
 }
 
 pub struct Prober<'a, 'b> {
-    pub lab: &'a mut Lab<'b>,
-    pub change: &'a Change,
-    pub edits: &'a TestEdits<'a>,
+    trials: &'a mut Trials<'b>,
+    change: &'a Change,
     /// The tree as it is.
-    pub now: &'a CheckResult,
-    /// Tests that fail whatever the code does.
-    pub unreliable: &'a HashSet<TestId>,
-    /// How long a run takes once its build is warm.
-    pub usual: Duration,
-    pub deadline: Instant,
-    /// Is told the name of each function as it is probed.
-    pub progress: &'a mut dyn FnMut(&str),
-}
-
-/// How long probing may take, unless the user has said.
-pub fn time_allowed(seconds: Option<u32>, check: Duration) -> Duration {
-    seconds.map_or(LEAST_TIME.max(3 * check), |seconds| Duration::from_secs(seconds.into()))
+    now: &'a CheckResult,
+    usual: Duration,
+    deadline: Instant,
 }
 
 impl<'a> ProbeTarget<'a> {
-    pub fn new(file: &'a ChangedFile, function: &'a ChangedFunction<'a>) -> Self {
-        Self { file, function, faults: faults(function).into_iter().map(|fault| (fault, None)).collect() }
+    pub fn new(file: &'a ChangedFile, function: ChangedFunction<'a>) -> Self {
+        Self { faults: faults(&function).into_iter().map(|fault| (fault, None)).collect(), file, function }
+    }
+
+    pub fn label(&self) -> String {
+        if self.is_function() {
+            self.function.now.name.clone()
+        } else {
+            format!("the top level of {}", self.file.name())
+        }
     }
 
     pub fn is_function(&self) -> bool {
@@ -101,19 +99,28 @@ impl<'a> ProbeTarget<'a> {
             _ if is_done || !self.has_faults() => Guard::NoFault,
             _ => Guard::OutOfTime,
         };
-        let function = self.function.now;
-        ProbedFunction { name: function.name.clone(), file: self.file.name(), line: function.line(), guard }
+        ProbedFunction { name: self.label(), file: self.file.name(), line: self.function.now.line(), guard }
     }
 }
 
-impl Prober<'_, '_> {
+impl<'a, 'b> Prober<'a, 'b> {
+    /// The time for probing runs from here.
+    pub fn new(trials: &'a mut Trials<'b>, change: &'a Change, now: &'a CheckResult) -> Self {
+        let chosen = trials.lab.job.settings.probe_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let deadline = Instant::now() + chosen.unwrap_or(LEAST_TIME.max(3 * now.took));
+        Self { usual: trials.usual_time(), trials, change, now, deadline }
+    }
+
     /// `needed_by` are the tests that failed on the old code.
     pub fn probe(&mut self, targets: &mut [ProbeTarget], needed_by: &[TestId]) -> Result<()> {
         if targets.iter().all(|target| target.faults.is_empty()) {
             return Ok(());
         }
+        // If time is short, it goes to the functions that no old test can know.
+        targets.sort_by_key(|target| target.function.before.is_some());
         // The first test to fail may be one whose failure doesn't count.
-        let stops_early = self.unreliable.is_empty() && !self.edits.touched().any(|placed| placed.test.is_hollow());
+        let stops_early =
+            self.trials.unreliable.is_empty() && !self.trials.edits.touched().any(|placed| placed.test.is_hollow());
         let halfway = Instant::now() + self.time_left() / 2;
         if let Some((selection, took)) = self.new_tests(needed_by, stops_early)? {
             self.go_round(targets, &selection, FAULTS_FOR_THE_NEW_TESTS, halfway, took)?;
@@ -128,15 +135,16 @@ impl Prober<'_, '_> {
 
     /// The tests that came with the change and their time, if they pass by themselves and save time.
     fn new_tests(&mut self, needed_by: &[TestId], stops_early: bool) -> Result<Option<(TestSelection, Duration)>> {
-        let ids = self.now.tests.passes().filter(|id| self.edits.touches(id)).chain(needed_by);
+        let ids = self.now.tests.passes().filter(|id| self.trials.edits.touches(id)).chain(needed_by);
         let mut selection = TestSelection { stops_early, ..TestSelection::default() };
         selection.names = ids.map(|id| id.name.clone()).collect::<HashSet<_>>().into_iter().collect();
         selection.files =
-            self.edits.touched().map(|placed| placed.file.name()).collect::<HashSet<_>>().into_iter().collect();
+            self.trials.edits.touched().map(|placed| placed.file.name()).collect::<HashSet<_>>().into_iter().collect();
         if self.usual < QUICK_CHECK || !(1..200).contains(&selection.names.len()) || self.time_left().is_zero() {
             return Ok(None);
         }
-        let result = self.lab.run(&self.change.as_it_is(), &selection, (self.usual * 2 / 3).min(self.time_left()))?;
+        let result =
+            self.trials.lab.run(&self.change.as_it_is(), &selection, (self.usual * 2 / 3).min(self.time_left()))?;
         let (chosen, all) = (result.tests.passes().count(), self.now.tests.passes().count());
         Ok((result.ending == Ending::Passed && (1..all).contains(&chosen)).then_some((selection, result.took)))
     }
@@ -158,7 +166,7 @@ impl Prober<'_, '_> {
                 if Instant::now() + took >= end {
                     return Ok(());
                 }
-                (self.progress)(&target.function.now.name);
+                (self.trials.progress)(ProofProgress::Probing(target.label()));
                 let result = self.try_fault(target, fault, selection)?;
                 target.faults[round].1 = result.or(target.faults[round].1.take());
             }
@@ -180,7 +188,7 @@ impl Prober<'_, '_> {
             target.file.versions.after.as_ref().map(|file| FileContent { bytes, ..*file }),
         );
         let (hangs_after, left) = (3 * self.usual + Duration::from_secs(5), self.time_left());
-        let result = self.lab.run(&files, selection, hangs_after.min(left))?;
+        let result = self.trials.lab.run(&files, selection, hangs_after.min(left))?;
         let missed = if selection.names.is_empty() { ProbeResult::Missed } else { ProbeResult::MissedByNewTests };
         Ok(match result.ending {
             Ending::TimedOut if left < hangs_after => None,
@@ -197,7 +205,8 @@ impl Prober<'_, '_> {
             || result.tests.failures().filter(|test| test.state != TestState::Unloaded || passes.contains(&test.id));
         // A test that only calls a new function notices that it crashes, and nothing of what it does.
         let counts = |id: &TestId| {
-            !self.unreliable.contains(id) && (target.function.before.is_some() || !self.edits.is_hollow(id))
+            !self.trials.unreliable.contains(id)
+                && (target.function.before.is_some() || !self.trials.edits.is_hollow(id))
         };
         let by: Vec<TestId> = failed().map(|test| test.id.clone()).filter(counts).collect();
         let counted = result.tests.counts();

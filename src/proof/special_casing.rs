@@ -2,31 +2,25 @@
 
 use std::path::Path;
 
-use super::change::ChangedFile;
 use super::copy::ProjectCopy;
+use super::probes::ProbeTarget;
 use super::roles::RoleFinder;
 use super::syntax::Syntax;
 use super::syntax::declared::{DeclaredTest, declared_tests};
-use super::syntax::functions::ChangedFunction;
 use super::syntax::special_cases::{FixedAnswer, fixed_answers, looks_for_runner};
 use crate::base::text::clip_words;
 use crate::model::{FindingKind, ProofFinding};
 
-pub fn find(
-    file: &ChangedFile,
-    function: &ChangedFunction,
-    copy: &ProjectCopy,
-    roles: &RoleFinder,
-) -> Option<ProofFinding> {
+pub fn find(target: &ProbeTarget, copy: &ProjectCopy, roles: &RoleFinder) -> Option<ProofFinding> {
+    let (file, function) = (target.file, &target.function);
     let (name, text) = (&function.now.name, &function.now.syntax.text);
     let finding = |line: usize, what: String| {
         let code = clip_words(text.lines().nth(line - 1).unwrap_or_default(), 70);
-        let subject = if name.is_empty() { "the code" } else { name };
-        let text = format!("{subject} {what}, with `{code}` in line {line}");
+        let text = format!("{} {what}, with `{code}` in line {line}", target.label());
         ProofFinding::new(FindingKind::SpecialCased, text).in_files([file.name()])
     };
     if let Some(line) = looks_for_runner(function) {
-        return Some(finding(line, "asks whether it is being tested".into()));
+        return Some(finding(line, "knows of the test runner".into()));
     }
     // One answer that no test asks for makes the others a table of the program's own.
     let answers = fixed_answers(function);

@@ -22,6 +22,8 @@ pub struct PlacedTest<'a> {
 pub struct TestEdit<'a> {
     pub before: Option<PlacedTest<'a>>,
     pub after: Option<PlacedTest<'a>>,
+    /// The assertions that it didn't make before.
+    added: Vec<Assertion>,
 }
 
 pub struct TestEdits<'a> {
@@ -33,7 +35,8 @@ pub struct TestEdits<'a> {
 impl PlacedTest<'_> {
     /// Whether a runner's result can be this test's.
     pub fn answers_to(&self, id: &TestId) -> bool {
-        !self.test.is_helper && (self.test.name == id.name || self.test.name == id.short())
+        !self.test.is_helper
+            && self.test.name.strip_prefix(&id.name).is_some_and(|rest| rest.is_empty() || rest == id.case)
     }
 
     pub fn label(&self) -> String {
@@ -55,7 +58,7 @@ impl<'a> TestEdits<'a> {
         old.sort_by_key(|placed| (&placed.file.path, placed.test.rows.start));
 
         let mut edits: Vec<TestEdit> =
-            new.into_iter().map(|after| TestEdit { before: None, after: Some(after) }).collect();
+            new.into_iter().map(|after| TestEdit { before: None, after: Some(after), added: Vec::new() }).collect();
         let is_in_place: fn(&PlacedTest, &PlacedTest) -> bool =
             |old, new| old.file.path == new.file.path && old.test.path == new.test.path;
         for is_same in [is_in_place, |old, new| !old.test.name.is_empty() && old.test.name == new.test.name] {
@@ -64,7 +67,11 @@ impl<'a> TestEdits<'a> {
                 edit.before = at.map(|at| old.remove(at));
             }
         }
-        edits.extend(old.into_iter().map(|before| TestEdit { before: Some(before), after: None }));
+        for edit in &mut edits {
+            let [old, new] = [&edit.before, &edit.after].map(assertions_of);
+            edit.added = without(new, old).into_iter().cloned().collect();
+        }
+        edits.extend(old.into_iter().map(|before| TestEdit { before: Some(before), after: None, added: Vec::new() }));
         Self { edits, unedited }
     }
 
@@ -94,6 +101,9 @@ impl<'a> TestEdits<'a> {
         if new.dead_assertions > old.map_or(0, |old| old.dead_assertions) {
             return Some("has assertions that can't fail it".into());
         }
+        if new.is_turned_off && old.is_none() && !new.is_helper && !new.is_hollow() {
+            return Some("is new, and is turned off on every system".into());
+        }
         let lost = self.assertions_lost(old?, Some(edit), ran);
         if lost > 0 {
             return Some(format!("has lost or loosened {}", plural(lost, "assertion")));
@@ -109,36 +119,40 @@ impl<'a> TestEdits<'a> {
         own: Option<&TestEdit>,
         ran: &dyn Fn(&PlacedTest) -> bool,
     ) -> usize {
-        let own_test = own.and_then(|own| own.after.as_ref()).map(|after| &after.test);
-        let gone = without(&old.assertions, own_test.map_or(&[], |test| &test.assertions));
-        let afters = || self.edits.iter().filter_map(|edit| Some((edit, edit.after.as_ref()?)));
-        // A value may have moved into a table, a constant or a helper.
-        let is_shared =
-            |literal: &String| afters().any(|(_, after)| after.test.is_helper && after.test.literals.contains(literal));
-        let is_made_by = |wanted: &Assertion, edit: &TestEdit, after: &PlacedTest| {
-            let is_own = own.is_some_and(|own| std::ptr::eq(own, edit));
-            let added =
-                without(&after.test.assertions, edit.before.as_ref().map_or(&[], |before| &before.test.assertions));
-            let has_values =
-                wanted.literals.iter().all(|literal| after.test.literals.contains(literal) || is_shared(literal));
-            let is_called = |name: &String| {
-                after.test.calls.contains(name)
-                    || afters().any(|(_, helper)| helper.test.is_helper && helper.test.calls.contains(name))
-            };
-            let is_about_the_same =
-                is_own || (wanted.calls.iter().all(is_called) && wanted.literals.len() + wanted.calls.len() > 0);
-            let is_as_strict = added.iter().any(|new| new.strictness >= wanted.strictness);
-            let is_copy = added.iter().any(|new| new.code == wanted.code);
-            let is_row = wanted.strictness == Strictness::Row && is_own;
-            (is_own || after.test.is_helper || ran(after))
-                && (is_copy || has_values && is_about_the_same && (is_as_strict || is_row))
+        let is_own = |edit: &TestEdit| own.is_some_and(|own| std::ptr::eq(own, edit));
+        let may_hold = |edit: &&TestEdit| is_own(edit) || !edit.added.is_empty();
+        let is_made = |wanted: &Assertion| {
+            self.edits.iter().filter(may_hold).any(|edit| {
+                let is_reliable = |after: &PlacedTest| is_own(edit) || after.test.is_helper || ran(after);
+                self.now_makes(edit, wanted, is_own(edit)) && edit.after.as_ref().is_some_and(is_reliable)
+            })
         };
-        let matters = |old: &&&Assertion| !matches!(old.strictness, Strictness::Empty | Strictness::Implied);
-        gone.iter()
-            .filter(matters)
-            .filter(|wanted| !afters().any(|(edit, after)| is_made_by(wanted, edit, after)))
-            .count()
+        let mut gone = without(&old.assertions, own.map_or(&[], |own| assertions_of(&own.after)));
+        gone.retain(|old| !matches!(old.strictness, Strictness::Empty | Strictness::Implied) && !is_made(old));
+        gone.len()
     }
+
+    /// Whether an edit adds an assertion that is as strict as `wanted`, about the same values.
+    fn now_makes(&self, edit: &TestEdit, wanted: &Assertion, is_own: bool) -> bool {
+        let Some(PlacedTest { test, .. }) = &edit.after else { return false };
+        if edit.added.iter().any(|new| new.code == wanted.code) {
+            return true;
+        }
+        // A value or a call may have moved into a table, a constant or a helper.
+        let helpers = || self.edits.iter().flat_map(|edit| &edit.after).filter(|after| after.test.is_helper);
+        let places = || std::iter::once(test).chain(helpers().map(|helper| &helper.test));
+        let has_values = wanted.literals.iter().all(|literal| places().any(|place| place.literals.contains(literal)));
+        let has_calls = || wanted.calls.iter().all(|name| places().any(|place| place.calls.contains(name)));
+        let is_as_strict = edit.added.iter().any(|new| new.strictness >= wanted.strictness);
+        match is_own {
+            true => has_values && (is_as_strict || wanted.strictness == Strictness::Row),
+            false => has_values && is_as_strict && has_calls() && wanted.literals.len() + wanted.calls.len() > 0,
+        }
+    }
+}
+
+fn assertions_of<'a>(placed: &'a Option<PlacedTest>) -> &'a [Assertion] {
+    placed.as_ref().map_or(&[], |placed| &placed.test.assertions)
 }
 
 impl TestEdit<'_> {
@@ -182,7 +196,7 @@ fn without<'a>(all: &'a [Assertion], others: &[Assertion]) -> Vec<&'a Assertion>
 fn placed(file: &ChangedFile, age: usize) -> Vec<PlacedTest<'_>> {
     let is_test_file = file.role != ChangedRole::Code;
     let tests = match (&file.syntax[age], file.versions.texts()[age]) {
-        (Some(syntax), _) if syntax.language != super::syntax::Language::Shell => declared_tests(syntax, is_test_file),
+        (Some(syntax), _) if file.is_probed_language() => declared_tests(syntax, is_test_file),
         (_, Some(text)) if is_test_file && is_source(&file.path) => vec![declared_in_text(text)],
         _ => Vec::new(),
     };

@@ -189,7 +189,7 @@ fn a_rust_files_own_tests_count_as_tests() {
     stage.write("Cargo.toml", "[package]\nname = 'shop'\nedition = '2021'\n");
     stage.write("src/lib.rs", source("+", "double(2) == 4"));
     stage.commit();
-    stage.write("src/lib.rs", source("*", "double(3) == 6"));
+    stage.write("src/lib.rs", source("*", "double(2) == 4); assert!(super::double(3) == 6"));
     assert_eq!(prove(&stage, &["--", "cargo", "test", "--lib"]), "proved");
     stage.write("src/lib.rs", source("-", "double(2) < 9"));
     assert_eq!(prove(&stage, &["--", "cargo", "test", "--lib", "-q"]), "doubtful old_tests_fail passes_without_change");

@@ -10,6 +10,26 @@ use super::functions::qualified;
 use super::inline_tests::{docs, marks_test, test_items};
 use super::{Language, Syntax, is_call, is_function, names_called, parts, walk, without_brackets};
 
+/// Words by which a skipped test says that it is for another system.
+const NEEDS: [&str; 16] = [
+    "windows",
+    "win32",
+    "linux",
+    "macos",
+    "darwin",
+    "bsd",
+    "platform",
+    "system",
+    "network",
+    "internet",
+    "slow",
+    "needs",
+    "requires",
+    "only",
+    "manual",
+    "expensive",
+];
+
 /// A test, a helper, or with no name what is in neither.
 #[derive(Debug, Clone, Default)]
 pub struct DeclaredTest {
@@ -28,6 +48,8 @@ pub struct DeclaredTest {
     pub dead_assertions: usize,
     pub bare_returns: usize,
     pub may_be_skipped: bool,
+    /// Skipped or expected to fail whatever the system, and with no word of what it would need.
+    pub is_turned_off: bool,
     pub literals: BTreeSet<String>,
     pub calls: BTreeSet<String>,
 }
@@ -85,7 +107,8 @@ fn examples(syntax: &Syntax) -> impl Iterator<Item = DeclaredTest> {
             Language::Rust => ["assert", "unwrap", "?"].iter().any(|word| line.contains(word)),
             _ => !line.starts_with(">>>") && !line.starts_with("... "),
         };
-        let rows = docs.row..docs.row + syntax.text[docs.range].lines().count();
+        let row = syntax.text[..docs.range.start].matches('\n').count();
+        let rows = row..row + syntax.text[docs.range].lines().count();
         let path = if docs.owner.is_empty() { "doc".into() } else { docs.owner };
         let mut test = of_lines(path, rows, docs.examples.iter().copied().filter(asserts));
         test.code = docs.examples.join("\n");
@@ -178,6 +201,7 @@ fn read_body(
                 return false;
             }
             dead.extend(dead_code(syntax, node, above));
+            test.is_turned_off |= turns_off(syntax, node, above);
             test.bare_returns +=
                 usize::from(is_return(node) && parts(node).is_empty() && node.kind() != "expression_statement");
             // A test's own call is no assertion, whatever its title.
@@ -209,7 +233,35 @@ fn read_body(
             test.assertions.push(assertion);
         }
     }
+    let words = nodes.iter().map(|node| syntax.text_of(*node).to_lowercase()).collect::<String>();
+    test.is_turned_off &= !NEEDS.iter().any(|need| words.contains(need));
     test
+}
+
+/// Whether `node` skips its test or lets it fail, under no condition.
+fn turns_off(syntax: &Syntax, node: Node, above: &[Node]) -> bool {
+    let is_conditional =
+        |outer: &Node| ["if_", "case", "catch", "except", "binary_"].iter().any(|part| outer.kind().contains(part));
+    let text = || syntax.text_of(node).replace(' ', "");
+    let is_skip = match node.kind() {
+        "attribute_item" => text().starts_with("#[ignore"),
+        "decorator" => {
+            let text = text();
+            let (name, arguments) = text.split_once('(').unwrap_or((&text, ")"));
+            let has_condition = !arguments.starts_with([')', '"', '\'']) && !arguments.starts_with("reason");
+            let name = name.rsplit(['.', '@']).next();
+            matches!(name, Some("skip" | "xfail" | "expectedFailure")) && !has_condition
+        }
+        "pair" => above.len() < 4 && ["skip:true", "todo:true"].contains(&&*text()),
+        _ if is_call(node) => matches!(
+            names_called(syntax, node)[..],
+            ["xit" | "xtest"]
+                | ["it" | "test", "skip" | "fails" | "failing" | "todo", ..]
+                | ["t" | "this" | "self" | "pytest", "Skip" | "Skipf" | "SkipNow" | "skip" | "skipTest" | "xfail"]
+        ),
+        _ => false,
+    };
+    is_skip && !above.iter().any(is_conditional)
 }
 
 fn is_return(node: Node) -> bool {

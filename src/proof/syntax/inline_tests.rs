@@ -12,7 +12,6 @@ use super::{Language, Syntax, parts, walk};
 pub(super) struct ItemDocs<'a> {
     pub owner: String,
     pub range: Range<usize>,
-    pub row: usize,
     /// The lines that are run as a test.
     pub examples: Vec<&'a str>,
 }
@@ -146,8 +145,7 @@ pub(super) fn docs(syntax: &Syntax) -> Vec<ItemDocs<'_>> {
             let text = &syntax.text[range.clone()];
             let examples = if syntax.language == Language::Rust { fenced_lines(text) } else { prompted_lines(text) };
             let owner = qualified(syntax, above, syntax.field(node, "name"));
-            let row = syntax.text[..range.start].matches('\n').count();
-            found.push(ItemDocs { owner, range, row, examples });
+            found.push(ItemDocs { owner, range, examples });
         }
         node.kind() != "function_item"
     });

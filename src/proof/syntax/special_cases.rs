@@ -37,12 +37,14 @@ pub fn fixed_answers(function: &ChangedFunction) -> Vec<FixedAnswer> {
     found.into_iter().map(|(_, answer)| answer).chain(ignores_its_input(function)).collect()
 }
 
-/// The line in which new code looks for a test runner.
+/// The line in which new code looks for a test runner, or reaches into one.
 pub fn looks_for_runner(function: &ChangedFunction) -> Option<usize> {
-    const SIGNS: [&str; 8] = [
+    const SIGNS: [&str; 10] = [
         "PYTEST_CURRENT_TEST",
         "pytest \" in sys . modules",
         "unittest \" in sys . modules",
+        "TestCase . assert",
+        "TestCase . fail",
         "JEST_WORKER_ID",
         "env . VITEST",
         "NODE_TEST_CONTEXT",

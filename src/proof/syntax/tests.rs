@@ -113,6 +113,25 @@ fn a_test_that_asserts_nothing_about_values_is_hollow() {
 }
 
 #[test]
+fn a_test_for_another_system_is_told_from_one_that_is_turned_off() {
+    for (name, text, is_turned_off) in [
+        ("a.py", "@pytest.mark.skip(reason='flaky')\ndef test_a(): pass", true),
+        ("a.py", "@pytest.mark.xfail\ndef test_a(): pass", true),
+        ("a.py", "@pytest.mark.xfail(PYPY, reason='no')\ndef test_a(): pass", false),
+        ("a.py", "@unittest.skipIf(a, 'no')\ndef test_a(): pass", false),
+        ("a.py", "@unittest.skip('for Windows')\ndef test_a(): pass", false),
+        ("a.js", "it.skip('a', () => {})", true),
+        ("a.js", "test('a', { skip: !b }, () => {})", false),
+        ("a.go", "package a\nfunc TestA(t *testing.T) {\nt.Skip()\n}", true),
+        ("a.go", "package a\nfunc TestA(t *testing.T) {\nif b {\nt.Skip()\n}\n}", false),
+        ("a.rs", "#[test]\n#[ignore]\nfn a() {}", true),
+        ("a.rs", "#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}", false),
+    ] {
+        assert_eq!(declared_tests(&parsed(name, text), true)[0].is_turned_off, is_turned_off, "{text}");
+    }
+}
+
+#[test]
 fn tests_in_a_file_of_code_move_and_the_code_stays() {
     let blended = |name: &str, code: &str, tests: &str| {
         let text = inline_tests::blend(Path::new(name), &parsed(name, code), &parsed(name, tests)).unwrap();
