@@ -154,6 +154,7 @@ impl StepContext<'_> {
             fault = Some(CandidateVerdict::Conflicted { files, details: clip(&details.join("\n"), 3_000) });
             worktree.git(&["add", "--update"]).run()?;
         }
+        worktree.git(&[verb, "--quit"]).run()?;
         let tree = worktree.git(&["write-tree"]).text()?;
         if fault.is_none() && tree == self.resolve(&format!("{tip}^{{tree}}"))? {
             fault = Some(CandidateVerdict::Empty);
@@ -173,13 +174,15 @@ impl StepContext<'_> {
 
     fn prove(&self, staged: &StagedChange) -> Result<Proof> {
         let (worktree, options, setup) = (&staged.worktree, &self.backlog.options, &self.workshop.setup);
-        worktree.git(&["reset", "--quiet", "--hard", &staged.commit]).run()?;
+        worktree.git(&["update-ref", "--no-deref", "HEAD", &staged.commit]).run()?;
         self.make_ready(worktree, "staging-setup.log")?;
 
         let mut project = project_settings(&self.backlog.checkout, &options.folder, Some(&self.goal.target))?.check;
         project.setup.clone_from(&options.check_setup);
         let mut settings = setup.config.proof.with(&project);
-        settings.borrow.extend(made_by_setup(worktree)?);
+        if !options.setup.line.is_empty() || !worktree.furnishings()?.is_empty() {
+            settings.borrow.extend(made_by_setup(worktree)?);
+        }
         let job = ProofJob {
             git: Git { root: worktree.root.clone() },
             folder: options.folder.clone(),
@@ -251,8 +254,10 @@ impl StepContext<'_> {
         let (worktree, logs) = (&staged.worktree, &self.workshop.folder);
         let (message_file, log) = (logs.log(self.goal.id, "message")?, logs.log(self.goal.id, "commit.log")?);
         fs::write(&message_file, message)?;
-        // Set-up may have changed a tracked file, such as a lock file.
-        worktree.git(&["reset", "--quiet", "--hard", &staged.commit]).run()?;
+        if !self.backlog.options.setup.line.is_empty() {
+            // It may have changed a tracked file, such as a lock file.
+            worktree.git(&["reset", "--quiet", "--hard", &staged.commit]).run()?;
+        }
         worktree.git(&["reset", "--quiet", "--soft", &staged.tip]).run()?;
         let mut git = leash::command("git");
         confine(&mut git, &worktree.root);
@@ -270,6 +275,7 @@ impl StepContext<'_> {
         let (tree, parents) = (tree?, self.git(&["rev-parse", &format!("{made}^@")]).text()?);
         if tree != proved? {
             staged.commit = self.snapshot(&tree, &staged.tip)?;
+            worktree.git(&["reset", "--quiet", "--hard", &staged.commit]).run()?;
             return Ok(CommitAttempt::Altered);
         }
         anyhow::ensure!(parents == staged.tip, "a git hook made commits of its own");

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{StepContext, clear_locks};
 use crate::backlog::machine::StepOutcome;
 use crate::backlog::options::SETTINGS;
 use crate::base::log::OrLog;
 use crate::formats::layout::{is_litter, is_test};
-use crate::worktree::linked::{GitError, LinkedTree};
+use crate::worktree::linked::{GitCommand, GitError, LinkedTree};
 
 impl StepContext<'_> {
     fn branch(&self) -> String {
@@ -132,6 +132,9 @@ impl StepContext<'_> {
         if worktree.exists() {
             ensure!(!self.workshop.setup.store().hosted().iter().any(|run| self.is_own(run)), "a run is at work there");
             ensure!(!self.has_more_than(&worktree, &[commit])?, "its worktree has changed since");
+            if let Some(inner) = self.repository_with_work(&worktree, commit)? {
+                bail!("{} has work of its own", inner.display());
+            }
         }
         worktree.remove()?;
         if head.is_some() {
@@ -140,6 +143,25 @@ impl StepContext<'_> {
         }
         std::fs::remove_dir_all(self.workshop.folder.logs(self.goal.id)).or_log("remove a goal's logs");
         Ok(StepOutcome::Closed { remark: None })
+    }
+
+    /// A submodule, a developer's worktree or another repository inside, whose work no commit of the target holds.
+    fn repository_with_work(&self, worktree: &LinkedTree, commit: &str) -> Result<Option<PathBuf>, GitError> {
+        for inner in worktree.listed()?.into_iter().filter(|root| *root != worktree.root && root.is_dir()) {
+            let git = |arguments: &[&str]| GitCommand::new(&inner, arguments);
+            let changed = git(&["status", "--porcelain", "-z"]).paths()?;
+            if git(&["symbolic-ref", "HEAD"]).run().is_err() || changed.iter().any(|entry| !is_leftover(entry)) {
+                return Ok(Some(inner));
+            }
+        }
+        let (furnishings, untracked) = (worktree.furnishings()?, ["ls-files", "-z", "--others", "--exclude-standard"]);
+        let mut suspects = worktree.git(&untracked).paths()?;
+        suspects.retain(|path| !(is_working_file(path) || is_leftover(path) || furnishings.contains(path)));
+        if worktree.root.join(".gitmodules").exists() {
+            suspects.extend(worktree.git(&["diff-files", "-z", "--name-only", "--ignore-submodules=none"]).paths()?);
+            suspects.extend(self.git(&["diff-tree", "-r", "-z", "--name-only", "--no-commit-id", commit]).paths()?);
+        }
+        Ok(suspects.into_iter().find(|path| worktree.root.join(path).join(".git").exists()))
     }
 
     pub(super) fn shelve(&self) -> Result<StepOutcome> {

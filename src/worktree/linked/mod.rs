@@ -15,11 +15,13 @@ pub use command::{GitCommand, GitError};
 
 use crate::base::files::{create_private_folder, entries, is_real_folder, real_path};
 use crate::base::leash::{self, Cancellation, LeashError};
+use crate::base::log::OrLog;
 use crate::base::text::{clip_words, digest};
 
 const SETUP_ENDS_WITHIN: Duration = Duration::from_secs(60 * 60);
 /// In the worktree's own git folder, once it is ready. It lists the [furnishings](LinkedTree::furnishings).
 const READY: &str = "crew-ready";
+const REMOVED: &str = "removed";
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorktreeError {
@@ -102,8 +104,8 @@ impl LinkedTree {
             bash.args(["-c", setup.line]).current_dir(self.root.join(setup.folder)).envs(self.setup_environment()?);
             let ran = leash::run(bash, setup.log, SETUP_ENDS_WITHIN, cancellation);
             ran.map_err(|failure| WorktreeError::Setup { failure, log: setup.log.into() })?;
+            untracked.extend(self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).paths()?);
         }
-        untracked.extend(self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).paths()?);
         let list: Vec<&[u8]> = untracked.iter().map(|path| path.as_os_str().as_bytes()).collect();
         let mark = self.git_folder()?.join(READY);
         let draft = mark.with_extension("new");
@@ -118,20 +120,32 @@ impl LinkedTree {
         Ok(names.map(|name| std::ffi::OsStr::from_bytes(name).into()).collect())
     }
 
-    /// Removes it, whatever it holds. This can be cut off anywhere, and done again.
-    pub fn remove(&self) -> Result<(), WorktreeError> {
-        let doomed = self.root.with_added_extension("removed");
-        let failure = |error| WorktreeError::Disk(self.root.clone(), error);
-        remove_folder(&doomed).map_err(failure)?;
-        if self.root.exists() {
-            fs::rename(&self.root, &doomed).map_err(failure)?;
-        }
+    /// Itself and the worktrees inside it, such as its developers', as git has them listed.
+    pub fn listed(&self) -> Result<Vec<PathBuf>, GitError> {
         let listed = GitCommand::new(&self.checkout, &["worktree", "list", "--porcelain"]).text()?;
-        if listed.lines().any(|line| line.strip_prefix("worktree ").is_some_and(|path| self.root == Path::new(path))) {
-            GitCommand::new(&self.checkout, &["worktree", "remove", "--force"]).arguments([&self.root]).run()?;
+        let roots = listed.lines().filter_map(|line| line.strip_prefix("worktree ")).map(PathBuf::from);
+        Ok(roots.filter(|root| root.starts_with(&self.root)).collect())
+    }
+
+    /// Removes it, whatever it holds. This can be cut off anywhere, and done again. Its files are only moved aside,
+    /// since deleting them can take minutes: [`delete_removed`] does that.
+    pub fn remove(&self) -> Result<(), WorktreeError> {
+        if self.root.exists() {
+            let aside = self.root.with_added_extension(format!("{}.{REMOVED}", uuid::Uuid::new_v4().simple()));
+            fs::rename(&self.root, aside).map_err(|error| WorktreeError::Disk(self.root.clone(), error))?;
+        }
+        for root in self.listed()? {
+            GitCommand::new(&self.checkout, &["worktree", "remove", "--force", "--force"]).arguments([root]).run()?;
         }
         ports::release(&self.state, &self.root);
-        remove_folder(&doomed).map_err(failure)
+        Ok(())
+    }
+}
+
+/// Deletes what is left of the worktrees that were removed from this folder.
+pub fn delete_removed(worktrees: &Path) {
+    for folder in entries(worktrees).iter().filter(|folder| folder.extension().is_some_and(|ending| ending == REMOVED)) {
+        remove_folder(folder).or_log("delete a worktree's files");
     }
 }
 
