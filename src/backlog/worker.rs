@@ -22,6 +22,7 @@ use crate::base::leash::Cancellation;
 use crate::base::log::{OrLog, log_to};
 use crate::run::setup::Setup;
 use crate::worktree::linked::command::share_lock;
+use crate::worktree::linked::{delete_removed, worktrees_of};
 
 /// The word that `crew` is started with to be a worker, before the backlog's key.
 pub const COMMAND: &str = "internal-backlog";
@@ -61,7 +62,9 @@ pub fn run(setup: Setup, key: &str) -> Result<()> {
 }
 
 fn serve(setup: Setup, folder: &BacklogFolder, lock: &File) -> Result<()> {
-    share_lock(folder.hold("git")?);
+    let git_lock = folder.hold("git")?;
+    share_lock(git_lock.try_clone()?);
+    let worktrees = worktrees_of(&folder.read()?.repository, &setup.folders.state);
     let (mut watch, remote) = Watch::new();
     watch.want(&folder.path(), Depth::Changes);
     watch.attach_now();
@@ -79,6 +82,7 @@ fn serve(setup: Setup, folder: &BacklogFolder, lock: &File) -> Result<()> {
         let state_lock = folder.lock()?;
         if !worker.take_turn(folder)? {
             // Under the other lock, so that an order either was seen, or finds no worker and starts one.
+            git_lock.unlock()?;
             lock.unlock()?;
             break;
         }
@@ -95,6 +99,7 @@ fn serve(setup: Setup, folder: &BacklogFolder, lock: &File) -> Result<()> {
     for notifying in worker.notifying {
         notifying.join().ok();
     }
+    delete_removed(&worktrees);
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use crate::backlog::machine::StepOutcome;
 use crate::backlog::options::SETTINGS;
 use crate::base::log::OrLog;
 use crate::formats::layout::{is_litter, is_test};
-use crate::worktree::linked::{GitCommand, GitError, LinkedTree};
+use crate::worktree::linked::{GitCommand, GitError, LinkedTree, delete_removed, worktrees_of};
 
 impl StepContext<'_> {
     fn branch(&self) -> String {
@@ -137,6 +137,8 @@ impl StepContext<'_> {
             }
         }
         worktree.remove()?;
+        let worktrees = worktrees_of(&self.backlog.repository, &self.workshop.setup.folders.state);
+        std::thread::spawn(move || delete_removed(&worktrees));
         if head.is_some() {
             // Unlike `update-ref`, this refuses a branch that the user has checked out.
             self.git(&["branch", "--quiet", "--delete", "--force", &self.goal.branch]).run()?;

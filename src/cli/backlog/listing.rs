@@ -88,11 +88,14 @@ pub fn in_words(view: &BacklogView) -> String {
             note,
         ]
     });
-    let waiting: Vec<&GoalView> = view.goals.iter().filter(|goal| goal.waits_for_user()).collect();
+    let waiting = Vec::from_iter(view.goals.iter().filter(|goal| goal.waits_for_user() && goal.reason.is_some()));
     let mut explained: String = waiting.iter().take(MOST_EXPLAINED).map(|goal| explain(goal)).collect();
     if waiting.len() > MOST_EXPLAINED {
         explained +=
-            &format!("{} more wait for you; --json has them all.", plural(waiting.len() - MOST_EXPLAINED, "goal"));
+            &format!("{} more wait for you; --json has them all.\n", plural(waiting.len() - MOST_EXPLAINED, "goal"));
+    }
+    if view.goals.iter().any(|goal| goal.state == GoalState::Ready && goal.reason.is_none()) {
+        explained += "`crew backlog show ID` prints a ready goal's commit, and `land ID` or `land --all` lands it.";
     }
     let has_waiting = view.goals.iter().any(|goal| goal.state == GoalState::Waiting);
     let budget = view.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
@@ -116,7 +119,7 @@ pub fn in_words(view: &BacklogView) -> String {
 fn explain(goal: &GoalView) -> String {
     let id = goal.id;
     let next = match (goal.state, &goal.run) {
-        (GoalState::Ready, _) => format!("`crew backlog show {id}`, then `land {id}`"),
+        (GoalState::Ready, _) => format!("`crew backlog land {id}`, once the way is clear"),
         (GoalState::NeedsYou, Some(run)) if goal.live => format!("`crew teams`, or `crew open {run}`"),
         (GoalState::NeedsYou, _) => format!("`crew backlog accept {id}`, `retry {id} NOTE` or `drop {id}`"),
         _ => format!("`crew backlog retry {id} [NOTE]` or `drop {id}`"),

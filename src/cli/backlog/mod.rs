@@ -18,9 +18,9 @@ use crate::backlog::{
     StartRequest,
 };
 use crate::base::event_loop::block_on;
-use crate::base::files::read_text;
+use crate::base::files::{bytes_below, read_text};
 use crate::base::log::OrLog;
-use crate::base::text::plural;
+use crate::base::text::{plural, size};
 use crate::claude::arguments::{Arguments, CHOOSES_SESSION};
 use crate::claude::installation::{INSIDE_CREW, Installation};
 use crate::formats::goal_list;
@@ -62,7 +62,7 @@ pub fn run(setup: &Setup, action: Option<BacklogAction>, as_json: bool) -> Resul
         BacklogAction::Move { id, before } => {
             command.folder.give(&BacklogOrder::Move { goal: id, before }).map(|()| Ok(0))?
         }
-        BacklogAction::Drop { id } => command.see_through(&BacklogOrder::Drop { goal: id }, &[id], GoalState::Dropped),
+        BacklogAction::Drop { id } => command.drop(id),
         BacklogAction::Revert { id } => {
             command.see_through(&BacklogOrder::Revert { goal: id }, &[id], GoalState::Dropped)
         }
@@ -189,6 +189,18 @@ impl BacklogCommand<'_> {
             );
         }
         self.order(id, &BacklogOrder::Accept { goal: id, commit })
+    }
+
+    fn drop(&self, id: GoalId) -> Result<u8> {
+        self.see_through(&BacklogOrder::Drop { goal: id }, &[id], GoalState::Dropped)?;
+        if let Some(worktree) = self.folder.view()?.goal(id).and_then(|goal| goal.worktree.clone()) {
+            let (room, path) = (size(bytes_below(&worktree)), worktree.to_string_lossy());
+            print(&format!(
+                "Its worktree takes {room} until you run: git worktree remove {}",
+                shlex::try_quote(&path)?
+            ))?;
+        }
+        Ok(0)
     }
 
     fn stop(&self) -> Result<u8> {

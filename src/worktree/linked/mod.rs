@@ -144,7 +144,8 @@ impl LinkedTree {
 
 /// Deletes what is left of the worktrees that were removed from this folder.
 pub fn delete_removed(worktrees: &Path) {
-    for folder in entries(worktrees).iter().filter(|folder| folder.extension().is_some_and(|ending| ending == REMOVED)) {
+    for folder in entries(worktrees).iter().filter(|folder| folder.extension().is_some_and(|ending| ending == REMOVED))
+    {
         remove_folder(folder).or_log("delete a worktree's files");
     }
 }

@@ -70,7 +70,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, goal: &GoalView, run: Option<&L
         cursor(theme, is_selected),
         Span::styled(format!("{mark} "), style),
         Span::styled(format!("{:>2} ", goal.id.to_string()), theme.muted),
-        Span::styled(column(goal.state.words(), 10), style),
+        Span::styled(column(goal.state.words(), 11), style),
         Span::styled(goal.title(), title_style),
     ];
     let cost = if goal.run.is_some() { Usd::from_dollars(goal.cost_usd).to_string() } else { String::new() };
