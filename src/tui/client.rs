@@ -150,6 +150,6 @@ impl Client {
         if self.raw.is_some() {
             self.tty.reset();
         }
-        bail!("{cause}. `crew status` shows where it stood, and `crew --continue` goes on from there")
+        bail!("{cause}. `crew status` shows where it stood, and `crew restore` brings it back")
     }
 }

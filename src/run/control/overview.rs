@@ -113,13 +113,16 @@ impl Overview {
 
 /// A line for each piece of the latest goal's work that was proved when it was finished, and is not now.
 pub fn lost_proofs(team: &WeighedTeam) -> Vec<String> {
+    let Some(goal) = team.evidence().current() else { return Vec::new() };
     let lost = |verdict: &Verdict| {
-        let was_proved = matches!(verdict.standing_when_given(), Standing::Proved | Standing::Accepted);
+        let mut rounds = goal.history(&verdict.subject);
+        let was_proved =
+            rounds.any(|round| matches!(round.standing_when_given(), Standing::Proved | Standing::Accepted));
         let reason = match (verdict.standing(), verdict.lack_of_proof()) {
             (Standing::Refuted | Standing::Doubtful, _) => verdict.proving.as_ref()?.proof().reason().to_string(),
             (_, lack) => lack?.to_string(),
         };
         was_proved.then(|| one_line(&format!("{} has lost its proof: {reason}", verdict.subject)))
     };
-    team.evidence().current().into_iter().flat_map(|goal| goal.latest_of_each()).filter_map(lost).collect()
+    goal.latest_of_each().filter_map(lost).collect()
 }

@@ -99,8 +99,7 @@ impl Session {
         let (running, leader) = (running(&self.team), hosted.leader);
         self.updates.elsewhere(move || {
             let has_ended = with_shells(leader, running).any(|(running, shell)| running.call == call && shell.end());
-            let text =
-                "Its command's process was not found, so your words wait until it ends. Stopping the agent ends it.";
+            let text = "The command's process was not found, so it runs on, and any words of yours wait for its end.";
             (!has_ended).then(|| Update::Notice(text.into()))
         });
     }
