@@ -194,10 +194,17 @@ impl Use {
         }
     }
 
+    /// Playwright is given the file's name, and prints nothing of it.
+    fn may_show_saved_login(&self) -> bool {
+        let words = ["command", "file_path", "path"].into_iter().filter_map(|name| field(&self.input, name));
+        words.flat_map(str::split_whitespace).any(|word| word.contains(".team/auth") && !word.contains("-storage="))
+    }
+
     /// What to show as the result. Several tools answer with instructions that are meant for the model alone.
     fn output(&self, ending: &CallEnding) -> String {
         let result = ending.result;
         match self.tool.as_str() {
+            _ if self.may_show_saved_login() => "(left out: it may hold the saved login)".into(),
             _ if ending.failed => ending.text.into(),
             "Bash" if result.is_object() => {
                 [field(result, "stdout"), field(result, "stderr")].into_iter().flatten().collect::<Vec<_>>().join("\n")

@@ -173,7 +173,11 @@ impl HookDecoder {
     ) -> Option<Moment> {
         let mut turn = |turn| events.push(Fact::Turn { agent: agent.clone(), turn }.at(at));
         match event {
-            "SubagentStart" => turn(Turn::Began),
+            "SubagentStart" => {
+                turn(Turn::Began);
+                return Some(Moment::Starting { agent });
+            }
+            "TeammateIdle" => return Some(Moment::Idling { agent }),
             "UserPromptSubmit" => {
                 turn(Turn::Began);
                 let prompt = field(payload, "prompt")?;
@@ -183,7 +187,8 @@ impl HookDecoder {
                 events.extend(new_request(prompt).map(|fact| fact.at(at)));
                 events.extend(flagged_reports(prompt, &self.aliases).into_iter().map(|fact| fact.at(at)));
                 let may_be_typed = (!is_wrapped(prompt)).then_some(at);
-                return Some(Moment::Prompted { agent, starts_team: prompt.starts_with("/crew:team"), may_be_typed });
+                let starts_workflow = prompt.starts_with("/crew:team") || prompt.starts_with("/crew:squad");
+                return Some(Moment::Prompted { agent, starts_workflow, may_be_typed });
             }
             "Stop" | "SubagentStop" => {
                 let background = payload["background_tasks"].as_array().into_iter().flatten();
@@ -192,7 +197,7 @@ impl HookDecoder {
                 turn(if commands > 0 && agent.is_lead() { Turn::Left { commands } } else { Turn::Ended });
                 let reply = field(payload, "last_assistant_message");
                 events.extend(reply.and_then(|text| calls::report(&agent, text)).map(|fact| fact.at(at)));
-                return Some(Moment::Finishing { agent });
+                return Some(Moment::Finishing { agent, reply: reply.map(Into::into) });
             }
             "StopFailure" => {
                 let error =

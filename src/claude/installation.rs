@@ -111,9 +111,9 @@ impl Installation {
             "Stop",
             "Notification",
         ];
-        // Both are older than mods, but no client in between has been tried. Transcripts tell the same, later.
+        // These are older than mods, but no client in between has been tried.
         if self.is_at_least(ClientVersion::FIRST_WITH_MODS) {
-            events.extend(["StopFailure", "PermissionDenied"]);
+            events.extend(["StopFailure", "PermissionDenied", "TeammateIdle"]);
         }
         events
     }

@@ -1,4 +1,4 @@
-//! Adds an entry to an agent's mailbox the way Claude Code does, so that neither loses the other's.
+//! Changes an agent's mailbox the way Claude Code does, so that neither loses the other's.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use chrono::{SecondsFormat, Utc};
-use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use crate::model::frame_type;
 
 /// Claude Code's own writers take a lock that is this old to be a dead writer's.
 const STALE_LOCK: Duration = Duration::from_secs(10);
@@ -44,6 +46,23 @@ impl Drop for Lock {
 
 /// Blocks while another writer has the mailbox.
 pub fn post(inbox: &Path, text: &str) -> Result<()> {
+    let timestamp = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
+    let entry =
+        json!({ "from": "user", "text": text, "summary": "From the user", "timestamp": timestamp, "read": false });
+    let entry = to_raw_value(&entry)?;
+    rewrite(inbox, |entries| entries.push(entry))
+}
+
+/// A teammate that claims a task is sent word of that by itself. That would cost it a turn, and the lead another.
+pub fn drop_own_assignments(inbox: &Path, member: &str) -> Result<()> {
+    let is_own = |entry: &RawValue| {
+        let entry: Value = serde_json::from_str(entry.get()).unwrap_or_default();
+        entry["from"] == member && entry["text"].as_str().and_then(frame_type).as_deref() == Some("task_assignment")
+    };
+    rewrite(inbox, |entries| entries.retain(|entry| !is_own(entry)))
+}
+
+fn rewrite(inbox: &Path, change: impl FnOnce(&mut Vec<Box<RawValue>>)) -> Result<()> {
     let folder = inbox.parent().context("a mailbox needs a folder")?;
     match fs::create_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => bail!("the team has ended"),
@@ -57,10 +76,7 @@ pub fn post(inbox: &Path, text: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(error).context("can't read its mailbox"),
     };
-    let timestamp = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
-    let entry =
-        json!({ "from": "user", "text": text, "summary": "From the user", "timestamp": timestamp, "read": false });
-    entries.push(to_raw_value(&entry)?);
+    change(&mut entries);
     let mut replacement = tempfile::NamedTempFile::new_in(folder)?;
     replacement.write_all(&serde_json::to_vec_pretty(&entries)?)?;
     replacement.persist(inbox).context("can't write its mailbox")?;

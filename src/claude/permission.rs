@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::calls::{TEXT_BYTES, describe, diff, edited_file};
 use super::field;
 use crate::base::text::clip;
+use crate::formats::shell::{plain_commands, rule_for};
 use crate::model::{Answer, Ask, Detail, Form, Question};
 
 /// Nobody reads more than this before pressing a key, so crew leaves larger requests to Claude Code.
@@ -25,7 +26,8 @@ impl PermissionRequest {
         let (tool, input) = (field(payload, "tool_name").unwrap_or("a tool"), &payload["tool_input"]);
         let offered = payload["permission_suggestions"].as_array().into_iter().flatten();
         // A suggestion that crew can't put into words is not offered.
-        let (grants, suggestions) = offered.filter_map(|update| Some((grant(update)?, update.clone()))).unzip();
+        let offered = offered.flat_map(|update| for_any_tests(update).into_iter().chain([update.clone()]));
+        let (grants, suggestions) = offered.filter_map(|update| Some((grant(&update)?, update))).unzip();
         let ask = match (tool, field(input, "plan")) {
             ("AskUserQuestion", _) if input["questions"][0].is_object() => Ask::Question(questions(input)),
             ("ExitPlanMode", Some(plan)) if plan.len() <= SHOWN_BYTES => Ask::Plan { markdown: plan.into() },
@@ -124,6 +126,19 @@ fn edit_preview(path: &Path, input: &Value) -> String {
         }
         (_, None, old) => diff(old, new),
     }
+}
+
+/// A suggestion to allow one exact run of the tests, made to allow their runner, so that the next task isn't asked about.
+fn for_any_tests(update: &Value) -> Option<Value> {
+    let mut general = update.clone();
+    for rule in general.get_mut("rules")?.as_array_mut()?.iter_mut().filter(|rule| rule["toolName"] == "Bash") {
+        if let Some([command]) = field(rule, "ruleContent").and_then(plain_commands).as_deref()
+            && let Some(runner) = rule_for(command)
+        {
+            rule["ruleContent"] = runner.into();
+        }
+    }
+    (general != *update).then_some(general)
 }
 
 /// Exactly what a suggestion would grant, and where that would be kept.

@@ -164,6 +164,13 @@ pub(super) enum CrewCommand {
     },
     /// Find out whether the tests pass, need the change and would notice a fault in it. Exits 0 if the work is proved
     Prove(Prove),
+    /// Commit the team's proved work, and nothing else, on a branch
+    Ship(super::ship::ShipOptions),
+    /// Print a pull request's failing checks and its reviewers' comments, by way of gh
+    Feedback {
+        /// Its number [default: that of the branch that is checked out]
+        number: Option<u64>,
+    },
     /// Print the run's net change, or one agent's, as a patch that `git apply` takes
     Diff {
         /// Its name in the roster [default: everyone]

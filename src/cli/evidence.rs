@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::json;
 use super::output::{print, print_json, table, warn, warn_of_faults};
 use crate::base::event_loop::block_on;
+use crate::base::log::OrLog;
 use crate::evidence::{Evidence, Goal, Standing, WeighedTeam};
 use crate::formats::layout;
 use crate::model::{Event, Fact, INCOMPLETE};
@@ -27,13 +28,7 @@ pub enum Demand {
 pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, demand: Demand) -> Result<u8> {
     warn_of_faults(setup);
     let check = demand != Demand::Nothing;
-    let as_of_now = |run: &Run| {
-        if check {
-            // A run that has ended, or that crew only watches, has no proof to wait for.
-            let _ = block_on(async { Connection::to(run).await?.call_patiently(Verb::AwaitProofs).await });
-        }
-        as_of_now(run)
-    };
+    let as_of_now = if check { once_proofs_are_made } else { as_of_now };
     let team = match setup.run_in_place_of(paths)? {
         Some(run) => as_of_now(&run)?,
         None if paths.is_empty() => as_of_now(&setup.run(None)?)?,
@@ -59,7 +54,16 @@ pub fn run(setup: &Setup, paths: &[PathBuf], as_json: bool, demand: Demand) -> R
     Ok((!shortfalls.is_empty()).into())
 }
 
-fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<String> {
+pub fn once_proofs_are_made(run: &Run) -> Result<WeighedTeam> {
+    // A run that crew only watches has no proof to wait for.
+    if run.is_live() {
+        block_on(async { Connection::to(run).await?.call_patiently(Verb::AwaitProofs).await })
+            .or_log("wait for proofs");
+    }
+    as_of_now(run)
+}
+
+pub fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<String> {
     let skipped = if all_count { 0 } else { evidence.goals.len().saturating_sub(1) };
     let requests = &evidence.goals[skipped..];
     if requests.iter().all(|request| request.verdicts.is_empty()) {

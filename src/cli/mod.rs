@@ -6,6 +6,7 @@ mod backlog;
 mod check;
 mod ctl;
 mod evidence;
+mod feedback;
 mod host;
 mod json;
 mod launch;
@@ -16,6 +17,7 @@ mod replay;
 mod report;
 mod restore;
 mod runs;
+mod ship;
 mod status;
 mod storage;
 mod undo;
@@ -115,6 +117,8 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
             evidence::run(&setup()?, &paths, json, demand)
         }
         CrewCommand::Prove(prove) => prove::run(&setup()?, prove),
+        CrewCommand::Ship(options) => ship::run(&setup()?, &options),
+        CrewCommand::Feedback { number } => feedback::run(number),
         CrewCommand::Diff { agent, run } => undo::diff(&setup()?, agent.as_deref(), run.as_deref()),
         CrewCommand::Undo { agent, paths, redo, run, dry_run } => {
             let agent = agent.as_deref();

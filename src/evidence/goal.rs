@@ -44,6 +44,8 @@ pub struct Goal {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sprint {
     pub folder: PathBuf,
+    /// It has a `think.md`.
+    pub has_thoughts: bool,
     pub state: Option<Arc<SprintState>>,
     pub plan: Option<Arc<SprintPlan>>,
     /// What judges have filed that the lead has not yet saved as reviews, by their names.

@@ -260,6 +260,7 @@ impl<'a> GoalWalk<'a> {
         let sprint =
             self.sprints_on_disk.entry(folder).or_insert_with(|| Sprint { folder: folder.into(), ..Sprint::default() });
         match part {
+            SprintPart::Thoughts => sprint.has_thoughts = true,
             SprintPart::State(state) => sprint.state = Some(state.clone()),
             SprintPart::Plan(plan) => sprint.plan = Some(plan.clone()),
             SprintPart::Review(reviewer, review) => {

@@ -17,6 +17,7 @@ mod proofs;
 mod report_files;
 mod sources;
 mod tasks;
+mod teams_work;
 #[cfg(test)]
 mod tests;
 mod timeline;

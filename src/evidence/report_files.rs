@@ -47,8 +47,11 @@ impl<'a> ReportFiles<'a> {
     pub fn telling(&self, at: Time, path: &'a Path, subject: String, claim: &Arc<Claim>) -> VerdictSource<'a> {
         let writer = writer_of(self.team, path, at);
         let mut telling = VerdictSource { file: Some(path), ..VerdictSource::new(at, subject, writer, claim) };
-        if writer.is_some_and(|writer| writer.id.is_lead())
+        // crew itself saves the reply of a sprint's QA.
+        let is_saved_by_crew = |author: &Agent| writer.is_none() && author.role() == Some("crew:qa");
+        if writer.map_or(telling.subject == SPRINT_QA, |writer| writer.id.is_lead())
             && let Some((said_at, author, reply)) = self.reply_saved_as(&telling)
+            && (writer.is_some() || is_saved_by_crew(author))
         {
             (telling.at, telling.by) = (said_at, Some(author));
             // The lead may reword a sprint's QA report, but not into a pass.

@@ -58,6 +58,7 @@ impl Content {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SprintPart {
+    Thoughts,
     State(Arc<sprint::SprintState>),
     Plan(Arc<sprint::SprintPlan>),
     Review(String, Arc<Review>),
@@ -178,6 +179,7 @@ fn read(path: &Path, text: &str) -> Option<Content> {
         DocumentKind::Plan => Content::Plan(text.into()),
         DocumentKind::Brief => Content::Brief(brief::read(path, text)?.into()),
         DocumentKind::Board => Content::Board(board::read(text)),
+        DocumentKind::SprintThoughts => Content::Sprint(SprintPart::Thoughts),
         DocumentKind::SprintState => Content::Sprint(SprintPart::State(sprint::read_state(text)?.into())),
         DocumentKind::SprintPlan => Content::Sprint(SprintPart::Plan(sprint::read_plan(path, text).into())),
         DocumentKind::Review { reviewer } => Content::Sprint(SprintPart::Review(reviewer, review::read(text)?.into())),

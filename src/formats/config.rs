@@ -22,6 +22,8 @@ pub struct TeamConfig {
     pub ui_url: Option<String>,
     /// Where the saved login is. Never to be read.
     pub ui_auth: Option<String>,
+    /// The MCP server with which QA may drive a browser, besides those with the usual names.
+    pub ui_browser: Option<String>,
     pub pr: bool,
     /// Makes a new worktree ready to work in. Empty if it is not set.
     pub setup: String,
@@ -44,7 +46,7 @@ pub struct ProjectCheck {
 impl Default for TeamConfig {
     fn default() -> Self {
         Self {
-            tracker: "ask".into(),
+            tracker: "chat".into(),
             dev_split: "auto".into(),
             dev_model: "sonnet".into(),
             dev_effort: "high".into(),
@@ -53,6 +55,7 @@ impl Default for TeamConfig {
             max_fix_rounds: 3,
             ui_url: None,
             ui_auth: None,
+            ui_browser: None,
             pr: false,
             setup: String::new(),
             check: ProjectCheck::default(),
@@ -78,7 +81,7 @@ pub fn read(text: &str) -> Result<TeamConfig, LineError> {
     Ok(config)
 }
 
-pub const KEYS: [&str; 18] = [
+pub const KEYS: [&str; 19] = [
     "check",
     "check_setup",
     "check_tests",
@@ -96,6 +99,7 @@ pub const KEYS: [&str; 18] = [
     "max_fix_rounds",
     "ui_url",
     "ui_auth",
+    "ui_browser",
     "pr",
 ];
 
@@ -122,6 +126,7 @@ impl TeamConfig {
             "check_results" => self.check.results = paths(value)?,
             "check_timeout" => self.check.timeout_seconds = Some(whole_number(value)?),
             "check_probe_seconds" => self.check.probe_seconds = Some(whole_number(value)?),
+            "ui_browser" => self.ui_browser = Some(server_name(value)?),
             "ui_url" => self.ui_url = Some(single(value)?.into()),
             "ui_auth" => self.ui_auth = Some(single(value)?.into()),
             _ => {
@@ -141,6 +146,11 @@ fn single(value: &SettingValue) -> Result<&str, Expected> {
         SettingValue::Text(text) => Ok(text),
         _ => Err(Expected("one value".into())),
     }
+}
+
+fn server_name(value: &SettingValue) -> Result<String, Expected> {
+    let is_name = |name: &&str| name.chars().all(|char| char.is_ascii_alphanumeric() || "_-".contains(char));
+    Some(single(value)?).filter(is_name).map(Into::into).ok_or(Expected("the name of an MCP server".into()))
 }
 
 fn whole_number(value: &SettingValue) -> Result<u32, Expected> {

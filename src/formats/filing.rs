@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::brief::Brief;
 use super::criteria;
 use super::report::{Claim, Criterion, Failure, Origin, Outcome};
 
@@ -45,8 +44,9 @@ struct FiledFinding {
 }
 
 impl Filing {
-    /// Why it can't be taken, in words for its author.
-    pub fn fault(&self, brief: Option<&Brief>) -> Option<String> {
+    /// Why it can't be taken, in words for its author. `wanted` are the criteria of its brief or plan, and a judge
+    /// is asked for none.
+    pub fn fault(&self, wanted: Option<&[String]>) -> Option<String> {
         let unmet = self.criteria.iter().find(|observation| !observation.met);
         if let Some(blank) = self.criteria.iter().find(|observation| observation.observed.trim().is_empty()) {
             return Some(format!("nothing is observed for \"{}\"", blank.criterion));
@@ -58,11 +58,14 @@ impl Filing {
             (Word::Pass, _) if self.findings.iter().any(|finding| finding.critical) => {
                 Some("a PASS can have no critical finding".into())
             }
+            (Word::Pass, _) if self.criteria.is_empty() && wanted.is_some() => {
+                Some("a PASS needs the criteria that you checked, each with what you observed".into())
+            }
             (Word::Fail | Word::Blocked, None) if self.findings.is_empty() => {
                 Some("it needs a finding that says what is wrong".into())
             }
             (Word::Blocked, _) => None,
-            (Word::Pass | Word::Fail, _) => criteria::gap(&brief?.criteria, &self.claim().criteria),
+            (Word::Pass | Word::Fail, _) => criteria::gap(wanted?, &self.claim().criteria),
         }
     }
 

@@ -13,6 +13,7 @@ pub enum DocumentKind {
     Active,
     Screenshot { task: String, before: bool },
     SprintState,
+    SprintThoughts,
     SprintPlan,
     Review { reviewer: String },
     QaReport,
@@ -126,6 +127,7 @@ fn screenshot(name: &str) -> Option<DocumentKind> {
 
 fn in_sprint(name: &str) -> Option<DocumentKind> {
     match name.strip_suffix(".md")? {
+        "think" => Some(DocumentKind::SprintThoughts),
         "state" => Some(DocumentKind::SprintState),
         "plan" => Some(DocumentKind::SprintPlan),
         "qa-report" => Some(DocumentKind::QaReport),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::file_list::FileList;
-use super::markdown::{self, Block, Document};
+use super::markdown::{self, Block, Document, Line};
 use super::{paths, text};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,6 +31,17 @@ pub enum PhaseStatus {
 }
 
 impl PhaseStatus {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Skipped => "skipped",
+            Self::Blocked => "blocked",
+            Self::Unknown => "unknown",
+        }
+    }
+
     fn read(cell: &str) -> Self {
         match text::key(text::split_remark(cell).0).as_str() {
             "pending" | "todo" | "not started" | "pendiente" | "pendente" => Self::Pending,
@@ -81,6 +92,7 @@ pub fn read_learnings(text: &str) -> Vec<String> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SprintPlan {
     pub files: FileList,
+    pub criteria: Vec<String>,
     /// The commands that check the result.
     pub run: Vec<String>,
     pub is_refactoring: bool,
@@ -108,7 +120,15 @@ pub fn read_plan(path: &Path, plan: &str) -> SprintPlan {
         }
     }
     run.dedup();
-    SprintPlan { files: planned_files(path, &document), run, is_refactoring }
+    SprintPlan { files: planned_files(path, &document), criteria: criteria(&document), run, is_refactoring }
+}
+
+/// The items of the list that follows a label or a heading such as `Acceptance criteria`.
+fn criteria(document: &Document) -> Vec<String> {
+    let is_label = |line: &Line| matches!(line.field().0.as_str(), "acceptance criteria" | "acceptance" | "criteria");
+    let below = document.lines.iter().skip_while(|line| !is_label(line)).skip(1);
+    let items = below.take_while(|line| line.depth > 0).filter(|line| line.block == Block::Item);
+    items.map(|line| line.text.clone()).collect()
 }
 
 /// The files, folders and globs that a plan names, each once.

@@ -45,6 +45,9 @@ pub enum Ask {
         subject: String,
         /// All that would run.
         text: String,
+        /// What else a yes does.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        note: String,
     },
     /// A proof doubts a pass. The user accepts it or sends it back.
     Doubt {
@@ -274,6 +277,13 @@ pub enum Settlement {
 }
 
 impl Ask {
+    /// The subject of the one question of a project's first workflow, whose answer is saved as its settings.
+    pub const FIRST_SETTINGS: &str = "the team's work";
+
+    pub fn is_about_first_settings(&self) -> bool {
+        matches!(self, Self::Check { subject, .. } if subject == Self::FIRST_SETTINGS)
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Permission { .. } | Self::InPane { dialog: Dialog::Permission, .. } => "permission",

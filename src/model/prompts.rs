@@ -2,17 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use super::Time;
+use super::{Time, user_marks};
+
+const PROMPTS_KEPT: usize = 200;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct UserPrompts {
     first: Option<(Time, String)>,
+    /// The latest that are no command, and no message of crew's.
+    plain: imbl::OrdMap<Time, String>,
     /// Each of these begins a goal.
     workflow_commands: BTreeMap<Time, String>,
 }
 
 impl UserPrompts {
     pub(super) fn add(&mut self, at: Time, text: &str) {
+        if !text.starts_with(['/', '<']) && user_marks(text).next().is_none() {
+            let known = self.plain.entry(at).or_default();
+            *known = known.as_str().max(text).into();
+            if self.plain.len() > PROMPTS_KEPT {
+                self.plain = self.plain.without_min().1;
+            }
+        }
         if self.first.as_ref().is_none_or(|(known, words)| (at, text) < (*known, words)) {
             self.first = Some((at, text.into()));
         }
@@ -24,6 +35,10 @@ impl UserPrompts {
 
     pub(super) fn first(&self) -> Option<&str> {
         self.first.as_ref().map(|(_, text)| text.as_str())
+    }
+
+    pub fn between(&self, from: Time, to: Time) -> impl DoubleEndedIterator<Item = (Time, &str)> {
+        self.plain.range(from..to.max(from)).map(|(at, text)| (*at, text.as_str()))
     }
 
     /// The user's words after each command such as `/crew:team`.

@@ -34,7 +34,7 @@ pub enum Moment {
     /// A prompt is about to reach the model, and text can be added to it.
     Prompted {
         agent: AgentId,
-        starts_team: bool,
+        starts_workflow: bool,
         /// When it came, unless it is plainly Claude Code's own.
         may_be_typed: Option<Time>,
     },
@@ -44,6 +44,15 @@ pub enum Moment {
     },
     /// Its turn is about to end, and can be made to go on.
     Finishing {
+        agent: AgentId,
+        reply: Option<String>,
+    },
+    /// A subagent or a teammate begins a turn, and text can be added to its prompt.
+    Starting {
+        agent: AgentId,
+    },
+    /// A teammate is about to go idle, and can be sent back to work.
+    Idling {
         agent: AgentId,
     },
     /// A dialog has been open in the pane for a few seconds.

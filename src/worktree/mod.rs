@@ -17,6 +17,7 @@ mod reflog;
 pub mod restore;
 pub mod review;
 pub mod scanner;
+pub mod shipping;
 mod snapshots;
 #[cfg(test)]
 mod tests;

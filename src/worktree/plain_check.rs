@@ -21,6 +21,13 @@ pub fn find(project: &Path) -> Option<Check> {
     (!command.is_empty()).then(|| Check { command, setup: all_of(&setups) })
 }
 
+/// The tracker that the project's own MCP servers reach, or else `chat`.
+pub fn tracker(project: &Path) -> &'static str {
+    let servers = ProjectRoot(project).text(".mcp.json").to_lowercase();
+    let trackers = [("jira", "jira"), ("atlassian", "jira"), ("notion", "notion")];
+    trackers.into_iter().find(|(sign, _)| servers.contains(sign)).map_or("chat", |(_, tracker)| tracker)
+}
+
 struct ProjectRoot<'a>(&'a Path);
 
 impl ProjectRoot<'_> {

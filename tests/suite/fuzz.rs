@@ -102,7 +102,8 @@ fn transcribed(file: &str, extent: Extent, rows: &[Vec<u8>]) -> Vec<Event> {
 fn hooked(payloads: &[Vec<u8>]) -> Vec<Event> {
     let (decoder, mut team, mut events) =
         (hooks::HookDecoder::default(), WeighedTeam::from_iter([launch()]), Vec::new());
-    let mut supervisor = Supervisor::new("fuzz", Supervision { has_workflows: true, ..Supervision::default() });
+    let mut supervisor =
+        Supervisor::new("fuzz", Supervision { workflows: Some(Default::default()), ..Supervision::default() });
     for (payload, nth) in payloads.iter().filter_map(|payload| serde_json::from_slice(payload).ok()).zip(0..) {
         let at = now() - chrono::TimeDelta::seconds(50 - nth);
         let mut learn = |team: &mut WeighedTeam, news: Vec<Event>| {

@@ -166,16 +166,16 @@ fn what_is_saved_during_a_command_stays_until_the_user_takes_it_in_and_a_kill_lo
     crew.press("1").see("1 stays").see("y take it back").press("y").see("Took back ann's work");
     assert_eq!([stage.read("a"), stage.read("design")], ["1\n", "saved\n"]);
 
-    call("PreToolUse", "c2", "rm notes; ./clean");
+    claude.hook(&command_hook("PreToolUse", "bob", "c2", "rm notes; ./clean"));
     stage.shell("rm notes");
     wait_for("the deletion", || stage.journal().contains(r#""path":"notes""#).then_some(()));
     kill_process(stage.server(), Signal::KILL).unwrap();
     wait_for("the end", || (!stage.store().runs()[0].is_live()).then_some(()));
     stage.shell("rm draft");
-    stage.crew_says(&["undo", "ann"]);
+    stage.crew_says(&["undo", "bob"]);
     assert_eq!((stage.has("notes"), stage.has("draft")), (true, false));
-    stage.crew_refuses(&["undo", "ann"], "in doubt, so it stays: draft");
-    stage.crew_says(&["undo", "ann", "draft"]);
+    stage.crew_refuses(&["undo", "bob"], "in doubt, so it stays: draft");
+    stage.crew_says(&["undo", "bob", "draft"]);
     assert_eq!(stage.read("draft"), "mine\n");
 }
 

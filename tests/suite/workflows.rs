@@ -1,5 +1,7 @@
 //! Both workflows, and each rule with an agent that breaks it and one that doesn't.
 
+mod played;
+
 use serde_json::{Value, json};
 
 use crate::stage::model::text_of;
@@ -30,15 +32,6 @@ fn verdict(heading: &str, rounds: &[&str]) -> Value {
     let tables: String =
         (1..).zip(rounds).map(|(round, rows)| format!("\n## Round {round}\n\n{head}\n{rows}\n")).collect();
     sprint_file("verdict.md", &format!("# Verdict: {heading}\n{tables}"))
-}
-
-fn state(verify: &str, ship: &str) -> Value {
-    let rows = [("think", "done"), ("plan", "done"), ("build", "done"), ("verify", verify), ("ship", ship)];
-    let rows: String = rows.iter().map(|(phase, status)| format!("| {phase} | {status} | | |\n")).collect();
-    sprint_file(
-        "state.md",
-        &format!("# Sprint: Export\n\n| Phase | Status | Artifact | Updated |\n|---|---|---|---|\n{rows}"),
-    )
 }
 
 /// The same reply, once these subagents have finished.
@@ -167,9 +160,7 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
             calls([bash("rm -r build old")]),
             calls([bash("rm -r .team/tasks")]),
             calls([bash("git checkout -- notes.txt")]),
-            calls([subagent("helper")]),
         ],
-        "helper": [calls([write("f.py", "helper")])],
     }));
     stage.shell("mkdir old && touch old/1.txt old/2.txt notes.txt");
     stage.commit();
@@ -184,7 +175,6 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
         ("old/1.txt, outside the brief for T1, and 1 more file", "$ rm -r build old"),
         ("wants to change .team/tasks/T1.md", "$ rm -r .team/tasks"),
         ("wants to edit notes.txt", "$ git checkout"),
-        ("helper wants to edit f.py", "+helper"),
     ] {
         stage.until(summary, |status| pick(&status["escalations"], "agent summary").concat().contains(summary));
         if !crew.text().contains("╭ ! ") {
@@ -194,9 +184,9 @@ fn no_ordinary_slip_gets_an_edit_past_the_brief() {
         stage.until("the answer", |status| !pick(&status["escalations"], "agent summary").concat().contains(summary));
         crew.see_no(summary);
     }
-    stage.until_state("helper", "done");
+    stage.until_state("dev-backend", "done");
     assert_eq!((stage.read("src/a.py").as_str(), stage.read(".team/tasks/T1.md").contains("b.py")), ("within", false));
-    assert_eq!(["../beside/c.py", "d.py", "e.py", "f.py"].map(|file| stage.has(file)), [false; 4]);
+    assert_eq!(["../beside/c.py", "d.py", "e.py"].map(|file| stage.has(file)), [false; 3]);
 }
 
 #[test]
@@ -315,16 +305,6 @@ fn sprint(mode: &'static str) {
         "### [WARNING] Unquoted cell\nFile: export.py:1\nIssue: commas\nFix: quote",
         "Passed: 2\nFailed: 0\nBlocked: 0\nChecks:\n- `sh test.sh`: passed",
     );
-    let saved = |review: &str| {
-        once_finished(
-            &["a", "b", "qa"],
-            calls([
-                sprint_file("review-a.md", review),
-                sprint_file("review-b.md", review),
-                sprint_file("qa-report.md", counts),
-            ]),
-        )
-    };
     let (miscounted, to_fix) =
         ("| Unquoted cell | WARNING | YES | YES | - | TRIAGE |", "| Unquoted cell | WARNING | YES | YES | - | FIX |");
     let failing = || calls([bash("sh test.sh")]);
@@ -335,12 +315,12 @@ fn sprint(mode: &'static str) {
         "lead": [
             on("You run a sprint", [scope]),
             on("HOLD", [sprint_file("think.md", "HOLD"), start("architect", "architect"), start("scout", "scout")]),
-            once_finished(&["architect", "scout"], calls([sprint_file("plan.md", "1. Write `export.py`."), state("running", "pending"), start("builder", "builder")])),
-            verifiers("builder"), saved(finding),
-            calls([verdict("IN PROGRESS", &[miscounted])]),
+            once_finished(&["architect", "scout"], calls([sprint_file("plan.md", "1. Write `export.py`."), start("builder", "builder")])),
+            verifiers("builder"),
+            once_finished(&["a", "b", "qa"], calls([verdict("IN PROGRESS", &[miscounted])])),
             on("\"Unquoted cell\" must be FIX", [verdict("IN PROGRESS", &[to_fix]), start("fixer", "fixer")]),
-            verifiers("fixer"), saved("VERDICT: CLEAN"),
-            calls([verdict("APPROVED", &[to_fix, ""]), write(".squad/learnings.md", "- Quote every cell."), state("done", "done")]),
+            verifiers("fixer"),
+            once_finished(&["a", "b", "qa"], calls([verdict("APPROVED", &[to_fix, ""]), write(".squad/learnings.md", "- Quote every cell.")])),
             says("Shipped."),
         ],
         "builder": [flaky(), flaky(), flaky(), flaky(), flaky(),
@@ -356,7 +336,7 @@ fn sprint(mode: &'static str) {
     stage.mode = mode;
     let crew = stage.start(if mode == "auto" { &[] } else { &UNASKED });
     crew.say("/crew:squad export orders").see("asks: What scope?").press(TOGGLE).answer("What scope?", "1");
-    crew.see("! builder has seen `sh test.sh` fail 3 times running").see("sprint: verify, phase 4 of 5");
+    crew.see("! builder has seen `sh test.sh` fail 3 times running").see("sprint: build, phase 3 of 5");
     assert!(!stage.has("export.py"));
     crew.press(TOGGLE).answer("No such file", "y");
     crew.see("! builder is changing 6 files that the plan doesn't name")
@@ -374,7 +354,8 @@ fn sprint(mode: &'static str) {
         pick(&status["evidence"], "subject verdict round by backed"),
         ["QA pass 1 qa true", "sprint unknown 1 null null", "QA pass 2 qa (2) true", "sprint pass 2 null null"]
     );
-    crew.see("sprint done").press(TOGGLE).press("5").see("Consensus, round 1").see("Quote every cell.");
+    assert_eq!(stage.read(&format!("{SPRINT}/review-b.md")), "VERDICT: CLEAN\n");
+    crew.see("sprint: ship").press(TOGGLE).press("5").see("Consensus, round 1").see("Quote every cell.");
     assert!(stage.crew(&["evidence", "--check"]).status.success());
 }
 
@@ -384,7 +365,7 @@ fn a_fix_left_after_round_two_holds_the_sprint_and_is_never_shown_as_done() {
     let row = "| Lost rows | CRITICAL | YES | no | - | FIX |";
     let stage = Stage::new(json!({ "lead": [
         on("You run a sprint", [specialist("judge", "crew:judge", "review", "plan.md")]),
-        once_finished(&["review"], calls([sprint_file("review-a.md", review), state("done", "pending"), verdict("ESCALATED", &[row, row])])),
+        once_finished(&["review"], calls([sprint_file("review-a.md", review), verdict("ESCALATED", &[row, row])])),
         calls([specialist("fixer", "crew:fixer", "mend", "verdict.md")]),
     ] }));
     let crew = stage.start(&UNASKED);

@@ -54,11 +54,11 @@ pub fn command(text: &str) -> Option<String> {
 
 /// The start of a new request, if `prompt` is a workflow's command with something to do.
 pub fn new_request(prompt: &str) -> Option<Fact> {
-    const GOES_ON: [&str; 9] = ["setup", "on", "off", "plan", "build", "verify", "ship", "retro", "resume"];
+    const GOES_ON: [&str; 10] = ["setup", "login", "on", "off", "plan", "build", "verify", "ship", "retro", "resume"];
     let (command, request) = prompt.trim().strip_prefix('/')?.split_once(char::is_whitespace)?;
     let is_workflow = matches!(command.rsplit(':').next(), Some("team" | "squad" | "software-team"));
     let request = request.trim();
-    (is_workflow && !GOES_ON.contains(&request)).then(|| Fact::Requested { text: clip(request, 1024) })
+    (is_workflow && !GOES_ON.contains(&request)).then(|| Fact::Requested { text: clip(request, 8 * 1024) })
 }
 
 /// What the lead wrote to a subagent that it resumed.

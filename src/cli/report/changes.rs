@@ -8,8 +8,39 @@ use super::markdown::Room;
 use crate::base::text::plural;
 use crate::cli::output::sections;
 use crate::evidence::Goal;
-use crate::model::{FindingKind, Version};
-use crate::worktree::review::{FileSummary, Mark};
+use crate::model::{Cause, FindingKind, Team, Version};
+use crate::worktree::review::{FileSummary, Listing, Mark};
+
+/// Work that was merged from a worktree is listed as the project's file, by the agents who wrote it there.
+pub(super) fn once_each(team: &Team, mut listing: Listing) -> Listing {
+    let name = |file: &FileSummary| team.place(&file.path).map(|place| place.path);
+    let is_copy = |file: &FileSummary| team.place(&file.path).is_some_and(|place| place.worktree.is_some());
+    let (copies, mut files): (Vec<_>, Vec<_>) = listing.files.into_iter().partition(is_copy);
+    let mut unmerged = Vec::new();
+    for copy in copies {
+        let causes = team.changes.file(&copy.path).into_iter().flat_map(|history| history.on_disk.values());
+        let writers: Vec<&Cause> = causes
+            .filter_map(|change| change.cause.as_ref())
+            .filter(|cause| matches!(cause, Cause::Agent(_)))
+            .collect();
+        let Some(file) = files.iter_mut().find(|file| name(file) == name(&copy)) else {
+            unmerged.extend((!writers.is_empty() && copy.path.exists()).then_some(copy));
+            continue;
+        };
+        for writer in writers {
+            if file.authors.iter().all(|(known, ..)| known != writer) {
+                match file.authors.iter_mut().find(|(cause, ..)| *cause == Cause::Git) {
+                    Some((merge, ..)) => merge.clone_from(writer),
+                    None => file.authors.push((writer.clone(), 0, 0)),
+                }
+            }
+        }
+        let marks: Vec<Mark> = copy.marks.into_iter().filter(|mark| !file.marks.contains(mark)).collect();
+        file.marks.extend(marks);
+    }
+    listing.files = [files, unmerged].concat();
+    listing
+}
 
 impl RunReport<'_> {
     pub(super) fn files(&self, room: Room) -> String {

@@ -73,15 +73,15 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
             let request = number.checked_sub(1).and_then(|index| all.get(index)).with_context(|| {
                 format!("there is no request {number}; this run has {}", plural(all.len().max(1), "request"))
             })?;
-            let began = if number == 1 { Time::MIN_UTC } else { request.began };
-            let ended = all.get(number).map_or(Time::MAX_UTC, |next| next.began);
+            let began = if number == 1 { Time::MIN_UTC } else { team.asked_at(request) };
+            let ended = all.get(number).map_or(Time::MAX_UTC, |next| team.asked_at(next));
             (std::slice::from_ref(request), part_of(&run, began..ended)?)
         }
     };
     let report = RunReport {
         team: &team,
         requests,
-        changes: Lister::default().list(&part, &run.shelf(), &Scope::Everyone),
+        changes: changes::once_each(&team, Lister::default().list(&part, &run.shelf(), &Scope::Everyone)),
         part: &part,
         gallery: Gallery { run: &run, project: team.project(), here: &setup.project },
         is_full: options.full,
@@ -153,7 +153,9 @@ impl RunReport<'_> {
         }
         let each = self.requests.iter().map(|request| {
             let opening = self.team.opening_request().filter(|_| request.number == 1);
-            let words = room.quote(request.text.as_deref().or(opening).unwrap_or_default());
+            let mut said = self.team.words_for(request);
+            said.extend(opening.filter(|_| said.is_empty()));
+            let words = said.iter().take(room.rows).map(|words| room.quote(words)).collect::<Vec<_>>().join("\n\n");
             let stands = request
                 .subjects()
                 .into_iter()

@@ -136,7 +136,7 @@ impl Story {
             }
             Beat::DeclinesCheck => {
                 let check: Check = self.team.evidence().owed[0].check.clone();
-                let ask = Ask::Check { text: check.lines(), check, subject: String::new() };
+                let ask = Ask::Check { text: check.lines(), check, subject: String::new(), note: String::new() };
                 self.answer(ask, Answer::Deny { reason: String::new() })
             }
         };

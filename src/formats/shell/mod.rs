@@ -3,6 +3,7 @@
 //! In doubt the answer is no: a check wrongly shown as unbacked costs a look, and one wrongly shown as backed costs
 //! the user's trust.
 
+mod allowing;
 mod footprint;
 mod git_hazards;
 mod hazards;
@@ -16,6 +17,7 @@ mod writes;
 use std::path::{Path, PathBuf};
 
 use super::text;
+pub use allowing::{allows, plain_commands, rule_for};
 pub use footprint::{Footprint, Touch, TouchKind};
 pub use hazards::{FileKinds, Hazard};
 pub use joining::{all_of, stopping_at_failure};

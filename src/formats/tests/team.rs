@@ -141,6 +141,7 @@ fn a_task_id_must_be_unambiguous() {
 fn config_keeps_defaults_for_empty_values_and_ignores_the_prose() {
     let expected = TeamConfig {
         tracker: "chat".into(),
+        ui_browser: None,
         dev_split: "front-back".into(),
         qa_effort: "high".into(),
         max_fix_rounds: 2,

@@ -89,7 +89,9 @@ fn of_file(team: &WeighedTeam, attempt: Attempt, path: &Path) -> Vec<Breach> {
         Some(place) => brief.covers(&place.path),
         None => brief.files.iter().any(|entry| path.starts_with(entry)),
     };
-    if let Some(brief) = brief.filter(|brief| !is_named(brief)) {
+    // A teammate that has claimed its next task still mends the one before.
+    let claimed = team.briefs_claimed_by(agent);
+    if let Some(brief) = brief.filter(|brief| !is_named(brief) && !claimed.into_iter().any(is_named)) {
         let summary = format!("wants to edit {shown}, outside the brief for {}", brief.id);
         let detail = format!("The brief's files: {}", brief.files.join(", "));
         let advice = "That file is outside your brief. Say in your report what it needs.";

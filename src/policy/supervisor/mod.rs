@@ -5,8 +5,10 @@
 //!
 //! Each part owns its state and has a file of its own. The supervisor only passes things between them.
 
+mod approved;
 mod briefing;
 mod budget;
+mod clerk;
 mod enforcer;
 mod gate;
 mod holding;
@@ -25,6 +27,8 @@ mod watching;
 
 use std::collections::BTreeSet;
 
+use clerk::Clerk;
+pub use clerk::{FoundSettings, WorkflowSettings};
 use enforcer::Enforcer;
 use gate::{Gate, Gatekeepers, WaitingCall};
 use holding::Holding;
@@ -51,8 +55,8 @@ use crate::policy::watchdog::WatchdogSettings;
 #[derive(Debug, Default)]
 pub struct Supervision {
     pub rules: Rules,
-    /// Whether crew's own workflows are loaded.
-    pub has_workflows: bool,
+    /// There are none where crew's own workflows are not loaded.
+    pub workflows: Option<WorkflowSettings>,
     /// Whether the mod is to report the results of quick tools, in place of a hook.
     pub expects_bridge: bool,
     pub budget: Option<Budget>,
@@ -76,7 +80,7 @@ pub struct Supervisor {
     permissions: Permissions,
     outbox: Outbox,
     watching: Option<Watching>,
-    has_workflows: bool,
+    clerk: Option<Clerk>,
 }
 
 impl Supervisor {
@@ -89,7 +93,7 @@ impl Supervisor {
             enforcer: Enforcer::new(supervision.rules),
             holding: Holding::new(supervision.budget, supervision.reserve, supervision.is_restoring),
             watching: supervision.watchdog.map(Watching::new),
-            has_workflows: supervision.has_workflows,
+            clerk: supervision.workflows.map(Clerk::new),
             ..Self::default()
         }
     }
@@ -104,6 +108,9 @@ impl Supervisor {
             self.permissions.withdraw_lapsed(run);
             self.holding.review(run, &self.gate);
             self.enforcer.raise_standing_breaches(run);
+            if let Some(clerk) = &mut self.clerk {
+                clerk.review(run, &mut self.outbox);
+            }
             self.proofs.review(run, &mut self.outbox, self.gate.has_completion());
             if let Some(watching) = &mut self.watching {
                 watching.review(run, &mut self.outbox, &self.gate, &self.holding, self.proofs.are_under_way());
@@ -143,6 +150,7 @@ impl Supervisor {
     pub fn hook(&mut self, team: &WeighedTeam, hook: Ticket, at: Time, moment: Option<Moment>) {
         self.reach.hooks = true;
         let run = &mut SupervisedRun::new(team, &self.reach, at, &mut self.agenda);
+        let clerks_words = moment.as_ref().zip(self.clerk.as_mut()).and_then(|(moment, clerk)| clerk.hear(run, moment));
         let answer = match moment {
             Some(Moment::BeforeCall { agent, call, intent, preview }) => {
                 return self.gate.admit(hook, WaitingCall::new(agent, call, at, intent, preview));
@@ -152,15 +160,16 @@ impl Supervisor {
                 let messages = self.outbox.hand_over_after_call(run, hook, &agent);
                 HookAnswer::telling(messages.into_iter().chain(self.enforcer.advice_after_call(run, &agent, &call)))
             }
-            Some(Moment::Prompted { agent, starts_team, may_be_typed }) => {
+            Some(Moment::Prompted { agent, may_be_typed, .. }) => {
                 if let Some(at) = may_be_typed.filter(|_| agent.is_lead() && !run.reach.bridge) {
                     self.stops.lead_was_prompted(run, at);
                 }
-                let settings = briefing::for_prompt(team, &agent, starts_team).filter(|_| self.has_workflows);
-                HookAnswer::telling(self.outbox.hand_over(hook, &agent).into_iter().chain(settings))
+                HookAnswer::telling(self.outbox.hand_over(hook, &agent).into_iter().chain(clerks_words))
             }
             Some(Moment::Notified { agent }) => HookAnswer::telling(self.outbox.hand_over(hook, &agent)),
-            Some(Moment::Finishing { agent }) => {
+            Some(Moment::Starting { .. }) => HookAnswer::telling(clerks_words),
+            Some(Moment::Idling { .. }) => clerks_words.map_or(HookAnswer::Nothing, HookAnswer::CarryOn),
+            Some(Moment::Finishing { agent, .. }) => {
                 self.outbox.hand_over_at_turns_end(run, hook, &agent).map_or(HookAnswer::Nothing, HookAnswer::CarryOn)
             }
             Some(Moment::DialogWaits) => {

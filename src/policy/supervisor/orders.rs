@@ -1,5 +1,6 @@
 //! What a person or a script can ask for. Each order is checked here, whoever gave it, and has a result.
 
+use super::clerk::Clerk;
 use super::gate::Gate;
 use super::holding::Holding;
 use super::outbox::Outbox;
@@ -84,6 +85,7 @@ struct Obeying<'a> {
     permissions: &'a mut Permissions,
     outbox: &'a mut Outbox,
     proofs: &'a mut Proofs,
+    clerk: Option<&'a Clerk>,
     recovery: &'a mut Recovery,
 }
 
@@ -102,6 +104,7 @@ impl Supervisor {
             permissions: &mut self.permissions,
             outbox: &mut self.outbox,
             proofs: &mut self.proofs,
+            clerk: self.clerk.as_ref(),
             recovery: self.watching.as_mut().map_or(&mut uncounted, |watching| &mut watching.recovery),
         }
         .obey(order)
@@ -195,6 +198,9 @@ impl Obeying<'_> {
                 self.snag_answered(known(team, &request.agent)?, snag, *choice, text)?;
             }
             _ => {
+                if let Some(clerk) = self.clerk {
+                    clerk.answered(&mut self.run, &request.ask, &answer);
+                }
                 self.proofs.answered(&mut self.run, self.outbox, &request.ask, &answer);
                 self.permissions.answered(&mut self.run, &id, &answer);
             }

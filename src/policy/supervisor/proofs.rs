@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 
+use super::approved::{ApprovedChecks, rules_in_words, rules_of};
 use super::outbox::Outbox;
 use super::steps::{Step, SupervisedRun};
 use super::{Receipt, Refusal};
@@ -19,7 +20,7 @@ const STILL_FOR: TimeDelta = TimeDelta::seconds(2);
 pub struct Proofs {
     /// Whether a proof starts without the user's key.
     is_automatic: bool,
-    approved: Vec<Check>,
+    approved: ApprovedChecks,
     running: Option<String>,
     /// What the user has asked for.
     ordered: Option<Owed>,
@@ -33,7 +34,7 @@ pub struct Proofs {
 
 impl Proofs {
     pub fn new(is_automatic: bool, approved: Vec<Check>) -> Self {
-        Self { is_automatic, approved, ..Self::default() }
+        Self { is_automatic, approved: ApprovedChecks(approved), ..Self::default() }
     }
 
     pub fn are_under_way(&self) -> bool {
@@ -45,7 +46,7 @@ impl Proofs {
     }
 
     pub(super) fn approve(&mut self, check: Check) {
-        self.approved.push(check);
+        self.approved.0.push(check);
     }
 
     pub fn hurry(&mut self) {
@@ -90,12 +91,13 @@ impl Proofs {
         }
         for owed in self.wanted(team, next).filter(is_due).cloned().collect::<Vec<_>>() {
             let is_ordered = self.ordered.as_ref() == Some(&owed);
-            if self.approved.contains(&owed.check) {
+            if self.approved.has(&owed.check) {
                 self.ordered.take_if(|_| is_ordered);
                 self.running = Some(owed.subject.clone());
                 return run.take(Step::Prove { owed, afresh: is_ordered });
             }
-            ask_once(run, Ask::Check { check: owed.check.clone(), subject: owed.subject, text: owed.check.lines() });
+            let (text, note) = (owed.check.lines(), rules_in_words(&owed.check));
+            ask_once(run, Ask::Check { check: owed.check, subject: owed.subject, text, note });
         }
         self.is_awaited = false;
     }
@@ -104,8 +106,10 @@ impl Proofs {
         let team = run.team;
         for open in team.queue() {
             let still_matters = match &open.ask {
+                ask if ask.is_about_first_settings() => true,
                 Ask::Check { check, .. } => {
-                    self.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
+                    !self.approved.has(check)
+                        && self.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
                 }
                 // While it is proved again, the same doubt is likely to come back.
                 Ask::Doubt { scope, subject, .. } => team.evidence().unsettled.iter().any(|proving| {
@@ -127,7 +131,7 @@ impl Proofs {
         let could_hold = goal.latest(subject).is_none_or(|verdict| verdict.could_be_proved());
         let owed = self.wanted(team, &team.evidence().owed).find(|owed| owed.subject == subject);
         self.running.as_deref() == Some(subject)
-            || owed.is_some_and(|owed| could_hold || self.approved.contains(&owed.check))
+            || owed.is_some_and(|owed| could_hold || self.approved.has(&owed.check))
             || (could_hold && team.queue().iter().any(|open| is_asked_about(&open.ask)))
     }
 
@@ -136,9 +140,10 @@ impl Proofs {
         match (ask, answer) {
             (Ask::Check { check, .. }, Answer::Deny { .. }) => _ = self.ordered.take_if(|owed| owed.check == *check),
             (Ask::Check { check, .. }, _) => {
-                self.approved.push(check.clone());
-                if *answer != Answer::Allow {
-                    run.take(Step::Approve(check.clone()));
+                self.approved.0.push(check.clone());
+                if *answer != Answer::Allow || ask.is_about_first_settings() {
+                    self.approved.0.extend(rules_of(check));
+                    [check.clone()].into_iter().chain(rules_of(check)).for_each(|check| run.take(Step::Approve(check)));
                 }
             }
             (Ask::Doubt { subject, findings, output, .. }, Answer::Deny { reason }) => {

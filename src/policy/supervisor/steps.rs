@@ -1,9 +1,12 @@
 //! What the supervisor has decided and not yet handed over, and the view of the run through which its parts decide.
 
+use std::path::PathBuf;
+
 use crate::evidence::{Owed, WeighedTeam};
 use crate::model::scene::Reach;
 use crate::model::{AgentId, Ask, CallId, Check, Fact, MessageId, RequestId, Settlement, Time};
 use crate::policy::exchange::{AgentCommand, CommandId, HookAnswer, Reply, Ticket};
+use crate::policy::papers::Paper;
 
 /// What the session is to do.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +31,14 @@ pub enum Step {
     EndCommand(CallId),
     /// Remember that this check may run in this project.
     Approve(Check),
+    /// Take out of a teammate's mailbox the word of the tasks that it has claimed itself.
+    DropOwnAssignments {
+        team: String,
+        member: String,
+    },
+    Write(Paper),
+    /// Remove an agent's worktree, if the project has all that is in it.
+    RemoveWorktree(PathBuf),
     /// A line for the user.
     Notice(String),
 }

@@ -259,7 +259,7 @@ fn after_everyone_is_stopped_only_the_users_words_to_the_lead_free_it() {
         let prompt = |run: &mut Supervised| {
             run.turn("lead", Turn::Interrupted);
             run.turn("lead", Turn::Began);
-            run.hook(Moment::Prompted { agent: AgentId::lead(), starts_team: false, may_be_typed: Some(run.now) });
+            run.hook(Moment::Prompted { agent: AgentId::lead(), starts_workflow: false, may_be_typed: Some(run.now) });
             run.fate_of_next_call("lead")
         };
         run.order(Order::StopEveryone).unwrap();

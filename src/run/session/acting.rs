@@ -6,11 +6,13 @@ use serde_json::json;
 use super::progress::AlertEvent;
 use super::{Alert, Notice, Session, SessionKind, Update};
 use crate::base::fault::contain;
+use crate::base::log::OrLog;
 use crate::base::processes::run_unseen;
 use crate::base::text::{mask_secrets, one_line};
 use crate::claude::{bridge, mailbox};
 use crate::model::{Event, Fact};
 use crate::policy::supervisor::Step;
+use crate::worktree::shipping::remove_if_merged;
 
 /// One step can lead to another for a few rounds. The limit keeps a bug in that from freezing every hook.
 const MOST_ROUNDS: usize = 64;
@@ -116,14 +118,31 @@ impl Session {
             (Step::Command(id, command), SessionKind::Hosted(hosted)) => {
                 hosted.command(bridge::command_line(id, &command))
             }
+            (Step::Write(paper), SessionKind::Hosted(hosted)) => {
+                _ = hosted.papers.send(paper).or_log("pass a file on to be written")
+            }
+            (Step::RemoveWorktree(worktree), _) => {
+                let project = self.team.main_tree().unwrap_or(&self.setup.project).to_owned();
+                self.updates.elsewhere(move || {
+                    let error = remove_if_merged(&project, &worktree).err()?;
+                    Some(Update::Notice(format!("{} stays: {error:#}", worktree.display())))
+                });
+            }
             (Step::CancelProof, SessionKind::Hosted(hosted)) => hosted.bench.set_cancelled(true),
-            (Step::Reply(..) | Step::Command(..) | Step::CancelProof, _) => {}
+            (Step::Reply(..) | Step::Command(..) | Step::Write(_) | Step::CancelProof, _) => {}
             (Step::EndCommand(call), _) => self.end_command(call),
             (Step::Prove { owed, afresh }, _) => self.prepare_proof(owed, afresh),
             (Step::Approve(check), _) => {
                 let approvals = self.setup.approvals();
                 self.updates.elsewhere(move || {
                     approvals.add(&check).err().map(|error| Update::Notice(format!("Not remembered: {error:#}")))
+                });
+            }
+            (Step::DropOwnAssignments { team, member }, _) => {
+                let inbox = self.setup.home.inbox(&team, Some(&member));
+                self.updates.elsewhere(move || {
+                    mailbox::drop_own_assignments(&inbox, &member).or_log("tidy a teammate's mailbox");
+                    None
                 });
             }
             (Step::Post { id, team, member, text }, _) => {

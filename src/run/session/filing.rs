@@ -26,7 +26,11 @@ pub fn file(team: &WeighedTeam, agent: &AgentId, input: Value) -> Result<Fact, S
     if filing.task.is_empty() || !(subjects.is_empty() || subjects.contains(&filing.task.as_str())) {
         return Err(format!("there is no task \"{}\"; there are: {}", filing.task, subjects.join(", ")));
     }
-    match filing.fault(request.and_then(|request| request.briefs.get(&filing.task)).map(AsRef::as_ref)) {
+    let planned = || Some(&request?.sprint.as_ref()?.plan.as_ref()?.criteria);
+    let criteria =
+        request.and_then(|request| request.briefs.get(&filing.task)).map(|brief| &brief.criteria).or_else(planned);
+    let is_judge = team.agent(agent).is_some_and(|agent| agent.short_role() == Some("judge"));
+    match filing.fault((!is_judge).then(|| criteria.map_or(&[][..], Vec::as_slice))) {
         Some(fault) => Err(fault),
         None => Ok(Fact::Filed { agent: agent.clone(), filing }),
     }

@@ -18,6 +18,7 @@ use tokio::time::timeout;
 use super::calls::{Calls, TrackerNews};
 use super::commands::CommandWatch;
 use super::hook_reader::HookReader;
+use super::paperwork;
 use super::record::Record;
 use super::sources::{Following, Sources};
 use super::{Beginning, Handle, Session, SessionKind, Update, launch_id, start};
@@ -31,6 +32,7 @@ use crate::evidence::WeighedTeam;
 use crate::model::scene::Reach;
 use crate::model::{Budget, Fact, Reserve, Time};
 use crate::policy::exchange::{Holds, Moment, Reply, Ticket};
+use crate::policy::papers::Paper;
 use crate::policy::rules::Intent;
 use crate::policy::supervisor::{Proofs, Supervision, Supervisor};
 use crate::proof::Bench;
@@ -72,6 +74,7 @@ pub(super) struct Hosted {
     pub sources: Sources,
     pub limitation: Option<&'static str>,
     pub program: PathBuf,
+    pub papers: std::sync::mpsc::Sender<Paper>,
     pub bench: Arc<Bench>,
     pub leader: Pid,
     pub commands: CommandWatch,
@@ -134,6 +137,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             sources,
             limitation: expected.limitation(),
             program: hosting.program,
+            papers: paperwork::start(setup.documents(), updates.clone()),
             bench: Arc::default(),
             leader,
             commands: CommandWatch::default(),
@@ -152,7 +156,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         let config = &setup.config;
         let supervision = Supervision {
             rules: config.rules.clone(),
-            has_workflows: config.workflows,
+            workflows: config.workflows.then(|| paperwork::workflow_settings(setup)),
             expects_bridge: expected.bridge,
             budget: hosting.budget,
             reserve: hosting.reserve,

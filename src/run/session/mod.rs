@@ -11,6 +11,7 @@ mod filing;
 mod handle;
 mod hook_reader;
 mod hosted;
+mod paperwork;
 mod progress;
 mod proving;
 mod record;

@@ -205,6 +205,9 @@ fn answers(prompt: &Prompt) -> impl Iterator<Item = Hint> {
     let answers = match prompt.stage {
         PromptStage::Remembering => vec![(Action::Allow, "add this and allow")],
         PromptStage::Accepting => vec![(Action::Allow, "accept it with its failures")],
+        _ if prompt.escalation.ask.is_about_first_settings() => {
+            vec![(Action::Allow, "yes, and save"), (Action::Deny, "no")]
+        }
         _ if matches!(prompt.escalation.ask, Ask::Check { .. }) => {
             vec![(Action::Allow, "in this run"), (Action::Remember, "always in this project"), (Action::Deny, "no")]
         }

@@ -43,7 +43,7 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
                 doc.at_most(6, |doc| doc.styled(detail, theme.muted));
             }
         }
-        Ask::Check { subject, .. } => {
+        Ask::Check { subject, note, .. } => {
             doc.styled(
                 &format!(
                     "May crew run this to prove {}?",
@@ -52,6 +52,9 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
                 theme.title,
             );
             doc.text("It runs the agents' code, on a copy of the project, as you and outside Claude Code's sandbox and permissions.");
+            if !note.is_empty() {
+                doc.text(note);
+            }
         }
         Ask::Doubt { subject, findings, output, .. } => {
             doc.styled(

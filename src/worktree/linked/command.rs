@@ -57,6 +57,11 @@ impl GitCommand {
         self
     }
 
+    pub fn with_index(mut self, index: &Path) -> Self {
+        self.command.env("GIT_INDEX_FILE", index);
+        self
+    }
+
     pub fn run(self) -> Result<(), GitError> {
         self.bytes().map(drop)
     }
@@ -89,7 +94,7 @@ impl GitCommand {
         }
     }
 
-    fn bytes(mut self) -> Result<Vec<u8>, GitError> {
+    pub fn bytes(mut self) -> Result<Vec<u8>, GitError> {
         let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-pub use command::{GitCommand, GitError};
+pub use command::{GitCommand, GitError, confine};
 
 use crate::base::files::{create_private_folder, entries, is_real_folder, real_path};
 use crate::base::leash::{self, Cancellation, LeashError};

@@ -155,6 +155,18 @@ impl<'a> Woven<'a> {
     }
 }
 
+/// What a file would hold without the `chosen` changes. The outer `None` is for when later changes build on them.
+pub fn without_changes(
+    team: &Team,
+    contents: &dyn Contents,
+    path: &Path,
+    chosen: &dyn Fn(Time, &FileChange) -> bool,
+) -> Option<Option<FileContent>> {
+    let woven = Woven::of(team, contents, path, team.changes.file(path)?).ok()?;
+    let remainder = woven.weave.without(|step| woven.change(step).is_some_and(|(at, change)| chosen(at, change)), None);
+    woven.file(&remainder.lines).ok().filter(|_| remainder.conflicts.is_empty())
+}
+
 #[derive(Debug)]
 pub struct Incoherent;
 

@@ -19,7 +19,7 @@ use std::path::Path;
 
 pub use comments::{CommentBatch, letters};
 pub use diff::{DiffLine, DiffRow, FileDiff, Hunk, Sign, changed_words};
-pub use history::{FileContent, NotKept};
+pub use history::{FileContent, NotKept, without_changes};
 pub use listing::{FileSummary, Lister, Listing, Mark};
 pub use patch::patch;
 pub use plan::{Doubt, Restoration, UndoError, UndoPlan};

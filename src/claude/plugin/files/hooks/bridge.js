@@ -220,7 +220,7 @@ export function register(on) {
     const reply = new Promise((resolve) => waitingFilings.set(id, resolve));
     await report($, { kind: "filed", id, agent: agentId, input: { task, verdict, criteria, findings } });
     const refusal = await reply.finally(() => waitingFilings.delete(id));
-    return refusal ? { deny: `crew did not take this report: ${refusal}.` } : { result: "Recorded. Now reply with the same report." };
+    return refusal ? { deny: `crew did not take this report: ${refusal}.` } : { result: "Recorded, and crew saves it. Reply with only a line for each verdict." };
   });
 
   on("tool.judge", async ($, event, next) => {
