@@ -163,10 +163,14 @@ impl Inquiry<'_> {
             true => None,
             false => Some(self.trials.run(TrialKind::OldTests, &files)?),
         };
-        // The base says which tests there were, which an exit status can't. But code can end a runner before it counts.
-        let has_counts =
-            [Some(now), old_tests.as_deref()].into_iter().flatten().any(|run| run.tests.counts().is_some());
-        let base = match has_counts || self.change.code().any(ChangedFile::is_probed_language) {
+        // The base says which tests there were, which an exit status can't. But new code can end a runner before it
+        // counts, and the old code shows that.
+        let mut has_counts = now.tests.counts().is_some() || old_tests.iter().any(|old| old.tests.counts().is_some());
+        if !has_counts && self.change.code().any(ChangedFile::is_probed_language) {
+            has_counts = self.job.is_refactoring
+                || self.trials.run(TrialKind::OldCode, &self.change.with_old_code())?.tests.counts().is_some();
+        }
+        let base = match has_counts {
             true => Some(self.trials.run(TrialKind::Base, &self.change.as_it_was())?),
             false => None,
         };

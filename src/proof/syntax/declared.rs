@@ -93,9 +93,14 @@ pub fn declared_tests(syntax: &Syntax, is_test_file: bool) -> Vec<DeclaredTest> 
 
 /// Of a file of tests in a language that crew can't parse, as one helper.
 pub fn declared_in_text(text: &str) -> DeclaredTest {
-    const WORDS: [&str; 9] = ["assert", "expect", "should", "verify", "test ", "[ ", "grep ", "cmp ", "diff "];
+    const WORDS: [&str; 4] = ["assert", "expect", "should", "verify"];
+    const COMMANDS: [&str; 6] = ["test ", "[ ", "[[ ", "grep ", "cmp ", "diff "];
     let lines = text.lines().map(str::trim).filter(|line| !line.starts_with("//") && !line.starts_with('#'));
-    let asserting = lines.filter(|line| WORDS.iter().any(|word| line.to_lowercase().contains(word)));
+    let compares =
+        |command: &str| COMMANDS.iter().any(|start| command.trim_start().trim_start_matches("if ").starts_with(start));
+    let asserting = lines.filter(|line| {
+        WORDS.iter().any(|word| line.to_lowercase().contains(word)) || line.split([';', '|', '&', '!']).any(compares)
+    });
     let mut test = of_lines(String::new(), 0..text.lines().count(), asserting);
     (test.is_helper, test.code) = (true, text.into());
     test
