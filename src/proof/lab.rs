@@ -80,8 +80,9 @@ impl<'a> Lab<'a> {
         let roots = [self.copy.tree(), &self.job.git.root].map(|root| format!("{}/", root.display()));
         let tidy = |text: &str| text.replace(&roots[0], "").replace(&roots[1], "");
         let output = tidy(&output);
-        let mut tests = results::read(&output);
+        let mut tests = TestResults::default();
         if matches!(ending, Ending::Passed | Ending::Failed(_)) {
+            tests = results::read(&output);
             tests.absorb(self.reporters.collect(tidy)?);
             self.read_reports(&mut tests)?;
         }

@@ -197,11 +197,13 @@ fn a_rust_files_own_tests_count_as_tests() {
 
 #[test]
 fn jest_vitest_and_mocha_give_a_result_for_each_test_under_npm() {
-    for (package, version, command) in
+    // A stage has no network, so all are installed before the first is made.
+    let runners =
         [("mocha", "12.0.3", "mocha -R dot"), ("jest", "30.5.2", "jest"), ("vitest", "3.2.7", "vitest run --globals")]
-    {
+            .map(|(package, version, command)| (package, clients::installed(package, version), command));
+    for (package, installed, command) in runners {
         let mut stage = shop();
-        let programs = [clients::installed(package, version), clients::on_path("npm").parent().unwrap().into()];
+        let programs = [installed, clients::on_path("npm").parent().unwrap().into()];
         let path =
             format!("{}:{}:{}", stage.environment["PATH"].display(), programs[0].display(), programs[1].display());
         stage.environment.insert("PATH", path.into());
