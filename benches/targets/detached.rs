@@ -8,13 +8,13 @@ use crate::figures::{Samples, milliseconds, target};
 use crate::lead::{self, DONE};
 use crate::process::{family_megabytes, family_wakeups, server};
 use crate::stage::terminal::TOGGLE;
-use crate::stage::{CREW, Stage};
+use crate::stage::{crew_program, Stage};
 use crate::tty::Tty;
 
 pub fn open() {
     let stage = lead::stage();
     stage.crew_says(&["--detach"]);
-    let mut open = stage.command(CREW);
+    let mut open = stage.command(crew_program());
     open.arg("open");
     let open_and_leave = |_| {
         let mut started = None;

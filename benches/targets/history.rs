@@ -21,6 +21,8 @@ pub struct Transcript {
     /// A tool's result, as a JSON string.
     output: String,
     writes: bool,
+    /// Each result is held once.
+    is_compact: bool,
     clock: Time,
     steps: usize,
 }
@@ -43,6 +45,12 @@ impl Transcript {
         Self { output, writes: true, ..Self::of_the_past(stage, nth) }
     }
 
+    /// Steps of about 7 KB, whose results are 190 short lines of code.
+    pub fn compact(stage: &Stage, nth: usize) -> Self {
+        let output = json!((0..190).map(|line| format!("  x{line} = f(\"a\", \"b{line}\")\n")).collect::<String>());
+        Self { output: output.to_string(), is_compact: true, ..Self::of_the_past(stage, nth) }
+    }
+
     /// Steps of about 3 KB, from now on.
     pub fn live(stage: &Stage, nth: usize) -> Self {
         Self::new(stage, nth, 4, Utc::now())
@@ -56,6 +64,7 @@ impl Transcript {
             agent,
             output: output.to_string(),
             writes: false,
+            is_compact: false,
             clock,
             steps: 0,
         }
@@ -77,7 +86,7 @@ impl Transcript {
     }
 
     fn step(&mut self, is_message: bool, text: &mut String) {
-        let (call, Self { agent, output, writes, clock, steps, .. }) = (self.next_call(), self);
+        let (call, Self { agent, output, writes, is_compact, clock, steps, .. }) = (self.next_call(), self);
         let mut row = |kind: &str, fields: String| {
             *clock += TimeDelta::milliseconds(1);
             let (time, uuid) = (clock.to_rfc3339_opts(SecondsFormat::Millis, true), format!("{call}-{}", text.len()));
@@ -105,9 +114,12 @@ impl Transcript {
             );
             row("assistant", message);
         }
-        let result = format!(
-            r#""message":{{"role":"user","content":[{{"tool_use_id":"{call}","type":"tool_result","content":{output}}}]}},"toolUseResult":{{"stdout":{output},"stderr":"","interrupted":false}}"#
+        let mut result = format!(
+            r#""message":{{"role":"user","content":[{{"tool_use_id":"{call}","type":"tool_result","content":{output}}}]}}"#
         );
+        if !*is_compact {
+            result += &format!(r#","toolUseResult":{{"stdout":{output},"stderr":"","interrupted":false}}"#);
+        }
         row("user", result);
         *steps += 1;
     }

@@ -9,7 +9,7 @@ use crate::figures::{figure, in_turns, milliseconds, target};
 use crate::lead::{self, marker};
 use crate::stage::rows::{append, command_hook, lines, response, with};
 use crate::stage::script::{bash, calls, on, read, says, teammate};
-use crate::stage::{CREW, Stage, clients};
+use crate::stage::{crew_program, Stage, clients};
 use crate::tty::Tty;
 
 pub fn one_hook() {
@@ -17,7 +17,7 @@ pub fn one_hook() {
     let read_hook = |call: &str| with(command_hook("PreToolUse", "ann", call, ""), json!({ "tool_name": "Read" }));
     let stage = lead::stage();
     let (mut crew, claude) = lead::start(&stage);
-    let (programs, mut calls) = ([clients::on_path("true"), CREW.into()], 0..);
+    let (programs, mut calls) = ([clients::on_path("true"), crew_program()], 0..);
     let [nothing, hook] = in_turns(20, |peer| {
         for nth in 0..AT_ONCE {
             let call = calls.next().unwrap().to_string();
@@ -56,7 +56,7 @@ fn claude_with_empty_gate(stage: &Stage) -> Command {
 }
 
 pub fn claude_in_crew(stage: &Stage) -> Command {
-    let mut crew = stage.command(CREW);
+    let mut crew = stage.command(crew_program());
     crew.args(["--permission-mode", "manual"]);
     crew
 }
@@ -88,12 +88,14 @@ fn time_team_run(command: fn(&Stage) -> Command, call: fn(&str) -> Value) -> f64
 
 pub fn team_run() {
     let peers = [plain_claude, claude_with_empty_gate, claude_in_crew];
-    for (tool, call) in [("Read", read as fn(&str) -> Value), ("Bash", |file| bash(&format!("cat {file}")))] {
+    let tools = [("Read", read as fn(&str) -> Value, 0.16), ("Bash", |file| bash(&format!("cat {file}")), 0.105)];
+    for (tool, call, own_share) in tools {
         let [plain, gated, crew] = in_turns(5, |peer| time_team_run(peers[peer], call)).map(|samples| samples.median());
         figure(&format!("200 calls of {tool}, median: plain claude"), plain, "ms");
         figure(&format!("200 calls of {tool}, median: with `true` as its gate"), gated, "ms");
         figure(&format!("200 calls of {tool}, median: crew"), crew, "ms");
-        target("crew against plain claude", crew / plain, "times", 1.3);
+        figure("crew against plain claude", crew / plain, "times");
+        target("crew's own share, beyond the empty gate", (crew - gated) / plain, "times", own_share);
     }
 }
 

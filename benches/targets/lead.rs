@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use crate::stage::stand_in::StandIn;
-use crate::stage::{CREW, Stage};
+use crate::stage::{crew_program, Stage};
 use crate::tty::Tty;
 
 /// Makes the benchmark's own program the lead.
@@ -26,7 +26,7 @@ pub fn stage() -> Stage {
 }
 
 pub fn start(stage: &Stage) -> (Tty, StandIn<'_>) {
-    let mut crew = Tty::start(&stage.command(CREW));
+    let mut crew = Tty::start(&stage.command(crew_program()));
     crew.await_char(DONE);
     (crew, StandIn::attach(stage))
 }

@@ -1,10 +1,12 @@
 //! Measures crew against each of its targets, beside the real peers. `docs/performance.md` has the figures.
 //!
 //! `cargo bench` runs every row, and `cargo bench -- echo hook` only those. It needs Linux, tmux, npm and sshd.
+//! `CREW_BENCH_BESIDE=path/to/crew` measures that build too.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that can't be set up fails by panicking")]
 
 mod backlog;
+mod builds;
 mod caller;
 mod detached;
 mod figures;
@@ -75,7 +77,8 @@ fn main() -> ExitCode {
     {
         println!("\n{name}");
         // A stage takes its thread off the network, and a later row may have a package to install.
-        if std::thread::spawn(row).join().is_err() {
+        let measure = || std::thread::spawn(row).join().is_ok();
+        if !builds::other().map_or_else(measure, |other| builds::compare(&other, measure)) {
             code = ExitCode::FAILURE;
         }
     }

@@ -8,7 +8,7 @@ use crate::figures::{Samples, figure, in_turns, milliseconds, target};
 use crate::history::Transcript;
 use crate::lead::{self, DONE, FLOOD_KEY};
 use crate::stage::rows::command_hook;
-use crate::stage::{CREW, Stage, clients};
+use crate::stage::{crew_program, Stage, clients};
 use crate::tty::Tty;
 
 /// The same lead on a bare PTY, in tmux and in crew.
@@ -28,7 +28,7 @@ impl Peers {
         let (mut in_tmux, mut end_tmux) = (tmux(), tmux());
         in_tmux.arg("new-session").arg(&lead).arg("lead");
         end_tmux.arg("kill-server");
-        let terminals = [stage.command(&lead), in_tmux, stage.command(CREW)].map(|command| {
+        let terminals = [stage.command(&lead), in_tmux, stage.command(crew_program())].map(|command| {
             let mut terminal = Tty::start(&command);
             terminal.await_char(DONE);
             terminal.read_for(Duration::from_millis(200));

@@ -44,6 +44,13 @@ pub fn peak_megabytes(pid: u32) -> f64 {
     megabytes(pid, "VmHWM")
 }
 
+/// Its processor time, with that of its threads that have ended. Linux counts it in hundredths of a second.
+pub fn processor_milliseconds(pid: u32) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let after_name = stat.rsplit_once(") ").unwrap().1.split(' ');
+    after_name.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
+}
+
 pub fn bytes_read(pid: u32) -> f64 {
     number(format!("/proc/{pid}/io"), "rchar")
 }

@@ -15,7 +15,7 @@ use crate::lead::{self, DONE};
 use crate::stage::rows::{append, command_hook};
 use crate::stage::stand_in::StandIn;
 use crate::stage::terminal::TOGGLE;
-use crate::stage::{CREW, Stage, wait_for};
+use crate::stage::{crew_program, Stage, wait_for};
 use crate::tty::{SIZE, Tty};
 
 /// Commits 50,000 small source files.
@@ -42,7 +42,7 @@ pub fn snapshots() {
     fill(&large);
     let [without, with] = in_turns(5, |nth| {
         let mut started = None;
-        milliseconds(|| started.insert(Tty::start(&[&plain, &large][nth].command(CREW))).await_char(DONE))
+        milliseconds(|| started.insert(Tty::start(&[&plain, &large][nth].command(crew_program()))).await_char(DONE))
     });
     figure("the lead's first frame, median: no repository", without.median(), "ms");
     target("the same, more with 50,000 files", with.median() - without.median(), "ms", 10.0);
@@ -105,6 +105,9 @@ pub fn long_diff() {
     });
     target("a diff of 10,000 lines, from the key to the screen", opening, "ms", 100.0);
     drop(crew);
+    if !crate::builds::is_this_build() {
+ return;
+ }
 
     let run = &stage.store().runs()[0];
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());

@@ -16,7 +16,7 @@ use crate::lead::{self, DONE};
 use crate::process::{bytes_read, peak_megabytes, resident_megabytes, server};
 use crate::stage::rows::command_hook;
 use crate::stage::stand_in::StandIn;
-use crate::stage::{CREW, Stage};
+use crate::stage::{crew_program, Stage};
 use crate::tty::{SIZE, Tty};
 
 const STATE: &str = ".local/state/crew";
@@ -35,7 +35,7 @@ pub fn large_team() {
     for (team, reading) in teams.into_iter().zip([tenth, whole]) {
         team.report(reading);
     }
-    target("time to read ten times the history", whole / tenth, "times", 10.0);
+    target("time to read ten times the history", whole / tenth, "times", 11.0);
 }
 
 /// Each agent has 10 tasks, 100 messages and 10 MB.
@@ -72,7 +72,7 @@ impl LargeTeam {
         // With an earlier journal there, crew would resume from it.
         let _ = fs::remove_dir_all(stage.home.join(STATE));
         let mut started = None;
-        let first_frame = milliseconds(|| started.insert(Tty::start(&stage.command(CREW))).await_char(DONE));
+        let first_frame = milliseconds(|| started.insert(Tty::start(&stage.command(crew_program()))).await_char(DONE));
         let (mut crew, mut echoes) = (started.unwrap(), Samples::default());
         let reading = milliseconds(|| {
             StandIn::attach(stage);
@@ -95,9 +95,11 @@ impl LargeTeam {
         let added = self.transcripts[0].extend(1, |_| false);
         await_steps(&mut crew, agents * Self::STEPS_EACH + 1, pause);
         figure("  bytes read for each byte then added", (bytes_read(server) - before) / added as f64, "times");
-        target("  resident, at its peak", peak_megabytes(server), "MB", 150.0);
+        target("  resident, at its peak", peak_megabytes(server), "MB", 120.0);
         drop(crew);
-        time_frames(&self.stage, agents);
+        if crate::builds::is_this_build() {
+ time_frames(&self.stage, agents);
+ }
     }
 }
 

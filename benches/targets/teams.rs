@@ -12,7 +12,7 @@ use crate::process::{bytes_read, bytes_written, processes_with_argument, wakeups
 use crate::stage::rows::command_hook;
 use crate::stage::sshd::Sshd;
 use crate::stage::stand_in::StandIn;
-use crate::stage::{CREW, Stage, fixture};
+use crate::stage::{crew_program, Stage, fixture};
 use crate::tty::Tty;
 
 pub fn screen() {
@@ -25,7 +25,7 @@ pub fn screen() {
         StandIn::attach(&stage)
     };
     let runs: Vec<StandIn> = (0..RUNS).map(start).collect();
-    let mut teams = stage.command(CREW);
+    let mut teams = stage.command(crew_program());
     teams.arg("teams");
     let until = |screen: &mut Tty, words: &str| {
         screen.await_text(|text| text.contains(words), |screen| screen.read_for(Duration::from_millis(1)))

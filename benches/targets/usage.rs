@@ -7,24 +7,26 @@ use serde_json::Value;
 
 use crate::figures::{figure, in_turns, milliseconds, target};
 use crate::history::Transcript;
-use crate::stage::{CREW, Stage, clients};
+use crate::stage::{crew_program, Stage, clients};
 
 pub fn scan() {
     println!("  long results");
-    compare(350, Transcript::of_the_past);
+    compare(100, 350, Transcript::of_the_past);
     println!("  short results and edits, full of quotes");
-    compare(700, Transcript::of_code);
+    compare(100, 700, Transcript::of_code);
+    println!("  40 files of 6,000 compact rows");
+    compare(40, 2_000, Transcript::compact);
 }
 
-fn compare(steps: usize, transcript: fn(&Stage, usize) -> Transcript) {
+fn compare(files: usize, steps: usize, transcript: fn(&Stage, usize) -> Transcript) {
     // Its native program, so that it is not charged for starting Node.js.
     let builds = clients::installed("ccusage", "20.0.24").join("../@ccusage");
     let ccusage = crew::base::files::entries(&builds)[0].join("bin/ccusage");
     fs::set_permissions(&ccusage, Permissions::from_mode(0o755)).unwrap();
 
     let stage = Stage::without_claude("shop");
-    let bytes: usize = (0..100).map(|nth| transcript(&stage, nth).extend(steps, |_| false)).sum();
-    let mut peers = [stage.command(ccusage), stage.command(CREW)];
+    let bytes: usize = (0..files).map(|nth| transcript(&stage, nth).extend(steps, |_| false)).sum();
+    let mut peers = [stage.command(ccusage), stage.command(crew_program())];
     peers[0].args(["claude", "daily", "--offline", "--json"]);
     peers[1].args(["usage", "--json"]).arg(stage.home.join(".claude/projects"));
 

@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 use crate::caller::Caller;
 use crate::figures::{figure, in_turns, target};
 use crate::lead;
+use crate::process::{server, processor_milliseconds};
 use crate::stage::Stage;
 use crate::stage::rows::{command_hook, hook, with};
 use crate::stage::script::{brief, pass};
 use crate::tty::Tty;
 
+const CALLS: usize = 500;
 const TASKS: [usize; 2] = [40, 400];
 /// What two runs of the same size can differ by.
 const NOISE: f64 = 1.25;
@@ -76,7 +78,9 @@ pub fn per_call() {
     let mut runs = [0, 1].map(|nth| Run::with_verified_tasks(&stages[nth], TASKS[nth]));
     let mut calls = 0..;
     for (kind, is_edit) in [("a command", false), ("an edit", true)] {
-        let [few, many] = in_turns(500, |nth| {
+        let worked = || stages.each_ref().map(|stage| processor_milliseconds(server(stage)));
+        let before = worked();
+        let [few, many] = in_turns(CALLS, |nth| {
             let (run, call) = (&mut runs[nth], format!("call{}", calls.next().unwrap()));
             run.crew.read_for(Duration::from_millis(5));
             if is_edit { run.edit(&call, "next.js") } else { run.command(&call, &format!("make {call}")) }
@@ -84,6 +88,10 @@ pub fn per_call() {
         figure(&format!("{kind}'s two hooks, median: with 40 verified tasks"), few.median(), "ms");
         figure(&format!("{kind}'s two hooks, median: with 400"), many.median(), "ms");
         target("400 against 40", many.median() / few.median(), "times", NOISE);
+        let [few_worked, many_worked] = [0, 1].map(|nth| (worked()[nth] - before[nth]) / CALLS as f64);
+        figure("the server's processor time for each: with 40", few_worked, "ms");
+        figure("the server's processor time for each: with 400", many_worked, "ms");
+        target("400 against 40, in processor time", many_worked / few_worked, "times", 2.0);
         figure("p99: with 40", few.percentile(99), "ms");
         figure("p99: with 400", many.percentile(99), "ms");
     }

@@ -179,6 +179,19 @@ impl Use {
             "Agent" | "Task" => self.spawned(ending, aliases, events),
             "SendMessage" => self.sent(ending.result, aliases, events),
             "TaskCreate" | "TaskUpdate" => events.extend(self.task_change(ending)),
+            // A subagent whose result is fetched gets no notice of its end.
+            "TaskOutput" if ending.result["task"]["task_type"] == "local_agent" => {
+                let task = &ending.result["task"];
+                let turn = match field(task, "status") {
+                    Some("completed") => Turn::Ended,
+                    Some("killed") => Turn::Stopped,
+                    Some("failed") => {
+                        Turn::Failed { error: clip(field(task, "error").unwrap_or("it failed"), OUTPUT_BYTES), outage: None }
+                    }
+                    _ => return,
+                };
+                events.extend(field(task, "task_id").map(|id| Fact::Turn { agent: aliases.resolve(id), turn }.at(ending.at)));
+            }
             "TaskStop" => {
                 // A teammate is stopped by name. The team's file tells of that.
                 let stopped = field(ending.result, "task_id").filter(|_| ending.result["task_type"] == "local_agent");

@@ -324,8 +324,8 @@ pub(super) struct Prove {
     /// End each run of the check after this long [default: 600]
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<u32>,
-    /// The check: a program and its arguments, or one line for the shell
-    #[arg(required = true, last = true, value_name = "COMMAND")]
+    /// The check: a program and its arguments, or one line for the shell. Without it, the project's own, once approved
+    #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,
 }
 

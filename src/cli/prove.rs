@@ -14,6 +14,7 @@ use crate::proof::{self, Base, Bench, ProofJob, ProofProgress};
 use crate::run::setup::Setup;
 use crate::worktree::documents::read_team_config;
 use crate::worktree::git::Git;
+use crate::worktree::plain_check;
 
 const OUTPUT_LINES: usize = 25;
 const DIFF_LINES: usize = 60;
@@ -33,6 +34,16 @@ pub fn run(setup: &Setup, prove: Prove) -> Result<u8> {
     Ok((proof.outcome != ProofOutcome::Proved).into())
 }
 
+/// The check that the project names or plainly has. The user has not typed it, so it must have been approved.
+fn projects_check(setup: &Setup, named: &str) -> Result<String> {
+    let plain = || plain_check::find(&setup.project).map(|check| check.command);
+    let command = Some(named.to_owned()).filter(|named| !named.is_empty()).or_else(plain);
+    let command = command.context("no check is known here; name one, as in `crew prove -- npm test`")?;
+    let is_approved = setup.approvals().read().iter().any(|approved| approved.command == command);
+    ensure!(is_approved, "name the check; for this project's own, run: crew prove -- {}", shlex::try_quote(&command)?);
+    Ok(command)
+}
+
 fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
     let git = Git::containing(&setup.project)
         .context("this folder is in no git repository, so there is no change to prove")?;
@@ -40,11 +51,12 @@ fn job(setup: &Setup, prove: Prove) -> Result<ProofJob> {
     let base = git
         .resolve(&format!("{}^{{commit}}", prove.base))
         .with_context(|| format!("the base {} is no commit of this repository", prove.base))?;
+    let mut own = read_team_config(&setup.project)?.check;
     let command = match &prove.command[..] {
+        [] => projects_check(setup, &own.command)?,
         [line] => line.clone(),
         words => shlex::try_join(words.iter().map(String::as_str))?,
     };
-    let mut own = read_team_config(&setup.project)?.check;
     // The user has typed the check, but not the repository's set-up command.
     let check = Check { command: command.clone(), setup: own.setup.clone() };
     if !own.setup.is_empty() && prove.setup.is_none() && !setup.approvals().read().contains(&check) {

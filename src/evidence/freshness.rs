@@ -1,7 +1,5 @@
 //! The second question about a verdict: whether the project still holds the snapshot that it is about.
 
-use std::path::PathBuf;
-
 use super::code::CodeFile;
 use super::verdict::CheckedSnapshot;
 use super::work::Shares;
@@ -150,9 +148,11 @@ impl<'a> Freshness<'a> {
     }
 
     fn left_out_of_commit(&self, verdict: &Verdict, files: &[&CodeFile]) -> Option<Stale> {
-        let (_, (taken, left_out)) = self.team.sources.commit.timed().filter(|(at, _)| *at > verdict.at)?;
-        let among = |paths: &[PathBuf]| files.iter().find(|file| paths.contains(&file.path));
-        among(taken).and(among(left_out)).map(|file| Stale::LeftOutOfCommit { file: file.name.clone() })
+        let (committed, (taken, left_out)) = self.team.sources.commit.timed().filter(|(at, _)| *at > verdict.at)?;
+        // What a file has gained since is no part of what the commit could have taken.
+        let is_left_out = |file: &&&CodeFile| left_out.contains(&file.path) && !file.changed_between(self.team, committed, Time::MAX_UTC);
+        let missing = files.iter().find(is_left_out).filter(|_| files.iter().any(|file| taken.contains(&file.path)))?;
+        Some(Stale::LeftOutOfCommit { file: missing.name.clone() })
     }
 }
 

@@ -14,6 +14,9 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// These change nothing, and are over in a moment.
+    pub const READERS: [&str; 3] = ["Read", "Grep", "Glob"];
+
     /// The shell command that it runs, if it does.
     pub fn command(&self) -> Option<&str> {
         (self.tool == "Bash").then_some(&self.subject)

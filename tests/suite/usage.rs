@@ -112,6 +112,25 @@ fn copies_of_a_subagents_usage_count_only_where_its_transcript_is_gone() {
 }
 
 #[test]
+fn a_watched_file_of_an_old_client_costs_what_usage_says_and_its_fetched_agent_is_done() {
+    let calling = |id: &str, name: &str| {
+        let call = json!([{ "type": "tool_use", "id": id, "name": name, "input": { "description": "reader" } }]);
+        with(response(id, 1), json!({ "message": { "content": call } }))
+    };
+    let ending = |id: &str, fields: Value| with(result(id, ""), json!({ "toolUseResult": fields }));
+    let task = json!({ "task_id": "a2", "task_type": "local_agent", "status": "completed" });
+    let stage = stage_with([("a.jsonl", vec![
+        calling("c1", "Task"),
+        ending("c1", json!({ "status": "async_launched", "isAsync": true, "agentId": "a2" })),
+        json!({ "type": "progress", "data": { "agentId": "a2", "message": response("m2", 400_000) } }),
+        calling("c2", "TaskOutput"),
+        ending("c2", json!({ "task": task })),
+    ])]);
+    let cost = usage(&stage)["totals"]["cost_usd"].as_f64().unwrap();
+    stage.open(CREW, &["watch", "a.jsonl"]).see(&format!("${cost:.2}")).see("✓ reader");
+}
+
+#[test]
 fn fast_mode_us_only_inference_and_web_searches_have_their_price() {
     let plain = json!({ "input_tokens": 10, "output_tokens": 50, "cache_creation_input_tokens": 200, "cache_read_input_tokens": 3000 });
     for (terms, dollars) in [

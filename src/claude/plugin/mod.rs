@@ -14,10 +14,10 @@ pub use upkeep::keep_in_place;
 use crate::claude::installation::OWN_RUN;
 use crate::claude::link::{HOOK_TIMEOUT, SPARE_NOTE};
 use crate::formats::config::TeamConfig;
+use crate::model::ToolCall;
 
 const MANIFEST: &str = include_str!("files/.claude-plugin/plugin.json");
 const BRIDGE: &str = include_str!("files/hooks/bridge.js");
-const QUICK_TOOLS: [&str; 4] = ["Read", "Bash", "Grep", "Glob"];
 
 pub struct Plugin<'a> {
     /// The run's own copy of `crew`, which no upgrade replaces.
@@ -85,12 +85,13 @@ impl Plugin<'_> {
         let mut files = vec![(".claude-plugin/plugin.json", MANIFEST.to_owned())];
         if self.bridge {
             hooks["modules"] = json!(["./bridge.js"]);
-            // Starting a process takes longer than these tools do, so the mod reports their results.
-            hooks["hooks"]["PostToolUse"][0]["matcher"] = json!(format!("^(?!({})$)", QUICK_TOOLS.join("|")));
+            // Starting a process takes longer than most commands do, so the mod reports their results. Even that would
+            // slow a read, whose result is left to the transcript.
+            let readers = ToolCall::READERS.join("|");
+            hooks["hooks"]["PostToolUse"][0]["matcher"] = json!(format!("^(?!(Bash|{readers})$)"));
             let link = json!({
                 "program": program,
                 "socket": socket,
-                "quickTools": QUICK_TOOLS,
                 "hasWorkflows": self.workflows.is_some(),
                 "metersEachStep": self.meters_each_step,
             });

@@ -164,7 +164,7 @@ impl TranscriptDecoder {
             ("api-request", _) if self.extent == Extent::Everything => {
                 events.extend(self.attempt(row).map(|fact| fact.at(at)))
             }
-            ("progress", _) if self.extent == Extent::Usage => self.progress(at, row, events),
+            ("progress", _) => self.progress(at, row, events),
             ("cost-state", _) => events.extend(self.statement(row).map(|fact| fact.at(at))),
             ("attachment" | "system", _) if self.extent == Extent::Everything => {
                 if let Some(agent) = self.owner.clone().filter(|owner| !owner.is_lead() || self.raw_agent.is_none()) {

@@ -39,6 +39,8 @@ pub enum Beat {
     Claims(&'static str),
     /// crew makes the proof that is owed of a task, if one is, with this finding or none.
     Proves(&'static str, Option<FindingKind>),
+    /// A commit takes the first of these files, and is found to lack what the second holds now or later.
+    Commits(&'static str, &'static str),
     AcceptsDoubts,
     DeclinesCheck,
 }
@@ -127,6 +129,10 @@ impl Story {
             Beat::Claims(task) => self.check(task, None, "PASS"),
             Beat::Proves(task, finding) => {
                 self.proof(task, finding).map(|run| Fact::Proof(run.into())).into_iter().collect()
+            }
+            Beat::Commits(taken, left_out) => {
+                let [taken, left_out] = [taken, left_out].map(|file| vec![PathBuf::from(MAIN).join(file)]);
+                vec![Fact::Committed { taken, left_out }]
             }
             Beat::AcceptsDoubts => {
                 let run = &self.team.evidence().unsettled[0].run;

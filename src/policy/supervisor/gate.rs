@@ -10,7 +10,7 @@ use super::steps::{Step, SupervisedRun};
 use super::stops::Stops;
 use crate::base::fault::contain;
 use crate::evidence::WeighedTeam;
-use crate::model::{Agent, AgentId, Ask, CallId, Detail, Fact, Rule, Time, Turn};
+use crate::model::{Agent, AgentId, Ask, CallId, Detail, Fact, Rule, Time, ToolCall, Turn};
 use crate::policy::exchange::{HookAnswer, Reply, Ticket};
 use crate::policy::rules::{Attempt, Intent, completed_by, is_work_on};
 
@@ -19,7 +19,7 @@ const STOPPED: &str = "The user stopped this agent.";
 #[derive(Debug, Default)]
 pub(super) struct Gate {
     calls: BTreeMap<Ticket, WaitingCall>,
-    /// Whether the mod was to report the results of quick tools, in place of a hook.
+    /// Whether the mod was to report the results of commands, in place of a hook.
     pub expects_bridge: bool,
 }
 
@@ -58,6 +58,11 @@ impl WaitingCall {
 
     pub fn attempt<'a>(&'a self, agent: &'a Agent) -> Attempt<'a> {
         Attempt { agent, began: self.arrived, intent: &self.intent }
+    }
+
+    fn only_reads(&self, team: &WeighedTeam) -> bool {
+        let call = team.agent(&self.agent).and_then(|agent| agent.activity.call(&self.id)?.what.as_ref());
+        call.is_some_and(|call| ToolCall::READERS.contains(&call.tool.as_str()))
     }
 
     fn release(&self, run: &mut SupervisedRun) {
@@ -112,8 +117,8 @@ impl Gate {
             };
             let answer = match decision {
                 GateDecision::Answer(answer) => answer,
-                // If the mod is missing after all, nothing follows a quick tool's result, so messages go with its call.
-                GateDecision::Run if self.expects_bridge && !run.reach.bridge => {
+                // No hook follows the result of a read, nor of a command if the mod is missing after all.
+                GateDecision::Run if self.expects_bridge && (!run.reach.bridge || call.only_reads(run.team)) => {
                     HookAnswer::telling(keepers.outbox.hand_over(hook, &call.agent))
                 }
                 GateDecision::Run => HookAnswer::Nothing,

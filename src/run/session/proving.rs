@@ -64,7 +64,7 @@ impl Session {
             command: command.clone(),
             base: Base::Differences(BTreeMap::new()),
             is_refactoring: evidence.current().is_some_and(|request| request.is_refactoring(&subject)),
-            must_change_code: false,
+            must_change_code: evidence.current().is_some_and(|goal| goal.is_to_change_code(&subject)),
             settings,
             variables: Vec::new(),
             cache: self.setup.folders.cache.clone(),

@@ -18,6 +18,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crew::backlog::BacklogFolder;
@@ -28,6 +29,8 @@ use serde_json::{Value, json};
 use terminal::{Kind, Terminal};
 
 pub const CREW: &str = env!("CARGO_BIN_EXE_crew");
+/// A benchmark puts another build of crew here, to measure that.
+pub static OTHER_BUILD: Mutex<Option<PathBuf>> = Mutex::new(None);
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -41,6 +44,10 @@ pub struct Stage {
     pub mode: &'static str,
     is_old: bool,
     root: tempfile::TempDir,
+}
+
+pub fn crew_program() -> PathBuf {
+    OTHER_BUILD.lock().unwrap().clone().unwrap_or(CREW.into())
 }
 
 pub fn poll<T>(mut condition: impl FnMut() -> Option<T>) -> Option<T> {
@@ -212,14 +219,14 @@ impl Stage {
     #[track_caller]
     pub fn start(&self, arguments: &[&str]) -> Terminal {
         let mode: &[&str] = if self.is_old { &[] } else { &["--permission-mode", self.mode] };
-        let terminal = self.open(CREW, &[mode, arguments].concat());
+        let terminal = self.open(crew_program(), &[mode, arguments].concat());
         terminal.see("❯\u{a0}");
         terminal
     }
 
     /// Runs one of crew's subcommands to its end.
     pub fn crew(&self, arguments: &[&str]) -> Output {
-        self.command(CREW).args(arguments).output().unwrap()
+        self.command(crew_program()).args(arguments).output().unwrap()
     }
 
     /// Runs one that must succeed, and returns what it printed.
@@ -315,7 +322,7 @@ impl Drop for Stage {
             let _ = self.command(CREW).args(["backlog", "stop"]).output();
         }
         if !self.store().hosted().is_empty() {
-            let _ = self.command(CREW).current_dir("/").args(["ctl", "end", "--all"]).output();
+            let _ = self.command(crew_program()).current_dir("/").args(["ctl", "end", "--all"]).output();
         }
         // crew goes on after a panic, so a test could pass without ever seeing one.
         if !std::thread::panicking() && !self.environment.contains_key("CREW_TEST_PANIC_IN") {

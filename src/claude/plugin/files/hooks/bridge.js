@@ -4,7 +4,7 @@
 /** @typedef {import('claude-code').EngineInterface} Engine */
 /** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt' | 'reply', agent?: string, text?: string, refusal?: string}} Command */
 
-/** @type {{program: string, socket: string, quickTools: string[], hasWorkflows: boolean, metersEachStep: boolean}} */
+/** @type {{program: string, socket: string, hasWorkflows: boolean, metersEachStep: boolean}} */
 const LINK = /* crew fills this in */ {};
 /** @type {number} The most that can be sent to a child at once is 4 MiB, and a character takes up to three bytes. */
 const LONGEST_LINE = 1_300_000;
@@ -204,11 +204,12 @@ export function register(on) {
     return next(event);
   });
 
-  on("classic.PostToolUse", async ($, event, next) => {
+  // A call that passes through here is slower, even if nothing is done with it.
+  on("classic.PostToolUse", { tool_name: /^(?!(Read|Grep|Glob)$)/ }, async ($, event, next) => {
     const command = event.tool_name === "Monitor" ? event.tool_response?.taskId : event.tool_response?.backgroundTaskId;
     if (command) backgroundCommands.set(command, event.agent_id);
     if (Date.now() - figuresReportedAt > FIGURES_EVERY_MS) reportFigures($).catch(() => {});
-    if (!LINK.quickTools.includes(event.tool_name)) return next(event);
+    if (event.tool_name !== "Bash") return next(event);
     const [output, result] = await Promise.all([hook($, event).catch(() => ""), next(event)]);
     const words = output && JSON.parse(output).hookSpecificOutput?.additionalContext;
     return words ? { ...result, additionalContext: [...(result.additionalContext ?? []), words] } : result;
