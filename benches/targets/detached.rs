@@ -8,7 +8,7 @@ use crate::figures::{Samples, milliseconds, target};
 use crate::lead::{self, DONE};
 use crate::process::{family_megabytes, family_wakeups, server};
 use crate::stage::terminal::TOGGLE;
-use crate::stage::{crew_program, Stage};
+use crate::stage::{Stage, crew_program};
 use crate::tty::Tty;
 
 pub fn open() {

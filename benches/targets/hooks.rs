@@ -9,7 +9,7 @@ use crate::figures::{figure, in_turns, milliseconds, target};
 use crate::lead::{self, marker};
 use crate::stage::rows::{append, command_hook, lines, response, with};
 use crate::stage::script::{bash, calls, on, read, says, teammate};
-use crate::stage::{crew_program, Stage, clients};
+use crate::stage::{Stage, clients, crew_program};
 use crate::tty::Tty;
 
 pub fn one_hook() {

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use crate::stage::stand_in::StandIn;
-use crate::stage::{crew_program, Stage};
+use crate::stage::{Stage, crew_program};
 use crate::tty::Tty;
 
 /// Makes the benchmark's own program the lead.

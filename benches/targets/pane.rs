@@ -8,7 +8,7 @@ use crate::figures::{Samples, figure, in_turns, milliseconds, target};
 use crate::history::Transcript;
 use crate::lead::{self, DONE, FLOOD_KEY};
 use crate::stage::rows::command_hook;
-use crate::stage::{crew_program, Stage, clients};
+use crate::stage::{Stage, clients, crew_program};
 use crate::tty::Tty;
 
 /// The same lead on a bare PTY, in tmux and in crew.

@@ -15,7 +15,7 @@ use crate::lead::{self, DONE};
 use crate::stage::rows::{append, command_hook};
 use crate::stage::stand_in::StandIn;
 use crate::stage::terminal::TOGGLE;
-use crate::stage::{crew_program, Stage, wait_for};
+use crate::stage::{Stage, crew_program, wait_for};
 use crate::tty::{SIZE, Tty};
 
 /// Commits 50,000 small source files.
@@ -106,8 +106,8 @@ pub fn long_diff() {
     target("a diff of 10,000 lines, from the key to the screen", opening, "ms", 100.0);
     drop(crew);
     if !crate::builds::is_this_build() {
- return;
- }
+        return;
+    }
 
     let run = &stage.store().runs()[0];
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());

@@ -16,7 +16,7 @@ use crate::lead::{self, DONE};
 use crate::process::{bytes_read, peak_megabytes, resident_megabytes, server};
 use crate::stage::rows::command_hook;
 use crate::stage::stand_in::StandIn;
-use crate::stage::{crew_program, Stage};
+use crate::stage::{Stage, crew_program};
 use crate::tty::{SIZE, Tty};
 
 const STATE: &str = ".local/state/crew";
@@ -98,8 +98,8 @@ impl LargeTeam {
         target("  resident, at its peak", peak_megabytes(server), "MB", 120.0);
         drop(crew);
         if crate::builds::is_this_build() {
- time_frames(&self.stage, agents);
- }
+            time_frames(&self.stage, agents);
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::process::{bytes_read, bytes_written, processes_with_argument, wakeups
 use crate::stage::rows::command_hook;
 use crate::stage::sshd::Sshd;
 use crate::stage::stand_in::StandIn;
-use crate::stage::{crew_program, Stage, fixture};
+use crate::stage::{Stage, crew_program, fixture};
 use crate::tty::Tty;
 
 pub fn screen() {
@@ -77,7 +77,8 @@ pub fn hosts() {
     // All the hosts are one machine under ten names, so that 200 runs don't compete with the screen that is timed.
     let (machine, near) = (Stage::without_claude("shop"), Stage::without_claude("shop"));
     (0..RUNS).for_each(|_| _ = machine.start_stand_in_detached());
-    let (sshd, _hanging, mut teams) = (Sshd::start(&machine, ""), near.add_hanging_host("stuck"), near.command(CREW));
+    let (sshd, _hanging, mut teams) =
+        (Sshd::start(&machine, ""), near.add_hanging_host("stuck"), near.command(crew_program()));
     teams.args(["teams", "--host", "stuck"]);
     for name in (0..HOSTS).map(|nth| format!("host{nth}")) {
         sshd.introduce(&near, &name);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::figures::{figure, in_turns, milliseconds, target};
 use crate::history::Transcript;
-use crate::stage::{crew_program, Stage, clients};
+use crate::stage::{Stage, clients, crew_program};
 
 pub fn scan() {
     println!("  long results");

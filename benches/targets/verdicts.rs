@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::caller::Caller;
 use crate::figures::{figure, in_turns, target};
 use crate::lead;
-use crate::process::{server, processor_milliseconds};
+use crate::process::{processor_milliseconds, server};
 use crate::stage::Stage;
 use crate::stage::rows::{command_hook, hook, with};
 use crate::stage::script::{brief, pass};

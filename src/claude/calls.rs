@@ -185,12 +185,15 @@ impl Use {
                 let turn = match field(task, "status") {
                     Some("completed") => Turn::Ended,
                     Some("killed") => Turn::Stopped,
-                    Some("failed") => {
-                        Turn::Failed { error: clip(field(task, "error").unwrap_or("it failed"), OUTPUT_BYTES), outage: None }
-                    }
+                    Some("failed") => Turn::Failed {
+                        error: clip(field(task, "error").unwrap_or("it failed"), OUTPUT_BYTES),
+                        outage: None,
+                    },
                     _ => return,
                 };
-                events.extend(field(task, "task_id").map(|id| Fact::Turn { agent: aliases.resolve(id), turn }.at(ending.at)));
+                events.extend(
+                    field(task, "task_id").map(|id| Fact::Turn { agent: aliases.resolve(id), turn }.at(ending.at)),
+                );
             }
             "TaskStop" => {
                 // A teammate is stopped by name. The team's file tells of that.

@@ -23,6 +23,10 @@ pub struct Terms {
 #[derive(Debug, Clone)]
 pub struct Prices(Arc<HashMap<String, Price>>);
 
+/// One model's prices, if they are known.
+#[derive(Debug, Clone, Copy)]
+pub struct Tariff(Option<Price>);
+
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Price {
@@ -72,16 +76,8 @@ impl Prices {
         Ok(Self(Arc::new(prices)))
     }
 
-    /// Prices one request.
-    pub fn request(&self, model: &str, tokens: Tokens, terms: Terms) -> Spend {
-        let Some(price) = self.0.get(&family(model)) else { return unpriced(tokens) };
-        let long = price.long_prompt.filter(|long| tokens.prompt() > long.above).map(|long| long.times);
-        let fast = price.fast.filter(|_| terms.is_fast);
-        let place = terms.is_us_only.then_some(Rate(US_ONLY_TIMES));
-        let times: f64 = [long, fast, place].into_iter().flatten().map(|rate| rate.0).product();
-        let searches = terms.web_searches as f64 * WEB_SEARCH_DOLLARS;
-        let dollars = price.dollars(tokens, terms.written_for_an_hour) * times + searches;
-        Spend { tokens, cost: Usd::from_dollars(dollars), unpriced: false }
+    pub fn tariff(&self, model: &str) -> Tariff {
+        Tariff(self.0.get(&family(model)).copied())
     }
 
     /// Prices the sum of several requests at the lowest rates that they can have had.
@@ -90,6 +86,20 @@ impl Prices {
             Some(price) => Spend { tokens, cost: Usd::from_dollars(price.dollars(tokens, 0)), unpriced: false },
             None => unpriced(tokens),
         }
+    }
+}
+
+impl Tariff {
+    /// Prices one request.
+    pub fn request(&self, tokens: Tokens, terms: Terms) -> Spend {
+        let Some(price) = &self.0 else { return unpriced(tokens) };
+        let long = price.long_prompt.filter(|long| tokens.prompt() > long.above).map(|long| long.times);
+        let fast = price.fast.filter(|_| terms.is_fast);
+        let place = terms.is_us_only.then_some(Rate(US_ONLY_TIMES));
+        let times: f64 = [long, fast, place].into_iter().flatten().map(|rate| rate.0).product();
+        let searches = terms.web_searches as f64 * WEB_SEARCH_DOLLARS;
+        let dollars = price.dollars(tokens, terms.written_for_an_hour) * times + searches;
+        Spend { tokens, cost: Usd::from_dollars(dollars), unpriced: false }
     }
 }
 
@@ -181,8 +191,11 @@ mod tests {
     fn cache_writes_and_long_prompts_cost_more() {
         let written = Tokens { cache_write: 1_000_000, ..Tokens::default() };
         let terms = Terms { written_for_an_hour: 250_000, ..Terms::default() };
-        assert_eq!(Prices::default().request("claude-opus-5-6", written, terms).cost.dollars(), 3.75 + 2.0);
-        assert_eq!(Prices::default().request("claude-haiku-5-5", written, Terms::default()).cost.dollars(), 0.625);
+        assert_eq!(Prices::default().tariff("claude-opus-5-6").request(written, terms).cost.dollars(), 3.75 + 2.0);
+        assert_eq!(
+            Prices::default().tariff("claude-haiku-5-5").request(written, Terms::default()).cost.dollars(),
+            0.625
+        );
     }
 
     #[test]
@@ -193,7 +206,7 @@ mod tests {
             .map(|model| prices.sum(model, MILLION_OUT).cost.dollars());
         assert_eq!(dollars, [2.0, 3.0, 10.0]);
         let fast = Terms { is_fast: true, ..Terms::default() };
-        assert_eq!(prices.request("claude-opus-5-6", MILLION_OUT, fast).cost.dollars(), 4.0);
+        assert_eq!(prices.tariff("claude-opus-5-6").request(MILLION_OUT, fast).cost.dollars(), 4.0);
         let prices = prices.overridden("3-5-haiku = { input = 1, output = 7, cache_read = 0 }").unwrap();
         assert_eq!(prices.sum("claude-3-5-haiku-latest", MILLION_OUT).cost.dollars(), 7.0);
         assert!(prices.overridden("x = { input = -1, output = 1, cache_read = 1 }").is_err());

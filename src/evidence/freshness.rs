@@ -150,7 +150,9 @@ impl<'a> Freshness<'a> {
     fn left_out_of_commit(&self, verdict: &Verdict, files: &[&CodeFile]) -> Option<Stale> {
         let (committed, (taken, left_out)) = self.team.sources.commit.timed().filter(|(at, _)| *at > verdict.at)?;
         // What a file has gained since is no part of what the commit could have taken.
-        let is_left_out = |file: &&&CodeFile| left_out.contains(&file.path) && !file.changed_between(self.team, committed, Time::MAX_UTC);
+        let is_left_out = |file: &&&CodeFile| {
+            left_out.contains(&file.path) && !file.changed_between(self.team, committed, Time::MAX_UTC)
+        };
         let missing = files.iter().find(is_left_out).filter(|_| files.iter().any(|file| taken.contains(&file.path)))?;
         Some(Stale::LeftOutOfCommit { file: missing.name.clone() })
     }

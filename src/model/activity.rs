@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::{CallId, Fact, Shared, Time};
+use crate::base::text::clip;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ToolCall {
@@ -153,6 +154,20 @@ impl Activity {
             self.began.remove(&key.1);
             self.unfinished.remove(&key);
             self.trimmed_to = Some(key.0);
+        }
+    }
+
+    /// Outputs are most of a history. Once that is read from the journal, memory needs only the latest ones whole.
+    pub(super) fn shorten_old_output(&mut self) {
+        const KEPT_WHOLE: usize = 64;
+        const SHORTENED_BYTES: usize = 320;
+        let is_long = |call: &Call| call.result.as_ref().is_some_and(|result| result.output.len() > SHORTENED_BYTES);
+        if self.trimmed_to.is_some()
+            && let Some(entry) = self.entries.values_mut().nth_back(KEPT_WHOLE)
+            && matches!(&**entry, Entry::Call(call) if is_long(call))
+            && let Entry::Call(Call { result: Some(result), .. }) = &mut **entry
+        {
+            result.output = clip(&result.output, SHORTENED_BYTES);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -110,7 +111,7 @@ pub struct Agent {
     given_name: Latest<String>,
     role: Latest<String>,
     description: Latest<String>,
-    model: Latest<String>,
+    pub(super) model: Latest<Arc<str>>,
     parent: Latest<AgentId>,
     context_window: Latest<u64>,
     folder: Latest<PathBuf>,
@@ -167,7 +168,7 @@ impl Agent {
         self.given_name.set_some(at, profile.name);
         self.role.set_some(at, profile.role);
         self.description.set_some(at, profile.description);
-        self.model.set_some(at, profile.model);
+        self.model.set_some(at, profile.model.map(Into::into));
         self.parent.set_some(at, profile.parent);
         self.context_window.set_some(at, profile.context_window);
         self.folder.set_some(at, profile.folder);
@@ -205,7 +206,7 @@ impl Agent {
     }
 
     pub fn model(&self) -> Option<&str> {
-        self.model.get().map(String::as_str)
+        self.model.get().map(AsRef::as_ref)
     }
 
     pub fn parent(&self) -> Option<&AgentId> {

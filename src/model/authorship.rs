@@ -102,14 +102,15 @@ impl Team {
         }
     }
 
-    /// The patches that tools reported, or that old journals hold. Those with no agent came from outside the team.
+    /// The patches that tools reported, and the one for what else was done. Those with no agent came from outside the team.
     pub fn patches_by_author<'a>(&'a self, history: &'a FileHistory) -> Vec<(Option<&'a Agent>, Vec<&'a str>)> {
         let mut patches: BTreeMap<Option<&AgentId>, Vec<&str>> = BTreeMap::new();
         for edit in history.edits() {
             patches.entry(Some(&edit.agent)).or_default().push(&edit.patch);
         }
-        if let Some((at, change)) = history.net_change() {
-            patches.entry(self.author_of(history, at).map(|agent| &agent.id)).or_insert_with(|| vec![&change.patch]);
+        if let Some((at, _)) = history.net_change() {
+            let patch = history.patch.timed().filter(|(made, _)| *made >= at).map_or("", |(_, patch)| patch);
+            patches.entry(self.author_of(history, at).map(|agent| &agent.id)).or_insert_with(|| vec![patch]);
         }
         patches.into_iter().map(|(id, patches)| (id.and_then(|id| self.agent(id)), patches)).collect()
     }

@@ -23,8 +23,6 @@ pub struct FileChange {
     pub after: Option<Version>,
     /// Whether git knew the file when crew began to follow the tree.
     pub tracked: bool,
-    /// How it differs from that starting point. Only journals from before snapshots have one.
-    pub patch: String,
     /// `None` where crew saw no tool calls to go by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -198,6 +196,8 @@ pub struct Edit {
 pub struct FileHistory {
     pub(super) edits: BTreeMap<CallId, Edit>,
     pub on_disk: BTreeMap<Time, FileChange>,
+    /// How it differs from the start, where its content is not kept.
+    pub patch: Latest<String>,
     /// Why it is left out, and since when.
     omitted: Latest<Omission>,
     /// The agents that changed it all the same.
@@ -260,9 +260,12 @@ impl FileHistory {
 pub struct Baseline {
     pub commit: String,
     pub digests: BTreeMap<PathBuf, Option<Version>>,
-    /// The commit of each submodule and nested repository. Journals from before snapshots have none, and no modes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub nested: Option<BTreeMap<PathBuf, String>>,
+    /// The commit of each submodule and nested repository.
+    #[serde(default)]
+    pub nested: BTreeMap<PathBuf, String>,
+    /// No content is kept, and its versions are git's: of filtered content, and with no modes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_approximate: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -311,16 +314,15 @@ impl Changes {
         if known.is_some_and(|known| known.after == change.after && matches!(known.cause, Some(Cause::Unclear(_)))) {
             return;
         }
-        self.recent.insert((at, path.clone()), FileChange { patch: String::new(), ..change.clone() }.into());
+        self.recent.insert((at, path.clone()), change.clone().into());
         if self.recent.len() > RECENT_KEPT {
             self.recent = self.recent.without_min().1;
         }
-        let on_disk = &mut self.history(path).on_disk;
-        on_disk.insert(at, change);
-        // Each patch is against the starting point, so only the newest is worth its memory.
-        for older in on_disk.values_mut().rev().skip(1).take(8) {
-            older.patch = String::new();
-        }
+        self.history(path).on_disk.insert(at, change);
+    }
+
+    pub(super) fn patch(&mut self, at: Time, path: &Path, patch: &str) {
+        self.history(path.into()).patch.set(at, patch.into());
     }
 
     pub(super) fn omit(&mut self, at: Time, path: &Path, omission: Omission, by: &[AgentId]) {
@@ -383,7 +385,7 @@ impl Changes {
     }
 
     pub fn has_snapshots(&self) -> bool {
-        self.trees.values().any(|(_, baseline)| baseline.nested.is_some())
+        self.trees.values().any(|(_, baseline)| !baseline.is_approximate)
     }
 
     /// Each tree in which crew can't tell what is changing, and why.

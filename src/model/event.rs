@@ -191,7 +191,7 @@ pub enum Fact {
     Responded {
         agent: AgentId,
         id: String,
-        model: String,
+        model: Arc<str>,
         spend: Spend,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         session: Option<Arc<str>>,
@@ -321,6 +321,11 @@ pub enum Fact {
     Edited {
         agent: AgentId,
         call: CallId,
+        path: PathBuf,
+        patch: String,
+    },
+    /// How a file whose content is not kept now differs from the start.
+    Patched {
         path: PathBuf,
         patch: String,
     },

@@ -173,7 +173,7 @@ impl Team {
                 let agent = self.roster.enrol(at, agent);
                 if !housekeeping {
                     agent.context_used.set(at, spend.tokens.total());
-                    agent.describe(at, Profile { model: Some(model.clone()), ..Profile::default() });
+                    agent.model.set(at, model.clone());
                 }
             }
             Fact::Metered { agent, epoch, models, cost } => {
@@ -220,6 +220,7 @@ impl Team {
             Fact::Edited { agent, call, path, patch } => {
                 self.changes.edit(path, call, Edit { at, agent: agent.clone(), patch: patch.clone() });
             }
+            Fact::Patched { path, patch } => self.changes.patch(at, path, patch),
             Fact::Baseline { root, baseline } => self.changes.follow(at, root, baseline),
             Fact::LostSight { root, fault } => {
                 self.changes.lose_sight(at, root, fault.clone());
@@ -251,9 +252,13 @@ impl Team {
 
     fn record(&mut self, at: Time, id: &AgentId, fact: &Fact) -> &mut Agent {
         let agent = self.roster.enrol(at, id);
-        let keep = if agent.has_reported || agent.is_checker() { CHECKER_ENTRIES_KEPT } else { ENTRIES_KEPT };
         agent.activity.record(at, fact);
-        agent.activity.trim(keep);
+        if agent.has_reported || agent.is_checker() {
+            agent.activity.trim(CHECKER_ENTRIES_KEPT);
+        } else {
+            agent.activity.trim(ENTRIES_KEPT);
+            agent.activity.shorten_old_output();
+        }
         agent
     }
 

@@ -91,7 +91,7 @@ pub fn changes_since(team: &Team) -> Vec<Event> {
         if fault.is_some() || team.changes.faults().any(|(blind, _)| blind == root) {
             events.push(Fact::LostSight { root: root.into(), fault }.at(Utc::now()));
         }
-        if Some(root) == team.main_tree() && baseline.nested.is_some() {
+        if Some(root) == team.main_tree() {
             let changed =
                 team.changes.files().filter(|(path, _)| team.changes.root_of(path).is_some_and(|own| own == root));
             let changed = changed.filter_map(|(path, _)| path.strip_prefix(root).ok());
@@ -106,11 +106,10 @@ pub fn changes_since(team: &Team) -> Vec<Event> {
         for Difference { path, at, mut change, .. } in differences.unwrap_or_default() {
             let history = team.changes.file(&root.join(&path));
             let last_seen = history.and_then(|history| history.last_change()).unwrap_or(since);
-            // Journals from before snapshots have digests of filtered content, and no modes.
             let digests = [&change.before, &change.after].map(|version| version.as_ref().map(Version::digest));
-            let is_misread = baseline.nested.is_none() && (at <= last_seen || digests[0] == digests[1]);
+            let is_misread = baseline.is_approximate && (at <= last_seen || digests[0] == digests[1]);
             if !is_misread && history.and_then(FileHistory::omission) != Some(Omission::Log) {
-                change.cause = baseline.nested.is_some().then_some(Cause::Outside);
+                change.cause = Some(Cause::Outside);
                 let (root, path) = (root.into(), path.to_string_lossy().as_ref().into());
                 events.push(Fact::Changed { root, path, change }.at(at.max(last_seen + TimeDelta::microseconds(1))));
             }
@@ -142,15 +141,13 @@ impl Tree {
             differences.into_iter().map(|found| (found.path.to_string_lossy().as_ref().into(), found.change.after));
         let mut nested = tree.commits.clone();
         let commit = nested.remove(Path::new("")).unwrap_or_default();
-        Ok((tree, Baseline { commit, digests: digests.collect(), nested: Some(nested) }))
+        Ok((tree, Baseline { commit, digests: digests.collect(), nested, is_approximate: false }))
     }
 
     fn as_recorded(root: &Path, baseline: &Baseline) -> Result<Self> {
-        let mut tree = Self { has_begun: baseline.nested.is_some(), ..Self::empty(root) };
+        let mut tree = Self { has_begun: !baseline.is_approximate, ..Self::empty(root) };
         tree.expect_commit(Path::new(""), baseline.commit.clone())?;
-        for (folder, commit) in
-            baseline.nested.iter().flatten().filter(|(folder, _)| root.join(folder).join(".git").exists())
-        {
+        for (folder, commit) in baseline.nested.iter().filter(|(folder, _)| root.join(folder).join(".git").exists()) {
             tree.expect_commit(folder, commit.clone())?;
         }
         tree.expect_recorded(baseline);

@@ -119,13 +119,16 @@ fn a_watched_file_of_an_old_client_costs_what_usage_says_and_its_fetched_agent_i
     };
     let ending = |id: &str, fields: Value| with(result(id, ""), json!({ "toolUseResult": fields }));
     let task = json!({ "task_id": "a2", "task_type": "local_agent", "status": "completed" });
-    let stage = stage_with([("a.jsonl", vec![
-        calling("c1", "Task"),
-        ending("c1", json!({ "status": "async_launched", "isAsync": true, "agentId": "a2" })),
-        json!({ "type": "progress", "data": { "agentId": "a2", "message": response("m2", 400_000) } }),
-        calling("c2", "TaskOutput"),
-        ending("c2", json!({ "task": task })),
-    ])]);
+    let stage = stage_with([(
+        "a.jsonl",
+        vec![
+            calling("c1", "Task"),
+            ending("c1", json!({ "status": "async_launched", "isAsync": true, "agentId": "a2" })),
+            json!({ "type": "progress", "data": { "agentId": "a2", "message": response("m2", 400_000) } }),
+            calling("c2", "TaskOutput"),
+            ending("c2", json!({ "task": task })),
+        ],
+    )]);
     let cost = usage(&stage)["totals"]["cost_usd"].as_f64().unwrap();
     stage.open(CREW, &["watch", "a.jsonl"]).see(&format!("${cost:.2}")).see("✓ reader");
 }

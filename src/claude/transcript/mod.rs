@@ -21,6 +21,7 @@ pub(super) use wrappers::{flagged_reports, is_wrapped, new_request, report_flagg
 use super::aliases::is_housekeeping;
 use super::calls::{self, Use};
 use super::json::well_formed;
+use super::prices::Tariff;
 use super::{Aliases, Prices};
 use crate::base::files::{LONGEST_LINE, TailedLine};
 use crate::base::text::plural;
@@ -58,6 +59,8 @@ pub struct TranscriptDecoder {
     last_response: Option<Fact>,
     /// That of the last response. All of a session's responses share one copy of its id.
     session: Option<Arc<str>>,
+    /// Likewise, so that its price is looked up once.
+    model: Option<(Arc<str>, Tariff)>,
     /// What the requests since the last message were for, and how many there have been.
     attempts: Option<(Option<String>, u32)>,
     malformed: usize,
@@ -81,6 +84,7 @@ impl TranscriptDecoder {
             reply: Default::default(),
             last_response: None,
             session: None,
+            model: None,
             attempts: None,
             malformed: 0,
             overlong: 0,

@@ -54,7 +54,8 @@ pub struct TranscriptRow<'a> {
     pub data: Option<&'a RawValue>,
     pub model_usage: Option<BTreeMap<String, StatedUsage>>,
     pub has_unknown_model_cost: Option<bool>,
-    pub start_time: Option<serde_json::Value>,
+    #[serde(borrow)]
+    pub start_time: Option<&'a RawValue>,
     pub query_source: Option<String>,
     pub retry_attempt: Option<u32>,
     pub max_retries: Option<u32>,
@@ -87,25 +88,32 @@ pub struct RowMessage<'a> {
     pub id: Option<Text<'a>>,
     #[serde(borrow)]
     pub model: Option<Text<'a>>,
-    pub stop_reason: Option<String>,
-    pub usage: Option<RowUsage>,
+    #[serde(borrow)]
+    pub stop_reason: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub usage: Option<RowUsage<'a>>,
     #[serde(borrow)]
     pub content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-pub struct RowUsage {
-    pub r#type: Option<String>,
-    pub model: Option<String>,
+pub struct RowUsage<'a> {
+    #[serde(borrow)]
+    pub r#type: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub model: Option<Text<'a>>,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_creation_input_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     cache_creation: Option<CacheCreation>,
-    speed: Option<String>,
-    inference_geo: Option<String>,
+    #[serde(borrow)]
+    speed: Option<Text<'a>>,
+    #[serde(borrow)]
+    inference_geo: Option<Text<'a>>,
     server_tool_use: Option<ServerToolUse>,
-    pub iterations: Option<Vec<RowUsage>>,
+    #[serde(borrow)]
+    pub iterations: Option<Vec<RowUsage<'a>>>,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +137,7 @@ pub struct StatedUsage {
     pub cost_usd: Option<f64>,
 }
 
-impl RowUsage {
+impl RowUsage<'_> {
     pub fn tokens(&self) -> Tokens {
         Tokens {
             input: self.input_tokens.unwrap_or(0),

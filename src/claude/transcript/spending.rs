@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 
-use super::row::{self, ProgressRow, RowMessage, TranscriptRow};
+use super::row::{ProgressRow, RowMessage, RowUsage, TranscriptRow};
 use super::{Extent, TranscriptDecoder};
 use crate::claude::aliases::is_housekeeping;
 use crate::claude::prices::model_id;
@@ -25,30 +25,34 @@ impl TranscriptDecoder {
         if self.session.as_deref() != row.session_id.as_deref() {
             self.session = row.session_id.as_deref().map(Into::into);
         }
-        let responded = |id: String, model: &str, usage: &row::RowUsage| {
-            let spend = self.prices.request(model, usage.tokens(), usage.terms());
-            Fact::Responded {
-                agent: agent.cloned().unwrap_or_else(AgentId::lead),
-                id,
-                model: model_id(model).into(),
-                spend,
-                session: self.session.clone(),
-                housekeeping: agent.is_none(),
-            }
-        };
-        let response = responded(id.into(), model, usage);
+        let response = self.responded(agent, id.into(), model, usage);
         if model == "<synthetic>" || self.last_response.as_ref() == Some(&response) {
             return;
         }
         // Other iterations repeat the response's own counts.
         let advice = usage.iterations.iter().flatten().filter(|part| part.r#type.as_deref() == Some("advisor_message"));
         for (nth, part) in advice.enumerate() {
-            let fact = responded(format!("{id}/advisor{nth}"), part.model.as_deref().unwrap_or("unknown"), part);
+            let fact =
+                self.responded(agent, format!("{id}/advisor{nth}"), part.model.as_deref().unwrap_or("unknown"), part);
             events.push(fact.at(at - TimeDelta::microseconds(1)));
         }
         // A scan joins a response's rows afterwards.
         self.last_response = (self.extent == Extent::Everything).then(|| response.clone());
         events.push(response.at(at));
+    }
+
+    fn responded(&mut self, agent: Option<&AgentId>, id: String, model: &str, usage: &RowUsage) -> Fact {
+        let known = self.model.take().filter(|(known, _)| **known == *model_id(model));
+        let (model, tariff) =
+            self.model.insert(known.unwrap_or_else(|| (model_id(model).into(), self.prices.tariff(model))));
+        Fact::Responded {
+            agent: agent.cloned().unwrap_or_else(AgentId::lead),
+            id,
+            model: model.clone(),
+            spend: tariff.request(usage.tokens(), usage.terms()),
+            session: self.session.clone(),
+            housekeeping: agent.is_none(),
+        }
     }
 
     /// These rows repeat what a subagent spent, and are all that is left of it once its own transcript is gone.
@@ -73,7 +77,7 @@ impl TranscriptDecoder {
             let spend = models.entry(model_id(model).into()).or_default();
             *spend = *spend + stated.map_or(priced_by_crew, |cost| Spend { cost, unpriced: false, ..priced_by_crew });
         }
-        let began = row.start_time.as_ref().and_then(serde_json::Value::as_i64);
+        let began = super::row::parse(row.start_time).as_i64();
         Some(Fact::Statement { session: row.session_id.as_deref()?.into(), began, models })
     }
 }

@@ -76,7 +76,8 @@ fn later_work_that_passes_leaves_an_earlier_pass_standing() {
 #[test]
 fn a_commit_must_take_all_of_a_task_but_not_what_is_built_on_it() {
     let writes = [Writes("T1", MAIN, "a.js", "one"), Writes("T1", MAIN, "b.js", "one")];
-    let opening = [Briefs("T1", "a.js, b.js"), writes[0], writes[1], Files("T1", MAIN, "PASS"), Commits("a.js", "b.js")];
+    let opening =
+        [Briefs("T1", "a.js, b.js"), writes[0], writes[1], Files("T1", MAIN, "PASS"), Commits("a.js", "b.js")];
     let later = [Briefs("T2", "b.js"), Writes("T2", MAIN, "b.js", "two"), Files("T2", MAIN, "PASS")];
     assert_outcomes(&opening, &[(&[], "T1 seen, stale"), (&later, "T1 seen; T2 seen")]);
 }

@@ -58,7 +58,7 @@ impl Story {
     pub fn of(beats: &[Beat]) -> Self {
         let mut story = Self::default();
         let follow = |root: &str| {
-            let baseline = Baseline { commit: "base".into(), nested: Some([].into()), ..Baseline::default() };
+            let baseline = Baseline { commit: "base".into(), ..Baseline::default() };
             Fact::Baseline { root: root.into(), baseline }
         };
         story.record(vec![Fact::Launched { project: MAIN.into(), teams: true }, follow(MAIN), follow(WORKTREE)]);

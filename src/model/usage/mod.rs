@@ -3,6 +3,7 @@
 //! Transcripts have every response but no side requests. Claude Code's own counts have everything, but they come
 //! late, start over, and are lost in a crash. Each can only be short, so the larger is always the better.
 
+mod responses;
 mod sessions;
 
 use std::collections::hash_map::Entry;
@@ -12,12 +13,16 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
+pub(super) use self::responses::Response;
+use self::responses::{ResponseKey, Responses};
 use self::sessions::Settled;
 use super::{AgentId, Limits, Spend, Time, Usd};
 use crate::base::text::{count, one_line};
 
 /// Responses are remembered so that a repeat is not counted again. Repeats come far sooner than this.
 pub(super) const RESPONSES_KEPT: usize = 50_000;
+/// A reading that adds up only once, at its end, has no use for forgetting.
+const FORGOTTEN_AT_ONCE: usize = 10_000;
 const BURN_MINUTES: i64 = 5;
 
 type ByModel = BTreeMap<String, Spend>;
@@ -40,24 +45,13 @@ impl Totals {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct Response {
-    pub at: Time,
-    pub agent: AgentId,
-    pub session: Option<Arc<str>>,
-    /// The other sessions whose transcripts have it, because one was forked from another.
-    pub copies: BTreeSet<Arc<str>>,
-    pub model: String,
-    pub spend: Spend,
-}
-
 #[derive(Debug, Clone, Default, PartialEq)]
 struct Account {
     transcribed: ByModel,
     metered: BTreeMap<String, (ByModel, Option<Usd>)>,
     forgotten_to: Option<Time>,
     /// Too old to keep, but kept: while history is being read, more of its rows can still come.
-    last_forgotten: Option<Arc<str>>,
+    last_forgotten: Option<ResponseKey>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -73,9 +67,7 @@ struct SessionMeter {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Usage {
-    // Persistent, so that a new response doesn't copy all the others away from a viewer that shares them.
-    responses: imbl::HashMap<Arc<str>, Arc<Response>>,
-    by_time: imbl::OrdSet<(Time, Arc<str>)>,
+    responses: Responses,
     accounts: HashMap<AgentId, Account>,
     sessions: BTreeMap<String, SessionMeter>,
     transcribed_by_session: HashMap<Arc<str>, ByModel>,
@@ -90,9 +82,8 @@ pub struct Usage {
 impl Usage {
     pub(super) fn respond(&mut self, id: &str, mut response: Response) {
         self.is_outdated = true;
-        let id: Arc<str> = id.into();
-        if let Some(known) = self.responses.get(&id).map(|known| Response::clone(known)) {
-            self.by_time.remove(&(known.at, id.clone()));
+        let key = ResponseKey::of(id);
+        if let Some(known) = self.responses.get(key).cloned() {
             self.unbook(&known);
             let spend = known.spend.max(response.spend);
             let mut copies: BTreeSet<Arc<str>> = known.sessions().chain(response.sessions()).cloned().collect();
@@ -105,16 +96,15 @@ impl Usage {
             return;
         }
         self.book(&response);
-        self.by_time.insert((response.at, id.clone()));
-        self.responses.insert(id, response.into());
+        self.responses.insert(key, response);
     }
 
     fn book(&mut self, Response { agent, session, model, spend, .. }: &Response) {
         let of_session = session.clone().map(|session| self.transcribed_by_session.entry(session).or_default());
         for models in of_session.into_iter().chain([&mut self.accounts.entry(agent.clone()).or_default().transcribed]) {
-            match models.get_mut(model) {
+            match models.get_mut(&**model) {
                 Some(booked) => *booked = *booked + *spend,
-                None => _ = models.insert(model.clone(), *spend),
+                None => _ = models.insert(model.to_string(), *spend),
             }
         }
     }
@@ -122,8 +112,8 @@ impl Usage {
     /// An agent or a session that only had a copy must end as if it had never seen it.
     fn unbook(&mut self, Response { agent, session, model, spend, .. }: &Response) {
         let take_from = |models: &mut ByModel| {
-            let rest = models.remove(model).unwrap_or_default() - *spend;
-            models.extend((rest.tokens.total() > 0).then(|| (model.clone(), rest)));
+            let rest = models.remove(&**model).unwrap_or_default() - *spend;
+            models.extend((rest.tokens.total() > 0).then(|| (model.to_string(), rest)));
         };
         if let Entry::Occupied(mut account) = self.accounts.entry(agent.clone()) {
             take_from(&mut account.get_mut().transcribed);
@@ -140,14 +130,12 @@ impl Usage {
     }
 
     fn forget_old_responses(&mut self) {
-        while self.by_time.len() > RESPONSES_KEPT
-            && let Some((at, id)) = self.by_time.remove_min()
-            && let Some(response) = self.responses.get(&id)
-        {
+        for _ in 0..FORGOTTEN_AT_ONCE {
+            let Some((key, response)) = self.responses.retire_oldest(RESPONSES_KEPT) else { return };
             let account = self.accounts.entry(response.agent.clone()).or_default();
-            account.forgotten_to = account.forgotten_to.max(Some(at));
-            if let Some(before) = account.last_forgotten.replace(id.clone()).filter(|before| *before != id) {
-                self.responses.remove(&before);
+            account.forgotten_to = account.forgotten_to.max(Some(response.at));
+            if let Some(before) = account.last_forgotten.replace(key).filter(|before| *before != key) {
+                self.responses.remove(before);
             }
         }
     }
@@ -176,10 +164,7 @@ impl Usage {
 
     /// The responses from `since` on, newest first.
     pub fn responses_since(&self, since: Time) -> impl Iterator<Item = (Time, &AgentId, Spend)> {
-        let recent = self.by_time.iter().rev().take_while(move |(at, _)| *at >= since);
-        recent
-            .filter_map(|(_, id)| self.responses.get(id))
-            .map(|response| (response.at, &response.agent, response.spend))
+        self.responses.since(since).map(|response| (response.at, &response.agent, response.spend))
     }
 
     /// What the live ledger has risen by in the epochs that began at this moment or later.
@@ -205,8 +190,8 @@ impl Usage {
     }
 
     pub(super) fn add_up(&mut self) {
-        self.forget_old_responses();
         (self.totals, self.is_outdated) = (self.sum().into(), false);
+        self.forget_old_responses();
     }
 
     fn sum(&self) -> Totals {

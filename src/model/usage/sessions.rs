@@ -17,12 +17,6 @@ pub(super) struct Settled {
     pub is_all_stated: bool,
 }
 
-impl Response {
-    pub(super) fn sessions(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.session.iter().chain(&self.copies)
-    }
-}
-
 impl Usage {
     pub(super) fn relate(&mut self, sessions: &BTreeSet<Arc<str>>) {
         if sessions.len() > 1 {
@@ -55,7 +49,7 @@ impl Usage {
             }
         }
         for response in self.after_forking(&heads, &others) {
-            let spend = settled.models.entry(response.model.clone()).or_default();
+            let spend = settled.models.entry(response.model.to_string()).or_default();
             *spend = *spend + response.spend;
             settled.is_all_stated = false;
         }
@@ -87,7 +81,7 @@ impl Usage {
             others.contains(session) && response.sessions().any(|holder| heads.contains(&**holder))
         };
         let mut parted: HashMap<&str, Time> = HashMap::new();
-        for response in self.responses.values() {
+        for response in self.responses.iter() {
             for session in response.sessions().filter(|session| is_shared(response, session)) {
                 let at = parted.entry(session).or_default();
                 *at = response.at.max(*at);
@@ -96,7 +90,7 @@ impl Usage {
         let is_later = |response: &&Response| {
             response.sessions().filter_map(|session| parted.get(&**session)).max().is_some_and(|at| response.at > *at)
         };
-        self.responses.values().map(Arc::as_ref).filter(is_later).collect()
+        self.responses.iter().filter(is_later).collect()
     }
 }
 

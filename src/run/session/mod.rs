@@ -52,6 +52,8 @@ use crate::run::journal::Run;
 use crate::run::scene::Scene;
 use crate::run::setup::Setup;
 
+/// Acting takes longer with each agent, and a long history comes in thousands of small batches.
+const ACT_ON_HISTORY_EVERY: Duration = Duration::from_millis(50);
 /// How long a run that is ending waits for the last of Claude Code's files to be read.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(3);
 
@@ -184,6 +186,7 @@ impl Session {
             hosted.listen();
         }
         self.act();
+        let mut acted = Instant::now();
         while !self.is_finished() {
             let (deadline, mut change) = (self.deadline(), SceneChange::Live);
             let outcome = tokio::select! {
@@ -209,8 +212,11 @@ impl Session {
             if let Err(fault) = outcome {
                 self.problem("Following the run", Some(fault));
             }
-            self.act();
-            changed.send_replace(change);
+            if !matches!(change, SceneChange::History) || acted.elapsed() >= ACT_ON_HISTORY_EVERY {
+                self.act();
+                changed.send_replace(change);
+                acted = Instant::now();
+            }
             // Lets the hooks' answers go out before any more is taken in.
             tokio::task::yield_now().await;
         }

@@ -15,7 +15,7 @@ impl Viewer {
     pub(super) async fn draw_if_due(&mut self, mut pane: Option<&mut Pane>) {
         if self.app.next_deadline().is_some_and(|deadline| deadline <= Utc::now()) {
             self.refresh(pane.as_deref_mut()).await;
-            self.hear(RedrawCause::WeighedTeam);
+            self.hear(RedrawCause::Team);
         }
         if let Some(pane) = pane.as_deref_mut() {
             self.serve(pane);

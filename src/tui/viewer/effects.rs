@@ -104,7 +104,7 @@ impl Viewer {
                 self.app.show_newest_verdict();
             }
         }
-        self.hear(RedrawCause::WeighedTeam);
+        self.hear(RedrawCause::Team);
     }
 
     pub(super) fn take_fetched(&mut self, fetched: Fetched) {

@@ -168,7 +168,7 @@ impl Viewing for Viewer {
             Stimulus::Terminal(FromTerminal::Closed) => self.wishes.push_back(Wish::HangUp),
             Stimulus::Changed(change) => {
                 self.is_outdated = true;
-                self.hear(if change == SceneChange::History { RedrawCause::History } else { RedrawCause::WeighedTeam });
+                self.hear(if change == SceneChange::History { RedrawCause::History } else { RedrawCause::Team });
             }
             Stimulus::Notice(notice) => self.notice(notice).await,
             Stimulus::Fetched(fetched) => self.take_fetched(fetched),
@@ -231,7 +231,7 @@ impl Viewer {
             && let Some(scene) = self.session.look().await
         {
             self.app.see(scene);
-            self.hear(RedrawCause::WeighedTeam);
+            self.hear(RedrawCause::Team);
         }
     }
 

@@ -14,7 +14,7 @@ const ECHO: Duration = Duration::from_millis(30);
 pub(super) enum RedrawCause {
     /// A key or a click changed the dashboard.
     Input,
-    WeighedTeam,
+    Team,
     /// One more batch of a long backlog.
     History,
     /// The lead wrote something.
@@ -48,7 +48,7 @@ impl Pace {
     pub fn hear(&mut self, news: RedrawCause, now: Instant) {
         let (due, wanted) = match news {
             RedrawCause::Input => (&mut self.whole_due, now),
-            RedrawCause::WeighedTeam => (&mut self.whole_due, self.last_whole + FRAME),
+            RedrawCause::Team => (&mut self.whole_due, self.last_whole + FRAME),
             RedrawCause::History => (&mut self.whole_due, self.last_whole + HISTORY_FRAME),
             RedrawCause::Pane if now < self.echo_until => (&mut self.pane_due, now),
             RedrawCause::Pane => (&mut self.pane_due, self.last_frame + FRAME),
@@ -91,7 +91,7 @@ mod tests {
         pace.drawn(Redraw::Pane, now);
         assert_eq!(pace.deadline(), Some(now + HISTORY_FRAME));
 
-        pace.hear(RedrawCause::WeighedTeam, now);
+        pace.hear(RedrawCause::Team, now);
         assert_eq!((pace.due(now), pace.due(now + FRAME)), (None, Some(Redraw::Whole)));
         pace.hear(RedrawCause::Input, now);
         assert_eq!(pace.due(now), Some(Redraw::Whole));

@@ -123,7 +123,8 @@ impl FileDiff {
         let mut diff = Self { path: path.into(), scope: scope.clone(), version, ..Self::default() };
         let has_causes = history.on_disk.values().any(|change| change.cause.is_some());
         let is_whole_run = matches!(scope, Scope::Everyone | Scope::SinceReview);
-        if !has_causes && (!history.edits().is_empty() || !team.changes.has_snapshots() || history.omission().is_some())
+        if history.patch.get().is_some()
+            || (!has_causes && (!history.edits().is_empty() || history.omission().is_some()))
         {
             diff.take_patches(team, history);
         } else if is_whole_run || history.on_disk.values().any(|change| scope.has(change)) {

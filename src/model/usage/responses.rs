@@ -1,0 +1,87 @@
+//! The responses that are remembered, so that one which is reported again is not counted again.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use crate::model::{AgentId, Shared, Spend, Time};
+
+/// A new response copies only its own part away from a viewer that shares them.
+const PARTS: usize = 256;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Response {
+    pub at: Time,
+    pub agent: AgentId,
+    pub session: Option<Arc<str>>,
+    /// The other sessions whose transcripts have it, because one was forked from another.
+    pub copies: BTreeSet<Arc<str>>,
+    pub model: Arc<str>,
+    pub spend: Spend,
+}
+
+/// A hash of a response's id, which takes far less memory. Of a million, two agree once in 37 million times.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResponseKey(u64);
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Responses {
+    parts: Vec<Shared<HashMap<ResponseKey, Response>>>,
+    by_time: imbl::OrdSet<(Time, ResponseKey)>,
+}
+
+impl Response {
+    pub fn sessions(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.session.iter().chain(&self.copies)
+    }
+}
+
+impl ResponseKey {
+    pub fn of(id: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        id.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    fn part(self) -> usize {
+        self.0 as usize % PARTS
+    }
+}
+
+impl Responses {
+    pub fn get(&self, key: ResponseKey) -> Option<&Response> {
+        self.parts.get(key.part())?.get(&key)
+    }
+
+    pub fn insert(&mut self, key: ResponseKey, response: Response) {
+        self.parts.resize_with(PARTS, Shared::default);
+        let at = response.at;
+        match self.parts[key.part()].insert(key, response) {
+            Some(known) if known.at == at => return,
+            Some(known) => _ = self.by_time.remove(&(known.at, key)),
+            None => {}
+        }
+        self.by_time.insert((at, key));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Response> {
+        self.parts.iter().flat_map(|part| part.values())
+    }
+
+    /// Newest first.
+    pub fn since(&self, since: Time) -> impl Iterator<Item = &Response> {
+        self.by_time.iter().rev().take_while(move |(at, _)| *at >= since).filter_map(|(_, key)| self.get(*key))
+    }
+
+    /// Takes the oldest off the list, if there are more than `kept`. It can be looked up until it is removed.
+    pub fn retire_oldest(&mut self, kept: usize) -> Option<(ResponseKey, &Response)> {
+        let (_, key) = if self.by_time.len() > kept { self.by_time.remove_min()? } else { return None };
+        Some((key, self.get(key)?))
+    }
+
+    pub fn remove(&mut self, key: ResponseKey) {
+        if let Some(response) = self.parts[key.part()].remove(&key) {
+            self.by_time.remove(&(response.at, key));
+        }
+    }
+}
