@@ -111,18 +111,18 @@ pub fn long_diff() {
 
     let run = &stage.store().runs()[0];
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
-    app.team = run.team().unwrap();
+    app.scene.team = run.team().unwrap();
     app.show(View::Changes);
     let mut reviewer = Reviewer::default();
     // The first answer has the list, and the second the diff of its first file.
     for _ in 0..2 {
-        let (team, query) = (app.team.clone(), app.review_query().unwrap());
+        let (team, query) = (app.scene.team.clone(), app.review_query().unwrap());
         reviewer.answer(&team, &run.shelf(), &query, &|| true, |finding| app.take_finding(finding));
     }
     assert!(app.diff().unwrap().rows.len() > 10_000);
     let mut buffer = Buffer::empty(SIZE.into());
     let frame = |_| {
-        app.scroll.lines += 20;
+        app.selection.scroll.lines += 20;
         milliseconds(|| app.take_measurements(crew::tui::ui::draw(&app, None, &mut buffer).measured))
     };
     target(

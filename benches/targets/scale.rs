@@ -106,8 +106,11 @@ impl LargeTeam {
 /// Draws each view of the run that has just ended.
 fn time_frames(stage: &Stage, agents: usize) {
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), SIZE, Utc::now());
-    app.team = Store::new(&stage.home.join(STATE)).runs()[0].team().unwrap();
-    assert_eq!((app.team.tasks.iter().count(), app.team.mail.everything().len()), (agents * 10, agents * 100));
+    app.scene.team = Store::new(&stage.home.join(STATE)).runs()[0].team().unwrap();
+    assert_eq!(
+        (app.scene.team.tasks.iter().count(), app.scene.team.mail.everything().len()),
+        (agents * 10, agents * 100)
+    );
     let times = VIEWS.map(|(view, _, name)| {
         app.show(view);
         let mut buffer = Buffer::empty(SIZE.into());

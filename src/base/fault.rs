@@ -21,9 +21,16 @@ pub fn log_panics_to(log: PathBuf) {
     }));
 }
 
-/// Runs `work`, and turns a panic into a line for the user.
+/// A panic that was contained.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("a bug in crew: {cause}{}", LOG.get().map(|log| format!("; see {}", log.display())).unwrap_or_default())]
+pub struct Bug {
+    cause: String,
+}
+
+/// Runs `work`, and turns a panic into an error.
 #[track_caller]
-pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, Bug> {
     let caller = Location::caller().file();
     let work = || {
         assert!(!cfg!(debug_assertions) || SABOTAGED.as_deref() != Some(caller), "a test asked for it");
@@ -31,7 +38,6 @@ pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     };
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         let cause = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-        let log = LOG.get().map(|log| format!("; see {}", log.display())).unwrap_or_default();
-        format!("a bug in crew: {}{log}", cause.unwrap_or("no cause given"))
+        Bug { cause: cause.unwrap_or("no cause given").into() }
     })
 }

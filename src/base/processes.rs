@@ -4,14 +4,24 @@
 //! so these questions go through nix, and `.clippy.toml` keeps rustix's out.
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 
-/// Runs a program to its end with its output thrown away. An error is a line for the user.
-pub fn run_unseen(program: &str, arguments: &[&OsStr], input: &str) -> Result<(), String> {
+use crate::base::log::OrLog;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    #[error("`{line}` failed: {cause}")]
+    NotStarted { line: String, cause: io::Error },
+    #[error("`{line}` failed: {status}")]
+    Failed { line: String, status: ExitStatus },
+}
+
+/// Runs a program to its end with its output thrown away.
+pub fn run_unseen(program: &str, arguments: &[&OsStr], input: &str) -> Result<(), ProgramError> {
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     let status = command.spawn().and_then(|mut child| {
@@ -20,13 +30,12 @@ pub fn run_unseen(program: &str, arguments: &[&OsStr], input: &str) -> Result<()
         }
         child.wait()
     });
-    let failure = match status {
-        Ok(status) if status.success() => return Ok(()),
-        Ok(status) => status.to_string(),
-        Err(error) => error.to_string(),
-    };
-    let shown = arguments.iter().fold(program.to_owned(), |line, argument| format!("{line} {}", argument.display()));
-    Err(format!("`{shown}` failed: {failure}"))
+    let line = arguments.iter().fold(program.to_owned(), |line, argument| format!("{line} {}", argument.display()));
+    match status {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(ProgramError::Failed { line, status }),
+        Err(cause) => Err(ProgramError::NotStarted { line, cause }),
+    }
 }
 
 /// As a shell gives it.
@@ -37,7 +46,7 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 /// Where the system allows it, what this process starts stays below it even if its parent exits.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).or_log("adopt orphans");
 }
 
 /// Kills this process's children, and theirs as it adopts them. Says whether one was still running.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Home;
 use crate::base::files::written;
+use crate::base::log::OrLog;
 
 /// Set while crew asks a program for its version. A `claude` that is crew in disguise answers with this word.
 pub const PROBE: &str = "CREW_PROBE";
@@ -140,7 +141,7 @@ fn identify(path: &Path, memory: &Path) -> Option<Identity> {
         known.insert(key, (stamp, identity));
         // Failing to remember only costs the next start a few milliseconds.
         let _ = memory.parent().map(fs::create_dir_all);
-        let _ = fs::write(memory, serde_json::to_vec(&known).ok()?);
+        fs::write(memory, serde_json::to_vec(&known).ok()?).or_log("remember Claude Code's version");
     }
     Some(identity)
 }

@@ -10,6 +10,7 @@ use chrono::{SecondsFormat, Utc};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use crate::base::log::OrLog;
 use crate::model::frame_type;
 
 /// Claude Code's own writers take a lock that is this old to be a dead writer's.
@@ -31,7 +32,7 @@ impl Lock {
             }
             let age = fs::metadata(&folder).ok().and_then(|lock| lock.modified().ok()?.elapsed().ok());
             if age > Some(STALE_LOCK) {
-                let _ = fs::remove_dir(&folder);
+                fs::remove_dir(&folder).or_log("remove a mailbox's stale lock");
             }
             std::thread::sleep(Duration::from_millis(3));
         }
@@ -40,7 +41,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.0);
+        fs::remove_dir(&self.0).or_log("unlock a mailbox");
     }
 }
 

@@ -206,6 +206,15 @@ pub(super) enum CrewCommand {
     },
 }
 
+impl CrewCommand {
+    pub(super) fn needs_git(&self) -> bool {
+        matches!(
+            self,
+            Self::Backlog { .. } | Self::Prove(_) | Self::Diff { .. } | Self::Undo { .. } | Self::Ship { .. }
+        )
+    }
+}
+
 #[derive(Debug, Subcommand)]
 pub(super) enum Ctl {
     /// Message an agent, and print whether that was delivered or is queued

@@ -112,9 +112,13 @@ fn watches(setup: &Setup) -> Diagnosis {
 }
 
 fn git(setup: &Setup) -> Diagnosis {
-    if Git::containing(&setup.project).is_some() {
-        Works("changes can be reviewed and undone, and a pass goes stale when the working tree changes".into())
-    } else if Git::is_installed() {
+    let version = match crate::worktree::git_version::check() {
+        Ok(version) => version,
+        Err(too_old) => return Broken(too_old.to_string()),
+    };
+    if let Some(version) = version.as_ref().filter(|_| Git::containing(&setup.project).is_some()) {
+        Works(format!("{version}; changes can be reviewed, undone, proved and landed"))
+    } else if version.is_some() {
         Limited("this is no git working tree, so only agents' own edits make a pass stale; `git init` makes one".into())
     } else {
         Limited("git is not installed, so only agents' own edits make a pass stale".into())

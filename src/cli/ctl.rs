@@ -9,6 +9,7 @@ use super::arguments::Ctl;
 use super::output::{json_line, print, warn};
 use crate::base::event_loop::block_on;
 use crate::base::files::{Depth, Tail, TailedLine, Watch};
+use crate::base::log::OrLog;
 use crate::base::text::plural;
 use crate::model::scene::Progress;
 use crate::model::{Agent, Answer, Ask, Request};
@@ -132,7 +133,7 @@ async fn events(run: Run) -> Result<u8> {
             }
         };
         // A run that is not kept takes its journal with it.
-        let _ = tail.read(&run.journal, u64::MAX, &mut print_event);
+        tail.read(&run.journal, u64::MAX, &mut print_event).or_log("read the journal");
         if has_ended || printed.is_err() {
             return printed.map(|()| 0);
         }

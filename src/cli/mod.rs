@@ -88,6 +88,9 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
     let Some(command) = cli.command else {
         return launch::run(cli, &for_claude, &arguments);
     };
+    if command.needs_git() {
+        crate::worktree::git_version::check()?;
+    }
     let setup = || load_setup(cli.theme.as_deref());
     match command {
         CrewCommand::Open { run } => open::run(&setup()?, run.as_deref(), cli.theme.clone()),

@@ -55,5 +55,7 @@ fn play_team(setup: &Setup) -> Result<Option<u8>> {
     for (digest, text) in serde_json::from_str::<HashMap<&str, String>>(DEMO_FILES)? {
         fs::write(run.objects().join(digest), text)?;
     }
-    view_until_detached(&replay(setup.clone(), Recording { run, is_demo: true })?, setup, |app| app.view = View::Agents)
+    view_until_detached(&replay(setup.clone(), Recording { run, is_demo: true })?, setup, |app| {
+        app.selection.view = View::Agents
+    })
 }

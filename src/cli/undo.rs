@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::evidence::as_of_now;
 use super::output::{print, warn};
@@ -27,7 +27,7 @@ pub fn diff(setup: &Setup, agent: Option<&str>, named: Option<&str>) -> Result<u
     let run = setup.run(named)?;
     name_if_chosen_for_user(setup, named, &run);
     let team = if run.is_live() { as_of_now(&run)? } else { as_it_ended(&run)? };
-    let agent = agent.map(|name| team.called(name).map(|agent| agent.id.clone())).transpose().map_err(Error::msg)?;
+    let agent = agent.map(|name| team.called(name).map(|agent| agent.id.clone())).transpose()?;
     let scope = agent.clone().map_or(Scope::Everyone, Scope::Agent);
     let (shelf, main) = (run.shelf(), team.project().and_then(|project| team.changes.root_of(project)));
     for (path, history) in team.changes.files() {
@@ -85,7 +85,7 @@ pub fn undo(setup: &Setup, agent: Option<&str>, paths: &[PathBuf], named: Option
     let team = as_of_now(&run)?;
     let paths = paths.iter().map(|path| beside_real_folder(&setup.project.join(path))).collect();
     let undo = Undo::from(match agent {
-        Some(name) => UndoTarget::Work { agent: team.called(name).map_err(Error::msg)?.id.clone(), paths },
+        Some(name) => UndoTarget::Work { agent: team.called(name)?.id.clone(), paths },
         None => UndoTarget::Redo { paths },
     });
     let plan = review::plan(&team, &run.shelf(), &undo)?;

@@ -35,6 +35,7 @@ pub use verdict::{CheckRun, Standing, Verdict};
 pub use weighed::WeighedTeam;
 
 use crate::formats::config::TeamConfig;
+use crate::formats::front_matter::LineError;
 use crate::formats::report::Outcome;
 use crate::model::{Task, Time};
 
@@ -49,7 +50,7 @@ pub struct Evidence {
     pub goals: Vec<Goal>,
     pub config: TeamConfig,
     /// Why the defaults stand in for the config file.
-    pub config_fault: Option<String>,
+    pub config_fault: Option<LineError>,
     /// The check that the project plainly has.
     plain_check: Option<String>,
     /// Whether every change is to go through the team workflow.

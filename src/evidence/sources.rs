@@ -9,6 +9,7 @@ use super::goal_walk::is_another_task;
 use crate::formats::brief::{self, Brief};
 use crate::formats::config::{self, TeamConfig};
 use crate::formats::consensus::{self, Consensus};
+use crate::formats::front_matter::LineError;
 use crate::formats::layout::{self, DocumentKind};
 use crate::formats::report::{self, Claim};
 use crate::formats::review::{self, Review};
@@ -22,7 +23,7 @@ const VERSIONS_KEPT: usize = 16;
 /// What one version of a workflow file says.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Content {
-    Config(Box<Result<TeamConfig, String>>),
+    Config(Box<Result<TeamConfig, LineError>>),
     Active,
     Learnings(Vec<String>),
     Plan(Arc<str>),
@@ -173,7 +174,7 @@ fn shared(claims: Vec<Claim>) -> Vec<Arc<Claim>> {
 fn read(path: &Path, text: &str) -> Option<Content> {
     let Some(kind) = layout::kind(path) else { return Some(Content::Report(shared(report::read_file(text)))) };
     Some(match kind {
-        DocumentKind::Config => Content::Config(config::read(text).map_err(|fault| fault.to_string()).into()),
+        DocumentKind::Config => Content::Config(config::read(text).into()),
         DocumentKind::Active => Content::Active,
         DocumentKind::Learnings => Content::Learnings(sprint::read_learnings(text)),
         DocumentKind::Plan => Content::Plan(text.into()),

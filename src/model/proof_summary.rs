@@ -75,7 +75,7 @@ impl Proof {
                 first_few(needed_by, NAMED, ", ")
             ));
         } else if fails_without && !self.shown.old_code_cannot_run && !self.has(FindingKind::PassesWithoutChange) {
-            lines.push("The check fails without the change".into());
+            lines.push("The check fails on the old code".into());
         }
         lines.extend(
             self.functions_line("A fault in each of these is noticed", |guard| matches!(guard, Guard::Guarded { .. })),

@@ -34,6 +34,13 @@ struct StateContext<'a> {
     queue: &'a [Arc<Request>],
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("there is no agent {name}; this run has {known}")]
+pub struct UnknownAgent {
+    name: String,
+    known: String,
+}
+
 impl Roster {
     pub fn enrol(&mut self, at: Time, id: &AgentId) -> &mut Agent {
         self.outdated.order |= self.agents.get(id).is_none_or(|known| at < known.arrived || known.is_double);
@@ -287,13 +294,13 @@ impl Team {
         self.agent(&address.into()).filter(|agent| !agent.is_double).or_else(named)
     }
 
-    /// By the name in the roster, or else by the name or id that Claude Code knows. An error is a line for the user.
-    pub fn called(&self, name: &str) -> Result<&Agent, String> {
+    /// By the name in the roster, or else by the name or id that Claude Code knows.
+    pub fn called(&self, name: &str) -> Result<&Agent, UnknownAgent> {
         let labelled = || self.agents().find(|agent| agent.label == name);
         self.agents().find(|agent| agent.name == name).or_else(|| self.addressed(name)).or_else(labelled).ok_or_else(
             || {
                 let names: Vec<&str> = self.agents().map(|agent| agent.name.as_str()).collect();
-                format!("there is no agent {}; this run has {}", one_line(name), one_line(&names.join(", ")))
+                UnknownAgent { name: one_line(name), known: one_line(&names.join(", ")) }
             },
         )
     }

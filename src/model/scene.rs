@@ -85,6 +85,6 @@ pub enum Steering {
     Faster,
     Slower,
     NextVerdict,
-    NextEscalation,
+    NextRequest,
     Rewind,
 }

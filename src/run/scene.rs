@@ -20,3 +20,20 @@ pub struct Scene {
     /// The user has stopped the lead or the whole team, and not written to the lead since.
     pub is_stopped: bool,
 }
+
+impl Scene {
+    /// Before anything is known of the run.
+    pub fn empty(mode: RunMode) -> Self {
+        Self {
+            team: WeighedTeam::default(),
+            mode,
+            progress: Progress::default(),
+            reach: Reach::default(),
+            limitation: None,
+            budget: None,
+            catching_up: false,
+            is_proving: false,
+            is_stopped: false,
+        }
+    }
+}

@@ -15,6 +15,8 @@ use rustix::process::Pid;
 use tokio::task::JoinSet;
 
 use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals};
+use crate::base::log::OrLog;
+use crate::base::processes::ProgramError;
 use crate::base::terminal::{RawMode, Tty, Window, is_in_background};
 use crate::run::control::{Connection, ControlResponse, Farewell, Verb, Wire};
 use crate::run::pane::job::suspend_self;
@@ -43,7 +45,7 @@ pub struct Client {
     raw: Option<RawMode>,
     /// The exit code of the signal that came, and when to stop waiting for the server.
     leaving: Option<(u8, Instant)>,
-    opening: JoinSet<Result<(), String>>,
+    opening: JoinSet<Result<(), ProgramError>>,
 }
 
 impl Client {
@@ -82,7 +84,7 @@ impl Client {
                     None => return self.give_up("crew's server has died, and the run with it"),
                 },
                 signalled = signals.next() => self.signalled(signalled).await,
-                Some(Ok(Err(text))) = self.opening.join_next() => self.tell(Verb::Failed { text }).await,
+                Some(Ok(Err(error))) = self.opening.join_next() => self.tell(Verb::Failed { text: error.to_string() }).await,
                 () = alarm.until(deadline) => match self.leaving {
                     Some((code, _)) => {
                         if code != HUNG_UP && self.raw.is_some() {
@@ -98,7 +100,7 @@ impl Client {
 
     /// A server that has gone is noticed by reading.
     async fn tell(&mut self, verb: Verb) {
-        let _ = self.connection.tell(verb, None).await;
+        self.connection.tell(verb, None).await.or_log("reach the server");
     }
 
     async fn signalled(&mut self, signalled: Signalled) {
@@ -133,8 +135,8 @@ impl Client {
             }
         };
         self.return_if_in_foreground().await;
-        if let Err(text) = outcome {
-            self.tell(Verb::Failed { text }).await;
+        if let Err(error) = outcome {
+            self.tell(Verb::Failed { text: error.to_string() }).await;
         }
     }
 

@@ -26,14 +26,19 @@ pub struct Documents {
     report_set: GlobSet,
 }
 
-pub fn report_glob(pattern: &str) -> Result<Glob, String> {
+#[derive(Debug, thiserror::Error)]
+pub enum ReportGlobError {
+    #[error("`{0}` leaves the project; write it relative to the project's folder")]
+    LeavesProject(String),
+    #[error(transparent)]
+    Malformed(#[from] globset::Error),
+}
+
+pub fn report_glob(pattern: &str) -> Result<Glob, ReportGlobError> {
     if pattern.starts_with('/') || pattern.split('/').any(|part| part == "..") {
-        return Err(format!("`{pattern}` leaves the project; write it relative to the project's folder"));
+        return Err(ReportGlobError::LeavesProject(pattern.into()));
     }
-    GlobBuilder::new(pattern.trim_start_matches("./"))
-        .literal_separator(true)
-        .build()
-        .map_err(|error| error.to_string())
+    Ok(GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build()?)
 }
 
 impl Documents {

@@ -23,10 +23,6 @@ impl Git {
         Some(Self { root: path(root.strip_suffix(b"\n")?) })
     }
 
-    pub fn is_installed() -> bool {
-        Command::new("git").arg("--version").output().is_ok()
-    }
-
     /// The commit that is checked out, or nothing before the first.
     pub fn head(&self) -> String {
         self.resolve("HEAD").unwrap_or_default()

@@ -8,6 +8,7 @@ pub mod documents;
 pub mod dropped;
 pub mod foresight;
 pub mod git;
+pub mod git_version;
 pub mod linked;
 mod logs;
 pub mod objects;

@@ -234,3 +234,14 @@ fn the_users_settings_plugin_hooks_and_status_line_work_and_the_last_line_resume
     assert!(resume.starts_with(&format!("crew {options} --resume ")), "{resume}");
     stage.open("sh", &["-c", &format!("exec {resume}")]).see("It is made.").see("teams on");
 }
+
+#[test]
+fn a_git_that_is_too_old_gets_a_clear_error() {
+    let stage = Stage::without_claude("shop");
+    stage.install("git", "echo git version 2.25.1");
+    let words = "this is git 2.25.1, and crew needs git 2.31 or later";
+    for command in [&["prove", "--", "true"][..], &["backlog", "add", "a goal"], &["undo", "dev"]] {
+        stage.crew_refuses(command, words);
+    }
+    assert!(String::from_utf8_lossy(&stage.crew(&["check"]).stdout).contains(words));
+}

@@ -77,8 +77,8 @@ fn now() -> Time {
 fn show(events: Vec<Event>, mutator: &mut Mutator) {
     let size = *mutator.pick(&[(120, 30), (80, 24), (41, 9), (3, 3)].map(|(width, height)| Size::new(width, height)));
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), size, now());
-    app.team = [launch()].into_iter().chain(events).collect();
-    serde_json::to_string(&crew::cli::Status::of(&app.team)).unwrap();
+    app.scene.team = [launch()].into_iter().chain(events).collect();
+    serde_json::to_string(&crew::cli::Status::of(&app.scene.team)).unwrap();
     for keys in ["1", "2j", "\r", "3", "4f", "5", "6", "7", "!", "1e", "\t"] {
         Parser::default().feed(keys.as_bytes()).into_iter().for_each(|input| drop(app.input(input)));
         app.refresh();

@@ -16,6 +16,7 @@ mod false_alarms;
 mod faults;
 mod fuzz;
 mod holds;
+mod layout;
 mod machines;
 mod manual;
 mod pane;

@@ -130,7 +130,7 @@ fn a_watched_file_of_an_old_client_costs_what_usage_says_and_its_fetched_agent_i
         ],
     )]);
     let cost = usage(&stage)["totals"]["cost_usd"].as_f64().unwrap();
-    stage.open(CREW, &["watch", "a.jsonl"]).see(&format!("${cost:.2}")).see("✓ reader");
+    stage.open(CREW, &["watch", "logs/a.jsonl"]).see(&format!("${cost:.2}")).see("✓ reader");
 }
 
 #[test]

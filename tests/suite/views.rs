@@ -87,7 +87,7 @@ pub fn app(moment: Moment, theme: &str, size: (u16, u16)) -> App {
         size.into(),
         team.latest() + TimeDelta::seconds(3),
     );
-    (app.team, app.reach, app.focus) =
+    (app.scene.team, app.scene.reach, app.selection.focus) =
         (team, Reach { hooks: true, bridge: true, mailboxes: None }, crew::tui::app::Focus::Roster);
     app
 }
@@ -96,8 +96,9 @@ fn draw(app: &mut App) -> Buffer {
     // The first answer brings the list, and the second the diff of the file that is selected in it.
     for _ in 0..2 {
         if let Some(query) = app.review_query() {
-            Reviewer::default()
-                .answer(&app.team.clone(), &Shelf::default(), &query, &|| true, |finding| app.take_finding(finding));
+            Reviewer::default().answer(&app.scene.team.clone(), &Shelf::default(), &query, &|| true, |finding| {
+                app.take_finding(finding)
+            });
         }
     }
     let mut screen = Buffer::empty(app.size.into());
@@ -181,12 +182,12 @@ fn rate_limits_from_the_bridge_show_with_how_far_they_moved() {
     for (later, percent) in [(1, 10.0), (2, 12.5)] {
         let limits = [("five_hour", percent), ("seven_day", 3.0)]
             .map(|(kind, used)| serde_json::json!({ "kind": kind, "percentUsed": used }));
-        let at = app.team.latest().timestamp_millis() + later;
+        let at = app.scene.team.latest().timestamp_millis() + later;
         let figures = serde_json::json!({ "kind": "figures", "at": at, "epoch": "0", "session": "s", "limits": limits, "agents": [] });
         let Some(crew::claude::bridge::BridgeNews::Events(events)) = bridge.decode(&figures.to_string()) else {
             panic!("unread")
         };
-        events.iter().for_each(|event| app.team.apply(event));
+        events.iter().for_each(|event| app.scene.team.apply(event));
     }
     let shown = text(&screen(app, "7"));
     assert!(
@@ -222,8 +223,8 @@ fn ascii_and_no_color_leave_none_behind() {
 
 fn asked(ask: Ask) -> App {
     let mut app = app(Moment::Empty, "default", (80, 24));
-    app.team.apply(&Fact::Asked { id: "1".into(), agent: AgentId::lead(), call: None, ask }.at(app.now));
-    app.team.derive();
+    app.scene.team.apply(&Fact::Asked { id: "1".into(), agent: AgentId::lead(), call: None, ask }.at(app.now));
+    app.scene.team.derive();
     app
 }
 

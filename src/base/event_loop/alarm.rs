@@ -11,6 +11,7 @@ mod linux {
     use std::io;
     use std::time::{Duration, Instant};
 
+    use crate::base::log::OrLog;
     use rustix::time::{
         Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
     };
@@ -30,7 +31,7 @@ mod linux {
             let left = |at: Instant| at.saturating_duration_since(Instant::now()).max(Duration::from_nanos(1));
             let it_value = deadline.and_then(|at| left(at).try_into().ok()).unwrap_or_default();
             let setting = Itimerspec { it_interval: Timespec::default(), it_value };
-            let _ = timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting);
+            timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting).or_log("set a timer");
             while self.0.readable().await.is_ok() && self.0.try_read(&mut [0; 8]).is_err() {}
         }
     }

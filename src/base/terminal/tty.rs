@@ -10,6 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::termios::{isatty, tcgetpgrp, tcgetwinsize, ttyname};
 
 use super::modes;
+use crate::base::log::OrLog;
 
 #[derive(Debug)]
 pub struct Tty {
@@ -60,7 +61,7 @@ impl Tty {
 
     /// Undoes the modes that a display left on because its process died.
     pub fn reset(&self) {
-        let _ = rustix::io::write(&self.output, modes::LEAVE.as_bytes());
+        rustix::io::write(&self.output, modes::LEAVE.as_bytes()).or_log("leave the terminal's modes");
     }
 }
 
@@ -82,7 +83,7 @@ impl RawMode {
 
 impl Drop for RawMode {
     fn drop(&mut self) {
-        let _ = disable_raw_mode();
+        disable_raw_mode().or_log("leave raw mode");
     }
 }
 

@@ -126,7 +126,10 @@ impl Follower {
     ) {
         let events = match read_text(path, SMALL_FILE) {
             Ok((text, _)) if text.is_empty() => return,
-            Ok((text, at)) => contain(|| decode(&well_formed(&text), at).map_err(|error| error.to_string())).flatten(),
+            Ok((text, at)) => match contain(|| decode(&well_formed(&text), at)) {
+                Ok(decoded) => decoded.map_err(|error| error.to_string()),
+                Err(bug) => Err(bug.to_string()),
+            },
             Err(error) if error.kind() == ErrorKind::NotFound => return self.note(path, None),
             Err(error) => Err(error.to_string()),
         };

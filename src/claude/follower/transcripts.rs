@@ -55,8 +55,9 @@ impl Follower {
         let Some(Transcript { tail, decoder, panic, unproven }) = self.transcripts.get_mut(path) else { return };
         let mut events = Vec::new();
         let budget = if unproven.is_some() { TURN_BYTES / 4 } else { TURN_BYTES };
-        let read = tail
-            .read(path, budget, |line| *panic = contain(|| decoder.decode(line, &mut events)).err().or(panic.take()));
+        let read = tail.read(path, budget, |line| {
+            *panic = contain(|| decoder.decode(line, &mut events)).err().map(|bug| bug.to_string()).or(panic.take())
+        });
         if let Some(held_back) = unproven {
             held_back.append(&mut events);
             match decoder.team() {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::base::files::{entries, is_own_folder, reclaim_private_folder};
+use crate::base::log::OrLog;
 
 /// Removed when dropped. If crew is killed first, the next launch removes it.
 #[derive(Debug)]
@@ -57,7 +58,7 @@ fn remove_abandoned(base: &Path, prefix: &str) {
             && is_own_folder(&folder)
             && File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok())
         {
-            let _ = fs::remove_dir_all(folder);
+            fs::remove_dir_all(folder).or_log("remove a launch's folder");
         }
     }
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::folder::note_beside;
 use super::holds::{SPARE_NOTE, covers, read_holds};
 use super::{HOOK_TIMEOUT, LARGEST_PAYLOAD};
+use crate::base::log::OrLog;
 use crate::base::text::clip;
 use crate::claude::hooks::is_before_call;
 use crate::claude::json;
@@ -68,7 +69,7 @@ fn exchange(socket: &Path, payload: &[u8]) -> io::Result<Exchange> {
             Ok(_) | Err(_) => return Ok(outcome),
         }
         line.clear();
-        let _ = stream.set_read_timeout(Some(LONGEST_WAIT));
+        stream.set_read_timeout(Some(LONGEST_WAIT)).or_log("bound a hook's wait");
     }
 }
 

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::PluginFiles;
 use crate::base::files::{DELETING_ENDS_WITHIN, Depth, Watch, files_below, reclaim_private_folder};
+use crate::base::log::OrLog;
 
 /// Keeps the plugin as it is now, for as long as this process lives.
 pub fn keep_in_place(folder: &Path) -> Result<()> {
@@ -37,7 +38,7 @@ fn keep(plugin: &PluginFiles, folder: PathBuf) {
             }
             // If this fails, the gate refuses every call, and the server's keeper says why.
             if reclaim_private_folder(folder.parent().unwrap_or(&folder)).is_ok() {
-                let _ = plugin.write();
+                plugin.write().or_log("put the plugin back");
             }
             watch.attach_now();
         }

@@ -25,7 +25,7 @@ use super::wording;
 use decide::Conclusion;
 use details::Details;
 use labels::Rank;
-use outline::{JudgedTask, Outline, Statement};
+use outline::{JudgedTask, Outline, ReportTooLarge, Statement};
 
 /// The largest report worth reading.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
@@ -170,7 +170,7 @@ fn read(text: &str, source: ReportOrigin) -> Vec<Claim> {
     }
     let report = ParsedReport { document, outline, source };
     let mut claims = report.claims().unwrap_or_else(|cause| {
-        vec![claim(None, Conclusion::unknown(cause), Details::default(), report.document.source())]
+        vec![claim(None, Conclusion::unknown(cause.to_string()), Details::default(), report.document.source())]
     });
     let commands: HashSet<_> = claims.iter().flat_map(|claim| &claim.checks).map(|check| &check.command).collect();
     let has_too_many_checks = commands.len() > MAX_CHECKS;
@@ -197,7 +197,7 @@ struct ParsedReport {
 }
 
 impl ParsedReport {
-    fn claims(&self) -> Result<Vec<Claim>, String> {
+    fn claims(&self) -> Result<Vec<Claim>, ReportTooLarge> {
         let tasks = self.outline.judged_tasks(self.source)?;
         if tasks.len() > 1 {
             self.claims_by_task(&tasks)
@@ -243,7 +243,7 @@ impl ParsedReport {
         Some(claim)
     }
 
-    fn claims_by_task(&self, tasks: &[JudgedTask]) -> Result<Vec<Claim>, String> {
+    fn claims_by_task(&self, tasks: &[JudgedTask]) -> Result<Vec<Claim>, ReportTooLarge> {
         let bytes = |part: &Range<usize>| self.document.source_of(part.clone()).len();
         let copied: usize = tasks.iter().flat_map(|task| &task.parts).map(bytes).sum();
         limit_sharing(copied.saturating_sub(self.document.source().len()))?;
@@ -276,7 +276,7 @@ impl ParsedReport {
     }
 
     /// Checks and failures are often listed once for all tasks: apart from them, or after the last.
-    fn share_evidence(&self, claims: &mut [Claim]) -> Result<(), String> {
+    fn share_evidence(&self, claims: &mut [Claim]) -> Result<(), ReportTooLarge> {
         let mut common = self.common_details();
         // With no task failing, trouble that is told of apart from them could be any one's.
         let all_pass = claims.iter().all(|claim| claim.outcome == Outcome::Pass);
@@ -318,12 +318,8 @@ impl ParsedReport {
     }
 }
 
-fn limit_sharing(bytes: usize) -> Result<(), String> {
-    if bytes > MAX_SHARED_BYTES {
-        Err("the report's tasks share too much text to tell them apart".into())
-    } else {
-        Ok(())
-    }
+fn limit_sharing(bytes: usize) -> Result<(), ReportTooLarge> {
+    if bytes > MAX_SHARED_BYTES { Err(ReportTooLarge::SharedText) } else { Ok(()) }
 }
 
 fn claim(subject: Option<&str>, decision: Conclusion, details: Details, text: &str) -> Claim {

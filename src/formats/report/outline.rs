@@ -46,9 +46,17 @@ pub struct Outline {
     pub parts: Vec<Part>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ReportTooLarge {
+    #[error("the report judges more than {MAX_TASKS} tasks")]
+    Tasks,
+    #[error("the report's tasks share too much text to tell them apart")]
+    SharedText,
+}
+
 impl Outline {
     /// The tasks with a verdict, in order of appearance.
-    pub fn judged_tasks(&self, source: ReportOrigin) -> Result<Vec<JudgedTask<'_>>, String> {
+    pub fn judged_tasks(&self, source: ReportOrigin) -> Result<Vec<JudgedTask<'_>>, ReportTooLarge> {
         // A file with a verdict of its own and a mere status for T1, T2 and so on has numbered its test cases.
         let has_own_verdict =
             source == ReportOrigin::File && self.overall_statements().any(|found| found.rank >= Rank::Verdict);
@@ -64,7 +72,7 @@ impl Outline {
             }
         }
         if tasks.len() > MAX_TASKS {
-            return Err(format!("the report judges more than {MAX_TASKS} tasks"));
+            return Err(ReportTooLarge::Tasks);
         }
         for statement in &self.statements {
             for &position in statement.tasks.iter().filter_map(|id| positions.get(id)) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::gate::WaitingCall;
 use super::steps::SupervisedRun;
-use crate::base::fault::contain;
+use crate::base::fault::{Bug, contain};
 use crate::evidence::WeighedTeam;
 use crate::model::{Agent, AgentId, Ask, CallId, Fact, Rule};
 use crate::policy::exchange::Ticket;
@@ -95,7 +95,7 @@ impl Enforcer {
         None
     }
 
-    pub fn tell_of_fault(run: &mut SupervisedRun, fault: &str) {
+    pub fn tell_of_fault(run: &mut SupervisedRun, fault: &Bug) {
         const ABOUT: &str = "The rules";
         if run.team.problems().all(|(about, _)| about != ABOUT) {
             run.record(Fact::Problem { about: ABOUT.into(), text: Some(format!("could not be applied: {fault}")) });

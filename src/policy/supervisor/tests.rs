@@ -607,10 +607,11 @@ fn a_restored_team_runs_no_call_before_its_past_is_known_and_keeps_its_holds() {
 
     run.supervisor.take_up(&run.team, run.now, in_flight);
     run.act();
+    // The last two were still on their way: the news of the stop, and the message.
     let woken = run.commands.iter().map(|command| match command {
         AgentCommand::Send { to, text } => format!("{to}{}", if text.contains("mind the zone") { "!" } else { "" }),
         _ => "lead".into(),
     });
-    assert_eq!(woken.collect::<Vec<_>>(), ["lead", "own", "ann", "sub", "deep", "own!"]);
+    assert_eq!(woken.collect::<Vec<_>>(), ["lead", "own", "ann", "sub", "deep", "lead", "own!"]);
     assert_eq!(who_cannot_call(&mut run), "sub deep bob");
 }

@@ -8,6 +8,7 @@ use tokio::net::UnixStream;
 use tokio::time::timeout;
 
 use super::{ControlCall, ControlResponse, Overview, VERSION, Verb, Wire};
+use crate::base::log::OrLog;
 use crate::base::terminal::Tty;
 use crate::claude::installation::OWN_RUN;
 use crate::run::journal::Run;
@@ -95,7 +96,7 @@ impl Connection {
 
     pub fn kill_server(&self) {
         if let Some(server) = self.server {
-            let _ = kill_process(server, Signal::KILL);
+            kill_process(server, Signal::KILL).or_log("kill a server");
         }
     }
 }

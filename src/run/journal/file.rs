@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Result, ensure};
 
 use super::Run;
+use crate::base::log::OrLog;
 use crate::model::Fact;
 
 /// Its run counts as live until the last clone is dropped.
@@ -79,7 +80,7 @@ impl JournalFile {
     /// Writes the journal back from the file that is still open.
     pub fn restore(&self) -> Result<()> {
         let (mut old, unfinished) = (self.open(), self.run.journal.with_extension("new"));
-        let _ = fs::remove_file(&unfinished);
+        fs::remove_file(&unfinished).or_log("remove an unfinished journal");
         let mut new = self.run.begin(&unfinished)?;
         let mut start = Vec::new();
         old.file.rewind()?;

@@ -253,7 +253,7 @@ impl Run {
     /// Blocks for as long as it is live.
     pub fn wait_for_end(&self) {
         if let Ok(file) = File::open(&self.journal) {
-            let _ = file.lock_shared();
+            file.lock_shared().or_log("wait for a run to end");
         }
     }
 

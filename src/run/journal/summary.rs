@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Header, Run};
+use crate::base::log::OrLog;
 use crate::evidence::WeighedTeam;
 use crate::model::Spend;
 
@@ -59,7 +60,7 @@ impl Run {
         let summary = Summary::of(self.header()?, &self.team()?);
         if let Some(basis) = basis.filter(|_| has_ended) {
             // Failing to keep it only costs the next listing some time.
-            let _ = self.keep(&basis, &summary);
+            self.keep(&basis, &summary).or_log("keep a run's summary");
         }
         Ok(summary)
     }
@@ -67,7 +68,7 @@ impl Run {
     /// For a run that has just ended as `team`, with its journal closed.
     pub fn keep_summary(&self, team: &WeighedTeam) {
         if let (Some(basis), Ok(header)) = (self.basis(), self.header()) {
-            let _ = self.keep(&basis, &Summary::of(header, team));
+            self.keep(&basis, &Summary::of(header, team)).or_log("keep a run's summary");
         }
     }
 

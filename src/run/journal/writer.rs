@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
+use crate::base::log::OrLog;
 use crate::model::{Event, Fact};
 
 /// What is kept in memory while the disk refuses it, in the hope that room is made.
@@ -41,7 +42,7 @@ impl JournalWriter {
 
     pub fn write(&self, events: Vec<Event>) {
         if let Some(queue) = self.events.as_ref().filter(|_| !events.is_empty()) {
-            let _ = queue.send(Batch { events, written: None });
+            queue.send(Batch { events, written: None }).or_log("hand events to the journal");
         }
     }
 

@@ -10,6 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group, wait};
 
+use crate::base::log::OrLog;
 use crate::base::processes::{adopt_orphans, own_group};
 
 /// Runs the program as the terminal's foreground job, and returns its exit code as a shell would give it.
@@ -18,10 +19,10 @@ pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
     adopt_orphans();
     let child = Command::new(program).args(arguments).process_group(0).spawn();
     let job = Pid::from_child(&child.with_context(|| format!("can't start {}", program.display()))?);
-    let _ = rustix::termios::tcsetpgrp(std::io::stdin(), job);
+    rustix::termios::tcsetpgrp(std::io::stdin(), job).or_log("give the lead its terminal");
     loop {
         // The first time, this wakes a job that touched the terminal before it was in the foreground.
-        let _ = kill_process_group(job, Signal::CONT);
+        kill_process_group(job, Signal::CONT).or_log("resume the lead");
         let status = next_change(job)?;
         if let Some(code) = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)) {
             return Ok(code as u8);

@@ -13,6 +13,8 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use rustix::termios::{Winsize, tcgetpgrp, tcsetwinsize};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
+use crate::base::log::OrLog;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProcessChange {
     Suspended,
@@ -58,12 +60,12 @@ impl Process {
     }
 
     pub fn resize(&self, size: Size, cell_pixels: Size) {
-        let _ = tcsetwinsize(&self.pty, window(size, cell_pixels));
+        tcsetwinsize(&self.pty, window(size, cell_pixels)).or_log("resize the pane");
     }
 
     pub fn send(&mut self, bytes: &[u8]) {
         self.unsent.extend(bytes);
-        let _ = flush(&self.pty, &mut self.unsent);
+        flush(&self.pty, &mut self.unsent).or_log("type to the lead");
     }
 
     /// Waits for output, and meanwhile sends what input is left. It is safe to cancel.
@@ -72,7 +74,7 @@ impl Process {
             let read = tokio::select! {
                 ready = self.readable.readable() => ready.and_then(|()| self.readable.try_io(|| (&self.pty).read(buffer))),
                 Ok(()) = until_writable(&self.pty), if !self.unsent.is_empty() => {
-                    let _ = flush(&self.pty, &mut self.unsent);
+                    flush(&self.pty, &mut self.unsent).or_log("type to the lead");
                     continue;
                 }
             };
@@ -99,13 +101,13 @@ impl Process {
     }
 
     pub fn resume(&self) {
-        let _ = kill_process(self.leader, Signal::CONT);
+        kill_process(self.leader, Signal::CONT).or_log("resume the lead");
     }
 
     /// Signals the lead and whatever shares the foreground with it.
     pub fn signal(&self, signal: Signal) {
         let foreground = tcgetpgrp(&self.pty).unwrap_or(self.leader);
-        let _ = kill_process_group(foreground, signal);
+        kill_process_group(foreground, signal).or_log("signal the lead");
         self.resume();
     }
 }

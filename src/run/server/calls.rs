@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::Pid;
 
 use tokio::sync::mpsc::UnboundedSender;
@@ -66,7 +66,7 @@ fn parse(line: &[u8]) -> Result<ControlCall> {
 }
 
 fn find<'a>(team: &'a WeighedTeam, name: &str) -> Result<&'a Agent> {
-    team.called(name).map_err(Error::msg)
+    Ok(team.called(name)?)
 }
 
 impl CallHandler {

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use super::attaching::Attachment;
 use super::{Server, Viewing};
 use crate::base::fault::contain;
+use crate::base::log::OrLog;
 use crate::model::Fact;
 use crate::run::pane::{Pane, ProcessChange};
 
@@ -38,7 +39,7 @@ impl Lead {
 impl<V: Viewing> Server<V> {
     pub(super) fn lead_wrote(&mut self, length: usize) {
         if let Err(fault) = contain(|| self.lead.pane.feed(length)) {
-            self.session.note(Fact::Problem { about: "The lead's screen".into(), text: Some(fault) });
+            self.session.note(Fact::Problem { about: "The lead's screen".into(), text: Some(fault.to_string()) });
         }
         self.pane_changed();
     }
@@ -77,7 +78,7 @@ impl<V: Viewing> Server<V> {
     pub(super) async fn child_changed(&mut self) {
         let Some(change) = self.lead.pane.process.change() else { return };
         // The panic is in the log, and must not cost the user the exit code and the summary.
-        let _ = contain(|| self.lead.pane.read_last_words());
+        contain(|| self.lead.pane.read_last_words()).or_log("read the lead's last words");
         match change {
             ProcessChange::Exited(code) => {
                 self.lead.exit_code = Some(self.lead.quitting.map_or(code, |(asked, _)| asked));

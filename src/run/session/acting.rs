@@ -47,9 +47,9 @@ impl Session {
     }
 
     pub(super) fn apply_unrecorded(&mut self, events: &[Event]) {
-        let faults: Vec<String> = events.iter().filter_map(|event| contain(|| self.team.apply(event)).err()).collect();
+        let faults: Vec<_> = events.iter().filter_map(|event| contain(|| self.team.apply(event)).err()).collect();
         if let Some(fault) = faults.into_iter().next() {
-            self.problem("Reading an event", Some(fault));
+            self.problem("Reading an event", Some(fault.to_string()));
         }
     }
 
@@ -69,7 +69,7 @@ impl Session {
     }
 
     pub(super) fn derive(&mut self) {
-        let fault = contain(|| self.team.derive()).err();
+        let fault = contain(|| self.team.derive()).err().map(|bug| bug.to_string());
         self.problem("Working out the team's state", fault);
     }
 
@@ -100,7 +100,7 @@ impl Session {
             let steps = match contain(|| self.supervisor.review(&self.team, Utc::now())) {
                 Ok(steps) if steps.is_empty() => return,
                 Ok(steps) => steps,
-                Err(fault) => return self.problem("Supervising", Some(fault)),
+                Err(fault) => return self.problem("Supervising", Some(fault.to_string())),
             };
             for step in steps {
                 self.step(step);
@@ -169,7 +169,7 @@ impl Session {
             self.updates.elsewhere(move || {
                 run_unseen("sh", &["-c", &command, "crew", &words].map(AsRef::as_ref), &format!("{event}\n"))
                     .err()
-                    .map(Update::Notice)
+                    .map(|error| Update::Notice(error.to_string()))
             });
         }
         self.notify(Notice::Alert(alert));

@@ -22,6 +22,7 @@ use super::paperwork;
 use super::record::Record;
 use super::sources::{Following, Sources};
 use super::{Beginning, Handle, Session, SessionKind, Update, launch_id, start};
+use crate::base::log::OrLog;
 use crate::claude::Aliases;
 use crate::claude::bridge::{self, BridgeNews};
 use crate::claude::follower::{Instruction, LeadProcess, LeadSession};
@@ -216,7 +217,7 @@ impl Hosted {
         tokio::spawn(async move {
             if timeout(SNAPSHOT_WITHIN[0], &mut was_taken).await.is_err() {
                 let _ = hook.send(Reply::Wait);
-                let _ = timeout(SNAPSHOT_WITHIN[1], was_taken).await;
+                timeout(SNAPSHOT_WITHIN[1], was_taken).await.or_log("take a snapshot before a call");
             }
             let _ = hook.send(reply);
         });
@@ -234,7 +235,7 @@ impl Hosted {
 
     pub fn command(&self, line: String) {
         if let Some((_, bridge)) = &self.bridge {
-            let _ = bridge.send(line);
+            bridge.send(line).or_log("reach the bridge");
         }
     }
 
@@ -274,7 +275,8 @@ impl Session {
                     }
                     Some(BridgeNews::Filed { id, agent, input }) => {
                         let filed = super::filing::file(&self.team, &agent, input);
-                        hosted.command(bridge::reply_line(id, filed.as_ref().err().map(String::as_str)));
+                        hosted
+                            .command(bridge::reply_line(id, filed.as_ref().err().map(ToString::to_string).as_deref()));
                         self.take(filed.into_iter().map(|fact| fact.at(Utc::now())).collect());
                     }
                     Some(BridgeNews::UserPrompted) => self.supervisor.user_prompted(&self.team, Utc::now()),
@@ -318,7 +320,7 @@ impl Session {
                 hosted.reply(ticket, Reply::Hold);
                 self.updates.elsewhere(move || {
                     // A tracker that has failed has said so, and then no pass is trusted.
-                    let _ = surveyed.blocking_recv();
+                    surveyed.blocking_recv().or_log("wait for a snapshot");
                     Some(Update::Surveyed(ticket))
                 });
             }

@@ -122,7 +122,7 @@ impl Updates {
     fn elsewhere(&self, work: impl FnOnce() -> Option<Update> + Send + 'static) {
         let updates = self.clone();
         thread::spawn(move || {
-            if let Some(update) = contain(work).unwrap_or_else(|fault| Some(Update::Notice(fault))) {
+            if let Some(update) = contain(work).unwrap_or_else(|fault| Some(Update::Notice(fault.to_string()))) {
                 updates.send(update);
             }
         });
@@ -210,7 +210,7 @@ impl Session {
                 }
             };
             if let Err(fault) = outcome {
-                self.problem("Following the run", Some(fault));
+                self.problem("Following the run", Some(fault.to_string()));
             }
             if !matches!(change, SceneChange::History) || acted.elapsed() >= ACT_ON_HISTORY_EVERY {
                 self.act();

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::handle::Visit;
 use super::{Handle, Session, SessionKind, Update, launch_id};
 use crate::base::fault::contain;
+use crate::base::log::OrLog;
 use crate::evidence::{Owed, WorkFile};
 use crate::model::{Cause, Check, Fact, Proof, ProofOutcome, ProofRun, Team};
 use crate::proof::{self, Base, FileVersions, ProofJob};
@@ -45,7 +46,7 @@ impl Session {
             tracker.send(Chore::Survey(surveying));
         }
         self.updates.elsewhere(move || {
-            let _ = surveyed.blocking_recv();
+            surveyed.blocking_recv().or_log("wait for a snapshot");
             Some(Update::ReadyToProve(owed))
         });
     }
@@ -86,14 +87,15 @@ impl Session {
         };
         self.take(vec![Fact::Proof(run.clone().into()).at(run.began)]);
         self.updates.elsewhere(move || {
-            let prove = || {
-                blind_spot.map_or(Ok(()), Err)?;
-                job.base =
-                    Base::Differences(differences(&shelf, &job.git.root, files).map_err(|error| format!("{error:#}"))?);
+            let prove = || -> anyhow::Result<Proof> {
+                if let Some(blind_spot) = blind_spot {
+                    anyhow::bail!(blind_spot);
+                }
+                job.base = Base::Differences(differences(&shelf, &job.git.root, files)?);
                 Ok(proof::prove(&job, &bench, &mut |_| {}))
             };
-            let proof =
-                contain(prove).flatten().unwrap_or_else(|fault: String| Proof::unknown(&run.proof.command, fault));
+            let proof = contain(prove).unwrap_or_else(|bug| Err(bug.into()));
+            let proof = proof.unwrap_or_else(|fault| Proof::unknown(&run.proof.command, format!("{fault:#}")));
             Some(Update::Proved(Box::new(ProofRun { proof, ..run })))
         });
     }

@@ -10,6 +10,7 @@ use chrono::{TimeDelta, Utc};
 use tokio::sync::oneshot;
 
 use super::{Update, Updates};
+use crate::base::log::OrLog;
 use crate::model::{Activity, AgentId, Event, Fact, Team, Time, Turn};
 use crate::policy::supervisor::InFlight;
 use crate::run::journal::{Health, JournalFile, JournalWriter, Run, Store};
@@ -87,7 +88,7 @@ impl Record {
         let is_empty = self.was_attached && !self.is_eventful;
         // Not through the store: a helper that is just starting can still hold the lock that marks a run as live.
         if let Some(run) = self.run.take_if(|_| self.is_temporary || is_empty) {
-            let _ = std::fs::remove_dir_all(run.folder());
+            std::fs::remove_dir_all(run.folder()).or_log("remove a run that is not to be kept");
         }
         is_complete
     }

@@ -161,7 +161,7 @@ impl Session {
             Steering::Faster => playback.speed = (playback.speed * 2.0).min(*SPEEDS.end()),
             Steering::Slower => playback.speed = (playback.speed / 2.0).max(*SPEEDS.start()),
             Steering::NextVerdict => player.seeking = Some(SeekTarget::Verdict(verdicts)),
-            Steering::NextEscalation => player.seeking = Some(SeekTarget::Escalation),
+            Steering::NextRequest => player.seeking = Some(SeekTarget::Escalation),
         }
         player.schedule();
         self.play();

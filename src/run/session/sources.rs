@@ -78,7 +78,7 @@ impl Sources {
             thread::spawn(move || {
                 if let Err(fault) = contain(|| tracker.run(|events| updates.send(Update::Events(events)))) {
                     updates.send(Update::Events(vec![
-                        Fact::LostSight { root: project, fault: Some(fault) }.at(Utc::now()),
+                        Fact::LostSight { root: project, fault: Some(fault.to_string()) }.at(Utc::now()),
                     ]));
                 }
             });
@@ -95,7 +95,7 @@ impl Sources {
             tracker.send(Chore::Finish(taken));
         }
         updates.elsewhere(move || {
-            let _ = was_taken.blocking_recv();
+            was_taken.blocking_recv().or_log("wait for a snapshot");
             claude.send(Instruction::Finish);
             None
         });

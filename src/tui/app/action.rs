@@ -7,7 +7,7 @@ pub enum Context {
     Dashboard,
     /// An agent's history, the help, or the list of problems.
     Reader,
-    Escalation,
+    Request,
     /// The list of runs in `crew teams`.
     Teams,
 }
@@ -44,12 +44,12 @@ macro_rules! actions {
 
 actions! {
     "Anywhere" {
-        Toggle "toggle" ["ctrl-\\", "f2"] in Pane | Dashboard | Reader | Escalation: "To the dashboard or the oldest request, and back";
+        Toggle "toggle" ["ctrl-\\", "f2"] in Pane | Dashboard | Reader | Request: "To the dashboard or the oldest request, and back";
     }
     "Agents" {
-        Message "message" ["m"] in Dashboard | Reader | Escalation: "Message the agent";
+        Message "message" ["m"] in Dashboard | Reader | Request: "Message the agent";
         MessageAll "message_all" ["M"] in Dashboard: "Message every agent";
-        Stop "stop" ["x"] in Dashboard | Reader | Escalation: "Twice: stop it at once";
+        Stop "stop" ["x"] in Dashboard | Reader | Request: "Twice: stop it at once";
         StopAll "stop_all" ["X"] in Dashboard: "Twice: stop everyone";
         Pause "pause" ["p"] in Dashboard | Reader: "Pause it at its next tool call, or resume it";
         PauseAll "pause_all" ["P"] in Dashboard: "Pause or resume everyone";
@@ -57,10 +57,10 @@ actions! {
         TryAgain "try_again" ["T"] in Dashboard | Reader: "Have it try again if it has failed, or else all that have", gives_way;
     }
     "Requests" {
-        Allow "allow" ["y"] in Escalation: "Allow once";
-        Deny "deny" ["n"] in Escalation: "Deny, with a reason if you like";
-        Remember "remember" ["a"] in Escalation: "Allow and remember; shows the rule first";
-        HandOver "hand_over" ["h"] in Escalation: "Hand over to Claude Code's own dialog";
+        Allow "allow" ["y"] in Request: "Allow once";
+        Deny "deny" ["n"] in Request: "Deny, with a reason if you like";
+        Remember "remember" ["a"] in Request: "Allow and remember; shows the rule first";
+        HandOver "hand_over" ["h"] in Request: "Hand over to Claude Code's own dialog";
     }
     "Views" {
         ViewLead "view_lead" ["1"] in Dashboard | Reader: "Lead";
@@ -97,27 +97,27 @@ actions! {
         Undo "undo" ["u"] in Dashboard: "Take back a hunk, a file, a turn, an agent's work or an undo", gives_way;
     }
     "Moving" {
-        Down "down" ["j", "down"] in Dashboard | Reader | Escalation: "Down";
-        Up "up" ["k", "up"] in Dashboard | Reader | Escalation: "Up";
-        Top "top" ["home", "g"] in Dashboard | Reader | Escalation: "To the top";
-        Bottom "bottom" ["end", "G"] in Dashboard | Reader | Escalation: "To the bottom";
-        PageDown "page_down" ["pagedown", "ctrl-d"] in Dashboard | Reader | Escalation: "Scroll down a page";
-        PageUp "page_up" ["pageup", "ctrl-u"] in Dashboard | Reader | Escalation: "Scroll up a page";
+        Down "down" ["j", "down"] in Dashboard | Reader | Request: "Down";
+        Up "up" ["k", "up"] in Dashboard | Reader | Request: "Up";
+        Top "top" ["home", "g"] in Dashboard | Reader | Request: "To the top";
+        Bottom "bottom" ["end", "G"] in Dashboard | Reader | Request: "To the bottom";
+        PageDown "page_down" ["pagedown", "ctrl-d"] in Dashboard | Reader | Request: "Scroll down a page";
+        PageUp "page_up" ["pageup", "ctrl-u"] in Dashboard | Reader | Request: "Scroll up a page";
         NextItem "next_item" ["J"] in Dashboard: "Down the view's list, whatever has the focus";
         PreviousItem "previous_item" ["K"] in Dashboard: "Up the view's list";
-        NextPanel "next_panel" ["tab"] in Dashboard | Escalation: "Next panel, or next request";
+        NextPanel "next_panel" ["tab"] in Dashboard | Request: "Next panel, or next request";
         Filter "filter" ["/"] in Dashboard | Reader: "Filter the list, or search the history or the diff";
         NextMatch "next_match" ["n"] in Reader: "Next match, going back in time";
         PreviousMatch "previous_match" ["N"] in Reader: "Previous match";
-        Open "open" ["enter"] in Dashboard | Escalation: "Open, or choose";
-        Back "back" ["esc"] in Dashboard | Reader | Escalation: "Back, in the end to the pane; from a request, to the dashboard";
+        Open "open" ["enter"] in Dashboard | Request: "Open, or choose";
+        Back "back" ["esc"] in Dashboard | Reader | Request: "Back, in the end to the pane; from a request, to the dashboard";
     }
     "Replay" {
         Play "play" ["space"] in Dashboard | Reader: "Pause or go on";
         Faster "faster" ["+", "="] in Dashboard | Reader: "Twice as fast";
         Slower "slower" ["-"] in Dashboard | Reader: "Half as fast";
         NextVerdict "next_verdict" ["v"] in Dashboard | Reader: "Jump to the next verdict";
-        NextEscalation "next_escalation" ["E"] in Dashboard | Reader: "Jump to the next request";
+        NextRequest "next_escalation" ["E"] in Dashboard | Reader: "Jump to the next request";
         Rewind "rewind" ["b", "left"] in Dashboard | Reader: "Go back ten seconds", gives_way;
     }
     "crew teams" {

@@ -21,11 +21,11 @@ impl App {
 
     /// Opens the oldest escalation, and says whether there was one.
     pub(super) fn open_prompt(&mut self) -> bool {
-        self.show_escalation(0, self.focus)
+        self.show_escalation(0, self.selection.focus)
     }
 
     fn show_escalation(&mut self, position: usize, came_from: Focus) -> bool {
-        let queue = self.team.queue();
+        let queue = self.scene.team.queue();
         let Some(escalation) = queue.get(position).or(queue.first()).cloned() else { return false };
         let background = self.background_of(&escalation);
         self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(escalation, background, came_from))));
@@ -35,13 +35,13 @@ impl App {
     fn background_of(&self, escalation: &Request) -> Background {
         match &self.elsewhere {
             Some(elsewhere) => elsewhere.background.clone(),
-            None => self.team.background_of(escalation),
+            None => self.scene.team.background_of(escalation),
         }
     }
 
     /// Where it stands among how many, unless it has left the queue.
     pub fn place_in_queue(&self, prompt: &Prompt) -> Option<(usize, usize)> {
-        let queue = self.team.queue();
+        let queue = self.scene.team.queue();
         let nth = queue.iter().position(|open| open.id == prompt.escalation.id)?;
         Some(self.elsewhere.as_ref().map_or((nth, queue.len()), |elsewhere| elsewhere.place))
     }
@@ -50,9 +50,11 @@ impl App {
     /// comes at the same pace.
     pub(super) fn keep_pace(&mut self, key: KeyEvent, was_answering: bool) {
         let now = self.now;
-        let before = std::mem::replace(&mut self.last_character, key.code.as_char().map(|_| now));
-        let gap =
-            before.zip(self.last_character).map(|(before, _)| now - before).filter(|gap| *gap < TYPING_ENDS_AFTER);
+        let before = std::mem::replace(&mut self.recent_input.last_character, key.code.as_char().map(|_| now));
+        let gap = before
+            .zip(self.recent_input.last_character)
+            .map(|(before, _)| now - before)
+            .filter(|gap| *gap < TYPING_ENDS_AFTER);
         if let (Some(prompt), Some(gap), false) = (self.prompt(), gap, was_answering) {
             prompt.expect_typing(now + (gap * 2).min(TYPING_ENDS_AFTER));
         }
@@ -74,10 +76,10 @@ impl App {
         let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
         let (is_due, came_from) =
             (prompt.pending.as_ref().is_some_and(|pending| self.now >= pending.due), prompt.came_from);
-        if self.typing.is_none() && self.team.queue().iter().all(|open| open.id != prompt.escalation.id) {
-            self.armed = None;
+        if self.typing.is_none() && self.scene.team.queue().iter().all(|open| open.id != prompt.escalation.id) {
+            self.recent_input.armed = None;
             if !self.show_escalation(0, came_from) {
-                (self.overlay, self.focus) = (None, came_from);
+                (self.overlay, self.selection.focus) = (None, came_from);
             }
         } else if is_due {
             self.commit();
@@ -95,7 +97,7 @@ impl App {
 
     pub(super) fn answer(&mut self, answer: Answer, key: KeyEvent) {
         self.deafen();
-        self.closing_key = Some((self.now + DEAF_FOR, key));
+        self.recent_input.closing_key = Some((self.now + DEAF_FOR, key));
         if let Some(shown) = self.prompt().map(|prompt| prompt.escalation.clone()) {
             let (id, digest) = (shown.id.clone(), shown.ask.digest());
             self.effects.push(Effect::Order(Order::Answer { id, digest, answer }));
@@ -128,10 +130,10 @@ impl App {
         let ticks = typed == Some(' ') && prompt.question().is_some_and(|question| question.multiple);
         match action {
             Some(Action::Back) if prompt.stage != PromptStage::Deciding => prompt.stage = PromptStage::Deciding,
-            Some(Action::Back) => (self.overlay, self.focus) = (None, Focus::Roster),
+            Some(Action::Back) => (self.overlay, self.selection.focus) = (None, Focus::Roster),
             Some(Action::NextPanel) => {
                 let (id, came_from) = (prompt.escalation.id.clone(), prompt.came_from);
-                let position = self.team.queue().iter().position(|open| open.id == id);
+                let position = self.scene.team.queue().iter().position(|open| open.id == id);
                 self.show_escalation(position.map_or(0, |position| position + 1), came_from);
             }
             Some(Action::Down) if options > 0 => prompt.point_at((prompt.option + 1).min(options - 1)),
@@ -161,7 +163,7 @@ impl App {
     }
 
     fn decide(&mut self, action: Action, key: KeyEvent) {
-        let (now, mode) = (self.now, self.mode);
+        let (now, mode) = (self.now, self.scene.mode);
         let Some(prompt) = self.prompt() else { return };
         match (action, prompt.stage) {
             _ if matches!(prompt.escalation.ask, Ask::InPane { .. }) => {
@@ -203,7 +205,7 @@ impl App {
     }
 
     fn choose(&mut self, option: usize, key: KeyEvent) {
-        let raised = self.budget.map(|budget| format!("{:.2}", (budget.spent.dollars() * 200.0).ceil() / 100.0));
+        let raised = self.scene.budget.map(|budget| format!("{:.2}", (budget.spent.dollars() * 200.0).ceil() / 100.0));
         let now = self.now;
         let Some(prompt) = self.prompt() else { return };
         prompt.point_at(option);

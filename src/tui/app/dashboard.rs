@@ -16,7 +16,7 @@ fn steering(action: Action) -> Option<Steering> {
         Action::Faster => Some(Steering::Faster),
         Action::Slower => Some(Steering::Slower),
         Action::NextVerdict => Some(Steering::NextVerdict),
-        Action::NextEscalation => Some(Steering::NextEscalation),
+        Action::NextRequest => Some(Steering::NextRequest),
         Action::Rewind => Some(Steering::Rewind),
         _ => None,
     }
@@ -28,10 +28,10 @@ impl App {
         use Action::*;
         let is_message = matches!(action, Message | MessageAll | WrapUp | TryAgain);
         let is_control = matches!(action, Stop | StopAll | Pause | PauseAll);
-        match self.mode {
+        match self.scene.mode {
             _ if self.elsewhere.is_some() => Some("Open its run for that"),
             RunMode::Replay(_) if is_message || is_control => Some("This is a recording"),
-            _ if (is_message || is_control) && !self.team.is_live() => Some("This run has ended"),
+            _ if (is_message || is_control) && !self.scene.team.is_live() => Some("This run has ended"),
             RunMode::Watch if is_control => Some("crew did not start this run, so it can't stop or pause its agents"),
             RunMode::Watch
                 if action != MessageAll
@@ -48,10 +48,10 @@ impl App {
         if let Some((view, ..)) = VIEWS.iter().find(|(_, shows, _)| *shows == action) {
             return self.show(*view);
         }
-        if let (Some(steering), RunMode::Replay(_)) = (steering(action), self.mode) {
+        if let (Some(steering), RunMode::Replay(_)) = (steering(action), self.scene.mode) {
             return self.effects.push(Effect::Steer(steering));
         }
-        if self.view == View::Changes && self.overlay.is_none() && self.review_action(action) {
+        if self.selection.view == View::Changes && self.overlay.is_none() && self.review_action(action) {
             return;
         }
         match action {
@@ -59,41 +59,49 @@ impl App {
             | Action::Faster
             | Action::Slower
             | Action::NextVerdict
-            | Action::NextEscalation
+            | Action::NextRequest
             | Action::Rewind => {}
             Action::TryAgain => self.try_again(),
-            Action::Down | Action::Up | Action::Top | Action::Bottom => self.step(self.focus, action),
+            Action::Down | Action::Up | Action::Top | Action::Bottom => self.step(self.selection.focus, action),
             Action::NextItem | Action::PreviousItem => {
                 let panel = if self.row_count().is_some() { Focus::List } else { Focus::Text };
                 self.step(panel, if action == Action::NextItem { Action::Down } else { Action::Up });
             }
-            Action::PageDown | Action::PageUp if self.view == View::Lead && self.mode == RunMode::Host => {
+            Action::PageDown | Action::PageUp
+                if self.selection.view == View::Lead && self.scene.mode == RunMode::Host =>
+            {
                 let page = i32::from(self.layout().pane.height);
                 self.effects.push(Effect::ScrollPane(if action == Action::PageUp { page } else { -page }));
             }
             Action::PageDown | Action::PageUp => {
                 self.scroll_by(action);
             }
-            Action::NextPanel => self.focus = self.next_panel(),
-            Action::Open if self.focus == Focus::Roster => self.read(Page::history(self.selected.clone())),
-            Action::Open => self.focus = Focus::Text,
-            Action::Back if !self.filter.is_empty() => self.filter.clear(),
-            Action::Back if self.focus != Focus::Roster => self.focus = Focus::Roster,
+            Action::NextPanel => self.selection.focus = self.next_panel(),
+            Action::Open if self.selection.focus == Focus::Roster => {
+                self.read(Page::history(self.selection.agent.clone()))
+            }
+            Action::Open => self.selection.focus = Focus::Text,
+            Action::Back if !self.selection.filter.is_empty() => self.selection.filter.clear(),
+            Action::Back if self.selection.focus != Focus::Roster => self.selection.focus = Focus::Roster,
             Action::Back => self.go_to_pane(),
-            Action::Filter => self.start_typing(Purpose::Filter, &self.filter.clone()),
+            Action::Filter => self.start_typing(Purpose::Filter, &self.selection.filter.clone()),
             Action::Escalations if !self.open_prompt() => self.notify("Nothing is waiting for you"),
-            Action::Prove if self.mode != RunMode::Host => self.notify("crew runs checks only in a run that it hosts"),
-            Action::Prove if self.view != View::Evidence => self.show(View::Evidence),
+            Action::Prove if self.scene.mode != RunMode::Host => {
+                self.notify("crew runs checks only in a run that it hosts")
+            }
+            Action::Prove if self.selection.view != View::Evidence => self.show(View::Evidence),
             Action::Prove => match self.evidence_row() {
-                Some(row) if Some(row.request) != self.team.evidence().current() => {
+                Some(row) if Some(row.request) != self.scene.team.evidence().current() => {
                     self.notify("Only the latest request's work can be proved")
                 }
                 row => self.effects.push(Effect::Order(Order::Prove(row.map(|row| row.subject.to_owned())))),
             },
             Action::Help => self.read(Page::Help),
             Action::Problems => self.read(Page::Problems),
-            Action::Frames => (self.shows_frames, self.scroll) = (!self.shows_frames, Scroll::default()),
-            Action::Zoom if self.mode == RunMode::Host => {
+            Action::Frames => {
+                (self.selection.shows_frames, self.selection.scroll) = (!self.selection.shows_frames, Scroll::default())
+            }
+            Action::Zoom if self.scene.mode == RunMode::Host => {
                 self.zoomed = !self.zoomed;
                 self.go_to_pane();
             }
@@ -101,11 +109,13 @@ impl App {
                 Some(picture) => self.effects.push(Effect::OpenOutside(picture)),
                 None => self.notify("Select a verdict with a screenshot in the Evidence view first"),
             },
-            Action::Quit if self.mode == RunMode::Host && self.team.is_busy() => {
+            Action::Quit if self.scene.mode == RunMode::Host && self.scene.team.is_busy() => {
                 self.overlay = Some(Overlay::ConfirmQuit)
             }
             Action::Quit => self.effects.push(Effect::Quit),
-            Action::Detach if self.mode == RunMode::Host || self.mode.is_demo() => self.effects.push(Effect::Detach),
+            Action::Detach if self.scene.mode == RunMode::Host || self.scene.mode.is_demo() => {
+                self.effects.push(Effect::Detach)
+            }
             Action::Detach => self.notify("crew did not start this run, so there is nothing to detach from"),
             _ => self.direct(action, armed),
         }
@@ -114,9 +124,10 @@ impl App {
     /// The actions on agents.
     pub(super) fn direct(&mut self, action: Action, armed: Option<Order>) {
         // With a diff open, a message is for its author, unless another agent was chosen in the roster.
-        let is_about_diff = self.overlay.is_none() && (self.focus != Focus::Roster || self.selected.is_lead());
+        let is_about_diff =
+            self.overlay.is_none() && (self.selection.focus != Focus::Roster || self.selection.agent.is_lead());
         if let Some(author) = self.author_at_cursor().filter(|_| action == Action::Message && is_about_diff) {
-            self.selected = author;
+            self.selection.agent = author;
         }
         if let Some(obstacle) = self.obstacle(action) {
             return self.notify(obstacle);
@@ -126,17 +137,17 @@ impl App {
         let order = match action {
             Action::Message | Action::WrapUp => {
                 // The line opens even so, since it holds the words of a message that failed.
-                if self.reach.has_lost(agent) {
+                if self.scene.reach.has_lost(agent) {
                     self.notify(format!("{} has left the team", agent.label));
                 }
                 let text = if action == Action::WrapUp { WRAP_UP.into() } else { self.undelivered_text() };
                 return self.start_typing(Purpose::Message(id), &text);
             }
             Action::MessageAll => return self.start_typing(Purpose::MessageAll, ""),
-            Action::Pause => Order::Pause { paused: !self.team.is_paused(agent), agent: Some(id) },
+            Action::Pause => Order::Pause { paused: !self.scene.team.is_paused(agent), agent: Some(id) },
             // The pauses that the user chose before the terminal closed stay.
-            Action::PauseAll if self.team.hung_up_at().is_some() => Order::HangUp { paused: false },
-            Action::PauseAll => Order::Pause { agent: None, paused: !self.team.all_are_paused() },
+            Action::PauseAll if self.scene.team.hung_up_at().is_some() => Order::HangUp { paused: false },
+            Action::PauseAll => Order::Pause { agent: None, paused: !self.scene.team.all_are_paused() },
             Action::Stop => Order::Stop(id),
             Action::StopAll => Order::StopEveryone,
             _ => return,
@@ -144,7 +155,7 @@ impl App {
         if matches!(order, Order::Pause { .. } | Order::HangUp { .. }) || armed.as_ref() == Some(&order) {
             self.effects.push(Effect::Order(order));
         } else {
-            self.armed = Some(order);
+            self.recent_input.armed = Some(order);
         }
     }
 
@@ -152,10 +163,10 @@ impl App {
         if let Some(obstacle) = self.obstacle(Action::TryAgain) {
             return self.notify(obstacle);
         }
-        let mut failed: Vec<AgentId> = self.team.failed_agents().map(|agent| agent.id.clone()).collect();
+        let mut failed: Vec<AgentId> = self.scene.team.failed_agents().map(|agent| agent.id.clone()).collect();
         let is_on_problems = matches!(self.overlay, Some(Overlay::Reader(super::Reader { page: Page::Problems, .. })));
-        if failed.contains(&self.selected) && !is_on_problems {
-            failed = vec![self.selected.clone()];
+        if failed.contains(&self.selection.agent) && !is_on_problems {
+            failed = vec![self.selection.agent.clone()];
         }
         if failed.is_empty() {
             self.notify("No agent has failed");
@@ -165,9 +176,11 @@ impl App {
 
     /// The words of the last message to the selected agent, if it failed.
     fn undelivered_text(&self) -> String {
-        let last = self.team.mail.conversation().iter().rev().find_map(|posting| match self.team.mail.open(posting) {
-            Message::User(sent) if self.subject().is_some_and(|agent| agent.id == sent.to) => Some(sent),
-            _ => None,
+        let last = self.scene.team.mail.conversation().iter().rev().find_map(|posting| {
+            match self.scene.team.mail.open(posting) {
+                Message::User(sent) if self.subject().is_some_and(|agent| agent.id == sent.to) => Some(sent),
+                _ => None,
+            }
         });
         last.filter(|sent| matches!(sent.delivery, Delivery::Failed { .. }))
             // What is typed next must not run into it.
@@ -177,7 +190,7 @@ impl App {
 
     /// The selected row, if the Evidence view is open.
     pub fn evidence_row(&self) -> Option<super::EvidenceRow<'_>> {
-        let rows = (self.view == View::Evidence).then(|| self.evidence_rows())?;
+        let rows = (self.selection.view == View::Evidence).then(|| self.evidence_rows())?;
         Some(rows[self.row_in(rows.len())?])
     }
 
@@ -187,8 +200,9 @@ impl App {
     }
 
     pub fn next_panel(&self) -> Focus {
-        let has_text = !(self.view == View::Agents || (self.view == View::Lead && self.mode == RunMode::Host));
-        match self.focus {
+        let has_text = !(self.selection.view == View::Agents
+            || (self.selection.view == View::Lead && self.scene.mode == RunMode::Host));
+        match self.selection.focus {
             Focus::Roster if self.row_count() == Some(0) => Focus::Roster,
             Focus::Roster if self.row_count().is_some() => Focus::List,
             Focus::Roster | Focus::List if has_text => Focus::Text,
@@ -208,12 +222,13 @@ impl App {
                 let roster = self.roster();
                 let index = roster
                     .iter()
-                    .position(|agent| agent.id == self.selected)
+                    .position(|agent| agent.id == self.selection.agent)
                     .map_or(0, |from| moved(from, roster.len()));
-                self.selected = roster.get(index).map_or(&self.selected, |agent| &agent.id).clone();
+                self.selection.agent = roster.get(index).map_or(&self.selection.agent, |agent| &agent.id).clone();
             }
             (Focus::List, Some(count)) => {
-                (self.row, self.scroll) = (moved(self.row_in(count).unwrap_or(0), count), Scroll::default())
+                (self.selection.row, self.selection.scroll) =
+                    (moved(self.row_in(count).unwrap_or(0), count), Scroll::default())
             }
             _ => {
                 self.scroll_by(action);
@@ -227,21 +242,24 @@ impl App {
             ClickTarget::Text => self.scroll_mut().lines += direction * LINES_PER_NOTCH,
             _ if self.overlay.is_some() => {}
             ClickTarget::Agent(_) => self.step(Focus::Roster, action),
-            ClickTarget::Row(view, _) if *view == self.view => self.step(Focus::List, action),
+            ClickTarget::Row(view, _) if *view == self.selection.view => self.step(Focus::List, action),
             _ => {}
         }
     }
 
     pub(super) fn click(&mut self, target: ClickTarget) {
-        self.armed = None;
+        self.recent_input.armed = None;
         match target {
             ClickTarget::View(view) => self.show(view),
-            ClickTarget::Agent(agent) => (self.selected, self.overlay, self.focus) = (agent, None, Focus::Roster),
+            ClickTarget::Agent(agent) => {
+                (self.selection.agent, self.overlay, self.selection.focus) = (agent, None, Focus::Roster)
+            }
             ClickTarget::Row(view, row) => {
                 self.show(view);
-                (self.row, self.scroll, self.focus) = (row, Scroll::default(), Focus::List);
+                (self.selection.row, self.selection.scroll, self.selection.focus) =
+                    (row, Scroll::default(), Focus::List);
             }
-            ClickTarget::Text if self.overlay.is_none() => self.focus = Focus::Text,
+            ClickTarget::Text if self.overlay.is_none() => self.selection.focus = Focus::Text,
             ClickTarget::Text => {}
             ClickTarget::Banner => {
                 self.open_prompt();

@@ -94,7 +94,7 @@ impl Keymap {
                 None if is_typed && entry.contexts.contains(&Context::Pane) => Some(format!(
                     "{key_name} could no longer be typed to Claude Code; add ctrl- or alt-, or use a function key"
                 )),
-                None if entry.contexts.contains(&Context::Escalation)
+                None if entry.contexts.contains(&Context::Request)
                     && matches!(key.code, KeyCode::Char('1'..='9'))
                     && is_typed =>
                 {

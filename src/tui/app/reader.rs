@@ -31,7 +31,7 @@ impl Page {
 impl App {
     pub(super) fn read(&mut self, page: Page) {
         if let Page::History { agent, .. } = &page
-            && self.team.agent(agent).is_some_and(|agent| agent.activity.trimmed_to().is_some())
+            && self.scene.team.agent(agent).is_some_and(|agent| agent.activity.trimmed_to().is_some())
         {
             self.effects.push(Effect::LoadHistory(agent.clone()));
         }
@@ -52,7 +52,7 @@ impl App {
         let Some(Overlay::Reader(Reader { page: Page::History { agent, older }, .. })) = &self.overlay else {
             return Vec::new();
         };
-        let Some(recent) = self.team.agent(agent).map(|agent| &agent.activity) else { return Vec::new() };
+        let Some(recent) = self.scene.team.agent(agent).map(|agent| &agent.activity) else { return Vec::new() };
         let older =
             older.iter().flat_map(|older| older.entries()).take_while(|(at, _)| Some(*at) <= recent.trimmed_to());
         older.chain(recent.entries()).collect()

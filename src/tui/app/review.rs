@@ -36,12 +36,12 @@ impl App {
     pub fn change_rows(&self) -> Vec<&FileSummary> {
         let Some(listing) = &self.review.listing else { return Vec::new() };
         // This is asked several times a frame, of however many files.
-        if self.filter.is_empty() {
+        if self.selection.filter.is_empty() {
             return listing.files.iter().collect();
         }
         let words = |file: &FileSummary| {
-            let authors = file.authors.iter().map(|(cause, ..)| self.team.cause_in_words(cause));
-            authors.fold(self.team.show_path(&file.path), |words, author| format!("{words} {author}"))
+            let authors = file.authors.iter().map(|(cause, ..)| self.scene.team.cause_in_words(cause));
+            authors.fold(self.scene.team.show_path(&file.path), |words, author| format!("{words} {author}"))
         };
         listing.files.iter().filter(|file| self.passes(View::Changes, || words(file))).collect()
     }
@@ -53,7 +53,7 @@ impl App {
 
     /// What has to be worked out for the screen.
     pub fn review_query(&self) -> Option<ReviewQuery> {
-        (self.view == View::Changes)
+        (self.selection.view == View::Changes)
             .then(|| ReviewQuery { scope: self.review.scope.clone(), path: self.selected_file() })
     }
 
@@ -66,12 +66,12 @@ impl App {
     pub fn take_finding(&mut self, finding: ReviewAnswer) {
         match finding {
             ReviewAnswer::Listing(listing) => {
-                let selected = self.selected_file().filter(|_| self.view == View::Changes);
+                let selected = self.selected_file().filter(|_| self.selection.view == View::Changes);
                 self.review.listing = Some(listing);
                 if let Some(row) =
                     selected.and_then(|path| self.change_rows().iter().position(|file| file.path == path))
                 {
-                    self.row = row;
+                    self.selection.row = row;
                 }
             }
             ReviewAnswer::Diff { diff, comment_lines } => {
@@ -106,8 +106,8 @@ impl App {
     }
 
     pub fn is_reviewed(&self, file: &FileSummary) -> bool {
-        let version = self.team.changes.file(&file.path).and_then(|history| history.version()).cloned().flatten();
-        self.team.remarks.last_reading(&file.path) == Some(&Reading { version, is_marked: true })
+        let version = self.scene.team.changes.file(&file.path).and_then(|history| history.version()).cloned().flatten();
+        self.scene.team.remarks.last_reading(&file.path) == Some(&Reading { version, is_marked: true })
     }
 
     /// The lines under the cursor, or in the range that is selected.
@@ -146,11 +146,11 @@ impl App {
         let is_remark =
             matches!(action, Action::Comment | Action::CommentOnFile | Action::SendComments | Action::MarkReviewed);
         match (action, self.diff().cloned()) {
-            _ if is_remark && matches!(self.mode, RunMode::Replay(_)) => self.notify("This is a recording"),
+            _ if is_remark && matches!(self.scene.mode, RunMode::Replay(_)) => self.notify("This is a recording"),
             (Action::NextScope, _) => self.next_scope(),
             (Action::SideBySide, _) => self.review.flips_layout ^= true,
             (Action::Undo, _) => self.offer_undo(),
-            (Action::SendComments, _) if self.team.remarks.comments().next().is_none() => {
+            (Action::SendComments, _) if self.scene.team.remarks.comments().next().is_none() => {
                 self.notify("There are no comments to send")
             }
             (Action::SendComments, _) => self.effects.push(Effect::SendComments),
@@ -159,10 +159,11 @@ impl App {
             }
             (_, None) => return false,
             (Action::NextHunk | Action::PreviousHunk, Some(diff)) => self.go_to_hunk(&diff, action == Action::NextHunk),
-            (Action::Filter, _) if self.focus == Focus::Text => self.start_typing(Purpose::SearchDiff, ""),
+            (Action::Filter, _) if self.selection.focus == Focus::Text => self.start_typing(Purpose::SearchDiff, ""),
             (Action::NextInDiff | Action::PreviousInDiff, _) => self.find_in_diff(action == Action::NextInDiff),
             (Action::SelectLines, _) => {
-                (self.review.mark, self.focus) = (self.review.mark.xor(Some(self.review.cursor)), Focus::Text);
+                (self.review.mark, self.selection.focus) =
+                    (self.review.mark.xor(Some(self.review.cursor)), Focus::Text);
             }
             (Action::Comment, Some(diff)) => self.begin_comment(&diff, self.chosen_lines(&diff)),
             (Action::CommentOnFile, Some(diff)) => self.begin_comment(&diff, Vec::new()),
@@ -172,7 +173,9 @@ impl App {
                 self.effects.push(Effect::Edit(diff.path.clone(), line.map_or(1, |line| line.new)));
             }
             (Action::PageDown | Action::PageUp, Some(diff)) => self.turn_page(&diff, action),
-            (Action::Down | Action::Up | Action::Top | Action::Bottom, Some(diff)) if self.focus == Focus::Text => {
+            (Action::Down | Action::Up | Action::Top | Action::Bottom, Some(diff))
+                if self.selection.focus == Focus::Text =>
+            {
                 let (cursor, mut rows) =
                     (self.review.cursor, (0..diff.rows.len()).filter(|row| !self.shares_row(&diff.rows[*row])));
                 let row = match action {
@@ -191,19 +194,20 @@ impl App {
     fn next_scope(&mut self) {
         let scopes = self.review.listing.as_ref().map_or(&[][..], |listing| &listing.scopes);
         let next = scopes.iter().skip_while(|scope| **scope != self.review.scope).nth(1);
-        (self.review.scope, self.scroll) = (next.cloned().unwrap_or_default(), Scroll::default());
+        (self.review.scope, self.selection.scroll) = (next.cloned().unwrap_or_default(), Scroll::default());
     }
 
     /// The text's first item is the file's heading, so a row is the item after its number.
     fn move_cursor(&mut self, row: usize) {
-        (self.review.cursor, self.focus) = (row, Focus::Text);
+        (self.review.cursor, self.selection.focus) = (row, Focus::Text);
         let (Some(in_view), Some((_, height))) = (&self.measured.in_view, self.measured.scrolled) else { return };
         if row == 0 {
-            self.scroll = Scroll::default();
+            self.selection.scroll = Scroll::default();
         } else if (row + 1, 0) < in_view.start {
-            self.scroll = Anchor::At { item: row + 1, line: 0 }.into();
+            self.selection.scroll = Anchor::At { item: row + 1, line: 0 }.into();
         } else if (row + 2, 0) > in_view.end {
-            self.scroll = Scroll { anchor: Anchor::At { item: row + 2, line: 0 }, lines: 1 - height as isize };
+            self.selection.scroll =
+                Scroll { anchor: Anchor::At { item: row + 2, line: 0 }, lines: 1 - height as isize };
         }
     }
 
@@ -211,8 +215,8 @@ impl App {
     fn jump_to(&mut self, diff: &FileDiff, row: usize) {
         let row =
             diff.rows.get(row).filter(|row| self.shares_row(row)).and_then(|row| row.line()?.partner).unwrap_or(row);
-        (self.review.cursor, self.focus) = (row, Focus::Text);
-        self.scroll = Scroll { anchor: Anchor::At { item: row + 1, line: 0 }, lines: -6 };
+        (self.review.cursor, self.selection.focus) = (row, Focus::Text);
+        self.selection.scroll = Scroll { anchor: Anchor::At { item: row + 1, line: 0 }, lines: -6 };
     }
 
     fn turn_page(&mut self, diff: &FileDiff, action: Action) {
@@ -268,7 +272,7 @@ impl App {
             comment.path == diff.path
                 && self.review.comment_lines.get(*id).map(|(_, last)| *last) == range.map(|(_, last)| last)
         };
-        let (id, comment) = match self.team.remarks.comments().find(is_there) {
+        let (id, comment) = match self.scene.team.remarks.comments().find(is_there) {
             Some((id, comment)) => (id.to_owned(), comment.clone()),
             None => {
                 let quote = lines.iter().map(|line| format!("{}{}", line.sign.symbol(), line.text)).collect();
@@ -292,7 +296,7 @@ impl App {
 
     fn mark_reviewed(&mut self, diff: &FileDiff) {
         let reading = Reading { version: diff.version.clone(), is_marked: true };
-        let was_marked = self.team.remarks.last_reading(&diff.path) == Some(&reading);
+        let was_marked = self.scene.team.remarks.last_reading(&diff.path) == Some(&reading);
         self.effects.push(Effect::Remark(Fact::Reviewed {
             path: diff.path.clone(),
             reading: (!was_marked).then_some(reading),

@@ -18,18 +18,21 @@ pub struct EvidenceRow<'a> {
 impl App {
     /// Whether a row of `view` with these words passes the filter.
     pub(super) fn passes(&self, view: View, words: impl FnOnce() -> String) -> bool {
-        self.filter.is_empty() || self.view != view || words().to_lowercase().contains(&self.filter.to_lowercase())
+        self.selection.filter.is_empty()
+            || self.selection.view != view
+            || words().to_lowercase().contains(&self.selection.filter.to_lowercase())
     }
 
     pub fn roster(&self) -> Vec<&Agent> {
-        let filtered = if matches!(self.view, View::Agents | View::Usage) { self.view } else { View::Lead };
+        let filtered =
+            if matches!(self.selection.view, View::Agents | View::Usage) { self.selection.view } else { View::Lead };
         let words =
             |agent: &Agent| format!("{} {} {}", agent.label, agent.role().unwrap_or_default(), agent.state.word());
-        self.team.agents().filter(|agent| self.passes(filtered, || words(agent))).collect()
+        self.scene.team.agents().filter(|agent| self.passes(filtered, || words(agent))).collect()
     }
 
     pub fn task_rows(&self) -> Vec<TaskRow<'_>> {
-        let mut rows = self.team.task_rows();
+        let mut rows = self.scene.team.task_rows();
         rows.retain(|row| {
             let about = |task: &Task| format!("{} {}", task.owner.as_deref().unwrap_or_default(), task.status.word());
             self.passes(View::Tasks, || format!("{} {}", row.title(), row.task.map(about).unwrap_or_default()))
@@ -40,7 +43,7 @@ impl App {
     /// The newest request first.
     pub fn evidence_rows(&self) -> Vec<EvidenceRow<'_>> {
         let mut rows = Vec::new();
-        for request in self.team.evidence().goals.iter().rev() {
+        for request in self.scene.team.evidence().goals.iter().rev() {
             let latest: HashMap<&str, _> =
                 request.latest_of_each().map(|verdict| (verdict.subject.as_str(), verdict)).collect();
             let others = request.subjects().into_iter().filter(|subject| *subject != SPRINT);
@@ -61,13 +64,18 @@ impl App {
     pub fn mail_rows(&self) -> Cow<'_, [Posting]> {
         let words = |message: &Message| match message {
             Message::Agent(letter) => {
-                format!("{} {} {}", self.team.label_of(&letter.from), self.team.label_of(&letter.to), letter.text)
+                format!(
+                    "{} {} {}",
+                    self.scene.team.label_of(&letter.from),
+                    self.scene.team.label_of(&letter.to),
+                    letter.text
+                )
             }
-            Message::User(message) => format!("you {} {}", self.team.label_of(message.to.as_str()), message.text),
+            Message::User(message) => format!("you {} {}", self.scene.team.label_of(message.to.as_str()), message.text),
         };
-        let mail = &self.team.mail;
-        let wanted = if self.shows_frames { mail.everything() } else { mail.conversation() };
-        if self.filter.is_empty() {
+        let mail = &self.scene.team.mail;
+        let wanted = if self.selection.shows_frames { mail.everything() } else { mail.conversation() };
+        if self.selection.filter.is_empty() {
             return wanted.into();
         }
         wanted.iter().filter(|posting| self.passes(View::Mail, || words(&mail.open(posting)))).cloned().collect()
@@ -75,7 +83,7 @@ impl App {
 
     /// How many rows the view's list has, or `None` if it has no list.
     pub fn row_count(&self) -> Option<usize> {
-        match self.view {
+        match self.selection.view {
             View::Tasks => Some(self.task_rows().len()),
             View::Evidence => Some(self.evidence_rows().len()),
             View::Changes => Some(self.change_rows().len()),
@@ -85,6 +93,6 @@ impl App {
 
     /// The selected row of a list of this length.
     pub fn row_in(&self, count: usize) -> Option<usize> {
-        count.checked_sub(1).map(|last| self.row.min(last))
+        count.checked_sub(1).map(|last| self.selection.row.min(last))
     }
 }

@@ -18,7 +18,7 @@ fn asking(forms: &[Form]) -> App {
         Fact::Asked { id: nth.to_string().into(), agent: "dev".into(), call: None, ask }
             .at(app.now + TimeDelta::microseconds(nth))
     });
-    app.team =
+    app.scene.team =
         [Fact::Launched { project: "/shop".into(), teams: true }.at(app.now)].into_iter().chain(requests).collect();
     app.refresh();
     app
@@ -35,8 +35,8 @@ fn type_at(app: &mut App, pace: i64, keys: &str) -> Vec<Effect> {
             effects.extend(app.refresh());
             for effect in effects.drain(..) {
                 if let Effect::Order(Order::Answer { id, answer, .. }) = effect.clone() {
-                    app.team.apply(&Fact::Settled { id, settlement: Settlement::User(answer) }.at(app.now));
-                    app.team.derive();
+                    app.scene.team.apply(&Fact::Settled { id, settlement: Settlement::User(answer) }.at(app.now));
+                    app.scene.team.derive();
                     app.refresh();
                     app.take_measurements(all_of_it());
                 }
@@ -142,8 +142,8 @@ fn after_the_last_answer_focus_returns_and_a_bounced_key_goes_nowhere() {
 fn a_reason_being_typed_stays_with_its_request_when_that_goes_away() {
     let mut app = asking(&[Form::Command; 2]);
     type_at(&mut app, 1_000, "\x1cn");
-    app.team.apply(&Fact::Settled { id: "1".into(), settlement: Settlement::Lapsed }.at(app.now));
-    app.team.derive();
+    app.scene.team.apply(&Fact::Settled { id: "1".into(), settlement: Settlement::Lapsed }.at(app.now));
+    app.scene.team.derive();
     assert_eq!(answers(type_at(&mut app, 600, "why\r")), [("1".into(), Answer::Deny { reason: "why".into() })]);
 }
 
@@ -161,8 +161,8 @@ fn the_clock_stops_when_the_run_ends_whatever_is_read_later() {
     app.now += TimeDelta::hours(1);
     assert_eq!(app.clock(), app.now);
 
-    app.team.apply(&Fact::Ended.at(end));
-    app.team.apply(&Fact::Turn { agent: "dev".into(), turn: Turn::Ended }.at(app.now));
+    app.scene.team.apply(&Fact::Ended.at(end));
+    app.scene.team.apply(&Fact::Turn { agent: "dev".into(), turn: Turn::Ended }.at(app.now));
     assert_eq!(app.clock(), end);
 }
 

@@ -49,7 +49,7 @@ impl App {
             }
             KeyCode::Esc => {
                 if typing.purpose == Purpose::Filter {
-                    self.filter.clear();
+                    self.selection.filter.clear();
                 }
                 return self.deafen();
             }
@@ -76,10 +76,11 @@ impl App {
 
     fn resume_typing(&mut self, typing: Typing) {
         if typing.purpose == Purpose::Filter {
-            (self.filter, self.row) = (typing.input.value().into(), 0);
+            (self.selection.filter, self.selection.row) = (typing.input.value().into(), 0);
             let roster = self.roster();
-            if let Some(first) = roster.first().filter(|_| roster.iter().all(|agent| agent.id != self.selected)) {
-                self.selected = first.id.clone();
+            if let Some(first) = roster.first().filter(|_| roster.iter().all(|agent| agent.id != self.selection.agent))
+            {
+                self.selection.agent = first.id.clone();
             }
         }
         self.typing = Some(typing);
@@ -88,7 +89,7 @@ impl App {
     fn submit(&mut self, typing: Typing, key: KeyEvent) {
         let text = typing.input.value().trim().to_owned();
         match typing.purpose {
-            Purpose::Filter if self.row_count().is_some() => self.focus = Focus::List,
+            Purpose::Filter if self.row_count().is_some() => self.selection.focus = Focus::List,
             Purpose::Filter => {}
             Purpose::Denial => self.answer(Answer::Deny { reason: text }, key),
             Purpose::Comment { id, comment } => self.finish_comment(id, Comment { text, ..*comment }),
@@ -107,14 +108,14 @@ impl App {
             Purpose::MessageAll => {
                 // A subagent that has finished would be started again by a message.
                 let listening =
-                    self.team.agents().filter(|agent| agent.kind == AgentKind::Lead || agent.can_be_stopped());
+                    self.scene.team.agents().filter(|agent| agent.kind == AgentKind::Lead || agent.can_be_stopped());
                 self.effects.extend(
                     listening.map(|agent| Effect::Order(Order::Message { to: agent.id.clone(), text: text.clone() })),
                 );
             }
             Purpose::OwnAnswer => self.reply(text, key),
             Purpose::Choice(choice) => {
-                let spent = self.budget.map(|budget| budget.spent).unwrap_or_default();
+                let spent = self.scene.budget.map(|budget| budget.spent).unwrap_or_default();
                 if choice == Choice::Raise && !text.parse::<Budget>().is_ok_and(|budget| budget.limit > spent) {
                     self.notify(format!("Give an amount of dollars above {spent}"));
                     return self.start_typing(Purpose::Choice(choice), &text);

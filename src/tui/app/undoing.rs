@@ -21,7 +21,7 @@ pub enum Undoing {
 
 impl App {
     pub(super) fn offer_undo(&mut self) {
-        if self.mode != RunMode::Host {
+        if self.scene.mode != RunMode::Host {
             return self.notify("Only a run that crew hosts is undone from here; `crew undo` works once one has ended");
         }
         let mut offers = Vec::new();
@@ -37,11 +37,11 @@ impl App {
         let agent =
             if let Scope::Agent(agent) = &self.review.scope { Some(agent.clone()) } else { self.author_at_cursor() };
         if let Some(agent) = agent {
-            let name = self.team.label_of(agent.as_str());
+            let name = self.scene.team.label_of(agent.as_str());
             offers.push((format!("{name}'s last turn"), UndoTarget::LastTurn(agent.clone()).into()));
             offers.push((format!("All of {name}'s work"), UndoTarget::Work { agent, paths: Vec::new() }.into()));
         }
-        if let Some((_, what)) = self.team.changes.last_undo() {
+        if let Some((_, what)) = self.scene.team.changes.last_undo() {
             offers.push((format!("Your undo of {what}"), UndoTarget::Redo { paths: Vec::new() }.into()));
         }
         if offers.is_empty() {
@@ -65,8 +65,8 @@ impl App {
     }
 
     pub(super) fn undo_key(&mut self, key: KeyEvent, action: Option<Action>) {
-        let is_yes = self.keymap.action(Context::Escalation, key) == Some(Action::Allow);
-        let is_all = self.keymap.action(Context::Escalation, key) == Some(Action::Remember);
+        let is_yes = self.keymap.action(Context::Request, key) == Some(Action::Allow);
+        let is_all = self.keymap.action(Context::Request, key) == Some(Action::Remember);
         let chosen = key.code.as_char().and_then(option_numbered);
         let Some(Overlay::Undo(undoing)) = &mut self.overlay else { return };
         match undoing {

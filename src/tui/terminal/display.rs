@@ -19,6 +19,7 @@ use tokio::sync::oneshot;
 
 use super::keyboard::Keyboard;
 use super::painter::Painter;
+use crate::base::log::OrLog;
 use crate::base::terminal::input::{Input, Parser, TerminalReport};
 use crate::base::terminal::modes::{self, InputModes};
 use crate::base::terminal::{Cursor, Traits, Tty, Window};
@@ -112,7 +113,7 @@ impl Display {
         let (done, written) = oneshot::channel();
         let bytes = [std::mem::take(&mut self.queued), modes::LEAVE.into()].concat();
         let _ = self.writer.send(PendingWrite { bytes, done: Some(done) });
-        let _ = tokio::time::timeout(LEAVE_WITHIN, written).await;
+        tokio::time::timeout(LEAVE_WITHIN, written).await.or_log("restore the terminal in time");
     }
 
     fn ask(&mut self) {
@@ -215,7 +216,7 @@ impl Display {
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer) -> Option<Cursor>) {
         // Writing to memory can't fail.
-        let _ = self.painter.paint(Rect::from(self.size), draw, &mut self.queued);
+        self.painter.paint(Rect::from(self.size), draw, &mut self.queued).or_log("paint a frame");
     }
 
     /// Draws only these rows, each into a buffer of its own. Says whether there was a frame to draw them over.

@@ -4,8 +4,16 @@ use std::path::Path;
 
 use tokio::process::Command;
 
-/// The terminal must be as the shell left it. An error is a line for the user.
-pub async fn edit(path: &Path, line: u32) -> Result<(), String> {
+#[derive(Debug, thiserror::Error)]
+pub enum EditorError {
+    #[error("can't start `{editor}`: {cause}")]
+    NotStarted { editor: String, cause: std::io::Error },
+    #[error("`{editor}` failed ({status}); $EDITOR names the editor to use")]
+    Failed { editor: String, status: std::process::ExitStatus },
+}
+
+/// The terminal must be as the shell left it.
+pub async fn edit(path: &Path, line: u32) -> Result<(), EditorError> {
     let chosen = ["VISUAL", "EDITOR"]
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
@@ -19,7 +27,7 @@ pub async fn edit(path: &Path, line: u32) -> Result<(), String> {
     let mut shell = Command::new("sh");
     match shell.args(["-c", &format!("{editor} {place}"), "sh"]).arg(path).arg(line.to_string()).status().await {
         Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(format!("`{editor}` failed ({status}); $EDITOR names the editor to use")),
-        Err(error) => Err(format!("can't start `{editor}`: {error}")),
+        Ok(status) => Err(EditorError::Failed { editor, status }),
+        Err(cause) => Err(EditorError::NotStarted { editor, cause }),
     }
 }

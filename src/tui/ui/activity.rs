@@ -27,8 +27,8 @@ impl Doc<'_> {
         match entry {
             Entry::Prompt(text) => self.at_most(length.at_most(3), |doc| {
                 // Mail begins with its sender's name.
-                let words = app.team.mail.words_of_user(text.split_once(": ").map_or(text, |(_, words)| words));
-                let spans = match words.or_else(|| app.team.mail.words_of_user(text)) {
+                let words = app.scene.team.mail.words_of_user(text.split_once(": ").map_or(text, |(_, words)| words));
+                let spans = match words.or_else(|| app.scene.team.mail.words_of_user(text)) {
                     Some(words) => vec![labels::you(theme), Span::raw(format!(" {}", start(words)))],
                     None => vec![Span::styled(start(text), theme.muted)],
                 };
@@ -44,7 +44,7 @@ impl Doc<'_> {
 
     /// The last lines that a command has printed, if it is still running.
     fn output_so_far(&mut self, app: &App, call: &Call, length: Length) {
-        let Some(output) = app.team.agents().find_map(|agent| agent.output_of(call)) else { return };
+        let Some(output) = app.scene.team.agents().find_map(|agent| agent.output_of(call)) else { return };
         let lines: Vec<&str> = output.lines().collect();
         let last = lines[lines.len().saturating_sub(length.at_most(3))..].join("\n");
         self.item(Span::styled("  └ ", self.theme.border), [Span::styled(last, self.theme.muted)]);
@@ -59,7 +59,7 @@ impl Doc<'_> {
             Some(_) => Span::styled("● ", theme.good),
         };
         let (tool, subject) =
-            what.as_ref().map_or(("a tool", String::new()), |what| (&what.tool, app.team.call_subject(what)));
+            what.as_ref().map_or(("a tool", String::new()), |what| (&what.tool, app.scene.team.call_subject(what)));
         self.at_most(length.at_most(3), |doc| {
             doc.item(mark, [Span::styled(format!("{tool} "), theme.title), Span::raw(subject)])
         });

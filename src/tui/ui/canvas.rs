@@ -193,13 +193,15 @@ impl<'a> Canvas<'a> {
                 index,
             );
             self.target(line, ClickTarget::Row(view, index));
-            if index == selected && self.app.focus == Focus::List {
+            if index == selected && self.app.selection.focus == Focus::List {
                 self.highlight(line);
             }
         }
         let position = if count > height { format!(" {} of {count} ", selected + 1) } else { String::new() };
-        let (divider, style) =
-            (take_top(area, 1), if self.app.focus == Focus::Text { self.theme.accent } else { self.theme.border });
+        let (divider, style) = (
+            take_top(area, 1),
+            if self.app.selection.focus == Focus::Text { self.theme.accent } else { self.theme.border },
+        );
         self.line(divider, Span::styled("─".repeat(divider.width.into()), style));
         self.split(divider, "", Span::styled(position, self.theme.muted));
         Some(selected)
@@ -223,7 +225,7 @@ impl<'a> Canvas<'a> {
                 self.app.keymap.key_for(Action::PageDown).map(|key| format!(", {key} scrolls")).unwrap_or_default();
             self.clear(last);
             // Only in a request does it matter so much that something is unread.
-            let style = if self.app.context() == Context::Escalation { self.theme.attention } else { self.theme.muted };
+            let style = if self.app.context() == Context::Request { self.theme.attention } else { self.theme.muted };
             self.line(last, Span::styled(format!("↓ more below{key}"), style));
         }
     }

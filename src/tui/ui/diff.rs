@@ -19,7 +19,7 @@ pub struct DiffView<'a> {
 
 impl DiffView<'_> {
     pub fn heading(&self, doc: &mut Doc) {
-        doc.styled(&self.app.team.show_path(&self.diff.path), doc.theme.title);
+        doc.styled(&self.app.scene.team.show_path(&self.diff.path), doc.theme.title);
         for note in &self.diff.notes {
             doc.styled(note, doc.theme.muted);
         }

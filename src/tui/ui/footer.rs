@@ -16,12 +16,12 @@ use crate::tui::app::{Action, App, ClickTarget, Context, Overlay, Purpose, Typin
 
 /// In the pane the banner takes the footer's place, and an open escalation needs none.
 pub fn has_banner_above(app: &App) -> bool {
-    !app.team.queue().is_empty() && matches!(app.context(), Context::Dashboard | Context::Reader)
+    !app.scene.team.queue().is_empty() && matches!(app.context(), Context::Dashboard | Context::Reader)
 }
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
-    let (context, waits) = (app.context(), !app.team.queue().is_empty());
+    let (context, waits) = (app.context(), !app.scene.team.queue().is_empty());
     if context == Context::Pane && app.zoomed {
         // The lead's prompt is at the bottom, so the banner covers its top row instead.
         return banner(canvas, Rect { y: 0, ..area });
@@ -34,10 +34,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     }
     canvas.clear(area);
     let key = |action| app.keymap.key_for(action).unwrap_or_default();
-    let question = match (&app.armed, &app.overlay) {
+    let question = match (&app.recent_input.armed, &app.overlay) {
         _ if app.is_quitting => Some("Ending Claude Code…".into()),
         (Some(Order::Stop(agent)), _) => {
-            Some(format!("Press {} again to stop {}", key(Action::Stop), app.team.label_of(agent.as_str())))
+            Some(format!("Press {} again to stop {}", key(Action::Stop), app.scene.team.label_of(agent.as_str())))
         }
         (Some(_), _) => Some(format!("Press {} again to stop everyone", key(Action::StopAll))),
         (_, Some(Overlay::ConfirmQuit)) => {
@@ -58,7 +58,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 }
 
 fn banner(canvas: &mut Canvas, area: Rect) {
-    let (app, queue) = (canvas.app, canvas.app.team.queue());
+    let (app, queue) = (canvas.app, canvas.app.scene.team.queue());
     let Some(oldest) = queue.first() else { return };
     let opens = if app.is_in_pane() { Action::Toggle } else { Action::Escalations };
     let more = if queue.len() > 1 { format!("+{} more  ", queue.len() - 1) } else { String::new() };
@@ -66,7 +66,7 @@ fn banner(canvas: &mut Canvas, area: Rect) {
         [only] if app.is_in_pane() && matches!(only.ask, Ask::InPane { .. }) => "answer in Claude Code's dialog".into(),
         _ => app.keymap.key_for(opens).map(|key| format!("{key} to answer")).unwrap_or_default(),
     };
-    let what = format!("! {} {}", app.team.label_of(oldest.agent.as_str()), oldest.ask.summary());
+    let what = format!("! {} {}", app.scene.team.label_of(oldest.agent.as_str()), oldest.ask.summary());
     canvas.clear(area);
     canvas.split(padded(area), what, format!("{more}{how}"));
     canvas.buffer.set_style(area, canvas.theme.banner.bold());
@@ -77,7 +77,7 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
     let (app, theme) = (canvas.app, canvas.theme);
     let label = match &typing.purpose {
         Purpose::Message(to) => {
-            format!("Message to {}", super::doc::column(app.team.label_of(to.as_str()), 24).trim_end())
+            format!("Message to {}", super::doc::column(app.scene.team.label_of(to.as_str()), 24).trim_end())
         }
         Purpose::MessageAll => "Message to everyone".into(),
         Purpose::Filter => "Filter".into(),

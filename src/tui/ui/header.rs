@@ -12,12 +12,12 @@ use crate::tui::app::{App, ClickTarget, RunMode, VIEWS};
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
-    let team = &app.team;
+    let team = &app.scene.team;
     let in_state = |state| team.active_agents().filter(|agent| agent.state == state).count();
     let counted =
         |number: usize, words: &str, style| (number > 0).then(|| Span::styled(format!("{number} {words}"), style));
     let (totals, problems) = (team.totals(), app.problems().len());
-    let cost = match app.budget {
+    let cost = match app.scene.budget {
         Some(budget) if budget.is_nearly_spent() => {
             Span::styled(format!("{} of {}", budget.spent, budget.limit), theme.attention.bold())
         }
@@ -47,10 +47,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         (4, counted(in_state(AgentState::Working), "working", theme.good)),
         (3, counted(in_state(AgentState::Failed), "failed", theme.bad)),
         (2, (problems > 0).then(|| Span::styled(format!("! {}", plural(problems, "problem")), theme.attention))),
-        (3, app.catching_up.then(|| Span::styled("reading history…", theme.muted))),
+        (3, app.scene.catching_up.then(|| Span::styled("reading history…", theme.muted))),
         (
             5,
-            (team.teams_are_on() && !matches!(app.mode, RunMode::Replay(_)))
+            (team.teams_are_on() && !matches!(app.scene.mode, RunMode::Replay(_)))
                 .then(|| Span::styled("teams on", theme.muted)),
         ),
         (6, Some(Span::styled(format!("{} tokens", count(totals.spend.tokens.total())), theme.muted))),
@@ -90,10 +90,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 
 /// What kind of run this is, and how far its workflow has come.
 fn situation(app: &App) -> Vec<Span<'static>> {
-    let (theme, evidence) = (&app.theme, app.team.evidence());
-    let mode = match app.mode {
+    let (theme, evidence) = (&app.theme, app.scene.team.evidence());
+    let mode = match app.scene.mode {
         RunMode::Host => None,
-        RunMode::Watch => Some(if app.team.is_live() { "watching" } else { "ended" }.to_owned()),
+        RunMode::Watch => Some(if app.scene.team.is_live() { "watching" } else { "ended" }.to_owned()),
         RunMode::Replay(playback) => {
             let kind = if playback.is_demo { "demo, scripted model" } else { "replay" };
             let pace = match playback.paused {
@@ -137,7 +137,7 @@ pub fn draw_tabs(canvas: &mut Canvas, area: Rect) {
         let place = Rect { width: (tab.width() as u16).min(rest.width), ..rest };
         canvas.line(place, tab);
         canvas.target(place, ClickTarget::View(view));
-        if view == app.view {
+        if view == app.selection.view {
             canvas.buffer.set_style(place, ratatui::style::Style::reset().patch(theme.base));
             canvas.highlight(place);
         }

@@ -30,8 +30,10 @@ pub fn write(app: &App, doc: &mut Doc) {
 }
 
 fn groups(app: &App, width: u16) -> Vec<Vec<Line<'static>>> {
-    let bindings =
-        app.keymap.bindings().filter(|(entry, _)| entry.group != "Replay" || matches!(app.mode, RunMode::Replay(_)));
+    let bindings = app
+        .keymap
+        .bindings()
+        .filter(|(entry, _)| entry.group != "Replay" || matches!(app.scene.mode, RunMode::Replay(_)));
     let mut rows: Vec<_> =
         bindings.map(|(entry, keys)| (entry, keys.iter().copied().map(label).collect::<Vec<_>>().join(" "))).collect();
     rows.sort_by_key(|(entry, _)| entry.group != "Replay");

@@ -42,17 +42,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
             let searching =
                 searching.into_iter().take(if reader.search.is_empty() { 1 } else { 3 }).chain(agent_hints(app));
             let own = searching.filter(|_| matches!(reader.page, Page::History { .. }));
-            let has_failed = matches!(reader.page, Page::Problems) && app.team.failed_agents().next().is_some();
+            let has_failed = matches!(reader.page, Page::Problems) && app.scene.team.failed_agents().next().is_some();
             let own = own.chain(has_failed.then_some((Action::TryAgain, "have them try again")));
             ([(Action::Down, "scroll")].into_iter().chain(own).collect(), (Action::Back, "back"))
         }
-        _ if app.focus == Focus::Pane => (Vec::new(), (Action::Toggle, "dashboard")),
+        _ if app.selection.focus == Focus::Pane => (Vec::new(), (Action::Toggle, "dashboard")),
         _ => (dashboard_hints(app), (Action::Help, "help")),
     };
     // However narrow the window, the way out is shown.
     let way_out = match app.context() {
         Context::Dashboard => Some(way_out(app)),
-        Context::Escalation if app.mode == RunMode::Host => Some(way_out(app)),
+        Context::Request if app.scene.mode == RunMode::Host => Some(way_out(app)),
         _ => None,
     };
     let kept: Vec<_> = way_out.into_iter().chain([last]).filter_map(|hint| spans(app, hint).map(Vec::from)).collect();
@@ -72,7 +72,7 @@ pub fn as_many_as_fit(app: &App, mut line: Line<'static>, hints: Vec<Hint>, room
 }
 
 fn way_out(app: &App) -> Hint {
-    if app.mode == RunMode::Host { (Action::Toggle, "pane") } else { (Action::Quit, "quit") }
+    if app.scene.mode == RunMode::Host { (Action::Toggle, "pane") } else { (Action::Quit, "quit") }
 }
 
 /// `None` if the action has no key.
@@ -89,20 +89,20 @@ pub fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
 
 /// What the user might not expect about the screen as it is.
 fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
-    let text = match app.mode {
+    let text = match app.scene.mode {
         _ if scrolled_back > 0 => format!("↑ {scrolled_back} lines back"),
-        _ if !app.filter.is_empty() => format!("Filter: {}", app.filter),
-        _ if app.team.hung_up_at().is_some() => {
+        _ if !app.selection.filter.is_empty() => format!("Filter: {}", app.selection.filter),
+        _ if app.scene.team.hung_up_at().is_some() => {
             format!(
                 "Paused since the terminal closed; {} in the dashboard goes on",
                 app.keymap.key_for(Action::PauseAll)?
             )
         }
-        _ if app.is_in_pane() && app.is_newcomer && app.limitation.is_none() => {
+        _ if app.is_in_pane() && app.presence.is_newcomer && app.scene.limitation.is_none() => {
             "New here? Start a team with /crew:team and what you want.".into()
         }
-        _ if app.is_in_pane() => app.limitation?.into(),
-        RunMode::Replay(playback) if playback.waits_for_answer && app.context() != Context::Escalation => {
+        _ if app.is_in_pane() => app.scene.limitation?.into(),
+        RunMode::Replay(playback) if playback.waits_for_answer && app.context() != Context::Request => {
             format!("The demo waits for your answer: press {}", app.keymap.key_for(Action::Escalations)?)
         }
         RunMode::Replay(playback) if playback.has_ended() => "The recording has ended".into(),
@@ -112,25 +112,25 @@ fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
 }
 
 fn dashboard_hints(app: &App) -> Vec<Hint> {
-    let on_roster = app.focus == Focus::Roster;
+    let on_roster = app.selection.focus == Focus::Roster;
     let panel = match app.next_panel() {
         Focus::List if app.row_count() > Some(1) => None,
         Focus::List => Some("list"),
         Focus::Text => Some("scroll"),
         _ => (!on_roster).then_some("agents"),
     };
-    let listed = match app.view {
+    let listed = match app.selection.view {
         View::Tasks => "task",
         View::Evidence => "verdict",
         _ => "file",
     };
     let mut hints = Vec::from_iter((on_roster && app.row_count() > Some(1)).then_some((Action::NextItem, listed)));
-    hints.extend(app.mode.is_demo().then_some((Action::Detach, "backlog")));
+    hints.extend(app.scene.mode.is_demo().then_some((Action::Detach, "backlog")));
     hints.extend(playback_hints(app));
     hints.extend(review_hints(app));
-    if app.view == View::Evidence && app.mode == RunMode::Host {
+    if app.selection.view == View::Evidence && app.scene.mode == RunMode::Host {
         let is_running =
-            app.team.evidence().unsettled.iter().any(|proving| proving.proof().outcome == ProofOutcome::Running);
+            app.scene.team.evidence().unsettled.iter().any(|proving| proving.proof().outcome == ProofOutcome::Running);
         hints.push((Action::Prove, if is_running { "cancel the proof" } else { "prove" }));
     }
     hints.push((Action::Down, if on_roster { "agent" } else { "move" }));
@@ -139,12 +139,12 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
     hints.extend(app.screenshot().map(|_| (Action::OpenOutside, "open picture")));
     hints.extend(agent_hints(app));
     hints.extend(
-        (app.view == View::Mail && app.team.mail.frames() > 0)
-            .then_some((Action::Frames, if app.shows_frames { "fold frames" } else { "show frames" })),
+        (app.selection.view == View::Mail && app.scene.team.mail.frames() > 0)
+            .then_some((Action::Frames, if app.selection.shows_frames { "fold frames" } else { "show frames" })),
     );
-    let has_problems = !app.problems().is_empty() || app.team.failed_agents().next().is_some();
+    let has_problems = !app.problems().is_empty() || app.scene.team.failed_agents().next().is_some();
     hints.extend(has_problems.then_some((Action::Problems, "problems")));
-    if app.mode == RunMode::Host {
+    if app.scene.mode == RunMode::Host {
         hints.extend([(Action::Quit, "quit"), (Action::Detach, "detach")]);
     }
     hints.push((Action::Filter, "filter"));
@@ -152,29 +152,36 @@ fn dashboard_hints(app: &App) -> Vec<Hint> {
 }
 
 fn review_hints(app: &App) -> Vec<Hint> {
-    let (has_diff, can_remark) = (app.diff().is_some(), !matches!(app.mode, RunMode::Replay(_)));
+    let (has_diff, can_remark) = (app.diff().is_some(), !matches!(app.scene.mode, RunMode::Replay(_)));
     let hints = [
         (has_diff, (Action::NextHunk, "hunk")),
         (has_diff && can_remark, (Action::Comment, "comment")),
         (has_diff && can_remark, (Action::MarkReviewed, "reviewed")),
-        (app.mode == RunMode::Host && (has_diff || app.team.changes.last_undo().is_some()), (Action::Undo, "undo")),
+        (
+            app.scene.mode == RunMode::Host && (has_diff || app.scene.team.changes.last_undo().is_some()),
+            (Action::Undo, "undo"),
+        ),
         (true, (Action::NextScope, "whose")),
-        (has_diff && can_remark && app.focus == Focus::Text, (Action::SelectLines, "range")),
+        (has_diff && can_remark && app.selection.focus == Focus::Text, (Action::SelectLines, "range")),
         (has_diff, (Action::OpenOutside, "edit")),
     ];
-    hints.into_iter().filter(|(applies, _)| *applies && app.view == View::Changes).map(|(_, hint)| hint).collect()
+    hints
+        .into_iter()
+        .filter(|(applies, _)| *applies && app.selection.view == View::Changes)
+        .map(|(_, hint)| hint)
+        .collect()
 }
 
 fn playback_hints(app: &App) -> Vec<Hint> {
-    match app.mode {
+    match app.scene.mode {
         RunMode::Replay(playback) if !playback.has_ended() => vec![
             (Action::Play, if playback.paused { "play" } else { "pause" }),
             (Action::NextVerdict, "next verdict"),
             (Action::Faster, "faster"),
             (Action::Rewind, "back"),
-            (Action::NextEscalation, "next request"),
+            (Action::NextRequest, "next request"),
         ],
-        RunMode::Replay(_) if app.view != View::Evidence => vec![(Action::ViewEvidence, "evidence")],
+        RunMode::Replay(_) if app.selection.view != View::Evidence => vec![(Action::ViewEvidence, "evidence")],
         _ => Vec::new(),
     }
 }
@@ -182,13 +189,13 @@ fn playback_hints(app: &App) -> Vec<Hint> {
 fn agent_hints(app: &App) -> Vec<Hint> {
     let Some(agent) = app.subject() else { return Vec::new() };
     let can_pause =
-        app.reach.hooks && (agent.id.is_lead() || agent.can_be_stopped()) && app.context() != Context::Escalation;
+        app.scene.reach.hooks && (agent.id.is_lead() || agent.can_be_stopped()) && app.context() != Context::Request;
     let hints = [
-        (agent.state == AgentState::Failed && app.context() != Context::Escalation)
+        (agent.state == AgentState::Failed && app.context() != Context::Request)
             .then_some((Action::TryAgain, "try again")),
-        (!app.reach.has_lost(agent)).then_some((Action::Message, "message")),
+        (!app.scene.reach.has_lost(agent)).then_some((Action::Message, "message")),
         agent.can_be_stopped().then_some((Action::Stop, "stop")),
-        can_pause.then(|| (Action::Pause, if app.team.is_paused(agent) { "resume" } else { "pause" })),
+        can_pause.then(|| (Action::Pause, if app.scene.team.is_paused(agent) { "resume" } else { "pause" })),
     ];
     hints.into_iter().flatten().filter(|(action, _)| app.obstacle(*action).is_none()).collect()
 }

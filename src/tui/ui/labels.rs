@@ -32,7 +32,7 @@ pub fn state_mark(theme: &Theme, state: AgentState) -> Span<'static> {
 
 /// The state in words, with how long it has lasted.
 pub fn state(canvas: &mut Canvas, agent: &Agent) -> Span<'static> {
-    let (theme, team) = (canvas.theme, &canvas.app.team);
+    let (theme, team) = (canvas.theme, &canvas.app.scene.team);
     let mut since = agent.since;
     let (word, style) = match agent.state {
         _ if agent.is_stopping() => return Span::styled("stopping…", theme.attention),
@@ -62,8 +62,8 @@ pub fn name(app: &App, agent: &Agent) -> Span<'static> {
 pub fn cause(app: &App, cause: &Cause) -> Span<'static> {
     match cause {
         Cause::Agent(agent) => addressee(app, agent.as_str()),
-        Cause::Unclear(_) => Span::styled(app.team.cause_in_words(cause), app.theme.attention),
-        _ => Span::styled(app.team.cause_in_words(cause), app.theme.muted),
+        Cause::Unclear(_) => Span::styled(app.scene.team.cause_in_words(cause), app.theme.attention),
+        _ => Span::styled(app.scene.team.cause_in_words(cause), app.theme.muted),
     }
 }
 
@@ -79,14 +79,14 @@ pub fn brief_name(name: &Span, width: usize) -> Span<'static> {
 
 /// The name of whoever has this address in mail or on the task list.
 pub fn addressee(app: &App, address: &str) -> Span<'static> {
-    app.team.addressed(address).map_or_else(|| Span::raw(one_line(address)), |agent| name(app, agent))
+    app.scene.team.addressed(address).map_or_else(|| Span::raw(one_line(address)), |agent| name(app, agent))
 }
 
 /// What an agent is doing now or, failing that, what it is for.
 pub fn doing(canvas: &mut Canvas, agent: &Agent) -> Vec<Span<'static>> {
     let (theme, app) = (canvas.theme, canvas.app);
     let muted = |text: String| Span::styled(text, theme.muted);
-    let mut spans = match app.team.doing(agent) {
+    let mut spans = match app.scene.team.doing(agent) {
         Doing::Failed(error) => vec![Span::styled(error, theme.bad)],
         Doing::Call { tool, subject } => vec![Span::raw(format!("{tool} ")), muted(subject)],
         Doing::Refused(words) => vec![Span::styled(words, theme.attention)],
@@ -123,7 +123,7 @@ pub fn tokens(spend: Spend) -> String {
 
 pub fn task_mark(app: &App, row: &TaskRow) -> Span<'static> {
     let theme = &app.theme;
-    match row.task.map(|task| (task.status, app.team.tasks.blockers(task).next().is_some())) {
+    match row.task.map(|task| (task.status, app.scene.team.tasks.blockers(task).next().is_some())) {
         Some((TaskStatus::Completed, _)) => Span::styled("✓", theme.good),
         Some((TaskStatus::Removed, _)) => Span::styled("-", theme.muted),
         Some((TaskStatus::InProgress, _)) => Span::styled("◐", theme.accent),
@@ -134,7 +134,7 @@ pub fn task_mark(app: &App, row: &TaskRow) -> Span<'static> {
 
 /// Whoever has the task: its owner on the list, else the agent that was started for it.
 pub fn task_owner(app: &App, row: &TaskRow) -> Span<'static> {
-    app.team.owner_of(row).map(|owner| addressee(app, owner)).unwrap_or_default()
+    app.scene.team.owner_of(row).map(|owner| addressee(app, owner)).unwrap_or_default()
 }
 
 /// A verdict's symbol and word. A pass that something speaks against never looks like a clean one.

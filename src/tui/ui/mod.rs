@@ -43,7 +43,7 @@ pub struct Drawn {
 /// `pane` is the lead's screen, where crew hosts the lead.
 pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
     let (layout, in_pane) = (app.layout(), app.is_in_pane());
-    let pane = pane.filter(|_| app.view == View::Lead);
+    let pane = pane.filter(|_| app.selection.view == View::Lead);
     if let Some(pane) = pane {
         pane.render(layout.pane, buffer);
     }
@@ -60,7 +60,7 @@ pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
         }
         let is_welcome = matches!(app.overlay, Some(Overlay::Welcome { .. }));
         // In an escalation the digits choose options, so the tabs' numbers would mislead.
-        if !in_pane && !is_welcome && app.context() != Context::Escalation {
+        if !in_pane && !is_welcome && app.context() != Context::Request {
             part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
         }
         if pane.is_none() {

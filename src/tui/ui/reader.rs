@@ -23,7 +23,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, reader: &Reader) {
             canvas.document(inside, reader.scroll, |doc| problems(app, doc));
         }
         Page::History { agent, .. } => {
-            if let Some(agent) = app.team.agent(agent) {
+            if let Some(agent) = app.scene.team.agent(agent) {
                 let inside = agent_frame(canvas, area, agent, true);
                 history(canvas, inside, &app.history(), reader.scroll);
                 mark_matches(canvas, inside, &reader.search);
@@ -44,12 +44,16 @@ pub fn agent_frame(canvas: &mut Canvas, area: Rect, agent: &Agent, is_selected: 
     let name = labels::brief_name(&labels::name(app, agent), usize::from(area.width).saturating_sub(state.width() + 9));
     let title = vec![labels::state_mark(theme, agent.state), Span::raw(" "), name.bold()];
     let mut inside = canvas.frame(area, border, title, state);
-    let spend = app.team.spend_of(&agent.id);
+    let spend = app.scene.team.spend_of(&agent.id);
     let figures =
         vec![Span::styled(format!(" {} ", labels::tokens(spend)), theme.muted), Span::raw(spend.cost_label())];
     canvas.split(
         take_top(&mut inside, 1),
-        app.team.purpose(agent).or(app.team.opening_request().filter(|_| agent.id.is_lead())).unwrap_or_default(),
+        app.scene
+            .team
+            .purpose(agent)
+            .or(app.scene.team.opening_request().filter(|_| agent.id.is_lead()))
+            .unwrap_or_default(),
         figures,
     );
     let about = match agent.error() {
@@ -92,12 +96,12 @@ pub fn mark_matches(canvas: &mut Canvas, area: Rect, search: &str) {
 
 fn problems(app: &App, doc: &mut Doc) {
     let (theme, problems) = (doc.theme, app.problems());
-    for agent in app.team.failed_agents() {
+    for agent in app.scene.team.failed_agents() {
         doc.gap();
         doc.item(Span::styled("✗ ", theme.bad), [labels::name(app, agent), Span::raw(" has failed")]);
         doc.item("  ", [Span::raw(agent.failure())]);
     }
-    if problems.is_empty() && app.team.failed_agents().next().is_none() {
+    if problems.is_empty() && app.scene.team.failed_agents().next().is_none() {
         doc.styled(
             "None. Files that crew can't read, and anything else that goes wrong, are listed here.",
             theme.muted,
@@ -108,7 +112,7 @@ fn problems(app: &App, doc: &mut Doc) {
         doc.item(Span::styled("! ", theme.attention), [Span::styled(about, theme.title)]);
         doc.item("  ", [Span::raw(text)]);
     }
-    let decisions = app.team.escalations.decisions();
+    let decisions = app.scene.team.escalations.decisions();
     if !decisions.is_empty() {
         doc.heading("What you have decided");
     }
@@ -118,10 +122,10 @@ fn problems(app: &App, doc: &mut Doc) {
         let spans = [who, Span::raw(what), Span::styled(decided, theme.accent)];
         doc.item(Span::styled(labels::time_of_day(app, at) + "  ", theme.muted), spans);
     }
-    if app.team.rulings().next().is_some() {
+    if app.scene.team.rulings().next().is_some() {
         doc.heading("What the rules have said");
     }
-    for (at, ruling) in app.team.rulings().rev().take(200) {
+    for (at, ruling) in app.scene.team.rulings().rev().take(200) {
         let verb = if ruling.refused {
             Span::styled("refused ", theme.bad)
         } else {

@@ -16,7 +16,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     canvas.clear(area);
     area.rows().for_each(|row| canvas.line(row, Span::styled("│", theme.border)));
     // Clicks between the rows must not fall through to a pane below.
-    canvas.target(area, ClickTarget::Agent(app.selected.clone()));
+    canvas.target(area, ClickTarget::Agent(app.selection.agent.clone()));
     let mut area = padded(Rect { x: area.x + 1, width: area.width - 1, ..area });
 
     let (roster, tasks) = (app.roster(), app.task_rows());
@@ -36,7 +36,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let hidden = agents(canvas, take_top(&mut area, for_roster as u16), &roster);
     let title =
         if hidden > 0 { format!("Agents {} of {}", roster.len() - hidden, roster.len()) } else { "Agents".into() };
-    canvas.rule(heading, title, app.context() == Context::Dashboard && app.focus == Focus::Roster);
+    canvas.rule(heading, title, app.context() == Context::Dashboard && app.selection.focus == Focus::Roster);
 
     let listed = || tasks.iter().filter_map(|row| row.task).filter(|task| task.status != TaskStatus::Removed);
     let (done, all) = (listed().filter(|task| task.status == TaskStatus::Completed).count(), listed().count());
@@ -70,12 +70,12 @@ fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
     let app = canvas.app;
     let height = usize::from(area.height);
     let rows_each = if roster.len() * 2 <= height { 2 } else { 1 };
-    let shown = in_view(roster, &app.selected, height);
+    let shown = in_view(roster, &app.selection.agent, height);
     for agent in &shown {
         let mut place = take_top(&mut area, rows_each);
         canvas.target(place, ClickTarget::Agent(agent.id.clone()));
         let (line, indent) = (take_top(&mut place, 1), " ".repeat(agent.depth.saturating_sub(1).min(3)));
-        let spend = app.team.spend_of(&agent.id);
+        let spend = app.scene.team.spend_of(&agent.id);
         let (tokens, cost) = (labels::tokens(spend), spend.cost_label());
         let state = labels::state(canvas, agent);
         let state = Span::styled(column(&state.content, 13), state.style);
@@ -93,9 +93,9 @@ fn agents(canvas: &mut Canvas, mut area: Rect, roster: &[&Agent]) -> usize {
         let name =
             vec![Span::raw(indent.clone()), labels::state_mark(canvas.theme, agent.state), Span::raw(" "), name.bold()];
         canvas.split(line, name, right);
-        if agent.id == app.selected && !app.is_in_pane() {
+        if agent.id == app.selection.agent && !app.is_in_pane() {
             canvas.line(Rect { x: line.x - 1, width: 1, ..line }, Span::styled("›", canvas.theme.accent));
-            if app.focus == Focus::Roster {
+            if app.selection.focus == Focus::Roster {
                 canvas.highlight(line);
             }
         }

@@ -17,7 +17,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     canvas.clear(area);
     let mut area = padded(area);
-    let verdicts = app.team.evidence().current().into_iter().flat_map(|request| request.latest_of_each());
+    let verdicts = app.scene.team.evidence().current().into_iter().flat_map(|request| request.latest_of_each());
     let mut verdicts: Vec<_> = verdicts.collect();
     verdicts.sort_by_key(|verdict| verdict.holds());
     let chips = verdicts.iter().take(2).flat_map(|verdict| {
@@ -41,13 +41,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         shown.iter().map(|agent| chip(agent).width() + 2).sum::<usize>() + rest <= usize::from(area.width) + 2
     };
     let most = roster.len().min(usize::from(area.width) / 5);
-    let shown = (1..=most).rev().map(|room| in_view(&roster, &app.selected, room)).find(fits).unwrap_or_default();
+    let shown =
+        (1..=most).rev().map(|room| in_view(&roster, &app.selection.agent, room)).find(fits).unwrap_or_default();
     for agent in &shown {
         let chip = chip(agent);
         let place = Rect { width: chip.width() as u16, ..area };
         canvas.line(place, chip);
         canvas.target(place, ClickTarget::Agent(agent.id.clone()));
-        if agent.id == app.selected && !app.is_in_pane() {
+        if agent.id == app.selection.agent && !app.is_in_pane() {
             canvas.highlight(place);
         }
         area = Rect { x: place.right() + 2, width: area.width.saturating_sub(place.width + 2), ..area };

@@ -69,7 +69,7 @@ fn summary(app: &App, plan: &UndoPlan, doc: &mut Doc) {
         doc.heading(&format!("Nothing of {} is left that can be taken back.", plan.what));
     } else {
         doc.heading(&format!("This takes back {}, and can itself be taken back:", plan.what));
-        list(doc, Span::raw("  "), &plan.summary(&app.team));
+        list(doc, Span::raw("  "), &plan.summary(&app.scene.team));
     }
     if !plan.doubts.is_empty() {
         doc.heading("These changes may be someone else's. A file's number takes them in, and shows them:");

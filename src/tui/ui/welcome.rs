@@ -14,7 +14,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, since: Option<crate::model::Time>) 
     let (app, theme) = (canvas.app, canvas.theme);
     let width = area.width.saturating_sub(4).min(WIDEST);
     let mut doc = Doc::new(theme, width.saturating_sub(4));
-    for (label, text) in since.map(|since| app.team.news_since(since)).unwrap_or_default() {
+    for (label, text) in since.map(|since| app.scene.team.news_since(since)).unwrap_or_default() {
         let style = match label {
             "Failed" => theme.bad,
             "Waiting" | "Unproved" => theme.attention,
@@ -23,7 +23,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, since: Option<crate::model::Time>) 
         };
         doc.item(Span::styled(format!("{label:<10}"), style), [Span::raw(text)]);
     }
-    if let Some(hung_up) = app.team.hung_up_at() {
+    if let Some(hung_up) = app.scene.team.hung_up_at() {
         doc.gap();
         let key = |action| Span::styled(app.keymap.key_for(action).unwrap_or_default(), theme.accent);
         doc.text(&format!("The terminal closed at {}, so every agent is paused.", labels::time_of_day(app, hung_up)));
@@ -33,7 +33,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, since: Option<crate::model::Time>) 
     let height = (doc.lines.len() as u16 + 2).min(area.height);
     let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 2, width, height);
     canvas.clear(place.outer(Margin::new(1, 0)).intersection(area));
-    let way_out = if app.team.hung_up_at().is_some() { "" } else { "any key closes this" };
+    let way_out = if app.scene.team.hung_up_at().is_some() { "" } else { "any key closes this" };
     let inside = canvas.frame(
         place,
         theme.accent,

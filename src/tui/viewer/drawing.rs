@@ -60,7 +60,7 @@ impl Viewer {
     /// A key's echo changes a row or two, and a whole frame would take longer than all the rest of its way.
     fn draw_pane(&mut self, pane: &mut Emulator) -> bool {
         let area = self.app.layout().pane;
-        let is_uncovered = self.app.is_in_pane() && (!self.app.zoomed || self.app.team.queue().is_empty());
+        let is_uncovered = self.app.is_in_pane() && (!self.app.zoomed || self.app.scene.team.queue().is_empty());
         let Some(rows) = pane.take_damage(area).filter(|_| is_uncovered) else { return false };
         self.display.redraw(&rows, |row| pane.render(area, row), pane.cursor(area))
     }
@@ -86,8 +86,8 @@ impl Viewer {
         if !self.notify.title {
             return title.into();
         }
-        let named = format!("{} · {title}", self.app.team.project_name());
-        match self.app.team.queue().len() {
+        let named = format!("{} · {title}", self.app.scene.team.project_name());
+        match self.app.scene.team.queue().len() {
             0 => named,
             waiting => format!("({waiting}) {named}"),
         }

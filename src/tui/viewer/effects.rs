@@ -8,7 +8,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::pace::RedrawCause;
 use super::{Fetched, Viewer, Wish};
 use crate::base::fault::contain;
-use crate::base::processes::run_unseen;
+use crate::base::processes::{ProgramError, run_unseen};
 use crate::base::terminal::input::Input;
 use crate::policy::supervisor::Receipt;
 use crate::run::journal::Run;
@@ -17,8 +17,8 @@ use crate::run::session::Notice;
 use crate::tui::app::Effect;
 use crate::worktree::picture;
 
-/// Opens a file in the system's viewer, and waits for that. An error is a line for the user.
-pub fn open_outside(path: &Path) -> Result<(), String> {
+/// Opens a file in the system's viewer, and waits for that.
+pub fn open_outside(path: &Path) -> Result<(), ProgramError> {
     run_unseen(if cfg!(target_os = "macos") { "open" } else { "xdg-open" }, &[path.as_os_str()], "")
 }
 
@@ -94,7 +94,7 @@ impl Viewer {
                     self.display.send(b"\x07");
                 }
                 if self.notify.desktop {
-                    let text = format!("{}: {}", self.app.team.project_name(), alert.summary);
+                    let text = format!("{}: {}", self.app.scene.team.project_name(), alert.summary);
                     self.display.send(self.display.traits.notification(&text).as_bytes());
                 }
             }
@@ -141,7 +141,7 @@ impl Viewer {
                 (self.session.run.clone(), self.display.traits.clone(), self.fetches.clone());
             thread::spawn(move || {
                 let prepare = || picture::prepare(&picture::read(&picture_file(&run, &key.0))?, key.1, id, &terminal);
-                let prepared = contain(|| prepare().map_err(|error| format!("{error:#}"))).flatten();
+                let prepared = contain(prepare).unwrap_or_else(|bug| Err(bug.into()));
                 let _ = fetches.send(Fetched::Picture(key, prepared));
             });
         }

@@ -35,13 +35,15 @@ pub fn view_until_detached(session: &Handle, setup: &Setup, arrange: impl FnOnce
                 Some(Wish::HangUp) => break Some(HUNG_UP),
                 Some(Wish::Open(path)) => {
                     let session = session.clone();
-                    std::thread::spawn(move || open_outside(&path).map_err(|failure| session.announce(failure)));
+                    std::thread::spawn(move || {
+                        open_outside(&path).map_err(|failure| session.announce(failure.to_string()))
+                    });
                 }
                 Some(Wish::Edit(path, line)) => {
                     let mut app = viewer.close().await;
                     drop(raw);
                     if let Err(failure) = edit(&path, line).await {
-                        app.notify(failure);
+                        app.notify(failure.to_string());
                     }
                     raw = RawMode::enter()?;
                     viewer = open(app)?;

@@ -49,7 +49,7 @@ pub enum Stimulus {
 /// What was too slow to get between two frames.
 pub enum Fetched {
     History(AgentId, anyhow::Result<Activity>),
-    Picture((PathBuf, Size), Result<Protocol, String>),
+    Picture((PathBuf, Size), Result<Protocol>),
     Finding(ReviewAnswer),
     Plan(Result<Box<UndoPlan>, UndoError>),
     Notice(String),
@@ -100,7 +100,7 @@ impl Viewing for Viewer {
         let mut app = fresh_app(setup, RunMode::Host);
         app.theme = theme_for(setup, window)?;
         // Only the first launch can make this file.
-        app.is_newcomer = std::fs::File::create_new(setup.folders.state.join("greeted")).is_ok();
+        app.presence.is_newcomer = std::fs::File::create_new(setup.folders.state.join("greeted")).is_ok();
         // It closes by itself if there is nothing to say.
         app.overlay = Some(Overlay::Welcome { since: arrival.detached_since });
         (app.zoomed, app.is_quitting) = (arrival.zoomed, arrival.is_ending);
@@ -182,7 +182,7 @@ impl Viewing for Viewer {
     }
 
     fn pane_changed(&mut self) {
-        if self.app.view == View::Lead {
+        if self.app.selection.view == View::Lead {
             self.hear(RedrawCause::Pane);
         }
     }
@@ -217,7 +217,7 @@ impl Viewer {
         self.app.now = Utc::now();
         match contain(|| self.app.input(input)) {
             Ok(effects) => self.perform_all(effects, pane.as_deref_mut()).await,
-            Err(fault) => self.session.note(Fact::Problem { about: "Keys".into(), text: Some(fault) }),
+            Err(fault) => self.session.note(Fact::Problem { about: "Keys".into(), text: Some(fault.to_string()) }),
         }
         if !(was_in_pane && self.app.is_in_pane()) || self.app.has_news_due() {
             self.refresh(pane).await;
@@ -230,7 +230,7 @@ impl Viewer {
         if std::mem::take(&mut self.is_outdated) | self.session.take_change()
             && let Some(scene) = self.session.look().await
         {
-            self.app.see(scene);
+            self.app.scene = scene;
             self.hear(RedrawCause::Team);
         }
     }

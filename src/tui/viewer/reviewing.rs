@@ -37,7 +37,7 @@ impl ReviewThread {
                 if is_wanted()
                     && let Err(fault) = contain(|| reviewer.answer(&team, &shelf, &query, &is_wanted, tell))
                 {
-                    let _ = fetches.send(Fetched::Notice(fault));
+                    let _ = fetches.send(Fetched::Notice(fault.to_string()));
                 }
             }
         });
@@ -47,7 +47,7 @@ impl ReviewThread {
 
 impl Viewer {
     pub(super) fn ask_for_review(&mut self) {
-        let (Some(query), team) = (self.app.review_query(), &self.app.team) else { return };
+        let (Some(query), team) = (self.app.review_query(), &self.app.scene.team) else { return };
         let thread =
             self.review.get_or_insert_with(|| ReviewThread::start(self.session.shelf.clone(), self.fetches.clone()));
         if thread.last.as_ref().is_none_or(|(known, asked)| *asked != query || !is_same_to_review(known, team)) {

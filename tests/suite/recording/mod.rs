@@ -1,6 +1,7 @@
 //! Makes the demo and the pictures in `screenshots/`. These write into the project, so they run only when asked for.
 
 mod backlog;
+mod hosts;
 mod shop;
 
 use std::collections::BTreeMap;

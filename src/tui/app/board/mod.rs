@@ -136,7 +136,7 @@ impl Board {
     fn show_sheet(&mut self, title: String, content: GoalReview) {
         if self.request.is_none() {
             self.sheet = Some(Sheet { title, pieces: pieces(&content.patch, PIECE), content });
-            self.app.scroll = Scroll::default();
+            self.app.selection.scroll = Scroll::default();
         }
     }
 

@@ -117,7 +117,7 @@ impl Board {
     }
 
     fn close_request(&mut self) {
-        (self.request, self.app.team, self.app.overlay, self.app.elsewhere) = (None, live_team([]), None, None);
+        (self.request, self.app.scene.team, self.app.overlay, self.app.elsewhere) = (None, live_team([]), None, None);
     }
 
     pub(super) fn show_request(&mut self, source: &RequestSource, Request { id, at, agent, call, ask }: Request) {
@@ -130,7 +130,7 @@ impl Board {
             Fact::Profile { agent: agent.clone(), profile: Profile { name, ..Profile::default() } }.at(at),
             Fact::Asked { id, agent, call, ask }.at(at),
         ];
-        self.app.team = live_team(facts);
+        self.app.scene.team = live_team(facts);
         self.app.open_prompt();
     }
 
@@ -146,7 +146,7 @@ impl Board {
     /// Tells the app where the open request stands by now, or that it no longer waits.
     pub(super) fn describe_request(&mut self) {
         let Some(nth) = self.position_in_queue() else {
-            self.app.team = live_team([]);
+            self.app.scene.team = live_team([]);
             return;
         };
         let mut queue = self.queue();

@@ -133,7 +133,11 @@ fn sheet(canvas: &mut Canvas, area: Rect, Sheet { title, content, pieces }: &She
             doc.gap();
         }
     };
-    canvas.scrolling(inside, canvas.app.scroll, &Feed { count: 1 + pieces.len(), follows: false, item: &item });
+    canvas.scrolling(
+        inside,
+        canvas.app.selection.scroll,
+        &Feed { count: 1 + pieces.len(), follows: false, item: &item },
+    );
 }
 
 fn keys(canvas: &mut Canvas, area: Rect, board: &Board) {

@@ -28,7 +28,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     for (band, agents) in Layout::vertical(vec![Constraint::Fill(1); rows.len()]).split(area).iter().zip(rows) {
         for (tile, agent) in Layout::horizontal(vec![Constraint::Fill(1); agents.len()]).split(*band).iter().zip(agents)
         {
-            let inside = agent_frame(canvas, *tile, agent, agent.id == app.selected);
+            let inside = agent_frame(canvas, *tile, agent, agent.id == app.selection.agent);
             let mut entries: Vec<_> = agent.activity.entries().rev().take(inside.height.into()).collect();
             entries.reverse();
             if entries.is_empty() {
@@ -49,7 +49,7 @@ fn most_worth_showing<'a>(canvas: &Canvas<'a>, room: usize) -> Vec<&'a Agent> {
         let has_ended = matches!(agent.state, AgentState::Done | AgentState::Stopped);
         (
             agent.id.is_lead(),
-            agent.id != canvas.app.selected,
+            agent.id != canvas.app.selection.agent,
             agent.state != AgentState::NeedsYou,
             has_ended,
             std::cmp::Reverse(agent.arrival),

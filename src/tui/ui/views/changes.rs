@@ -23,18 +23,18 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         let (file, names) = (rows[index], authors(app, rows[index]));
         let tick = if app.is_reviewed(file) { Span::styled("✓ ", theme.good) } else { Span::raw("") };
         let names = Span::styled(column(&names.content, name_width) + "  ", names.style.not_bold());
-        let comments = app.team.remarks.comments().filter(|(_, comment)| comment.path == file.path).count();
+        let comments = app.scene.team.remarks.comments().filter(|(_, comment)| comment.path == file.path).count();
         let comments = (comments > 0).then(|| Span::styled(plural(comments, "comment") + "  ", theme.accent));
         let marks = file.marks.iter().map(|mark| Span::styled(format!("! {}  ", mark.words()), theme.attention));
         let (added, removed) =
             file.authors.iter().fold((0, 0), |(added, removed), (_, more, fewer)| (added + more, removed + fewer));
         let counts = labels::line_counts(theme, added, removed).into_iter().filter(|_| added + removed > 0);
         let right: Vec<Span> = comments.into_iter().chain(marks).chain(counts).collect();
-        canvas.split(line, vec![names, tick, Span::raw(app.team.show_path(&file.path))], right);
+        canvas.split(line, vec![names, tick, Span::raw(app.scene.team.show_path(&file.path))], right);
     });
     match (selected, app.diff()) {
         (None, _) if app.review.listing.as_ref().is_none_or(|listing| listing.scope != app.review.scope) => {}
-        (None, _) if app.review.scope == Scope::Everyone && app.filter.is_empty() => {
+        (None, _) if app.review.scope == Scope::Everyone && app.selection.filter.is_empty() => {
             canvas.empty(area, "Nothing has changed yet. Each file that an agent changes appears here, with its diff.");
         }
         (None, _) => canvas.empty(area, "No change fits."),
@@ -46,15 +46,15 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
 fn heading(canvas: &mut Canvas, area: Rect, files: usize) {
     let (app, theme) = (canvas.app, canvas.theme);
     let scope = match &app.review.scope {
-        Scope::SinceReview => app.review.scope.name(&app.team),
-        Scope::Task(_) => format!("for {}", app.review.scope.name(&app.team)),
-        scope => format!("by {}", scope.name(&app.team)),
+        Scope::SinceReview => app.review.scope.name(&app.scene.team),
+        Scope::Task(_) => format!("for {}", app.review.scope.name(&app.scene.team)),
+        scope => format!("by {}", scope.name(&app.scene.team)),
     };
     let left = vec![
         Span::styled(format!("Changes {scope}"), theme.title),
         Span::styled(format!("  {}", plural(files, "file")), theme.muted),
     ];
-    let unsent = app.team.remarks.comments().count();
+    let unsent = app.scene.team.remarks.comments().count();
     let right = app
         .keymap
         .key_for(Action::SendComments)
@@ -65,7 +65,7 @@ fn heading(canvas: &mut Canvas, area: Rect, files: usize) {
 
 fn authors(app: &App, file: &FileSummary) -> Span<'static> {
     let name = |cause: &Cause| {
-        if let Cause::Unclear(_) = cause { "can't tell".into() } else { app.team.cause_in_words(cause) }
+        if let Cause::Unclear(_) = cause { "can't tell".into() } else { app.scene.team.cause_in_words(cause) }
     };
     match &file.authors[..] {
         [(cause, ..)] => Span::styled(name(cause), labels::cause(app, cause).style),
@@ -82,6 +82,7 @@ fn text(canvas: &mut Canvas, area: Rect, diff: &FileDiff) {
         _ => None,
     };
     let saved = app
+        .scene
         .team
         .remarks
         .comments()
@@ -114,7 +115,7 @@ fn text(canvas: &mut Canvas, area: Rect, diff: &FileDiff) {
             self::comment(app, comment, *lines, text, doc);
         }
     };
-    canvas.scrolling(area, app.scroll, &Feed { count: diff.rows.len() + 2, follows: false, item: &item });
+    canvas.scrolling(area, app.selection.scroll, &Feed { count: diff.rows.len() + 2, follows: false, item: &item });
     reader::mark_matches(canvas, area, &review.search.to_lowercase());
 }
 
@@ -122,7 +123,7 @@ fn marker(app: &App, row: usize) -> Span<'static> {
     let (cursor, mark) = (app.review.cursor, app.review.mark);
     let is_selected = mark.is_some_and(|mark| (cursor.min(mark)..=cursor.max(mark)).contains(&row));
     match (row == cursor, is_selected) {
-        (true, _) if app.focus == Focus::Text => Span::styled("›", app.theme.accent.reversed()),
+        (true, _) if app.selection.focus == Focus::Text => Span::styled("›", app.theme.accent.reversed()),
         (true, _) => Span::styled("›", app.theme.accent),
         (false, true) => Span::styled("│", app.theme.accent.reversed()),
         (false, false) => Span::raw(" "),
@@ -130,7 +131,7 @@ fn marker(app: &App, row: usize) -> Span<'static> {
 }
 
 fn comment(app: &App, comment: &Comment, lines: Option<(u32, u32)>, text: &str, doc: &mut Doc) {
-    let to = comment.author.as_ref().map_or("the lead", |author| app.team.label_of(author.as_str()));
+    let to = comment.author.as_ref().map_or("the lead", |author| app.scene.team.label_of(author.as_str()));
     let place = match lines {
         None => "the file".into(),
         Some((first, last)) if first < last => format!("lines {first}-{last}"),

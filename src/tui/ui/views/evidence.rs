@@ -23,7 +23,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let app = canvas.app;
     let rows = app.evidence_rows();
     let (subject_width, has_several) =
-        (widest(rows.iter().map(|row| row.subject), 20), app.team.evidence().goals.len() > 1);
+        (widest(rows.iter().map(|row| row.subject), 20), app.scene.team.evidence().goals.len() > 1);
     let selected = canvas.list(&mut area, View::Evidence, rows.len(), |canvas, line, index| {
         let request = if has_several { format!("  request {}", rows[index].request.number) } else { String::new() };
         verdict_row(
@@ -51,7 +51,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         let places = Layout::horizontal(vec![Constraint::Max(strip.width / 2); shown.len()]).spacing(2).split(strip);
         shown.iter().zip(places.iter()).for_each(|((label, shot), place)| picture(canvas, *place, label, shot));
     }
-    canvas.document(area, app.scroll, |doc| doc.lines.clone_from(&text.lines));
+    canvas.document(area, app.selection.scroll, |doc| doc.lines.clone_from(&text.lines));
 }
 
 /// The picture from before the work, else that of the round before, beside the latest.
@@ -83,7 +83,7 @@ fn picture(canvas: &mut Canvas, mut area: Rect, label: &str, picture: &Picture) 
     match canvas.app.pictures.get(&key) {
         _ if area.is_empty() => return,
         Some(Ok(protocol)) => Image::new(protocol).render(area, canvas.buffer),
-        Some(Err(reason)) => canvas.line(area, Span::styled(reason, theme.attention)),
+        Some(Err(reason)) => canvas.line(area, Span::styled(format!("{reason:#}"), theme.attention)),
         None => canvas.line(area, Span::styled("…", theme.muted)),
     }
     canvas.measured.pictures.push(key);
@@ -104,13 +104,14 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
             .for_each(|criterion| doc.item("· ", [Span::raw(criterion)]));
     };
     let (claim, (_, word)) = (&verdict.claim, labels::outcome(theme, row.verdict));
-    let author = verdict
-        .by
-        .as_ref()
-        .map(|by| labels::addressee(app, by.as_str()))
-        .or(app.team.author_of_verdict(verdict).map(Span::raw));
+    let author = verdict.by.as_ref().map(|by| labels::addressee(app, by.as_str())).or(app
+        .scene
+        .team
+        .author_of_verdict(verdict)
+        .map(Span::raw));
     let author = author.map(|name| [Span::styled(" by ", theme.muted), name]);
-    let file = verdict.file.as_ref().map(|file| Span::styled(format!(" in {}", app.team.show_path(file)), theme.muted));
+    let file =
+        verdict.file.as_ref().map(|file| Span::styled(format!(" in {}", app.scene.team.show_path(file)), theme.muted));
     let qualifier = claim.qualifier.as_ref().map(|qualifier| Span::raw(format!(" {qualifier}")));
     doc.item(
         "",
@@ -150,7 +151,7 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
     // A fix is used once it has been checked.
     let earlier = row.request.history(row.subject).rev().skip(1);
     let fixes = earlier.filter(|verdict| verdict.outcome() == Outcome::Fail).count();
-    let allowed = app.team.evidence().config.max_fix_rounds as usize;
+    let allowed = app.scene.team.evidence().config.max_fix_rounds as usize;
     doc.heading(&if row.request.sprint.is_some() {
         "Rounds".into()
     } else {

@@ -12,8 +12,8 @@ use crate::tui::ui::{labels, take_bottom};
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let app = canvas.app;
-    let (rows, frames) = (app.mail_rows(), app.team.mail.frames());
-    if frames > 0 && !app.shows_frames {
+    let (rows, frames) = (app.mail_rows(), app.scene.team.mail.frames());
+    if frames > 0 && !app.selection.shows_frames {
         let folded = format!("{} folded away: idle notices and the like", plural(frames, "protocol frame"));
         canvas.split(take_bottom(&mut area, 1), "", Span::styled(folded, canvas.theme.muted));
     }
@@ -24,12 +24,12 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         doc.lines.extend((index > 0).then(Default::default));
         message(app, &rows[index], doc);
     };
-    canvas.scrolling(area, app.scroll, &Feed { count: rows.len(), follows: true, item: &item });
+    canvas.scrolling(area, app.selection.scroll, &Feed { count: rows.len(), follows: true, item: &item });
 }
 
 fn message(app: &App, posting: &Posting, doc: &mut Doc) {
     let theme = doc.theme;
-    let (from, to, remark, text) = match app.team.mail.open(posting) {
+    let (from, to, remark, text) = match app.scene.team.mail.open(posting) {
         Message::Agent(letter) => {
             let frame = Span::styled(letter.frame.clone().unwrap_or_default(), theme.muted);
             let style = if letter.frame.is_some() { theme.muted } else { Default::default() };
@@ -37,7 +37,7 @@ fn message(app: &App, posting: &Posting, doc: &mut Doc) {
         }
         Message::User(sent) => {
             let delivery = match &sent.delivery {
-                Delivery::Queued if !app.team.is_live() => Span::styled("✗ never delivered", theme.bad),
+                Delivery::Queued if !app.scene.team.is_live() => Span::styled("✗ never delivered", theme.bad),
                 Delivery::Queued => Span::styled("◌ queued", theme.attention),
                 Delivery::Delivered => Span::styled("✓ delivered", theme.good),
                 Delivery::Failed { reason } => Span::styled(format!("✗ failed: {reason}"), theme.bad),

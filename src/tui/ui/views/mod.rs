@@ -24,7 +24,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     }
     let mut inside = padded(area);
     take_top(&mut inside, u16::from(area.height > 24));
-    match app.view {
+    match app.selection.view {
         View::Lead => lead(canvas, area),
         View::Agents => agents::draw(canvas, area),
         View::Tasks => tasks::draw(canvas, inside),
@@ -38,8 +38,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 /// Where there is no pane, the lead's activity stands in for it.
 fn lead(canvas: &mut Canvas, area: Rect) {
     let app = canvas.app;
-    if let Some(lead) = app.team.agent(&AgentId::lead()) {
+    if let Some(lead) = app.scene.team.agent(&AgentId::lead()) {
         let inside = reader::agent_frame(canvas, area, lead, false);
-        reader::history(canvas, inside, &lead.activity.entries().collect::<Vec<_>>(), app.scroll);
+        reader::history(canvas, inside, &lead.activity.entries().collect::<Vec<_>>(), app.selection.scroll);
     }
 }

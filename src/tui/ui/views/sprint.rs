@@ -57,7 +57,7 @@ pub fn details(app: &App, sprint: &Sprint, verdict: Option<&Verdict>, doc: &mut 
             );
         }
     }
-    let learnings = &app.team.evidence().learnings;
+    let learnings = &app.scene.team.evidence().learnings;
     if !learnings.is_empty() {
         doc.heading("Learnings");
         learnings.iter().for_each(|learning| doc.item("• ", [Span::raw(learning)]));

@@ -13,7 +13,8 @@ use crate::tui::ui::labels;
 pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let rows = app.task_rows();
-    let owner_width = widest(app.team.agents().map(|agent| agent.label.as_str()), usize::from(area.width) / 5).max(8);
+    let owner_width =
+        widest(app.scene.team.agents().map(|agent| agent.label.as_str()), usize::from(area.width) / 5).max(8);
     let selected = canvas.list(&mut area, View::Tasks, rows.len(), |canvas, line, index| {
         let row = &rows[index];
         let number = Span::styled(
@@ -32,7 +33,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
         canvas.split(line, vec![labels::task_mark(app, row), number, Span::raw(row.title())], right);
     });
     match selected {
-        Some(index) => canvas.document(area, app.scroll, |doc| details(app, &rows[index], doc)),
+        Some(index) => canvas.document(area, app.selection.scroll, |doc| details(app, &rows[index], doc)),
         None => canvas.empty(
             area,
             "No tasks yet. The team's shared list, and any briefs under .team/tasks, appear here with their owners.",
@@ -47,7 +48,7 @@ fn on_board<'a>(row: &TaskRow<'a>) -> Option<&'a str> {
 
 fn status(app: &App, row: &TaskRow) -> String {
     let Some(task) = row.task else { return on_board(row).unwrap_or("briefed").into() };
-    let blockers: Vec<String> = app.team.tasks.blockers(task).map(|blocker| format!("#{}", blocker.id)).collect();
+    let blockers: Vec<String> = app.scene.team.tasks.blockers(task).map(|blocker| format!("#{}", blocker.id)).collect();
     if blockers.is_empty() || !task.status.is_open() {
         task.status.word().into()
     } else {
@@ -56,7 +57,7 @@ fn status(app: &App, row: &TaskRow) -> String {
 }
 
 fn details(app: &App, row: &TaskRow, doc: &mut Doc) {
-    let tasks = &app.team.tasks;
+    let tasks = &app.scene.team.tasks;
     let listed = |tasks: &mut dyn Iterator<Item = &Task>| {
         tasks.map(|task| format!("#{} {}", task.id, task.subject)).collect::<Vec<_>>().join("\n")
     };

@@ -28,7 +28,7 @@ impl<'a> Timeline<'a> {
     pub fn new(app: &'a App, roster: &[&Agent], room: u16) -> Self {
         let name_width = widest(roster.iter().map(|agent| agent.label.as_str()), 18).max(8) + 2;
         let (width, end) = (usize::from(room).saturating_sub(name_width).max(20), app.clock());
-        Self { app, name_width, width, start: app.team.started().unwrap_or(end), end }
+        Self { app, name_width, width, start: app.scene.team.started().unwrap_or(end), end }
     }
 
     pub fn heading(&self, doc: &mut Doc) {
@@ -72,9 +72,9 @@ impl<'a> Timeline<'a> {
 fn stretches(app: &App, agent: &Agent) -> Vec<(Time, Option<Time>, Cell)> {
     let ended = matches!(agent.state, AgentState::Done | AgentState::Stopped).then_some(agent.since);
     let work = agent.turns.spans().into_iter().map(|(from, to)| (from, to.or(ended), Cell::Working));
-    let asked = app.team.escalations.all().filter(|(asked, _)| asked.agent == agent.id);
+    let asked = app.scene.team.escalations.all().filter(|(asked, _)| asked.agent == agent.id);
     let blocked = asked.filter_map(|(asked, settled)| {
-        let is_open = app.team.queue().iter().any(|open| open.id == asked.id);
+        let is_open = app.scene.team.queue().iter().any(|open| open.id == asked.id);
         (is_open || settled.is_some()).then_some((asked.at, settled.map(|(at, _)| *at), Cell::Blocked))
     });
     let held = agent.held_spans().map(|(from, to)| (from, to.or(ended), Cell::Blocked));

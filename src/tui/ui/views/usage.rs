@@ -32,13 +32,13 @@ enum UsageRow<'a> {
 
 pub fn draw(canvas: &mut Canvas, area: Rect) {
     let app = canvas.app;
-    if app.team.totals().spend.tokens.total() == 0 {
+    if app.scene.team.totals().spend.tokens.total() == 0 {
         return canvas.empty(area, "Nothing spent yet. Tokens and cost by agent, model and task appear here, with a timeline of who worked when.");
     }
     let roster = app.roster();
-    let by_agent = roster.iter().map(|agent| (labels::name(app, agent), app.team.spend_of(&agent.id)));
-    let by_model = app.team.totals().by_model.iter().map(|(id, spend)| (Span::raw(labels::model(id)), *spend));
-    let by_task = app.team.spend_by_task_and_rest().into_iter().map(|(task, spend)| (Span::raw(task), spend));
+    let by_agent = roster.iter().map(|agent| (labels::name(app, agent), app.scene.team.spend_of(&agent.id)));
+    let by_model = app.scene.team.totals().by_model.iter().map(|(id, spend)| (Span::raw(labels::model(id)), *spend));
+    let by_task = app.scene.team.spend_by_task_and_rest().into_iter().map(|(task, spend)| (Span::raw(task), spend));
 
     let mut rows = vec![UsageRow::Summary];
     rows.extend(table("By agent", by_agent.collect()));
@@ -57,7 +57,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         UsageRow::Timeline(agent) => timeline.row(agent, doc),
         UsageRow::TimelineScale => timeline.scale(doc),
     };
-    canvas.scrolling(area, app.scroll, &Feed { count: rows.len(), follows: false, item: &item });
+    canvas.scrolling(area, app.selection.scroll, &Feed { count: rows.len(), follows: false, item: &item });
 }
 
 fn table<'a>(title: &'static str, rows: Vec<(Span<'a>, Spend)>) -> impl Iterator<Item = UsageRow<'a>> {
@@ -72,7 +72,7 @@ fn table<'a>(title: &'static str, rows: Vec<(Span<'a>, Spend)>) -> impl Iterator
 }
 
 fn summary(app: &App, doc: &mut Doc) {
-    let (theme, team, totals) = (doc.theme, &app.team, app.team.totals());
+    let (theme, team, totals) = (doc.theme, &app.scene.team, app.scene.team.totals());
     let tokens =
         format!("  {}{} tokens", if totals.lower_bound { "at least " } else { "" }, count(totals.spend.tokens.total()));
     let rate = team
