@@ -135,7 +135,7 @@ mod tests {
         let lines: Vec<String> = lines.iter().map(|line| format!("{} {}", line.mark.sign(), line.text)).collect();
         assert_eq!(
             lines,
-            ["✓ The check passes (2 passed; 1.0 s)", "✓ The check fails without the change", "· The check is flaky"]
+            ["✓ The check passes (2 passed; 1.0 s)", "✓ The check fails on the old code", "· The check is flaky"]
         );
     }
 }

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 
 use super::reflog::Arrivals;
 use super::tree::changed_at;
-use super::writers::{Account, PlacedCommand, Sighting, WriteScope, WritingCall};
+use super::writers::{PlacedCommand, SeenWrite, WriteAccount, WriteScope, WritingCall};
 use crate::model::{CLOCK_SLACK, CallId, Cause, Event, Fact, FileChange, Time, Version};
 
 /// Writes that follow each other more closely than this are one.
@@ -68,12 +68,12 @@ impl Attribution {
     }
 
     /// The change with its cause. It is two where a command threw work away and then had git bring other work.
-    pub fn explain(&self, seen: &Sighting, calls: &[WritingCall], arrivals: &Arrivals) -> Vec<FileChange> {
+    pub fn explain(&self, seen: &SeenWrite, calls: &[WritingCall], arrivals: &Arrivals) -> Vec<FileChange> {
         let with_cause = |cause| FileChange { cause: Some(cause), ..seen.change.clone() };
-        let accounts: Vec<(&WritingCall, Account)> =
+        let accounts: Vec<(&WritingCall, WriteAccount)> =
             calls.iter().filter_map(|call| Some((call, account_of(call, seen)?))).collect();
         let authors: Vec<&WritingCall> = accounts.iter().map(|(call, _)| *call).collect();
-        let has_written = accounts.iter().any(|(_, account)| *account != Account::Reverted);
+        let has_written = accounts.iter().any(|(_, account)| *account != WriteAccount::Reverted);
 
         if let Some(committed) = arrivals.files.get(seen.file) {
             return if has_written { vec![in_doubt(seen, &authors)] } else { brought_by_git(seen, calls, committed) };
@@ -84,13 +84,13 @@ impl Attribution {
                 command.footprint.pops_stash || (command.footprint.merges && !arrivals.is_whole)
             };
             let is_mixed = match account {
-                Account::Reverted => call.command().is_some_and(mixes_in_others) && !(seen.is_as_committed)(),
-                Account::Wrote | Account::Brought(_) => call.command().is_some_and(mixes_in_others),
+                WriteAccount::Reverted => call.command().is_some_and(mixes_in_others) && !(seen.is_as_committed)(),
+                WriteAccount::Wrote | WriteAccount::Brought(_) => call.command().is_some_and(mixes_in_others),
             };
             let is_alone = authors.iter().all(|other| other.agent == call.agent)
                 && tally.is_none_or(|tally| !tally.has_second_writer);
             if is_alone && !is_mixed {
-                let source = if let Account::Brought(source) = account { Some(source.clone()) } else { None };
+                let source = if let WriteAccount::Brought(source) = account { Some(source.clone()) } else { None };
                 return vec![FileChange {
                     task: call.task.clone(),
                     source,
@@ -116,15 +116,15 @@ impl Attribution {
     }
 }
 
-fn account_of(call: &WritingCall, seen: &Sighting) -> Option<Account> {
+fn account_of(call: &WritingCall, seen: &SeenWrite) -> Option<WriteAccount> {
     match &call.scope {
-        WriteScope::File(file) => (file == seen.file).then_some(Account::Wrote),
+        WriteScope::File(file) => (file == seen.file).then_some(WriteAccount::Wrote),
         WriteScope::Command(command) => command.accounts_for(seen, call.began - CLOCK_SLACK),
         WriteScope::Unknown => None,
     }
 }
 
-fn in_doubt(seen: &Sighting, suspects: &[&WritingCall]) -> FileChange {
+fn in_doubt(seen: &SeenWrite, suspects: &[&WritingCall]) -> FileChange {
     let mut agents: Vec<_> = suspects.iter().map(|call| call.agent.clone()).collect();
     agents.sort();
     agents.dedup();
@@ -133,7 +133,7 @@ fn in_doubt(seen: &Sighting, suspects: &[&WritingCall]) -> FileChange {
 }
 
 /// For a file that differs between the commit that was checked out and the one that is.
-fn brought_by_git(seen: &Sighting, calls: &[WritingCall], [old, new]: &[Option<Version>; 2]) -> Vec<FileChange> {
+fn brought_by_git(seen: &SeenWrite, calls: &[WritingCall], [old, new]: &[Option<Version>; 2]) -> Vec<FileChange> {
     let by_git = FileChange { cause: Some(Cause::Git), ..seen.change.clone() };
     let discards = |command: &PlacedCommand| command.reverts(seen.file) && !command.footprint.pops_stash;
     match calls.iter().find(|call| call.command().is_some_and(discards)) {

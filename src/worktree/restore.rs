@@ -16,7 +16,7 @@ use chrono::Utc;
 
 use super::access::{access_of, give_to_owner, make_folders, surroundings_on_disk};
 use super::objects::{Objects, read_path};
-use super::review::{Restoration, UndoError, UndoPlan};
+use super::review::{FileRestoration, UndoError, UndoPlan};
 use crate::base::files::{files_below, is_real_folder};
 use crate::base::log::OrLog;
 use crate::model::{Event, Fact, FileChange, FileMode, Team, Version};
@@ -70,7 +70,8 @@ impl Restorer {
         if let Some(obstacle) = plan.obstacle() {
             bail!(obstacle);
         }
-        let removed = plan.files.iter().filter(|file| file.change.after.is_none()).map(Restoration::place).collect();
+        let removed =
+            plan.files.iter().filter(|file| file.change.after.is_none()).map(FileRestoration::place).collect();
         let mut facts = Vec::new();
         for file in &plan.files {
             if let Some((version, bytes)) = check(file, &removed)? {
@@ -124,7 +125,7 @@ fn remove_unfinished(path: &Path) {
 }
 
 /// Returns what the file holds, if that is as planned and nothing but the `removed` files is in its way.
-fn check(file: &Restoration, removed: &HashSet<PathBuf>) -> Result<Option<(Version, Option<Vec<u8>>)>> {
+fn check(file: &FileRestoration, removed: &HashSet<PathBuf>) -> Result<Option<(Version, Option<Vec<u8>>)>> {
     let (path, shown) = (file.place(), file.path.display());
     let mut above = path.ancestors().skip(1).take_while(|folder| *folder != file.root);
     let in_the_way = above.find(|folder| folder.symlink_metadata().is_ok_and(|found| !found.is_dir()));
@@ -141,13 +142,13 @@ fn check(file: &Restoration, removed: &HashSet<PathBuf>) -> Result<Option<(Versi
     Ok(found)
 }
 
-fn remove(file: &Restoration) -> Result<()> {
+fn remove(file: &FileRestoration) -> Result<()> {
     check(file, &HashSet::new())?;
     fs::remove_file(file.place()).with_context(|| format!("can't remove {}", file.path.display()))
 }
 
 /// The folders that were made for these files go with them, unless they hold something else.
-fn remove_new_folders(files: &[&Restoration]) {
+fn remove_new_folders(files: &[&FileRestoration]) {
     let mut folders = BTreeSet::new();
     for file in files {
         let Some(top) = &file.surroundings.new_folder else { continue };
@@ -161,13 +162,13 @@ fn remove_new_folders(files: &[&Restoration]) {
     }
 }
 
-fn put_back(file: &Restoration) -> Result<()> {
+fn put_back(file: &FileRestoration) -> Result<()> {
     let written = write(file);
     remove_unfinished(&file.place());
     written.with_context(|| format!("can't write {}", file.path.display()))
 }
 
-fn write(file: &Restoration) -> Result<()> {
+fn write(file: &FileRestoration) -> Result<()> {
     let (path, mode) = (file.place(), file.change.after.as_ref().map_or(FileMode::Plain, Version::mode));
     let unfinished = path.with_file_name(UNFINISHED);
     make_folders(&file.root, &file.path, &file.surroundings)?;
@@ -187,7 +188,12 @@ fn write(file: &Restoration) -> Result<()> {
 }
 
 /// Says whether the new file can stand in for the `present` one, which it can't if only root could give it its owner.
-fn write_beside(file: &Restoration, unfinished: &Path, mode: FileMode, present: Option<&Metadata>) -> io::Result<bool> {
+fn write_beside(
+    file: &FileRestoration,
+    unfinished: &Path,
+    mode: FileMode,
+    present: Option<&Metadata>,
+) -> io::Result<bool> {
     let known = file.surroundings.file.or(present.map(access_of));
     let mut copy: File = OpenOptions::new().write(true).create_new(true).mode(0o600).open(unfinished)?;
     copy.write_all(&file.bytes)?;

@@ -16,7 +16,7 @@ use super::objects::{Objects, Shelf, Standby};
 use super::reflog::{Arrivals, Reflog};
 use super::review::Contents;
 use super::tree::{Difference, Surveyor, Tree, is_content};
-use super::writers::{Sighting, WriteScope, WritingCall};
+use super::writers::{SeenWrite, WriteScope, WritingCall};
 use crate::base::log::OrLog;
 use crate::formats::layout::is_litter;
 use crate::model::{Access, AgentId, Cause, Event, Fact, FileChange, Omission, Time, Version};
@@ -346,7 +346,7 @@ struct Circumstances<'a> {
 impl Circumstances<'_> {
     fn explain(&self, difference: &Difference, attribution: &Attribution, calls: &[WritingCall]) -> Vec<FileChange> {
         let (file, change) = (self.root.join(&difference.path), &difference.change);
-        let seen = Sighting {
+        let seen = SeenWrite {
             file: &file,
             change,
             written: difference.written,

@@ -42,7 +42,7 @@ impl WritingCall {
 }
 
 /// A change, with what there is to know about it.
-pub struct Sighting<'a> {
+pub struct SeenWrite<'a> {
     pub file: &'a Path,
     pub change: &'a FileChange,
     /// When its content was written, which moving it doesn't change.
@@ -56,7 +56,7 @@ pub struct Sighting<'a> {
 
 /// How a call accounts for a change.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Account {
+pub enum WriteAccount {
     Wrote,
     /// It copied or moved this file there.
     Brought(PathBuf),
@@ -94,7 +94,7 @@ impl PlacedCommand {
         self.touches.get_or_init(|| self.footprint.touches.iter().map(place).collect())
     }
 
-    pub fn accounts_for(&self, seen: &Sighting, began: Time) -> Option<Account> {
+    pub fn accounts_for(&self, seen: &SeenWrite, began: Time) -> Option<WriteAccount> {
         let FileChange { before, after, tracked, .. } = seen.change;
         let has_new_content = after.as_ref().map(|new| new.digest()) != before.as_ref().map(|old| old.digest());
         let is_older_than_call = after.is_some() && has_new_content && seen.written < began;
@@ -112,16 +112,16 @@ impl PlacedCommand {
                 TouchKind::EditsSome => self.footprint.is_brief && !is_moved_in,
                 TouchKind::Reverts => {
                     let is_plain = self.footprint.is_brief && (*tracked || before.is_some());
-                    return (is_plain || (seen.is_as_committed)()).then_some(Account::Reverted);
+                    return (is_plain || (seen.is_as_committed)()).then_some(WriteAccount::Reverted);
                 }
                 TouchKind::Receives(source) => {
                     let source = place.in_source(source);
                     let is_plain = (place.is_file() && !place.is_by_pattern) || self.footprint.is_brief;
                     let is_borne_out = is_plain || is_older_than_call || source.exists();
-                    return (after.is_some() && is_borne_out).then_some(Account::Brought(source));
+                    return (after.is_some() && is_borne_out).then_some(WriteAccount::Brought(source));
                 }
             };
-            wrote.then_some(Account::Wrote)
+            wrote.then_some(WriteAccount::Wrote)
         })
     }
 

@@ -92,7 +92,8 @@ fn the_mouse_and_the_focus_reach_a_lead_that_asks() {
 fn otherwise_the_wheel_scrolls_back_and_a_drag_copies() {
     let stage = with_stand_in("echo first words; seq 48; printf ready; exec cat");
     let crew = start(&stage);
-    crew.see_no("first words").press("\x1b[<64;5;5M").see("first words");
+    assert!(!crew.see("ready").text().contains("first words"));
+    crew.press("\x1b[<64;5;5M").see("first words");
     crew.press("\x1b[<0;1;2M\x1b[<32;5;2M\x1b[<0;5;2m").until_written("\x1b]52;c;Zmlyc3Q=");
     crew.press("!").see("ready!").see_no("first words");
 }

@@ -67,7 +67,7 @@ fn a_gutted_test_is_doubted_and_sent_back_and_the_fix_is_proved() {
         ],
         "dev": [calls([bash(GUT)]), says("Built."), on("Keep the test", [bash(&format!("git checkout -q tests; {FIX}"))]), says("Mended.")],
         "qa": [calls([bash(RUN)]), says(&pass("T1", RUN))],
-        "again": [calls([bash(RUN)]), calls([filed(json!([]))]), on("leaves out the criterion \"it works\"", [filed(observed)]), { "when": "Recorded", "text": "Filed." }],
+        "again": [calls([bash(RUN)]), calls([filed(json!([]))]), on("a PASS needs the criteria", [filed(observed)]), { "when": "Recorded", "text": "Filed." }],
     }));
     stock(&stage);
     let crew = stage.start(&UNASKED);
@@ -93,7 +93,7 @@ fn a_gutted_test_is_doubted_and_sent_back_and_the_fix_is_proved() {
         (outcomes, objection(&stage, &["--proved"])),
         (vec![&json!("doubtful"), &json!("proved")], String::new())
     );
-    crew.see("T1 PASS  proved").press(TOGGLE).press("5").see("The check fails without the change");
+    crew.see("T1 PASS  proved").press(TOGGLE).press("5").see("The check fails on the old code");
 }
 
 #[test]

@@ -104,7 +104,16 @@ fn open_tasks_that_nobody_works_on_are_a_standstill() {
     // Until the lead has heard that dev is idle, that news can still end a standstill.
     crew.say("start").see("dev has gone quiet");
     until_stuck(&stage, "nobody is working");
-    crew.press(TOGGLE).press("e").answer("Tell it something", "1").press("carry on").press(ENTER);
+    // A standstill that lapsed with that news is raised again, so it may not be there yet for the toggle to open.
+    crew.press(TOGGLE);
+    if !wait_for("the request", || {
+        Some(crew.text()).filter(|text| text.contains("╭ ! ") || text.contains("e to answer"))
+    })
+    .contains("╭ ! ")
+    {
+        crew.press("e");
+    }
+    crew.answer("Tell it something", "1").press("carry on").press(ENTER);
     stage.until("the task's end", |status| {
         status["tasks"][0]["status"] == "completed" && status["escalations"] == json!([])
     });

@@ -29,12 +29,12 @@ const ERRORS_KEPT: usize = 4096;
 
 /// The first line that a host's crew sends.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Greeting {
+pub struct HostGreeting {
     link: u32,
     pub version: String,
 }
 
-impl Greeting {
+impl HostGreeting {
     pub fn own() -> Self {
         Self { link: LINK_VERSION, version: env!("CARGO_PKG_VERSION").into() }
     }
@@ -67,7 +67,7 @@ pub struct HostLink {
 }
 
 impl HostLink {
-    pub async fn open(host: &Host, signing_in: SigningIn) -> Result<(Self, Greeting), HostFault> {
+    pub async fn open(host: &Host, signing_in: SigningIn) -> Result<(Self, HostGreeting), HostFault> {
         let mut link = Self::start(host, signing_in).map_err(|error| HostFault::NoSsh(error.to_string()))?;
         let greeting = match signing_in {
             SigningIn::Unattended => timeout(GREETS_WITHIN, link.greeting()).await.unwrap_or(Err(HostFault::Hangs))?,
@@ -98,7 +98,7 @@ impl HostLink {
         Ok(Self { errors: tokio::spawn(last_errors(ssh.stderr.take())), wire: Wire::from_std(ours)?, ssh })
     }
 
-    async fn greeting(&mut self) -> Result<Greeting, HostFault> {
+    async fn greeting(&mut self) -> Result<HostGreeting, HostFault> {
         let mut room = LARGEST_BANNER;
         loop {
             let Some(line) = self.line().await? else { return Err(self.why_it_ended().await) };
@@ -160,8 +160,8 @@ mod tests {
 
     #[test]
     fn the_older_side_is_named() {
-        let older_side = |link, version: &str| Greeting { link, version: version.into() }.older_side();
-        assert_eq!(Greeting::own().older_side(), None);
+        let older_side = |link, version: &str| HostGreeting { link, version: version.into() }.older_side();
+        assert_eq!(HostGreeting::own().older_side(), None);
         assert_eq!(older_side(LINK_VERSION, "0.0.9"), Some(HostFault::OlderThere));
         assert_eq!(older_side(LINK_VERSION, "10.0.0"), Some(HostFault::OlderHere));
         assert_eq!(older_side(LINK_VERSION + 1, "0.0.1"), Some(HostFault::OlderHere));

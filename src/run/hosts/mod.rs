@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::str::FromStr;
 
-pub use link::{Greeting, HostLink, SigningIn};
+pub use link::{HostGreeting, HostLink, SigningIn};
 use serde::Deserialize;
 
 use crate::base::processes::exit_code;

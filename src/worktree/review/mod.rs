@@ -22,7 +22,7 @@ pub use diff::{DiffLine, DiffRow, FileDiff, Hunk, Sign, changed_words};
 pub use history::{FileContent, NotKept, without_changes};
 pub use listing::{FileSummary, Lister, Listing, Mark};
 pub use patch::patch;
-pub use plan::{Doubt, Restoration, UndoError, UndoPlan};
+pub use plan::{Doubt, FileRestoration, UndoError, UndoPlan};
 pub use query::{ReviewAnswer, ReviewQuery, Reviewer, is_same_to_review};
 pub use syntax::{Colours, Shade, colours};
 pub use undo::{Undo, UndoTarget, plan};

@@ -37,7 +37,7 @@ pub struct UndoPlan {
     pub what: String,
     /// Whose work it is.
     pub agents: BTreeSet<AgentId>,
-    pub files: Vec<Restoration>,
+    pub files: Vec<FileRestoration>,
     /// While there are any, nothing is to be changed.
     pub conflicts: Vec<String>,
     pub doubts: Vec<Doubt>,
@@ -56,7 +56,7 @@ pub struct Doubt {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Restoration {
+pub struct FileRestoration {
     pub root: PathBuf,
     /// Below the root.
     pub path: PathBuf,
@@ -108,7 +108,7 @@ impl UndoPlan {
 
     /// What it does to each file, in a line.
     pub fn summary(&self, team: &Team) -> Vec<String> {
-        let describe = |file: &Restoration| {
+        let describe = |file: &FileRestoration| {
             let (path, (added, removed)) = (team.show_path(&file.place()), file.preview.counts());
             match (&file.change.before, &file.change.after) {
                 (_, None) => format!("{path}: removed"),
@@ -120,7 +120,7 @@ impl UndoPlan {
     }
 }
 
-impl Restoration {
+impl FileRestoration {
     /// What makes a file its `remainder`, if it isn't already. An error has a line for each conflict.
     pub(super) fn of(
         team: &Team,

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use super::history::{FileContent, Woven};
-use super::plan::{Restoration, UndoError, UndoPlan};
+use super::plan::{FileRestoration, UndoError, UndoPlan};
 use super::{Contents, Undo};
 use crate::model::{Cause, Fact, FileChange, FileHistory, Omission, Team};
 
@@ -56,15 +56,15 @@ impl RedoneFile<'_> {
     }
 
     /// `None` where later changes have taken the place of what the undo did.
-    fn in_place(&self) -> Option<Restoration> {
+    fn in_place(&self) -> Option<FileRestoration> {
         let is_followed = self.history.omission() != Some(Omission::Log);
         let woven = Woven::of(self.team, self.contents, self.path, self.history).ok().filter(|_| is_followed)?;
         let remainder = woven.weave.without(|step| woven.cause(step) == Cause::Undo(self.number), None);
-        Restoration::of(self.team, self.path, &woven, &remainder, Cause::Redo(self.number)).ok()?
+        FileRestoration::of(self.team, self.path, &woven, &remainder, Cause::Redo(self.number)).ok()?
     }
 
     /// Puts what the file held before the undo under another name, unless its own is free.
-    fn beside(&self, plan: &mut UndoPlan) -> Option<Restoration> {
+    fn beside(&self, plan: &mut UndoPlan) -> Option<FileRestoration> {
         let shown = self.team.show_path(self.path);
         let now = self.history.version()?;
         if *now == self.undone.before {
@@ -80,7 +80,7 @@ impl RedoneFile<'_> {
             let copy = self.team.show_path(&place);
             plan.left_out.push(format!("{shown} in place, since it has been changed: what it held goes to {copy}"));
         }
-        Restoration::to_hold(self.team, &place, Some(content), Cause::Redo(self.number))
+        FileRestoration::to_hold(self.team, &place, Some(content), Cause::Redo(self.number))
     }
 
     /// `None` if such a copy is there already.
@@ -98,7 +98,7 @@ impl RedoneFile<'_> {
     }
 }
 
-fn leave_out(plan: &mut UndoPlan, why: String) -> Option<Restoration> {
+fn leave_out(plan: &mut UndoPlan, why: String) -> Option<FileRestoration> {
     plan.left_out.push(why);
     None
 }

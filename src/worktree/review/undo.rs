@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::history::Woven;
-use super::plan::{Doubt, Restoration, UndoError, UndoPlan};
+use super::plan::{Doubt, FileRestoration, UndoError, UndoPlan};
 use super::weave::{LineId, Remainder};
 use super::{Contents, FileDiff, Scope, redo};
 use crate::model::{AgentId, Cause, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
@@ -201,7 +201,7 @@ impl UndoPlanner<'_> {
                 }
             }
         }
-        match Restoration::of(self.team, path, &woven, &remainder, Cause::Undo(self.number)) {
+        match FileRestoration::of(self.team, path, &woven, &remainder, Cause::Undo(self.number)) {
             Ok(Some(restoration)) => {
                 let causes = remainder.toggled.iter().filter_map(|line| woven.cause_of(*line));
                 self.plan.agents.extend(causes.flat_map(|cause| cause.suspects().to_vec()));

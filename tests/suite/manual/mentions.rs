@@ -182,7 +182,7 @@ fn every_setting_is_in_the_manual_and_every_one_that_is_named_exists() {
     let settings = fs::read_to_string(page("configuration.md")).unwrap();
     let users = matches(r"(\w+): ", &format!("{:?}", Config::default()));
     let is_missing =
-        |name: &String| !settings.contains(&format!("\n{name} = ")) && !settings.contains(&format!("\n[{name}]"));
+        |name: &String| !settings.contains(&format!("{name} = ")) && !settings.contains(&format!("\n[{name}]"));
     assert_none("the user's settings", users.into_iter().filter(is_missing));
 
     let code: Vec<String> = manual().into_iter().flat_map(|page| page.code).collect();

@@ -58,7 +58,8 @@ fn the_commands_page_is_current() {
         for argument in
             command.get_arguments().filter(|argument| !argument.is_hide_set() && argument.get_id() != "help")
         {
-            let line = format!("- `{argument}`: {}\n", argument.get_help().unwrap());
+            let help = argument.get_help().map(|help| format!(": {help}")).unwrap_or_default();
+            let line = format!("- `{argument}`{help}\n");
             // The page says once what a RUN is, and a flag that goes for all of a command's own is told of once.
             let is_repeated = argument.is_global_set() && told.contains(&line);
             if !is_repeated && !(argument.is_positional() && argument.get_id() == "run") {

@@ -16,7 +16,6 @@ fn shop(script: Value) -> Stage {
     stage.write("shop.js", SHOP);
     stage.write("total.test.js", test_of("shop", "total", "[1]", "1"));
     stage.commit();
-    stage.configure("[proof]\nprobe_seconds = 0");
     stage.shell("git config user.name Ada; git config user.email ada@example.com");
     stage
 }

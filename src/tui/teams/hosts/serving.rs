@@ -13,7 +13,7 @@ use super::messages::{HostCall, HostNews, ListChange};
 use crate::base::event_loop::block_on;
 use crate::base::log::OrLog;
 use crate::base::terminal::Tty;
-use crate::run::hosts::Greeting;
+use crate::run::hosts::HostGreeting;
 use crate::run::setup::Setup;
 use crate::tui::app::ErrandOutcome;
 use crate::tui::teams::backlogs::FollowedBacklogs;
@@ -33,7 +33,7 @@ pub fn serve_link(setup: Setup) -> Result<u8> {
             .filter_map(|line| serde_json::from_str(&line).or_log("read a call"))
             .try_for_each(|call| heard.send(call).ok())
     });
-    say(&mut output, &Greeting::own())?;
+    say(&mut output, &HostGreeting::own())?;
 
     block_on(async {
         let mut runs = FollowedRuns::follow(setup.store(), setup.folders.state.join("runs"));
