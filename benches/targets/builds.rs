@@ -1,6 +1,6 @@
 //! Measures another build of crew in the same run, and sets its figures beside this build's.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::figures::{Figure, Samples, take_figures};
 use crate::stage::OTHER_BUILD;
@@ -21,11 +21,11 @@ pub fn is_this_build() -> bool {
 }
 
 /// The builds take turns in the order ABBA, so that a drift of the machine falls on both. Says whether all went well.
-pub fn compare(other: &PathBuf, mut row: impl FnMut() -> bool) -> bool {
+pub fn compare(other: &Path, mut row: impl FnMut() -> bool) -> bool {
     let turns = std::env::var(TURNS).map_or(2, |turns| turns.parse().unwrap());
     let (mut figures, mut went_well): ([Vec<Vec<Figure>>; 2], _) = (Default::default(), true);
     for is_other in [false, true, true, false].into_iter().cycle().take(2 * turns) {
-        *OTHER_BUILD.lock().unwrap() = is_other.then(|| other.clone());
+        *OTHER_BUILD.lock().unwrap() = is_other.then(|| other.into());
         println!(" {}", if is_other { "the other build" } else { "this build" });
         went_well &= row();
         figures[usize::from(is_other)].push(take_figures());

@@ -179,8 +179,8 @@ impl Goal {
         let files = self.briefs.get(subject).map(|brief| &brief.files).or(self.sprint_plan().map(|plan| &plan.files));
         let is_code = |entry: &String| {
             let folder = entry.trim_end_matches(['*', '/']);
-            !(is_prose(entry) && entry.contains('.') || is_test(entry) || is_test(&format!("{folder}/")))
-                && !matches!(folder, "doc" | "docs")
+            let is_documents = matches!(folder, "doc" | "docs") || is_prose(entry) && entry.contains('.');
+            !(is_documents || is_test(entry) || is_test(&format!("{folder}/")))
         };
         files.is_some_and(|files| files.is_empty() || files.iter().any(is_code))
     }

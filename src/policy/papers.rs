@@ -190,7 +190,7 @@ impl<'a> SprintPapers<'a> {
             _ => self.agents.iter().rfind(|agent| agent.is_checker()).map(|agent| ("running", Some(agent.arrived))),
         };
         let plan = self.latest("architect").map(|agent| ("running", Some(agent.arrived)));
-        let rows: [(&str, &str, Option<(&str, Option<Time>)>); 5] = [
+        let rows = [
             ("think", "think.md", self.sprint.has_thoughts.then_some(("done", None))),
             ("plan", "plan.md", self.sprint.plan.as_ref().map(|_| ("done", None)).or(plan)),
             ("build", "build-summary.md", self.latest("builder").map(ran)),

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::copy::{ProjectCopy, Replacements, job_variables};
 use super::reporting::{Reporters, TestSelection};
-use super::runner::{FinishedCheck, Ran};
+use super::runner::{CheckToRun, Ran};
 use super::{Bench, ProofJob};
 use crate::base::files::{files_below, read_text};
 use crate::formats::results::{self, TestResults};
@@ -72,9 +72,9 @@ impl<'a> Lab<'a> {
             }
         }
         // With reports of its own, a runner's reporters are left as the user has set them.
-        let is_wanted = |(name, _): &(String, _)| self.reports.is_empty() || name == "PATH";
-        let variables = self.reporters.variables.iter().cloned().filter(is_wanted).collect();
-        let check = FinishedCheck { command: self.job.command.clone(), variables, timeout };
+        let is_wanted = |(name, _): &&(String, _)| self.reports.is_empty() || name == "PATH";
+        let variables = self.reporters.variables.iter().filter(is_wanted).cloned().collect();
+        let check = CheckToRun { command: self.job.command.clone(), variables, timeout };
         let Ran { mut ending, output, left_processes, took } = self.copy.run(&files, &check, self.bench)?;
 
         let roots = [self.copy.tree(), &self.job.git.root].map(|root| format!("{}/", root.display()));

@@ -129,7 +129,7 @@ impl<'a> RoleFinder<'a> {
     /// A prompt or a template, say.
     fn is_read_by_code(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_well_known = name.split('.').next().is_some_and(|stem| is_prose(stem));
+        let is_well_known = name.split('.').next().is_some_and(is_prose);
         let is_program = |source: &&SourceText| is_source(&source.path) && !source.path.starts_with("docs");
         !is_well_known && self.sources().iter().filter(is_program).any(|source| has_path_part(&source.code, &name))
     }

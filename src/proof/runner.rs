@@ -26,7 +26,7 @@ pub const MOST_OUTPUT: usize = 64 << 20;
 pub const SETUP_FAILED: i32 = 125;
 
 /// One run of a command in the copy.
-pub struct FinishedCheck {
+pub struct CheckToRun {
     /// For `bash -c`.
     pub command: String,
     /// Set as given, but folders for `PATH` and `PYTHONPATH` go in front of those that are there.

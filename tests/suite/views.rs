@@ -191,7 +191,7 @@ fn rate_limits_from_the_bridge_show_with_how_far_they_moved() {
     }
     let shown = text(&screen(app, "7"));
     assert!(
-        shown.contains("5h limit 12%") && shown.contains("this run used 2.5%") && shown.contains("week limit"),
+        shown.contains("5h 12%") && shown.contains("this run used 2.5%") && shown.contains("week limit"),
         "{shown}"
     );
 }

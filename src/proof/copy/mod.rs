@@ -29,7 +29,7 @@ pub use variables::job_variables;
 use weeding::remove_folder;
 
 use super::isolation::Mounting;
-use super::runner::{self, CheckOrder, FinishedCheck, Ran, RunnerFault};
+use super::runner::{self, CheckOrder, CheckToRun, Ran, RunnerFault};
 use super::{Base, Bench, FileVersions, ProofJob, ProofProgress};
 use crate::base::files::{create_private_folder, entries, written};
 use crate::base::log::OrLog;
@@ -161,7 +161,7 @@ impl ProjectCopy {
     }
 
     /// Makes the copy hold exactly the project with this overlay, whatever an earlier check did to it, and runs there.
-    pub fn run(&mut self, overlay: &Replacements, check: &FinishedCheck, bench: &Bench) -> Result<Ran> {
+    pub fn run(&mut self, overlay: &Replacements, check: &CheckToRun, bench: &Bench) -> Result<Ran> {
         self.mirror.arrange(overlay, bench)?;
         let script = runner::script(&self.setup, &check.command);
         let order = CheckOrder {

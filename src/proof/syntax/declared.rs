@@ -63,7 +63,8 @@ impl DeclaredTest {
 
 /// In a file of code, only the tests that live in it are read.
 pub fn declared_tests(syntax: &Syntax, is_test_file: bool) -> Vec<DeclaredTest> {
-    let places = if is_test_file { vec![0..syntax.text.len()] } else { test_items(syntax) };
+    let whole = 0..syntax.text.len();
+    let places = if is_test_file { vec![whole] } else { test_items(syntax) };
     let mut found: Vec<(DeclaredTest, Vec<Node>)> = Vec::new();
     walk(syntax.root(), |node, above| {
         let is_in_place = !above.is_empty() && places.iter().any(|place| place.contains(&node.start_byte()));

@@ -140,9 +140,12 @@ pub fn changed<'a>(
     changed
 }
 
+/// What a line is compared by.
+type LineKey<'a> = Vec<(&'a str, LexemeKind)>;
+
 fn changed_rows(before: &[Lexeme], now: &[Lexeme]) -> BTreeSet<usize> {
     // Whole lines are compared, since single words of a new line would be matched with those of its neighbours.
-    fn lines<'a>(lexemes: &[Lexeme<'a>]) -> (Vec<usize>, Vec<Vec<(&'a str, LexemeKind)>>) {
+    fn lines<'a>(lexemes: &[Lexeme<'a>]) -> (Vec<usize>, Vec<LineKey<'a>>) {
         let lines = lexemes.chunk_by(|left, right| left.row == right.row);
         lines.map(|line| (line[0].row, line.iter().map(Lexeme::key).collect())).unzip()
     }

@@ -166,7 +166,7 @@ impl FileRestoration {
     }
 
     /// With the owner and the folders that the file had before the first of these changes.
-    pub(super) fn as_before<'a>(self, mut changes: impl Iterator<Item = &'a FileChange>) -> Self {
+    pub(super) fn with_surroundings_of<'a>(self, mut changes: impl Iterator<Item = &'a FileChange>) -> Self {
         let first = changes.find(|change| change.before.is_some() == self.change.after.is_some());
         let surroundings = first.and_then(|change| change.surroundings.as_deref().cloned()).unwrap_or_default();
         Self { surroundings, ..self }

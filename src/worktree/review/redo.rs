@@ -52,7 +52,7 @@ impl RedoneFile<'_> {
         let causes = self.history.on_disk.values().filter_map(|change| change.cause.as_ref());
         plan.agents.extend(causes.flat_map(Cause::suspects).cloned());
         let restoration = self.in_place().or_else(|| self.beside(plan));
-        plan.files.extend(restoration.map(|restoration| restoration.as_before([self.undone].into_iter())));
+        plan.files.extend(restoration.map(|restoration| restoration.with_surroundings_of([self.undone].into_iter())));
     }
 
     /// `None` where later changes have taken the place of what the undo did.

@@ -205,7 +205,7 @@ impl UndoPlanner<'_> {
             Ok(Some(restoration)) => {
                 let causes = remainder.toggled.iter().filter_map(|line| woven.cause_of(*line));
                 self.plan.agents.extend(causes.flat_map(|cause| cause.suspects().to_vec()));
-                self.plan.files.push(restoration.as_before(taken.iter().map(|at| &history.on_disk[at])));
+                self.plan.files.push(restoration.with_surroundings_of(taken.iter().map(|at| &history.on_disk[at])));
             }
             Ok(None) => {}
             Err(conflicts) => self.plan.conflicts.extend(conflicts),

@@ -115,14 +115,15 @@ fn unknown_word(line: &str, claudes: &str) -> Option<String> {
     crew.build();
     let mut command = &crew;
     let mut words =
-        line.split_whitespace().skip(1).take_while(|word| !["--", "#", "|", "&&", "||", ">"].contains(word));
+        line.split_whitespace().skip(1).take_while(|word| !["--", "[--", "#", "|", "&&", "||", ">"].contains(word));
     while let Some(word) = words.next() {
         let flag = word.trim_matches(['[', ']']).split('=').next().unwrap();
         let is_top = command.get_name() == "crew";
         if let Some(below) = command.find_subcommand(word) {
             command = below;
         } else if flag.starts_with("--") {
-            if !has_flag(command, flag) && !(is_top && claudes.contains(flag)) {
+            let is_known = has_flag(command, flag) || is_top && claudes.contains(flag);
+            if !is_known {
                 return Some(flag.into());
             }
             let is_switch =
@@ -191,7 +192,8 @@ fn every_setting_is_in_the_manual_and_every_one_that_is_named_exists() {
     // Settings, rules, fields of JSON and variables all have names of this form.
     let tests: String =
         files_below(&root().join("tests")).iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
-    let known = (source() + &tests).to_lowercase().replace('_', "");
+    let libraries = "INSTA_UPDATE XDG_CONFIG_HOME";
+    let known = (source() + &tests + libraries).to_lowercase().replace('_', "");
     let named = code.iter().flat_map(|code| matches(r"^([A-Za-z]+(?:_[A-Za-z]+)+)(?:$|[:=]| =)", code));
     assert_none("unknown names", named.filter(|name| !known.contains(&name.to_lowercase().replace('_', ""))));
 }

@@ -62,7 +62,8 @@ fn the_commands_page_is_current() {
             let line = format!("- `{argument}`{help}\n");
             // The page says once what a RUN is, and a flag that goes for all of a command's own is told of once.
             let is_repeated = argument.is_global_set() && told.contains(&line);
-            if !is_repeated && !(argument.is_positional() && argument.get_id() == "run") {
+            let is_run = argument.is_positional() && argument.get_id() == "run";
+            if !is_repeated && !is_run {
                 reference += &line;
             }
             told.push(line);
