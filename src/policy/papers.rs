@@ -7,7 +7,7 @@ use super::rules::{has_crew_role, working_on};
 use crate::evidence::{Goal, SPRINT, Sprint, Verdict, WeighedTeam, proved_as};
 use crate::formats::report::{Claim, Origin, Outcome};
 use crate::formats::review;
-use crate::model::{Agent, AgentId, TaskStatus, Time};
+use crate::model::{Agent, AgentId, TaskStatus};
 
 /// A file as it is to be.
 #[derive(Debug, Clone, PartialEq)]
