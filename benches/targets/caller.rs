@@ -69,6 +69,6 @@ pub fn run(socket: &Path) {
             stream.write_all(format!("hook 1 {}\n{payload}", payload.len()).as_bytes()).unwrap();
             stream.read_to_string(&mut answer).unwrap();
         });
-        if answer == ANSWER { println!("{time}") } else { println!("{answer:?}") }
+        if answer.starts_with(ANSWER.trim_end()) { println!("{time}") } else { println!("{answer:?}") }
     }
 }

@@ -10,6 +10,7 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 
+#[cfg(target_os = "linux")]
 use crate::base::log::OrLog;
 
 #[derive(Debug, thiserror::Error)]
