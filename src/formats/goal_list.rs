@@ -22,7 +22,7 @@ struct ListItem<'a> {
 
 /// The text of each outermost item with all that is nested under it, but for those that are ticked or struck out.
 pub fn read(text: &str) -> Vec<String> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = super::text::normalise(text);
     let lines = without_front_matter(text.lines().map(str::trim_end).collect());
     let mut items: Vec<ListItem> = Vec::new();
     // Whether lines still belong to the last item, and what ends the code or comment that has begun.
@@ -131,6 +131,7 @@ mod tests {
             ("- a\nLater\n-----\n- b\n* * *\n**Soon**\n- c", &["a", "b", "c"]),
             ("- a\n```\n- code\n# too\n```\n- b", &["a\n```\n- code\n# too\n```", "b"]),
             ("```\n- code\n```\n<!--\n- hidden\n-->\n- a", &["a"]),
+            ("\x1b[32m- a\u{a0}b\x1b[0m\n- c", &["a b", "c"]),
             ("---\ntags:\n  - todo\n---\n- a", &["a"]),
             (" 9. a\n10. b", &["a", "b"]),
             ("- [x](link) is broken\n- `$(rm x)` stays", &["[x](link) is broken", "`$(rm x)` stays"]),

@@ -190,8 +190,11 @@ fn every_setting_is_in_the_manual_and_every_one_that_is_named_exists() {
     assert_none("the project's settings", KEYS.map(str::to_owned).into_iter().filter(|key| !code.contains(key)));
 
     // Settings, rules, fields of JSON and variables all have names of this form.
-    let tests: String =
-        files_below(&root().join("tests")).iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
+    let tests: String = ["tests", "benches"]
+        .iter()
+        .flat_map(|folder| files_below(&root().join(folder)))
+        .filter_map(|file| fs::read_to_string(file).ok())
+        .collect();
     let libraries = "INSTA_UPDATE XDG_CONFIG_HOME";
     let known = (source() + &tests + libraries).to_lowercase().replace('_', "");
     let named = code.iter().flat_map(|code| matches(r"^([A-Za-z]+(?:_[A-Za-z]+)+)(?:$|[:=]| =)", code));
