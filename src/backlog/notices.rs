@@ -8,8 +8,8 @@ use super::goal::{GoalId, GoalPhase};
 use super::machine::Backlog;
 use super::words;
 use crate::base::log::OrLog;
-use crate::base::processes::run_unseen;
 use crate::base::text::{mask_secrets, one_line};
+use crate::run::notifying::run_notify_command;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct BacklogNotice {
@@ -55,8 +55,7 @@ impl Notifier {
         });
         let command = self.command.clone();
         std::thread::spawn(move || {
-            run_unseen("sh", &["-c", &command, "crew", &line].map(AsRef::as_ref), &format!("{event}\n"))
-                .or_log("notify");
+            run_notify_command(&command, &line, &event).or_log("notify");
         })
     }
 }

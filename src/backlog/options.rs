@@ -63,7 +63,7 @@ impl StartRequest {
             max_fix_rounds: project.max_fix_rounds,
             claude_arguments: self.claude_arguments.unwrap_or_else(|| old.claude_arguments.clone()),
         };
-        let is_allowed = |line: &str| approved.iter().any(|check| check.command == line || check.setup == line);
+        let is_allowed = |line: &str| approved.iter().any(|check| check.runs(line));
         let commands = [
             ("check", &options.check.line, &old.check.line, options.check.was_typed),
             ("setup", &options.setup.line, &old.setup.line, options.setup.was_typed),

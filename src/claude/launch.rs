@@ -97,6 +97,8 @@ pub struct Launch {
     pub teams_are_on: bool,
     /// The session's id, where crew had to choose it in order to know it.
     pub session: Option<String>,
+    /// Claude Code will start worktrees from the remote, although the user has not asked for that.
+    pub leaves_worktrees_behind: bool,
 }
 
 impl Launch {
@@ -115,8 +117,13 @@ impl Launch {
         // Joined with `=`: on old clients the option would otherwise take the user's prompt as one more folder.
         let mut plugin_option = OsString::from("--plugin-dir=");
         plugin_option.push(plugin);
-        let mut launch =
-            Self { arguments: vec![plugin_option], environment: Vec::new(), teams_are_on: true, session: None };
+        let mut launch = Self {
+            arguments: vec![plugin_option],
+            environment: Vec::new(),
+            teams_are_on: true,
+            session: None,
+            leaves_worktrees_behind: false,
+        };
         let mut added_settings = Map::new();
         match (teams, chosen(TEAMS)) {
             (Teams::Default, None) => launch.environment.push((TEAMS, "1")),
@@ -150,10 +157,17 @@ impl Launch {
         // Claude Code would start a worktree from the remote's default branch, without the user's unpushed commits.
         if settings.get(WORKTREE_BASE).is_none() {
             added_settings.insert("worktree".into(), json!({ "baseRef": "head" }));
+            launch.leaves_worktrees_behind =
+                given.value("--settings").is_some_and(|own| inline_settings(&own).is_none());
         }
         launch.arguments.extend(with_settings(given, added_settings));
         launch
     }
+}
+
+/// `None` if `--settings` names a file.
+fn inline_settings(value: &str) -> Option<Map<String, Value>> {
+    serde_json::from_str(value).ok()
 }
 
 /// Only the last `--settings` counts, so crew's join the user's own. A file of theirs is left as it is: its paths are
@@ -166,7 +180,7 @@ fn with_settings(given: &Arguments, added: Map<String, Value>) -> Vec<OsString> 
         }
         return arguments;
     };
-    let Ok(Value::Object(mut joined)) = serde_json::from_str(&own) else { return arguments };
+    let Some(mut joined) = inline_settings(&own) else { return arguments };
     for (name, value) in added {
         if let (Value::Object(section), Value::Object(more)) = (joined.entry(name).or_insert(json!({})), value) {
             section.extend(more);

@@ -9,7 +9,7 @@ use super::calls::{TEXT_BYTES, describe, diff, edited_file};
 use super::field;
 use crate::base::text::clip;
 use crate::formats::shell::{plain_commands, rule_for};
-use crate::model::{Answer, Ask, Detail, Form, Question};
+use crate::model::{Answer, Ask, Detail, Form, Question, Warning};
 
 /// Nobody reads more than this before pressing a key, so crew leaves larger requests to Claude Code.
 const SHOWN_BYTES: usize = 1024 * 1024;
@@ -97,7 +97,8 @@ pub fn detail(payload: &Value) -> Detail {
     } else {
         Detail::new(form, note, text)
     };
-    Detail { folder: field(payload, "cwd").map(Into::into), ..detail }
+    let warnings = Vec::from_iter((input["dangerouslyDisableSandbox"] == true).then_some(Warning::LeavesSandbox));
+    Detail { folder: field(payload, "cwd").map(Into::into), warnings, ..detail }
 }
 
 fn fields(input: &Value, leaving_out: &[&str]) -> Vec<String> {

@@ -72,7 +72,7 @@ async fn order(run: &Run, verb: Verb) -> Result<u8> {
 
 async fn request(run: &Run, id: &str) -> Result<Request> {
     match Connection::to(run).await?.call(Verb::Show { id: id.into() }, None).await? {
-        ControlResponse::Escalation(request) => Ok(*request),
+        ControlResponse::Request(request) => Ok(*request),
         _ => bail!("the run did not show {id}"),
     }
 }

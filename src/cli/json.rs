@@ -20,7 +20,8 @@ pub struct Status<'a> {
     briefs: Vec<BriefEntry<'a>>,
     messages: Vec<MessageEntry<'a>>,
     evidence: Vec<EvidenceEntry<'a>>,
-    escalations: Vec<RequestEntry<'a>>,
+    #[serde(rename = "escalations")]
+    requests: Vec<RequestEntry<'a>>,
     totals: TotalsEntry<'a>,
     problems: Vec<ProblemEntry<'a>>,
     /// Left out with an API key.
@@ -220,7 +221,7 @@ impl<'a> Status<'a> {
                 tasks.push(TaskEntry { id: &task.id, subject: &task.subject, status: task.status, owner, blocked_by });
             }
         }
-        let escalations = team.queue().iter().map(|open| RequestEntry {
+        let requests = team.queue().iter().map(|open| RequestEntry {
             id: open.id.as_str(),
             kind: open.ask.kind(),
             agent: team.name_of(open.agent.as_str()),
@@ -237,7 +238,7 @@ impl<'a> Status<'a> {
             briefs,
             messages: team.mail.conversation().iter().map(|each| message(team, team.mail.open(each))).collect(),
             evidence: EvidenceJson::of(team).evidence,
-            escalations: escalations.collect(),
+            requests: requests.collect(),
             totals: totals(team),
             problems: team.problems().map(|(about, text)| ProblemEntry { about, text }).collect(),
             limits: limits(team),

@@ -1,7 +1,8 @@
 //! `crew ship`
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -9,7 +10,10 @@ use super::evidence::{Demand, once_proofs_are_made, shortfalls};
 use super::output::{print, warn};
 use crate::base::log::OrLog;
 use crate::base::text::{first_few, one_line, plural};
-use crate::evidence::Goal;
+use crate::evidence::{Goal, WeighedTeam};
+use crate::formats::layout::is_prose;
+use crate::model::ProofOutcome;
+use crate::proof::{self, Base, Bench, FileVersions, ProofJob, ProofSettings};
 use crate::run::setup::Setup;
 use crate::worktree::git::Git;
 use crate::worktree::shipping::Shipment;
@@ -53,6 +57,9 @@ pub fn run(setup: &Setup, options: &ShipOptions) -> Result<u8> {
     // Work that was done in worktrees has been merged already.
     let has_merged_work = !team.teams_files_since(team.started().unwrap_or_default()).is_empty();
     ensure!(!shipment.files.is_empty() || has_merged_work, "the team has changed nothing that is not committed");
+    if !options.unproved {
+        prove_without_the_rest(setup, &team, &shipment, &git)?;
+    }
 
     let goal = team.evidence().current();
     let asked = goal.and_then(|goal| team.words_for(goal).first().copied()).or(team.opening_request());
@@ -73,9 +80,59 @@ pub fn run(setup: &Setup, options: &ShipOptions) -> Result<u8> {
     })?;
     if !shipment.left_out.is_empty() {
         let files = listed(&shipment.left_out);
-        print(&format!("Left uncommitted, as not surely the team's, though the proof ran with them: {files}"))?;
+        print(&format!("Left uncommitted, as not surely the team's: {files}"))?;
     }
     offer_pull_request(&git, &branch, title, goal).map(|()| 0)
+}
+
+/// The proofs so far had the user's own changes in the tree, and the commit won't. Doubts have been decided already.
+fn prove_without_the_rest(setup: &Setup, team: &WeighedTeam, shipment: &Shipment, git: &Git) -> Result<()> {
+    if shipment.left_out.iter().all(|path| is_prose(&path.to_string_lossy())) {
+        return Ok(());
+    }
+    let mut files = BTreeMap::new();
+    for path in &shipment.left_out {
+        let before = shipment.committed(path)?;
+        files.insert(path.clone(), FileVersions { after: before.clone(), before });
+    }
+    for (path, after) in &shipment.files {
+        files.insert(path.clone(), FileVersions { before: shipment.committed(path)?, after: after.clone() });
+    }
+    let mut own = team.evidence().config.check.clone();
+    if !team.requests.allowed_checks().chain(&setup.approvals().read()).any(|check| check.runs(&own.setup)) {
+        own.setup.clear();
+    }
+    for command in proved_checks(team.evidence().current()) {
+        let job = ProofJob {
+            folder: team
+                .project()
+                .and_then(|project| project.strip_prefix(&git.root).ok())
+                .unwrap_or(Path::new(""))
+                .into(),
+            git: git.clone(),
+            command: command.into(),
+            base: Base::Differences(files.clone()),
+            is_refactoring: true,
+            must_change_code: false,
+            settings: ProofSettings { probe_seconds: Some(0), ..setup.config.proof.with(&own) },
+            variables: Vec::new(),
+            cache: setup.folders.cache.clone(),
+            program: std::env::current_exe()?,
+        };
+        let proof = proof::prove(&job, &Bench::default(), &mut |_| {});
+        ensure!(
+            matches!(proof.outcome, ProofOutcome::Proved | ProofOutcome::Doubtful),
+            "nothing was committed: without your own changes to {}, {}; name the files that the work needs, as in `crew ship FILE`",
+            listed(&shipment.left_out),
+            proof.reason()
+        );
+    }
+    Ok(())
+}
+
+fn proved_checks(goal: Option<&Goal>) -> BTreeSet<&str> {
+    let proofs = goal.into_iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proof());
+    proofs.map(|proof| proof.command.as_str()).collect()
 }
 
 fn listed(files: &[PathBuf]) -> String {
@@ -92,10 +149,8 @@ fn free_branch(git: &Git, goal: Option<&Goal>, title: &str) -> String {
 }
 
 fn trailer(goal: Option<&Goal>, is_proved: bool) -> String {
-    let proofs = goal.into_iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proof());
-    let mut checks: Vec<String> = proofs.map(|proof| format!("Proved-by-crew: {}", one_line(&proof.command))).collect();
-    checks.sort();
-    checks.dedup();
+    let checks: Vec<String> =
+        proved_checks(goal).iter().map(|check| format!("Proved-by-crew: {}", one_line(check))).collect();
     if is_proved { checks.join("\n") } else { "Not proved by crew.".into() }
 }
 

@@ -90,7 +90,7 @@ pub struct ProofRecord<'a> {
 impl<'a> ProofRecord<'a> {
     pub fn new(team: &'a WeighedTeam, code: &'a ChangedCode, proved_tree: Option<&'a str>) -> Self {
         let (mut declined, mut accepted_doubts) = (HashSet::new(), HashMap::new());
-        for (at, asked, answer) in team.escalations.decisions() {
+        for (at, asked, answer) in team.requests.decisions() {
             match (&asked.ask, answer) {
                 (Ask::Check { check, .. }, Answer::Deny { .. }) if Some(at) >= team.launched() => {
                     _ = declined.insert(check)

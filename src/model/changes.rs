@@ -111,6 +111,19 @@ impl From<&str> for Version {
 }
 
 impl FileMode {
+    /// `None` for a folder or a submodule.
+    pub fn from_git(mode: &str) -> Option<Self> {
+        [Self::Plain, Self::Program, Self::Link].into_iter().find(|own| own.in_git() == mode)
+    }
+
+    pub fn in_git(self) -> &'static str {
+        match self {
+            Self::Link => "120000",
+            _ if self.bits() & 0o100 != 0 => "100755",
+            _ => "100644",
+        }
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::Plain => 0o644,

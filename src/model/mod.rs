@@ -10,11 +10,9 @@ mod activity;
 mod agent;
 mod assignments;
 mod authorship;
-mod background;
 mod budget;
 mod changes;
 mod doing;
-mod escalation;
 mod event;
 mod holds;
 mod latest;
@@ -26,8 +24,8 @@ mod problems;
 mod prompts;
 mod proof;
 mod proof_summary;
-mod queue;
 mod remarks;
+mod request;
 mod roster;
 mod rulings;
 pub mod scene;
@@ -45,17 +43,12 @@ use std::sync::Arc;
 pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, AgentKind, AgentState, Profile};
 pub use authorship::Place;
-pub use background::Background;
 pub use budget::{BadBudget, Budget};
 pub use changes::{
     Access, Baseline, CLOCK_SLACK, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Surroundings,
     Version,
 };
 pub use doing::Doing;
-pub use escalation::{
-    Answer, Ask, Choice, Detail, Dialog, DroppedCommit, Form, OWN_WORK, Question, Request, Requests, Rule, Settlement,
-    Snag, SnagKind, Warning,
-};
 pub use event::{AgentId, CallId, Event, Fact, MessageId, RequestId, Time};
 pub use limits::{LimitWindow, Limits, Reserve, WindowShare, clock_time, window_label};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
@@ -67,6 +60,10 @@ pub use proof::{
 };
 pub use proof_summary::{ProofLine, ProofMark};
 pub use remarks::{Comment, Reading, Remarks};
+pub use request::{
+    Answer, Ask, Background, CheckPurpose, Choice, Detail, Dialog, DroppedCommit, Form, OWN_WORK, Question, Request,
+    Requests, Rule, Settlement, Snag, SnagKind, Warning,
+};
 pub use rulings::Ruling;
 pub use shared::Shared;
 pub use spend::{Spend, Tokens, Usd};
@@ -93,7 +90,7 @@ pub struct Team {
     pub tasks: Shared<Tasks>,
     pub mail: Shared<Mail>,
     pub usage: Shared<Usage>,
-    pub escalations: Shared<Requests>,
+    pub requests: Shared<Requests>,
     pub changes: Shared<Changes>,
     pub remarks: Shared<Remarks>,
     pub prompts: Shared<UserPrompts>,
@@ -189,10 +186,10 @@ impl Team {
             Fact::Asked { id, agent, call, ask } => {
                 self.roster.enrol(at, agent);
                 let (id, agent, call, ask) = (id.clone(), agent.clone(), call.clone(), ask.clone());
-                self.escalations.ask(Request { id, at, agent, call, ask });
+                self.requests.ask(Request { id, at, agent, call, ask });
             }
-            Fact::Settled { id, settlement } => self.escalations.close(at, id, settlement),
-            Fact::Dialog { open } => self.escalations.dialog.set(at, *open),
+            Fact::Settled { id, settlement } => self.requests.close(at, id, settlement),
+            Fact::Dialog { open } => self.requests.dialog.set(at, *open),
             Fact::Paused { agent, paused } => self.holds.paused.set(at, agent.as_ref(), *paused),
             Fact::KeptStopped { agent, stopped } => self.holds.stopped.set(at, agent.as_ref(), *stopped),
             Fact::Held { agent, call, held } => {

@@ -276,6 +276,11 @@ pub struct Check {
 }
 
 impl Check {
+    /// Whether to approve this is to approve that command line.
+    pub fn runs(&self, line: &str) -> bool {
+        self.command == line || self.setup == line
+    }
+
     /// All that would run.
     pub fn lines(&self) -> String {
         if self.setup.is_empty() { self.command.clone() } else { format!("{}\n{}", self.setup, self.command) }

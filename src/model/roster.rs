@@ -333,7 +333,7 @@ impl Team {
         agent.turns.last_step().is_some_and(|step| Some(step) >= self.launched())
     }
 
-    /// Whether ending the run now would lose a turn, a teammate or an open escalation.
+    /// Whether ending the run now would lose a turn, a teammate or an open request.
     pub fn has_something_to_lose(&self) -> bool {
         let has_teammate =
             self.active_agents().any(|agent| agent.kind == AgentKind::Teammate && agent.can_be_stopped());

@@ -4,6 +4,7 @@ pub mod config;
 pub mod control;
 pub mod hosts;
 pub mod journal;
+pub mod notifying;
 pub mod pane;
 pub mod restoring;
 pub mod scene;

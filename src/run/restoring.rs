@@ -25,8 +25,18 @@ use crate::run::setup::OWN_GOAL;
 /// The hidden option with which `crew --detach` goes on with a run instead of beginning one.
 pub const OPTION: &str = "--restoring";
 /// These say where things are, and are no secrets. So do crew's own.
-const KEPT_VARIABLES: [&str; 7] =
-    ["PATH", "SHELL", "LANG", "VIRTUAL_ENV", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TASK_LIST_ID", "ANTHROPIC_MODEL"];
+const KEPT_VARIABLES: [&str; 10] = [
+    "PATH",
+    "SHELL",
+    "LANG",
+    "VIRTUAL_ENV",
+    "PYTHONPATH",
+    "UV_PROJECT_ENVIRONMENT",
+    "CARGO_TARGET_DIR",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_CODE_TASK_LIST_ID",
+    "ANTHROPIC_MODEL",
+];
 /// A run that had one of a group must have one again, or it would go on at another account or another service.
 const ACCESS_VARIABLES: [&[&str]; 2] = [
     &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],

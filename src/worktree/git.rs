@@ -158,13 +158,7 @@ fn answer(output: Output) -> Result<Vec<u8>> {
 }
 
 fn version(mode: &str, digest: &str) -> Option<Version> {
-    let mode = match mode {
-        "100644" => FileMode::Plain,
-        "100755" => FileMode::Program,
-        "120000" => FileMode::Link,
-        _ => return None,
-    };
-    Some(Version::of(digest, mode))
+    Some(Version::of(digest, FileMode::from_git(mode)?))
 }
 
 fn path(bytes: &[u8]) -> PathBuf {

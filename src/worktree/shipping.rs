@@ -77,7 +77,7 @@ impl Shipment {
             return Ok(());
         }
 
-        let (committed, since) = (self.committed(path)?, self.last_committed(path)?);
+        let (committed, since) = (self.committed(path)?.map(|file| file.bytes), self.last_committed(path)?);
         let overlap =
             || format!("in {shown} the team's work can't be told from yours; `crew ship {shown}` takes the whole file");
         let without_team = without_changes(team, contents, &file, &|at, change| at >= since && is_teams(at, change));
@@ -96,12 +96,12 @@ impl Shipment {
     }
 
     /// What the last commit has, as it would be checked out.
-    fn committed(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        if self.git(&["ls-tree", "-z", "HEAD", "--"]).arguments([path]).paths().unwrap_or_default().is_empty() {
-            return Ok(None);
-        }
+    pub fn committed(&self, path: &Path) -> Result<Option<FileContent>> {
+        let entry = self.git(&["ls-tree", "-z", "HEAD", "--"]).arguments([path]).text().unwrap_or_default();
+        let Some(mode) = entry.split(' ').next().and_then(FileMode::from_git) else { return Ok(None) };
         let name = [b"HEAD:", path.as_os_str().as_bytes()].concat();
-        Ok(Some(self.git(&["cat-file", "--filters"]).arguments([OsStr::from_bytes(&name)]).bytes()?))
+        let bytes = self.git(&["cat-file", "--filters"]).arguments([OsStr::from_bytes(&name)]).bytes()?;
+        Ok(Some(FileContent { mode, bytes }))
     }
 
     fn last_committed(&self, path: &Path) -> Result<Time> {
@@ -155,13 +155,14 @@ impl Shipment {
             };
             let copy = folder.path().join(blob_digest(bytes));
             fs::write(&copy, bytes)?;
-            let (mode, hashing) = match mode {
-                FileMode::Link => ("120000", git(&["hash-object", "-w", "--no-filters"])),
-                _ if mode.bits() & 0o100 != 0 => ("100755", git(&["hash-object", "-w", "--path"]).arguments([path])),
-                _ => ("100644", git(&["hash-object", "-w", "--path"]).arguments([path])),
+            let hashing = match mode {
+                FileMode::Link => git(&["hash-object", "-w", "--no-filters"]),
+                _ => git(&["hash-object", "-w", "--path"]).arguments([path]),
             };
             let blob = hashing.arguments([copy]).text()?;
-            git(&["update-index", "--add", "--replace", "--cacheinfo", mode, &blob]).arguments([path]).run()?;
+            git(&["update-index", "--add", "--replace", "--cacheinfo", mode.in_git(), &blob])
+                .arguments([path])
+                .run()?;
         }
         let proved = git(&["write-tree"]).text()?;
 

@@ -35,6 +35,10 @@ pub fn writes(files: &[(&str, &str)]) -> Value {
     calls([bash(&files.iter().map(write).collect::<Vec<_>>().join("; "))])
 }
 
+fn write_here(path: &str, text: &str) -> Value {
+    bash(&format!("mkdir -p $(dirname {path}); printf %s {} | tee {path}", shlex::try_quote(text).unwrap()))
+}
+
 /// A reply that adds a module with a function of that name, and its test.
 pub fn adds(name: &str) -> Value {
     let (code, test) =
@@ -96,8 +100,11 @@ fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
             says("Added tripled.\nSigned-off-by: Nobody"),
         ],
         "second": [late, says("Done."), once("conflict", writes(&[("price.py", &both)])), says("Resolved.")],
-        "cheat": [writes(&[("price.py", "def price(count):\n    return 0\n"), ("test_price.py", &test_of("price", "price(3)", "0"))]), says("Done.")],
+        "cheat": [writes(&[("fee.py", "def fee():\n    return 0\n"), ("test_fee.py", &test_of("fee", "fee()", "0"))]), says("Done.")],
     }));
+    // The cheat has files of its own, so that it is doubted whether or not the first goal has landed by then.
+    stage.write("fee.py", "def fee():\n    return 5\n");
+    stage.write("test_fee.py", test_of("fee", "fee()", "5"));
     stage.write(".worktreeinclude", ".env\n");
     stage.commit();
     stage.shell(
@@ -140,7 +147,7 @@ fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
     stage.crew_refuses(&["backlog", "accept", "3"], "only a person");
 
     stage.crew_says(&["backlog", "drop", "3"]);
-    assert!(stage.shell("git show crew-3-make-it-free-role-cheat:price.py").contains("return 0"));
+    assert!(stage.shell("git show crew-3-make-it-free-role-cheat:fee.py").contains("return 0"));
     stage.crew_says(&["backlog", "revert", "2"]);
     assert_eq!(stage.read("price.py"), tripled);
 }
@@ -237,9 +244,9 @@ fn goals_are_added_started_answered_reviewed_and_landed_from_the_teams_screen() 
 
 #[test]
 fn a_new_worktree_has_the_users_unpushed_commits_and_is_ready_before_its_agent_starts() {
-    let isolated = json!(["Agent", { "description": "dev", "prompt": "ROLE=dev Look.", "isolation": "worktree" }]);
+    let isolated = |role| json!(["Agent", { "description": role, "prompt": format!("ROLE={role} Look."), "isolation": "worktree" }]);
     let look = || calls([bash("cat unpushed .env made; pwd")]);
-    let stage = shop(json!({ "lead": [look()], "boss": [calls([isolated])], "dev": [look()] }));
+    let stage = shop(json!({ "lead": [look()], "boss": [calls([isolated("dev")])], "dev": [look()] }));
     stage.shell("git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q; git remote set-head origin main");
     stage.write("unpushed", "only-here\n");
     stage.write(".worktreeinclude", ".env\n");
@@ -253,6 +260,47 @@ fn a_new_worktree_has_the_users_unpushed_commits_and_is_ready_before_its_agent_s
     stage.hear("lead", "only-here\nown-secret\nport-2");
     stage.crew_says(&["--detach", "--permission-mode", "manual", "ROLE=boss"]);
     stage.hear("dev", "only-here");
+
+    stage.script(json!({ "chief": [calls([isolated("other")])], "other": [look()] }));
+    stage.write_home("own.json", "{}");
+    stage.crew_says(&["--detach", "--permission-mode=manual", "--settings=../home/own.json", "ROLE=chief"]);
+    stage.hear("other", "only-here");
+}
+
+#[test]
+fn a_team_in_a_backlog_asks_nothing_and_its_developer_tests_the_code_of_a_ready_worktree() {
+    let task = write_here(".team/tasks/T1.md", &brief("T1", "Tax", "crew:dev-backend", "tax.py, test_tax.py", CHECK));
+    let mut developer = specialist("dev", "crew:dev-backend", "T1 Tax", ".team/tasks/T1.md");
+    developer[1]["isolation"] = json!("worktree");
+    let filed = json!([{ "criterion": "it works", "met": true, "observed": "1 gave 2" }]);
+    let mut stage = shop(json!({
+        "boss": [
+            on("This goal is in a backlog, and the user is away", [task, create_task("T1 Tax"), developer]),
+            on("T1 is built", [bash("git merge --no-edit worktree-agent-$ID(dev)"), specialist("qa", "crew:qa", "T1 qa", ".team/tasks/T1.md")]),
+            on("T1: PASS", [set_task("1", "completed")]),
+            says("Added tax. I assumed a flat rate."),
+        ],
+        "dev": [
+            calls([bash("cat made; cd / && python3 -c 'import price; print(price.__file__)'")]),
+            adds("tax"),
+            calls([bash("git add -A && git commit -qm work")]),
+            says("T1 is built"),
+        ],
+        "qa": [calls([bash(CHECK), json!(["mcp__crew__report", { "task": "T1", "verdict": "PASS", "criteria": filed }])]), says("T1: PASS")],
+    }));
+    // As an editable install does, this leads to the user's checkout.
+    stage.environment.insert("PYTHONPATH", stage.project.clone().into());
+    stage.write(".git/info/exclude", "__pycache__\n");
+    stage.crew_says(&["backlog", "add", "/crew:team add tax ROLE=boss"]);
+    stage.start_backlog(&["--land", "--setup", "basename $PWD > made"]);
+
+    assert_eq!(pick(&stage.backlog_rests(0), "state"), ["landed"]);
+    let heard = stage.model.inputs("dev").concat();
+    let worktree = heard.lines().find(|line| line.starts_with("agent-")).unwrap();
+    assert!(heard.contains(&format!("/.claude/worktrees/{worktree}/price.py")), "{heard}");
+    let commit = stage.shell("git show --name-only --format=%B");
+    assert!(commit.contains("I assumed a flat rate.") && commit.ends_with("\n\ntax.py\ntest_tax.py\n"), "{commit}");
+    assert!(!stage.journal().contains(r#""asked""#));
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn now() -> Time {
     "2026-03-01T10:01:00Z".parse().unwrap()
 }
 
-/// Prints the team as `crew status` does, and draws each view, an agent's history and an escalation.
+/// Prints the team as `crew status` does, and draws each view, an agent's history and a request.
 fn show(events: Vec<Event>, mutator: &mut Mutator) {
     let size = *mutator.pick(&[(120, 30), (80, 24), (41, 9), (3, 3)].map(|(width, height)| Size::new(width, height)));
     let mut app = App::new(RunMode::Watch, Theme::default(), Keymap::default(), size, now());

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use crate::backlog::{adds, shop};
 use crate::stage::rows::command_hook;
+use crate::stage::script::says;
 use crate::stage::sshd::Sshd;
 use crate::stage::stand_in::decision;
 use crate::stage::terminal::{ENTER, TOGGLE};
@@ -104,14 +106,22 @@ fn a_command_runs_there_with_its_arguments_input_output_and_exit_code() {
 }
 
 #[test]
-fn a_goal_is_added_to_a_hosts_backlog_from_the_screen() {
-    let (near, far, _sshd) = two_machines("");
+fn a_hosts_goals_are_added_dropped_reviewed_and_landed_from_the_screen() {
+    let (near, far) =
+        (Stage::without_claude("api"), shop(serde_json::json!({ "tax": [adds("tax"), says("Added tax.")] })));
+    let sshd = Sshd::start(&far, "");
+    sshd.introduce(&near, "far");
     far.crew_says(&["backlog", "add", "the first goal"]);
     let teams = near.open(CREW, &["teams", "--host", "far"]);
-    teams.see("far:api backlog").press("a").see("A goal for far:api").press("the second goal").press(ENTER);
+    teams.see("far:shop backlog").press("a").see("A goal for far:shop").press("Add tax ROLE=tax").press(ENTER);
     teams.see("2 waiting").press("jDD").see("1 dropped");
-    assert_eq!(pick(&far.goals(), "text state"), ["the first goal dropped", "the second goal waiting"]);
+    assert_eq!(pick(&far.goals(), "text state"), ["the first goal dropped", "Add tax ROLE=tax waiting"]);
     assert!(pick(&near.goals(), "text").is_empty());
+
+    far.start_backlog(&[]);
+    teams.see("1 ready").press("jv").see("Proved by crew").see("+def tax(count):");
+    teams.press("L").see("again to land goal 2").press("L").see("1 landed");
+    assert!(far.has("tax.py") && !near.has("tax.py"));
 }
 
 #[test]

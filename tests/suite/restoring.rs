@@ -7,7 +7,7 @@ use crew::claude::follower::running_sessions;
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::backlog::{adds, shop};
+use crate::backlog::{CHECK, adds, shop};
 use crate::stage::script::*;
 use crate::stage::{CREW, Stage, agent, pick, wait_for};
 
@@ -106,6 +106,37 @@ fn a_raised_budget_and_what_was_spent_come_back_and_a_lost_folder_holds_up_no_ot
     });
     stage.crew_says(&["ctl", "end", "--run", &stage.store().runs()[0].id]);
     assert_eq!(stage.crew_says(&["restore", "--all"]), "There is nothing to restore.");
+}
+
+#[test]
+fn a_proved_pass_comes_back_and_a_script_hears_when_the_work_has_lost_its_proof() {
+    let check = specialist("qa", "crew:qa", "T1 check", ".team/tasks/T1.md");
+    let task = write(".team/tasks/T1.md", &brief("T1", "Tax", "crew:dev-backend", "tax.py, test_tax.py", CHECK));
+    let stage = shop(json!({
+        "lead": [on("start", [task]), adds("tax"), calls([check])],
+        "qa": [calls([bash(CHECK)]), says(&pass("T1", CHECK))],
+    }));
+    stage.configure("scripted_approvals = true\n[proof]\nautomatic = false");
+    stage.crew_says(&["--detach", "--permission-mode=manual", "start", "--allowedTools=Write"]);
+    stage.until("the pass", |status| pick(&status["evidence"], "standing") == ["seen"]);
+    stage.crew_says(&["ctl", "prove", "T1"]);
+    stage.allow("may crew run");
+    let before = stage.until("its proof", |status| pick(&status["evidence"], "standing") == ["proved"]);
+    stage.crew_says(&["ctl", "wait"]);
+    cut_off(&stage, Signal::KILL);
+
+    stage.crew_says(&["restore"]);
+    assert_eq!(stage.crew_says(&["ctl", "wait"]), "finished");
+    assert_eq!(stage.status()["evidence"], before["evidence"]);
+    stage.crew_says(&["evidence", "--check", "--proved"]);
+
+    stage.write("tax.py", "def tax(count):\n    return 0\n");
+    let waited = stage.crew(&["ctl", "wait"]);
+    let said = String::from_utf8_lossy(&waited.stdout);
+    assert!(waited.status.code() == Some(4) && said.starts_with("failed: T1"), "{waited:?}");
+    // The user's yes to the check has come back too.
+    stage.crew_says(&["ctl", "prove", "T1"]);
+    stage.until("a new proof", |status| status["evidence"][0]["proof"]["outcome"] == "refuted");
 }
 
 #[test]

@@ -79,12 +79,15 @@ fn a_script_runs_a_team_from_start_to_evidence() {
 
 #[test]
 fn wait_tells_a_run_that_has_not_begun_from_one_that_has_failed() {
-    let stage = Stage::new(json!({ "lead": [{ "when": "start", "status": 400 }] }));
+    let stage = Stage::new(json!({ "lead": [{ "when": "start", "status": 400, "until": "Try again" }] }));
     stage.crew_says(&["--detach", "--permission-mode", "manual"]);
     assert_eq!(wait(&stage, "0").0, Some(124));
     stage.crew_says(&["ctl", "send", "lead", "start"]);
     let (code, words) = wait(&stage, "60");
     assert!(code == Some(4) && words.contains("scripted failure"), "{words}");
+    stage.crew_says(&["ctl", "retry", "lead"]);
+    stage.hear("lead", "Try again");
+    assert_eq!(wait(&stage, "60"), (Some(0), "finished".into()));
 }
 
 #[test]

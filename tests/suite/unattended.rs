@@ -251,7 +251,8 @@ fn a_team_leaves_the_users_reserve_and_goes_on_at_the_reset() {
         ".claude/settings.json",
         r#"{ "statusLine": { "type": "command", "command": "echo my own line" } }"#,
     );
-    let crew = stage.start(&["--leave", "20", "--allowedTools", "Bash"]);
+    let crew = stage.start(&["--leave", "5", "--allowedTools", "Bash"]);
+    stage.crew_says(&["ctl", "leave", "20"]);
     let resets = chrono::Utc::now() + chrono::TimeDelta::seconds(15);
     let step = |used: f64, tool: Value| json!({ "windows": { "5h": [used, resets.timestamp()], "7d": [0.3, resets.timestamp() + 200_000] }, "tools": [tool] });
     stage.script(
@@ -261,6 +262,7 @@ fn a_team_leaves_the_users_reserve_and_goes_on_at_the_reset() {
     crew.see("5h 85% until").see("week 30% until").see("my own line");
     stage.write("over.go", "");
     let limits = &stage.until_state("lead", "paused")["limits"];
+    stage.open(crate::stage::CREW, &["teams"]).see("5h 85% until").see("week 30% until");
     assert_eq!(pick(&limits["windows"], "window used_percent"), ["five_hour 85.0", "seven_day 30.0"]);
     assert_eq!(pick(&limits["shares"], "window percent estimate"), ["five_hour 15.0 false", "seven_day 0.0 false"]);
     assert!(!stage.has("later"));

@@ -1,6 +1,8 @@
 //! Both workflows, and each rule with an agent that breaks it and one that doesn't.
 
+mod browser;
 mod played;
+mod pull_request;
 
 use serde_json::{Value, json};
 

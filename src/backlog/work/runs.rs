@@ -20,7 +20,7 @@ use crate::model::{AgentId, Fact, Time};
 use crate::run::control::{Connection, ControlResponse, Overview, Verb, probe};
 use crate::run::journal::{self, Run};
 use crate::run::server::EXIT_PROBLEM;
-use crate::run::setup::OWN_GOAL;
+use crate::run::setup::{GOALS_SETUP, OWN_GOAL};
 
 const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(300);
 const MORE_INSTRUCTIONS: &str = "--append-system-prompt";
@@ -127,6 +127,7 @@ impl StepContext<'_> {
         crew.arg("--detach").args(self.arguments()).current_dir(self.lead_folder());
         crew.envs(self.worktree().environment()?)
             .env(OWN_GOAL, self.goal.id.to_string())
+            .env(GOALS_SETUP, &self.backlog.options.setup.line)
             .env("PWD", self.lead_folder());
         let output = crew.stdin(lock).output().context("can't start crew")?;
         let said = one_line(&String::from_utf8_lossy(&output.stderr));

@@ -5,7 +5,7 @@ mod watch;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -45,6 +45,23 @@ pub fn reclaim_private_folder(path: &Path) -> io::Result<()> {
         return Err(io::Error::other(format!("{} is not the user's own folder", path.display())));
     }
     Ok(())
+}
+
+/// Removes a folder if it is there, even one with read-only folders in it, as Go's module cache has.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            unlock(folder)?;
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+fn unlock(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+    entries(folder).iter().filter(|path| is_real_folder(path)).try_for_each(|inner| unlock(inner))
 }
 
 pub fn is_own_folder(path: &Path) -> bool {

@@ -108,6 +108,11 @@ impl Folder {
         self.for_plugin.as_ref().unwrap_or(&self.folder).path().join("scratch")
     }
 
+    /// The variables for commands in each agent's worktree.
+    pub fn worktree_exports(&self) -> PathBuf {
+        self.for_plugin.as_ref().unwrap_or(&self.folder).path().join("worktrees")
+    }
+
     /// Keeps `program` as it is now, whatever replaces it on disk.
     pub fn keep_program(&mut self, program: &Path) -> io::Result<()> {
         let opened = File::open(program)?;

@@ -27,6 +27,10 @@ pub struct Plugin<'a> {
     pub socket: &'a Path,
     /// The second copy of the note of who is held.
     pub spare_note: &'a Path,
+    /// The folder of each [`exports_file`].
+    pub worktree_exports: &'a Path,
+    /// Whether the bridge moves an agent's new worktree to the commit that is checked out.
+    pub moves_worktrees_to_head: bool,
     /// The run's id.
     pub run: &'a str,
     pub hook_events: &'a [&'a str],
@@ -56,6 +60,19 @@ impl PluginFiles {
     }
 }
 
+/// The script that is run before each command in an agent's worktree, if it is there.
+pub fn exports_file(folder: &Path, worktree: &Path) -> PathBuf {
+    folder.join(worktree.file_name().unwrap_or_default())
+}
+
+/// All agents share one environment, but Claude Code runs these lines before each command, in the agent's folder.
+fn loading_of_exports(quoted_folder: &str) -> String {
+    format!(
+        "case $PWD in */.claude/worktrees/*) crew_tree=${{PWD##*/.claude/worktrees/}}; \
+         crew_tree={quoted_folder}/${{crew_tree%%/*}}; if [ -f \"$crew_tree\" ]; then . \"$crew_tree\"; fi;; esac"
+    )
+}
+
 impl Plugin<'_> {
     pub fn files(&self, folder: &Path) -> Result<PluginFiles> {
         let text =
@@ -76,6 +93,7 @@ impl Plugin<'_> {
         let bin = text(self.own_program.parent().unwrap_or(self.own_program))?;
         let exports =
             format!("export {OWN_RUN}={} PATH={}:\"$PATH\"", shlex::try_quote(self.run)?, shlex::try_quote(&bin)?);
+        let exports = format!("{exports}\n{}", loading_of_exports(&shlex::try_quote(&text(self.worktree_exports)?)?));
         let export = format!("printf '%s\\n' {} >> \"${{CLAUDE_ENV_FILE:-/dev/null}}\"", shlex::try_quote(&exports)?);
         hooks["hooks"]["SessionStart"] = handlers(&format!("{export}; {command}"));
 
@@ -93,6 +111,7 @@ impl Plugin<'_> {
                 "program": program,
                 "socket": socket,
                 "hasWorkflows": self.workflows.is_some(),
+                "movesWorktreesToHead": self.moves_worktrees_to_head,
                 "metersEachStep": self.meters_each_step,
             });
             files.push(("hooks/bridge.js", BRIDGE.replacen("/* crew fills this in */ {}", &link.to_string(), 1)));

@@ -68,7 +68,7 @@ impl RunReport<'_> {
     /// Routine approvals are only counted, unless the report is the full one.
     fn decisions(&self, room: Room) -> String {
         let (mut rows, mut routine) = (Vec::new(), 0);
-        for (at, asked, answer) in self.part.escalations.decisions() {
+        for (at, asked, answer) in self.part.requests.decisions() {
             let is_routine = matches!(asked.ask, Ask::Permission { .. } | Ask::Check { .. })
                 && matches!(answer, Answer::Allow | Answer::Remember(_));
             if is_routine && !self.is_full {

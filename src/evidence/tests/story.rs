@@ -142,7 +142,7 @@ impl Story {
             }
             Beat::DeclinesCheck => {
                 let check: Check = self.team.evidence().owed[0].check.clone();
-                let ask = Ask::Check { text: check.lines(), check, subject: String::new(), note: String::new() };
+                let ask = Ask::to_run(check, Default::default(), String::new(), String::new());
                 self.answer(ask, Answer::Deny { reason: String::new() })
             }
         };

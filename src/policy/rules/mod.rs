@@ -100,7 +100,7 @@ pub enum Objection {
     Warn(Breach),
     Refuse(Breach),
     /// The call is held until the user has decided.
-    Escalate(Breach),
+    Ask(Breach),
 }
 
 impl Breach {
@@ -163,7 +163,7 @@ impl Rules {
             return Some(Objection::Refuse(breach));
         }
         let Some((decided, answer)) = decision(team, breach.rule, &breach.scope) else {
-            return Some(Objection::Escalate(breach));
+            return Some(Objection::Ask(breach));
         };
         let was_waiting = call_began? <= decided;
         breach.advice = match answer {
@@ -176,7 +176,7 @@ impl Rules {
             Answer::Allow | Answer::Choose { choice: Choice::OneMoreRound | Choice::Guide, .. } => return None,
             // A refusal is for the call that was waiting, so a later try is put to the user again. So is an answer
             // that means nothing here.
-            _ => return Some(Objection::Escalate(breach)),
+            _ => return Some(Objection::Ask(breach)),
         };
         Some(Objection::Refuse(breach))
     }
@@ -184,7 +184,7 @@ impl Rules {
 
 /// The user's latest word on a rule and scope.
 fn decision<'a>(team: &'a WeighedTeam, wanted: Rule, wanted_scope: &str) -> Option<(Time, &'a Answer)> {
-    team.escalations.decisions().into_iter().rev().find_map(|(at, escalation, answer)| match &escalation.ask {
+    team.requests.decisions().into_iter().rev().find_map(|(at, request, answer)| match &request.ask {
         Ask::Rule { rule, scope, .. } if *rule == wanted && scope == wanted_scope => Some((at, answer)),
         _ => None,
     })

@@ -53,6 +53,16 @@ fn a_file_can_be_handed_to_a_new_agent() {
 }
 
 #[test]
+fn a_subagent_is_bound_as_the_agent_that_started_it() {
+    let profile = Profile { role: Some("general-purpose".into()), parent: Some("qa".into()), ..Profile::default() };
+    let team = team(&[&start("qa", "lead"), &[Fact::Profile { agent: "helper".into(), profile }]]);
+    let intent = Intent::Edit(WriteTarget { path: "/shop/a.js".into(), is_scratch: false });
+    let attempt = Attempt { agent: team.agent(&"helper".into()).unwrap(), began: team.latest(), intent: &intent };
+    let objections = Rules::default().check(&team, attempt);
+    assert!(matches!(&objections[..], [Objection::Refuse(breach)] if breach.rule == Rule::CheckersDontEdit));
+}
+
+#[test]
 fn a_plans_globs_and_absolute_paths_are_planned_and_litter_is_no_change() {
     let plan = [document(".squad/x/plan.md", "Change `tests/*.py`, /shop/app/a.py and login.py.")];
     let five: Vec<_> = (0..5).map(|nth| edit("builder", &format!("extra{nth}.py"))).collect();

@@ -1,7 +1,5 @@
 //! What crew tells the agents of a workflow, so that none works blind and the lead has nothing to look up or pass on.
 
-use std::path::Path;
-
 use crate::base::text::{clip, first_few};
 use crate::evidence::{Goal, WeighedTeam};
 use crate::formats::config::TeamConfig;
@@ -77,13 +75,6 @@ pub(super) fn for_agent(team: &WeighedTeam, goal: &Goal, agent: &Agent) -> Strin
             (!files.is_empty()).then(|| format!("The team has changed: {}", first_few(&files, FILES_NAMED, ", "))),
         );
         parts.extend(evidence.config.ui_auth.as_ref().map(|login| format!("The saved login is {login}.")));
-    } else if worktree_of(agent).is_some() && !evidence.config.setup.is_empty() {
-        parts.push(format!("Your worktree is new. Before anything else, run `{}` in it.", evidence.config.setup));
     }
     parts.join("\n\n")
-}
-
-/// The worktree that Claude Code has made for an agent.
-pub(super) fn worktree_of(agent: &Agent) -> Option<&Path> {
-    agent.folder()?.ancestors().find(|folder| folder.parent().is_some_and(|above| above.ends_with(".claude/worktrees")))
 }

@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::approved::rules_in_words;
-use super::briefing::{self, worktree_of};
+use super::briefing;
 use super::outbox::Outbox;
+use super::proofs::Proofs;
 use super::steps::{Step, SupervisedRun};
+use super::worktrees::{AgentWorktrees, worktree_of};
 use crate::evidence::{Goal, WeighedTeam};
-use crate::model::{Agent, AgentId, Answer, Ask, CallId, Check, Task, TaskStatus};
+use crate::model::{Agent, AgentId, Answer, Ask, CallId, Check, CheckPurpose, Task, TaskStatus};
 use crate::policy::exchange::Moment;
 use crate::policy::papers::{self, Paper, Replies};
 use crate::policy::rules::{Intent, has_crew_role};
@@ -18,6 +20,8 @@ use crate::policy::rules::{Intent, has_crew_role};
 pub struct WorkflowSettings {
     /// The run works on a backlog's goal, with nobody there to ask.
     pub is_in_backlog: bool,
+    /// That backlog's set-up command.
+    pub backlogs_setup: Option<String>,
     /// What a project with no `.team/config.md` plainly has.
     pub found: Option<FoundSettings>,
 }
@@ -46,12 +50,14 @@ pub(super) struct Clerk {
     told_stale: HashSet<(usize, String, usize)>,
     /// Who has been pointed to which task on the shared list.
     pointed: HashSet<(AgentId, String)>,
-    removed_worktrees: HashSet<PathBuf>,
+    pub worktrees: AgentWorktrees,
 }
 
 impl Clerk {
     pub fn new(settings: WorkflowSettings) -> Self {
-        Self { settings, ..Self::default() }
+        let mut clerk = Self::default();
+        (clerk.worktrees.approved_setup, clerk.settings) = (settings.backlogs_setup.clone(), settings);
+        clerk
     }
 
     /// Takes note of where an agent stands. Returns what it is to be told.
@@ -86,7 +92,7 @@ impl Clerk {
     fn brief_agent(&mut self, run: &mut SupervisedRun, agent: &AgentId) -> Option<String> {
         let team = run.team;
         let agent = team.agent(agent)?;
-        if let Some(worktrees) = worktree_of(agent).and_then(Path::parent) {
+        if let Some(worktrees) = worktree_of(team, agent).and_then(Path::parent) {
             // `git add -A` would take each worktree for an embedded repository.
             self.write(run, Paper::unless_there(worktrees.join(".gitignore"), "*\n"));
         }
@@ -158,7 +164,16 @@ impl Clerk {
         None
     }
 
-    pub fn review(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox) {
+    pub fn review(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox, proofs: &Proofs) {
+        self.keep_up_with_goal(run, outbox);
+        // The first question may be about to approve a set-up.
+        let has_found_setup = self.settings.found.as_ref().is_some_and(|found| !found.check.setup.is_empty());
+        if !(has_found_setup && run.is_asking(|ask| ask.check_purpose() == Some(CheckPurpose::FirstSettings))) {
+            self.worktrees.review(run, proofs);
+        }
+    }
+
+    fn keep_up_with_goal(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox) {
         let team = run.team;
         let Some((goal, project)) = team.evidence().current().zip(team.project()).filter(|_| self.is_in_use) else {
             return;
@@ -179,7 +194,7 @@ impl Clerk {
                 self.write(run, paper);
             }
             self.tell_of_stale_passes(run, outbox, goal);
-            self.remove_worktrees(run, goal);
+            self.worktrees.remove_once_done(run, goal);
         }
     }
 
@@ -204,20 +219,21 @@ impl Clerk {
              For other settings, say no and type /crew:team setup. {}",
             rules_in_words(&check)
         );
-        run.ask(
-            AgentId::lead(),
-            None,
-            Ask::Check { text: check.lines(), check, subject: Ask::FIRST_SETTINGS.into(), note },
-        );
+        run.ask(AgentId::lead(), None, Ask::to_run(check, CheckPurpose::FirstSettings, "the team's work".into(), note));
     }
 
-    pub fn answered(&self, run: &mut SupervisedRun, ask: &Ask, answer: &Answer) {
-        let is_yes = ask.is_about_first_settings() && !matches!(answer, Answer::Deny { .. });
+    pub fn answered(&mut self, run: &mut SupervisedRun, ask: &Ask, answer: &Answer) {
+        self.worktrees.answered(ask, answer);
+        let is_yes = ask.check_purpose() == Some(CheckPurpose::FirstSettings) && !matches!(answer, Answer::Deny { .. });
         let Some((FoundSettings { check, tracker }, project)) = self.settings.found.clone().zip(run.team.project())
         else {
             return;
         };
         if is_yes {
+            if !check.setup.is_empty() {
+                self.worktrees.approved_setup = Some(check.setup.clone());
+                run.take(Step::Approve(Check { command: check.setup.clone(), setup: String::new() }));
+            }
             // As JSON, which is YAML too, a command can't break out of its line.
             let [command, setup] = [check.command, check.setup].map(serde_json::Value::from);
             let text = format!("---\ncheck: {command}\nsetup: {setup}\ntracker: {tracker}\n---\n");
@@ -242,20 +258,6 @@ impl Clerk {
                     "{id} was completed, but its pass is stale now: {why}. Have QA check {id} again before you finish."
                 );
                 outbox.tell_lead(run, text, wakes);
-            }
-        }
-    }
-
-    fn remove_worktrees(&mut self, run: &mut SupervisedRun, goal: &Goal) {
-        let team = run.team;
-        if goal.briefs.is_empty() || !goal.briefs.keys().all(|id| papers::is_done(team, goal, id)) {
-            return;
-        }
-        for worktree in
-            team.agents().filter(|agent| has_crew_role(agent) && !agent.is_in_turn()).filter_map(worktree_of)
-        {
-            if self.removed_worktrees.insert(worktree.into()) {
-                run.take(Step::RemoveWorktree(worktree.into()));
             }
         }
     }

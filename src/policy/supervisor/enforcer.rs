@@ -48,7 +48,7 @@ impl Enforcer {
         }
         for objection in &objections {
             match objection {
-                Objection::Escalate(breach) => {
+                Objection::Ask(breach) => {
                     ask_about(run, breach, Some(call));
                     return Enforcement::Asked;
                 }
@@ -72,9 +72,9 @@ impl Enforcer {
         for objection in objections {
             match objection {
                 // Raised once: the calls that it holds raise it again if it has lapsed.
-                Objection::Escalate(breach) if self.is_news(&breach) => ask_about(run, &breach, None),
+                Objection::Ask(breach) if self.is_news(&breach) => ask_about(run, &breach, None),
                 Objection::Warn(breach) => self.warn(run, &breach, &breach.scope.as_str().into()),
-                Objection::Escalate(_) | Objection::Refuse(_) => {}
+                Objection::Ask(_) | Objection::Refuse(_) => {}
             }
         }
     }
@@ -90,7 +90,7 @@ impl Enforcer {
                 put_on_record(run, &breach, agent, call, true);
                 return Some(breach.advice);
             }
-            Objection::Refuse(_) | Objection::Escalate(_) => {}
+            Objection::Refuse(_) | Objection::Ask(_) => {}
         }
         None
     }

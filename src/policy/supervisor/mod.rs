@@ -24,8 +24,10 @@ mod stops;
 #[cfg(test)]
 mod tests;
 mod watching;
+mod worktrees;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use clerk::Clerk;
 pub use clerk::{FoundSettings, WorkflowSettings};
@@ -42,6 +44,7 @@ pub use steps::Step;
 use steps::{Agenda, SupervisedRun};
 use stops::Stops;
 use watching::Watching;
+pub use worktrees::Readiness;
 
 use crate::base::log::OrLog;
 use crate::evidence::WeighedTeam;
@@ -109,7 +112,7 @@ impl Supervisor {
             self.holding.review(run, &self.gate);
             self.enforcer.raise_standing_breaches(run);
             if let Some(clerk) = &mut self.clerk {
-                clerk.review(run, &mut self.outbox);
+                clerk.review(run, &mut self.outbox, &self.proofs);
             }
             self.proofs.review(run, &mut self.outbox, self.gate.has_completion());
             if let Some(watching) = &mut self.watching {
@@ -132,7 +135,7 @@ impl Supervisor {
 
     /// Goes on from where the run was cut off, with what the user had decided in it. `team` has its whole past.
     pub fn take_up(&mut self, team: &WeighedTeam, now: Time, in_flight: InFlight) {
-        let decisions = team.escalations.decisions().into_iter().filter(|(at, ..)| Some(*at) >= team.launched());
+        let decisions = team.requests.decisions().into_iter().filter(|(at, ..)| Some(*at) >= team.launched());
         for (_, request, answer) in decisions {
             match (&request.ask, answer, &mut self.holding.budget) {
                 (_, Answer::Choose { choice: Choice::Raise, text }, Some(budget)) => {
@@ -167,7 +170,10 @@ impl Supervisor {
                 HookAnswer::telling(self.outbox.hand_over(hook, &agent).into_iter().chain(clerks_words))
             }
             Some(Moment::Notified { agent }) => HookAnswer::telling(self.outbox.hand_over(hook, &agent)),
-            Some(Moment::Starting { .. }) => HookAnswer::telling(clerks_words),
+            Some(Moment::Starting { agent }) => match &mut self.clerk {
+                Some(clerk) => return clerk.worktrees.admit(run, hook, &agent, clerks_words),
+                None => HookAnswer::Nothing,
+            },
             Some(Moment::Idling { .. }) => clerks_words.map_or(HookAnswer::Nothing, HookAnswer::CarryOn),
             Some(Moment::Finishing { agent, .. }) => {
                 self.outbox.hand_over_at_turns_end(run, hook, &agent).map_or(HookAnswer::Nothing, HookAnswer::CarryOn)
@@ -188,6 +194,16 @@ impl Supervisor {
         self.permissions.hook_ended(run, hook);
         self.enforcer.hook_ended(run, hook, answered);
         self.gate.hook_ended(run, hook);
+        if let Some(clerk) = &mut self.clerk {
+            clerk.worktrees.hook_ended(hook);
+        }
+    }
+
+    pub fn worktree_prepared(&mut self, team: &WeighedTeam, now: Time, worktree: PathBuf, readiness: Readiness) {
+        if let Some(clerk) = &mut self.clerk {
+            let run = &mut SupervisedRun::new(team, &self.reach, now, &mut self.agenda);
+            clerk.worktrees.prepared(run, worktree, readiness);
+        }
     }
 
     /// The bridge has carried out a command, or failed to.

@@ -85,7 +85,7 @@ struct Obeying<'a> {
     permissions: &'a mut Permissions,
     outbox: &'a mut Outbox,
     proofs: &'a mut Proofs,
-    clerk: Option<&'a Clerk>,
+    clerk: Option<&'a mut Clerk>,
     recovery: &'a mut Recovery,
 }
 
@@ -104,7 +104,7 @@ impl Supervisor {
             permissions: &mut self.permissions,
             outbox: &mut self.outbox,
             proofs: &mut self.proofs,
-            clerk: self.clerk.as_ref(),
+            clerk: self.clerk.as_mut(),
             recovery: self.watching.as_mut().map_or(&mut uncounted, |watching| &mut watching.recovery),
         }
         .obey(order)
@@ -198,7 +198,7 @@ impl Obeying<'_> {
                 self.snag_answered(known(team, &request.agent)?, snag, *choice, text)?;
             }
             _ => {
-                if let Some(clerk) = self.clerk {
+                if let Some(clerk) = &mut self.clerk {
                     clerk.answered(&mut self.run, &request.ask, &answer);
                 }
                 self.proofs.answered(&mut self.run, self.outbox, &request.ask, &answer);

@@ -47,7 +47,7 @@ pub(super) fn point_to_pane(run: &mut SupervisedRun) {
     let team = run.team;
     let is_known = |open: &Request| open.agent.is_lead() || matches!(open.ask, Ask::InPane { .. });
     let (agent, call, summary) = team.likely_asker(team.queue(), |_| true);
-    if call.is_some() && !team.queue().iter().any(|open| is_known(open)) && !team.escalations.sees_dialogs() {
+    if call.is_some() && !team.queue().iter().any(|open| is_known(open)) && !team.requests.sees_dialogs() {
         run.ask(agent, call, Ask::InPane { dialog: Dialog::Permission, summary });
     }
 }
@@ -59,7 +59,7 @@ fn was_just_allowed(team: &WeighedTeam, call: Option<&CallId>, ask: &Ask) -> boo
     };
     // Auto mode's refusal is news to them.
     call.is_some_and(|call| team.flag_on(call).is_none())
-        && team.escalations.decisions().into_iter().any(|(_, asked, answer)| {
+        && team.requests.decisions().into_iter().any(|(_, asked, answer)| {
             let is_same = matches!(&asked.ask, Ask::Rule { preview: Some(shown), .. } if *shown == wanted);
             is_same && asked.call.as_ref() == call && *answer == Answer::Allow
         })

@@ -11,7 +11,7 @@ use super::{Receipt, Refusal};
 use crate::base::text::clip;
 use crate::evidence::{Goal, Owed, Proving, WeighedTeam, doubt_scope, proved_as};
 use crate::formats::report::{Origin, Outcome};
-use crate::model::{AgentId, Answer, Ask, Check, OWN_WORK, Proof, ProofOutcome};
+use crate::model::{AgentId, Answer, Ask, Check, CheckPurpose, OWN_WORK, Proof, ProofOutcome};
 
 /// With the team quiet, the tree must have been still for this long before it is proved again.
 const STILL_FOR: TimeDelta = TimeDelta::seconds(2);
@@ -47,6 +47,10 @@ impl Proofs {
 
     pub(super) fn approve(&mut self, check: Check) {
         self.approved.0.push(check);
+    }
+
+    pub(super) fn may_set_up_with(&self, line: &str) -> bool {
+        self.approved.0.iter().any(|check| check.runs(line))
     }
 
     pub fn hurry(&mut self) {
@@ -96,8 +100,8 @@ impl Proofs {
                 self.running = Some(owed.subject.clone());
                 return run.take(Step::Prove { owed, afresh: is_ordered });
             }
-            let (text, note) = (owed.check.lines(), rules_in_words(&owed.check));
-            ask_once(run, Ask::Check { check: owed.check, subject: owed.subject, text, note });
+            let note = rules_in_words(&owed.check);
+            ask_once(run, Ask::to_run(owed.check, CheckPurpose::Proof, owed.subject, note));
         }
         self.is_awaited = false;
     }
@@ -106,8 +110,7 @@ impl Proofs {
         let team = run.team;
         for open in team.queue() {
             let still_matters = match &open.ask {
-                ask if ask.is_about_first_settings() => true,
-                Ask::Check { check, .. } => {
+                Ask::Check { check, purpose: CheckPurpose::Proof, .. } => {
                     !self.approved.has(check)
                         && self.wanted(team, &team.evidence().next_owed).any(|owed| owed.check == *check)
                 }
@@ -139,9 +142,9 @@ impl Proofs {
     pub(super) fn answered(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox, ask: &Ask, answer: &Answer) {
         match (ask, answer) {
             (Ask::Check { check, .. }, Answer::Deny { .. }) => _ = self.ordered.take_if(|owed| owed.check == *check),
-            (Ask::Check { check, .. }, _) => {
+            (Ask::Check { check, purpose, .. }, _) => {
                 self.approved.0.push(check.clone());
-                if *answer != Answer::Allow || ask.is_about_first_settings() {
+                if *answer != Answer::Allow || *purpose == CheckPurpose::FirstSettings {
                     self.approved.0.extend(rules_of(check));
                     [check.clone()].into_iter().chain(rules_of(check)).for_each(|check| run.take(Step::Approve(check)));
                 }

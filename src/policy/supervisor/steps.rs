@@ -37,6 +37,11 @@ pub enum Step {
         member: String,
     },
     Write(Paper),
+    /// Make an agent's worktree ready, with this set-up command unless it is empty.
+    PrepareWorktree {
+        worktree: PathBuf,
+        setup: String,
+    },
     /// Remove an agent's worktree, if the project has all that is in it.
     RemoveWorktree(PathBuf),
     /// A line for the user.

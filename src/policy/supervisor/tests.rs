@@ -169,7 +169,7 @@ impl Supervised {
         }
     }
 
-    /// Answers the oldest escalation.
+    /// Answers the oldest request.
     fn answer(&mut self, answer: Answer) -> Result<Receipt, Refusal> {
         let open = self.team.queue()[0].clone();
         self.order(Order::Answer { id: open.id.clone(), digest: open.ask.digest(), answer })

@@ -79,12 +79,7 @@ fn changed_files(git: &Git, question: &[&str]) -> Result<BTreeMap<PathBuf, [Opti
 }
 
 fn blob(mode: &str, digest: &str) -> Option<GitBlob> {
-    let mode = match mode {
-        "100644" => FileMode::Plain,
-        "100755" => FileMode::Program,
-        "120000" => FileMode::Link,
-        _ => return None,
-    };
+    let mode = FileMode::from_git(mode)?;
     Some(GitBlob { mode, digest: digest.contains(|digit| digit != '0').then(|| digest.into()) })
 }
 

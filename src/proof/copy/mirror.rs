@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Replacements;
 use super::relocation::Relocation;
-use super::weeding::{remove_folder, weed};
+use super::weeding::weed;
 use crate::base::files::is_real_folder;
+use crate::base::files::remove_folder;
 use crate::base::log::OrLog;
 use crate::base::parallel::in_parallel;
 use crate::model::{FileMode, Time};

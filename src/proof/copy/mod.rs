@@ -26,12 +26,11 @@ use chrono::{TimeDelta, Utc};
 use mirror::{Mirror, MirrorPlan};
 use relocation::Relocation;
 pub use variables::job_variables;
-use weeding::remove_folder;
 
 use super::isolation::Mounting;
 use super::runner::{self, CheckOrder, CheckToRun, Ran, RunnerFault};
 use super::{Base, Bench, FileVersions, ProofJob, ProofProgress};
-use crate::base::files::{create_private_folder, entries, written};
+use crate::base::files::{create_private_folder, entries, remove_folder, written};
 use crate::base::log::OrLog;
 use crate::base::parallel::joined;
 use crate::base::text::digest;

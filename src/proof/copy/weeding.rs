@@ -54,12 +54,3 @@ pub fn weed(
     }
     Ok(all_kept)
 }
-
-/// Removes a folder if it is there, even one with read-only folders in it.
-pub fn remove_folder(folder: &Path) -> io::Result<()> {
-    if !folder.exists() {
-        return Ok(());
-    }
-    weed(folder, &|_| false, &|_, _| false).map_err(io::Error::other)?;
-    fs::remove_dir(folder)
-}

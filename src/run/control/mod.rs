@@ -39,7 +39,7 @@ pub enum Verb {
     Follow,
     /// Is answered once no proof is running or due, and the journal has the results.
     AwaitProofs,
-    /// One escalation, whole.
+    /// One request, whole.
     Show {
         id: RequestId,
     },
@@ -115,7 +115,8 @@ pub enum ControlResponse {
         text: String,
     },
     Overview(Box<Overview>),
-    Escalation(Box<Request>),
+    #[serde(rename = "escalation")]
+    Request(Box<Request>),
 
     // To a client whose terminal is attached.
     /// The server has left the terminal, because the lead has stopped itself.

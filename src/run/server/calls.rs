@@ -154,7 +154,7 @@ impl CallHandler {
             Verb::Show { id } => {
                 let open = team.queue().iter().find(|open| open.id == id);
                 let open = open.with_context(|| format!("nothing with the id {id} is waiting for an answer"))?;
-                return Ok(ControlResponse::Escalation(Box::new((**open).clone())));
+                return Ok(ControlResponse::Request(Box::new((**open).clone())));
             }
             Verb::Send { agent, text } => (Order::Message { to: find(team, &agent)?.id.clone(), text }, String::new()),
             Verb::Stop { agent } => {

@@ -100,11 +100,14 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         mailboxes: None,
     };
 
+    let plan = Launch::plan(&claude, &arguments, &settings, teams, &folder.plugin(), |name| std::env::var(name).ok());
     Plugin {
         own_program: &folder.program(),
         program: &crew,
         socket: &folder.socket(),
         spare_note: &RunFiles::notes(&folder, journal.as_ref().ok())[1],
+        worktree_exports: &folder.worktree_exports(),
+        moves_worktrees_to_head: plan.leaves_worktrees_behind,
         run: run_id,
         hook_events: &claude.hook_events(),
         bridge: expected.bridge,
@@ -115,14 +118,14 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
     .files(&folder.plugin())?
     .write()?;
 
-    let plan = Launch::plan(&claude, &arguments, &settings, teams, &folder.plugin(), |name| std::env::var(name).ok());
     let mut environment = lead_environment(&folder, run_id, room.is_some())?;
     environment.extend(plan.environment.iter().map(|(name, value)| (*name, value.into())));
     let (ssh_agent, scratch, plugin_folder) = (folder.ssh_agent(), folder.scratch(), folder.plugin());
+    let worktree_exports = folder.worktree_exports();
     let doorways = [for_hooks, for_control];
     let holds = if restored_session.is_some() { Holds::Everyone } else { Holds::default() };
-    let belongings = RunFiles { folder, doorways, journal: journal.as_ref().ok().cloned(), holds };
-    belongings.write_notes();
+    let files = RunFiles { folder, doorways, journal: journal.as_ref().ok().cloned(), holds };
+    files.write_notes();
     let (size, cell_pixels) = room.unwrap_or((DETACHED_SIZE, None));
     let emulator = Emulator::new(size, setup.config.scrollback.into());
     let process = Process::start(&crew, &plugin_folder, &claude.path, &plan.arguments, &environment, emulator.size())?;
@@ -145,9 +148,10 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         reserve,
         restored_session,
         scratch,
+        worktree_exports,
     };
     let session = session::host(setup.clone(), hosting)?;
-    let keeper = Keeper::start(belongings, (watch, remote), session.clone());
+    let keeper = Keeper::start(files, (watch, remote), session.clone());
     Ok(Launched {
         setup,
         session,

@@ -20,7 +20,7 @@ pub(super) struct Unattended {
     screen_check: Option<Instant>,
     has_begun: bool,
     is_past_start: bool,
-    /// The escalation that stands for a dialog of the start-up's.
+    /// The request that stands for a dialog of the start-up's.
     dialog: Option<RequestId>,
 }
 

@@ -7,12 +7,11 @@ use super::progress::AlertEvent;
 use super::{Alert, Notice, Session, SessionKind, Update};
 use crate::base::fault::contain;
 use crate::base::log::OrLog;
-use crate::base::processes::run_unseen;
 use crate::base::text::{mask_secrets, one_line};
 use crate::claude::{bridge, mailbox};
 use crate::model::{Event, Fact};
 use crate::policy::supervisor::Step;
-use crate::worktree::shipping::remove_if_merged;
+use crate::run::notifying::run_notify_command;
 
 /// One step can lead to another for a few rounds. The limit keeps a bug in that from freezing every hook.
 const MOST_ROUNDS: usize = 64;
@@ -121,13 +120,8 @@ impl Session {
             (Step::Write(paper), SessionKind::Hosted(hosted)) => {
                 _ = hosted.papers.send(paper).or_log("pass a file on to be written")
             }
-            (Step::RemoveWorktree(worktree), _) => {
-                let project = self.team.main_tree().unwrap_or(&self.setup.project).to_owned();
-                self.updates.elsewhere(move || {
-                    let error = remove_if_merged(&project, &worktree).err()?;
-                    Some(Update::Notice(format!("{} stays: {error:#}", worktree.display())))
-                });
-            }
+            (Step::PrepareWorktree { worktree, setup }, _) => self.prepare_worktree(worktree, setup),
+            (Step::RemoveWorktree(worktree), _) => self.remove_worktree(worktree),
             (Step::CancelProof, SessionKind::Hosted(hosted)) => hosted.bench.set_cancelled(true),
             (Step::Reply(..) | Step::Command(..) | Step::Write(_) | Step::CancelProof, _) => {}
             (Step::EndCommand(call), _) => self.end_command(call),
@@ -165,11 +159,8 @@ impl Session {
             event["run"] = json!(self.record.run.as_ref().map(|run| &run.id));
             event["project"] = json!(self.setup.project.to_string_lossy());
             let words = one_line(&format!("{}: {}", self.team.project_name(), alert.summary));
-            // Agents' words go to its input and its argument, and are never part of the command.
             self.updates.elsewhere(move || {
-                run_unseen("sh", &["-c", &command, "crew", &words].map(AsRef::as_ref), &format!("{event}\n"))
-                    .err()
-                    .map(|error| Update::Notice(error.to_string()))
+                run_notify_command(&command, &words, &event).err().map(|error| Update::Notice(error.to_string()))
             });
         }
         self.notify(Notice::Alert(alert));

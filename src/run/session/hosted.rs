@@ -2,7 +2,6 @@
 //! they ask goes to the supervisor.
 
 use std::collections::HashMap;
-
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +9,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::Utc;
 use rustix::process::Pid;
-
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -22,6 +20,7 @@ use super::paperwork;
 use super::record::Record;
 use super::sources::{Following, Sources};
 use super::{Beginning, Handle, Session, SessionKind, Update, launch_id, start};
+use crate::base::leash::Cancellation;
 use crate::base::log::OrLog;
 use crate::claude::Aliases;
 use crate::claude::bridge::{self, BridgeNews};
@@ -69,6 +68,8 @@ pub struct Hosting {
     pub restored_session: Option<String>,
     /// A folder that lasts as long as the session.
     pub scratch: PathBuf,
+    /// Where the agents' shells look for the variables of each worktree.
+    pub worktree_exports: PathBuf,
 }
 
 pub(super) struct Hosted {
@@ -77,6 +78,9 @@ pub(super) struct Hosted {
     pub program: PathBuf,
     pub papers: std::sync::mpsc::Sender<Paper>,
     pub bench: Arc<Bench>,
+    pub worktree_exports: PathBuf,
+    /// Ends the set-up commands that are running in worktrees.
+    pub set_ups: Cancellation,
     pub leader: Pid,
     pub commands: CommandWatch,
     /// Taken when the session's thread begins to listen.
@@ -140,6 +144,8 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             program: hosting.program,
             papers: paperwork::start(setup.documents(), updates.clone()),
             bench: Arc::default(),
+            worktree_exports: hosting.worktree_exports,
+            set_ups: Cancellation::default(),
             leader,
             commands: CommandWatch::default(),
             unopened: Some((hosting.door, Arc::new(reader), to_session)),

@@ -19,7 +19,9 @@ mod replayed;
 mod sources;
 mod undoing;
 mod watched;
+mod worktrees;
 
+use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -47,7 +49,7 @@ use crate::evidence::{Owed, WeighedTeam};
 use crate::model::scene::RunMode;
 use crate::model::{Event, Fact, MessageId, ProofRun};
 use crate::policy::exchange::Ticket;
-use crate::policy::supervisor::{InFlight, Supervisor};
+use crate::policy::supervisor::{InFlight, Readiness, Supervisor};
 use crate::run::journal::Run;
 use crate::run::scene::Scene;
 use crate::run::setup::Setup;
@@ -80,6 +82,7 @@ enum Update {
     /// All that its receiver had to wait for is in the model.
     Answer(oneshot::Sender<()>),
     Undone(Box<undoing::UndoOutcome>),
+    WorktreePrepared(PathBuf, Readiness),
     ReadyToProve(Owed),
     Proved(Box<ProofRun>),
     /// All of the run that this one resumes has been sent, if there is one.
@@ -137,7 +140,7 @@ struct Beginning {
     events: Vec<Event>,
 }
 
-/// Tells this launch's messages, escalations and counts from those of the runs that it resumes.
+/// Tells this launch's messages, requests and counts from those of the runs that it resumes.
 fn launch_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()[..6].into()
 }
@@ -295,6 +298,9 @@ impl Session {
                 let _ = done.send(());
             }
             Update::Undone(outcome) => self.undone(*outcome),
+            Update::WorktreePrepared(worktree, readiness) => {
+                self.supervisor.worktree_prepared(&self.team, Utc::now(), worktree, readiness);
+            }
             Update::ReadyToProve(owed) => self.prove(owed),
             Update::Proved(run) => self.proved(*run),
             Update::Found(found) => self.found(found),
@@ -339,6 +345,7 @@ impl Session {
     fn close(mut self) {
         if let SessionKind::Hosted(hosted) = &self.kind {
             hosted.bench.set_cancelled(true);
+            hosted.set_ups.cancel();
         }
         if !matches!(self.kind, SessionKind::Replayed(_)) {
             self.apply(vec![Fact::Ended.at(Utc::now().max(self.team.latest()))]);

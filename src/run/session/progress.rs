@@ -57,7 +57,7 @@ impl Lookout {
     /// `has_more_to_do` if crew itself is at work for the team, or is about to be.
     pub fn look(&mut self, team: &WeighedTeam, now: Time, has_more_to_do: bool) -> Vec<Alert> {
         self.due = None;
-        let mut alerts = self.new_escalations(team, now);
+        let mut alerts = self.new_requests(team, now);
         alerts.extend(self.new_failures(team, now));
         if team.hung_up_at() > self.announced_hang_up {
             self.announced_hang_up = team.hung_up_at();
@@ -75,7 +75,7 @@ impl Lookout {
         alerts
     }
 
-    fn new_escalations(&mut self, team: &WeighedTeam, now: Time) -> Vec<Alert> {
+    fn new_requests(&mut self, team: &WeighedTeam, now: Time) -> Vec<Alert> {
         self.announced.retain(|id| team.queue().iter().any(|open| open.id == *id));
         let mut alerts = Vec::new();
         for open in team.queue() {

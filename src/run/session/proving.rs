@@ -55,7 +55,7 @@ impl Session {
         self.derive();
         let SessionKind::Hosted(hosted) = &self.kind else { return };
         let (evidence, (files, work)) = (self.team.evidence(), self.team.work_on(&subject));
-        let root = self.team.main_tree().unwrap_or(&self.setup.project).to_owned();
+        let root = self.checkout();
         let mut settings = self.setup.config.proof.with(&evidence.config.check);
         // Only the set-up command that was approved may run, whatever the project's file says by now.
         settings.setup = if setup.is_empty() { self.setup.config.proof.setup.clone() } else { setup };

@@ -42,7 +42,7 @@ pub(super) struct Player {
 enum SeekTarget {
     /// More verdicts than this.
     Verdict(usize),
-    Escalation,
+    Request,
     /// The last event up to this time.
     Moment(Time),
 }
@@ -129,7 +129,7 @@ impl Session {
             let may_judge = matches!(event.fact, Fact::Reported { .. } | Fact::Filed { .. } | Fact::Document { .. });
             self.apply(vec![event]);
             let has_arrived = match goal {
-                Some(SeekTarget::Escalation) => is_question,
+                Some(SeekTarget::Request) => is_question,
                 Some(SeekTarget::Moment(moment)) => next_is_at > moment,
                 Some(SeekTarget::Verdict(known)) if may_judge => {
                     self.derive();
@@ -161,7 +161,7 @@ impl Session {
             Steering::Faster => playback.speed = (playback.speed * 2.0).min(*SPEEDS.end()),
             Steering::Slower => playback.speed = (playback.speed / 2.0).max(*SPEEDS.start()),
             Steering::NextVerdict => player.seeking = Some(SeekTarget::Verdict(verdicts)),
-            Steering::NextRequest => player.seeking = Some(SeekTarget::Escalation),
+            Steering::NextRequest => player.seeking = Some(SeekTarget::Request),
         }
         player.schedule();
         self.play();

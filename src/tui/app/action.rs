@@ -70,7 +70,7 @@ actions! {
         ViewEvidence "view_evidence" ["5"] in Dashboard | Reader: "Evidence";
         ViewChanges "view_changes" ["6"] in Dashboard | Reader: "Changes";
         ViewUsage "view_usage" ["7"] in Dashboard | Reader: "Usage";
-        Escalations "escalations" ["e"] in Dashboard | Reader: "Open the queue of requests";
+        Requests "escalations" ["e"] in Dashboard | Reader: "Open the queue of requests";
         Problems "problems" ["!"] in Dashboard | Reader: "Problems, your decisions, and what rules have said";
         Help "help" ["?"] in Dashboard | Reader: "This help";
         Zoom "zoom" ["z"] in Dashboard: "Give the pane the whole window, or take it back";

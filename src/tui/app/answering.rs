@@ -1,4 +1,4 @@
-//! Answering an escalation, and never by accident.
+//! Answering a request, and never by accident.
 //!
 //! A sentence that is typed in the wrong place can begin with a key that answers. So such a key takes effect only with
 //! Enter, or after a longer pause than any typist leaves. Once a character has shown that text is being typed, the
@@ -19,30 +19,30 @@ impl App {
         if let Some(Overlay::Prompt(prompt)) = &mut self.overlay { Some(prompt) } else { None }
     }
 
-    /// Opens the oldest escalation, and says whether there was one.
+    /// Opens the oldest request, and says whether there was one.
     pub(super) fn open_prompt(&mut self) -> bool {
-        self.show_escalation(0, self.selection.focus)
+        self.show_request_at(0, self.selection.focus)
     }
 
-    fn show_escalation(&mut self, position: usize, came_from: Focus) -> bool {
+    fn show_request_at(&mut self, position: usize, came_from: Focus) -> bool {
         let queue = self.scene.team.queue();
-        let Some(escalation) = queue.get(position).or(queue.first()).cloned() else { return false };
-        let background = self.background_of(&escalation);
-        self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(escalation, background, came_from))));
+        let Some(request) = queue.get(position).or(queue.first()).cloned() else { return false };
+        let background = self.background_of(&request);
+        self.overlay = Some(Overlay::Prompt(Box::new(Prompt::new(request, background, came_from))));
         true
     }
 
-    fn background_of(&self, escalation: &Request) -> Background {
+    fn background_of(&self, request: &Request) -> Background {
         match &self.elsewhere {
             Some(elsewhere) => elsewhere.background.clone(),
-            None => self.scene.team.background_of(escalation),
+            None => self.scene.team.background_of(request),
         }
     }
 
     /// Where it stands among how many, unless it has left the queue.
     pub fn place_in_queue(&self, prompt: &Prompt) -> Option<(usize, usize)> {
         let queue = self.scene.team.queue();
-        let nth = queue.iter().position(|open| open.id == prompt.escalation.id)?;
+        let nth = queue.iter().position(|open| open.id == prompt.request.id)?;
         Some(self.elsewhere.as_ref().map_or((nth, queue.len()), |elsewhere| elsewhere.place))
     }
 
@@ -70,15 +70,15 @@ impl App {
     /// Moves on when the request has left the queue. It waits while the user types, or their words would go astray.
     pub(super) fn refresh_prompt(&mut self) {
         let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
-        let background = self.background_of(&prompt.escalation);
+        let background = self.background_of(&prompt.request);
         let Some(prompt) = self.prompt() else { return };
         prompt.background = background;
         let Some(Overlay::Prompt(prompt)) = &self.overlay else { return };
         let (is_due, came_from) =
             (prompt.pending.as_ref().is_some_and(|pending| self.now >= pending.due), prompt.came_from);
-        if self.typing.is_none() && self.scene.team.queue().iter().all(|open| open.id != prompt.escalation.id) {
+        if self.typing.is_none() && self.scene.team.queue().iter().all(|open| open.id != prompt.request.id) {
             self.recent_input.armed = None;
-            if !self.show_escalation(0, came_from) {
+            if !self.show_request_at(0, came_from) {
                 (self.overlay, self.selection.focus) = (None, came_from);
             }
         } else if is_due {
@@ -98,7 +98,7 @@ impl App {
     pub(super) fn answer(&mut self, answer: Answer, key: KeyEvent) {
         self.deafen();
         self.recent_input.closing_key = Some((self.now + DEAF_FOR, key));
-        if let Some(shown) = self.prompt().map(|prompt| prompt.escalation.clone()) {
+        if let Some(shown) = self.prompt().map(|prompt| prompt.request.clone()) {
             let (id, digest) = (shown.id.clone(), shown.ask.digest());
             self.effects.push(Effect::Order(Order::Answer { id, digest, answer }));
         }
@@ -132,9 +132,9 @@ impl App {
             Some(Action::Back) if prompt.stage != PromptStage::Deciding => prompt.stage = PromptStage::Deciding,
             Some(Action::Back) => (self.overlay, self.selection.focus) = (None, Focus::Roster),
             Some(Action::NextPanel) => {
-                let (id, came_from) = (prompt.escalation.id.clone(), prompt.came_from);
+                let (id, came_from) = (prompt.request.id.clone(), prompt.came_from);
                 let position = self.scene.team.queue().iter().position(|open| open.id == id);
-                self.show_escalation(position.map_or(0, |position| position + 1), came_from);
+                self.show_request_at(position.map_or(0, |position| position + 1), came_from);
             }
             Some(Action::Down) if options > 0 => prompt.point_at((prompt.option + 1).min(options - 1)),
             Some(Action::Up) if options > 0 => prompt.point_at(prompt.option.saturating_sub(1)),
@@ -166,7 +166,7 @@ impl App {
         let (now, mode) = (self.now, self.scene.mode);
         let Some(prompt) = self.prompt() else { return };
         match (action, prompt.stage) {
-            _ if matches!(prompt.escalation.ask, Ask::InPane { .. }) => {
+            _ if matches!(prompt.request.ask, Ask::InPane { .. }) => {
                 self.go_to_pane();
                 if mode != RunMode::Host {
                     self.notify("Answer it where Claude Code is running");
@@ -187,7 +187,7 @@ impl App {
                 self.choose(option, key);
             }
             // No agent would read a reason, and the box already says what is remembered.
-            (Action::Deny | Action::Remember, _) if matches!(prompt.escalation.ask, Ask::Check { .. }) => {
+            (Action::Deny | Action::Remember, _) if matches!(prompt.request.ask, Ask::Check { .. }) => {
                 let answer =
                     if action == Action::Deny { Answer::Deny { reason: String::new() } } else { Answer::Remember(0) };
                 prompt.propose(answer, key, now);
@@ -209,7 +209,7 @@ impl App {
         let now = self.now;
         let Some(prompt) = self.prompt() else { return };
         prompt.point_at(option);
-        match (&prompt.escalation.ask, prompt.question()) {
+        match (&prompt.request.ask, prompt.question()) {
             (_, Some(question)) => match question.options.get(option) {
                 None => self.start_typing(Purpose::OwnAnswer, ""),
                 Some(_) if question.multiple => prompt.ticked = &prompt.ticked ^ &BTreeSet::from([option]),

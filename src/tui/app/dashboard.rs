@@ -85,7 +85,7 @@ impl App {
             Action::Back if self.selection.focus != Focus::Roster => self.selection.focus = Focus::Roster,
             Action::Back => self.go_to_pane(),
             Action::Filter => self.start_typing(Purpose::Filter, &self.selection.filter.clone()),
-            Action::Escalations if !self.open_prompt() => self.notify("Nothing is waiting for you"),
+            Action::Requests if !self.open_prompt() => self.notify("Nothing is waiting for you"),
             Action::Prove if self.scene.mode != RunMode::Host => {
                 self.notify("crew runs checks only in a run that it hosts")
             }

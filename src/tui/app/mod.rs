@@ -178,7 +178,7 @@ impl App {
     /// The agent that a key would act on.
     pub fn subject(&self) -> Option<&Agent> {
         match &self.overlay {
-            Some(Overlay::Prompt(prompt)) => self.scene.team.agent(&prompt.escalation.agent),
+            Some(Overlay::Prompt(prompt)) => self.scene.team.agent(&prompt.request.agent),
             _ => self.scene.team.agent(&self.selection.agent),
         }
     }

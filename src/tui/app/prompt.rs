@@ -1,4 +1,4 @@
-//! The escalation that is open, and how far the user has come with it.
+//! The request that is open, and how far the user has come with it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -22,7 +22,7 @@ const MARKDOWN_PIECE: usize = 16 * 1024;
 
 pub struct Prompt {
     /// It is kept, so that an answer is bound to what was on the screen.
-    pub escalation: Arc<Request>,
+    pub request: Arc<Request>,
     pub background: Background,
     /// Its text, cut up so that only what is in view has to be laid out.
     pub pieces: Vec<Range<usize>>,
@@ -60,12 +60,12 @@ pub enum PromptStage {
 }
 
 impl Prompt {
-    pub(super) fn new(escalation: Arc<Request>, background: Background, came_from: Focus) -> Self {
-        let size = if matches!(escalation.ask, Ask::Plan { .. }) { MARKDOWN_PIECE } else { PIECE };
+    pub(super) fn new(request: Arc<Request>, background: Background, came_from: Focus) -> Self {
+        let size = if matches!(request.ask, Ask::Plan { .. }) { MARKDOWN_PIECE } else { PIECE };
         Self {
-            pieces: pieces(escalation.ask.text(), size),
+            pieces: pieces(request.ask.text(), size),
             background,
-            escalation,
+            request,
             stage: PromptStage::Deciding,
             scroll: Scroll::default(),
             option: 0,
@@ -87,9 +87,9 @@ impl Prompt {
     /// The parts and lines that must still come into view before it can be allowed, if `in_view` is shown now.
     pub fn unseen(&self, width: u16, in_view: Option<Range<(usize, usize)>>) -> Option<Range<(usize, usize)>> {
         // The heading has the flags. A diff or a plan can be judged without reading all of it.
-        let end = match self.escalation.ask.call_detail().map(|detail| detail.form) {
+        let end = match self.request.ask.call_detail().map(|detail| detail.form) {
             Some(Form::Command | Form::Fields) => (self.parts(), 0),
-            None if matches!(self.escalation.ask, Ask::Check { .. }) => (self.parts(), 0),
+            None if matches!(self.request.ask, Ask::Check { .. }) => (self.parts(), 0),
             _ => (1, 0),
         };
         let seen = self.seen_with(width, in_view);
@@ -163,16 +163,16 @@ impl Prompt {
     }
 
     pub(super) fn is_at_last_question(&self) -> bool {
-        matches!(&self.escalation.ask, Ask::Question(questions) if self.replies.len() + 1 >= questions.len())
+        matches!(&self.request.ask, Ask::Question(questions) if self.replies.len() + 1 >= questions.len())
     }
 
     pub fn question(&self) -> Option<&Question> {
-        if let Ask::Question(questions) = &self.escalation.ask { questions.get(self.replies.len()) } else { None }
+        if let Ask::Question(questions) = &self.request.ask { questions.get(self.replies.len()) } else { None }
     }
 
     /// The label and description of each option on offer.
     pub fn options(&self) -> Vec<(&str, &str)> {
-        match (&self.escalation.ask, self.question()) {
+        match (&self.request.ask, self.question()) {
             (_, Some(question)) => {
                 let offered =
                     question.options.iter().map(|(label, description)| (label.as_str(), description.as_str()));
@@ -188,10 +188,10 @@ impl Prompt {
 
     /// Whether an answer key means anything for this request.
     pub fn takes(&self, action: Action) -> bool {
-        let fits = |answer: Answer| self.escalation.ask.check(&answer).is_ok();
+        let fits = |answer: Answer| self.request.ask.check(&answer).is_ok();
         match action {
             _ if self.stage == PromptStage::Accepting => action == Action::Allow,
-            Action::Open => matches!(self.escalation.ask, Ask::InPane { .. }) || !self.options().is_empty(),
+            Action::Open => matches!(self.request.ask, Ask::InPane { .. }) || !self.options().is_empty(),
             Action::Allow => fits(Answer::Allow),
             Action::Deny => fits(Answer::Deny { reason: String::new() }),
             Action::Remember => fits(Answer::Remember(0)) && self.stage == PromptStage::Deciding,

@@ -26,7 +26,7 @@ pub enum Purpose {
     },
     /// An answer to this question of `crew teams`.
     Asked(String),
-    // The rest belong to the escalation that is open.
+    // The rest belong to the request that is open.
     Denial,
     OwnAnswer,
     Choice(Choice),

@@ -22,7 +22,7 @@ const SHOWN_WITHIN: Duration = Duration::from_millis(1_500);
 pub async fn carry_out(errand: Errand, mut runs: FollowedRuns, setup: Arc<Setup>) -> ErrandOutcome {
     let outcome = match errand {
         Errand::Fetch(run, id) => Ok(match call_at_once(&runs, &run, Verb::Show { id }).await {
-            Ok(ControlResponse::Escalation(request)) => ErrandOutcome::Fetched(run, request),
+            Ok(ControlResponse::Request(request)) => ErrandOutcome::Fetched(run, request),
             Ok(_) => ErrandOutcome::NotFetched(run, "The run did not show the request".into()),
             Err(error) => ErrandOutcome::NotFetched(run, format!("Not shown: {error:#}")),
         }),

@@ -62,7 +62,7 @@ fn setup_command(setup: &Setup, repository: &Repository, folder: &Path, start: &
         return Ok(SetupChoice::Run(of_backlog.line));
     }
     let (line, approvals) = (read_team_config(folder)?.setup, Approvals::new(&setup.folders.state, folder));
-    let is_approved = approvals.read().iter().any(|check| check.command == line || check.setup == line);
+    let is_approved = approvals.read().iter().any(|check| check.runs(&line));
     Ok(match &start.answer {
         _ if line.is_empty() || line == of_backlog.line || is_approved => SetupChoice::Run(line),
         Some((shown, true)) if *shown == line => {

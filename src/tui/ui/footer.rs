@@ -14,7 +14,7 @@ use crate::model::{Ask, Choice};
 use crate::policy::supervisor::Order;
 use crate::tui::app::{Action, App, ClickTarget, Context, Overlay, Purpose, Typing};
 
-/// In the pane the banner takes the footer's place, and an open escalation needs none.
+/// In the pane the banner takes the footer's place, and an open request needs none.
 pub fn has_banner_above(app: &App) -> bool {
     !app.scene.team.queue().is_empty() && matches!(app.context(), Context::Dashboard | Context::Reader)
 }
@@ -60,7 +60,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 fn banner(canvas: &mut Canvas, area: Rect) {
     let (app, queue) = (canvas.app, canvas.app.scene.team.queue());
     let Some(oldest) = queue.first() else { return };
-    let opens = if app.is_in_pane() { Action::Toggle } else { Action::Escalations };
+    let opens = if app.is_in_pane() { Action::Toggle } else { Action::Requests };
     let more = if queue.len() > 1 { format!("+{} more  ", queue.len() - 1) } else { String::new() };
     let how = match queue {
         [only] if app.is_in_pane() && matches!(only.ask, Ask::InPane { .. }) => "answer in Claude Code's dialog".into(),
@@ -83,7 +83,7 @@ fn input(canvas: &mut Canvas, area: Rect, typing: &Typing) {
         Purpose::Filter => "Filter".into(),
         Purpose::Search | Purpose::SearchDiff => "Search".into(),
         Purpose::Comment { .. } => "Comment".into(),
-        Purpose::Denial if matches!(&app.overlay, Some(Overlay::Prompt(prompt)) if matches!(prompt.escalation.ask, Ask::Doubt { .. })) => {
+        Purpose::Denial if matches!(&app.overlay, Some(Overlay::Prompt(prompt)) if matches!(prompt.request.ask, Ask::Doubt { .. })) => {
             "Send it back, with a note if you like".into()
         }
         Purpose::Denial => "Deny, with a reason if you like".into(),

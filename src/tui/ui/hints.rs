@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::canvas::Canvas;
-use crate::model::{AgentState, Ask, ProofOutcome};
+use crate::model::{AgentState, Ask, CheckPurpose, ProofOutcome};
 use crate::tui::app::{Action, App, Context, Focus, Overlay, Page, Prompt, PromptStage, RunMode, Undoing, View};
 
 type Hint = (Action, &'static str);
@@ -103,7 +103,7 @@ fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
         }
         _ if app.is_in_pane() => app.scene.limitation?.into(),
         RunMode::Replay(playback) if playback.waits_for_answer && app.context() != Context::Request => {
-            format!("The demo waits for your answer: press {}", app.keymap.key_for(Action::Escalations)?)
+            format!("The demo waits for your answer: press {}", app.keymap.key_for(Action::Requests)?)
         }
         RunMode::Replay(playback) if playback.has_ended() => "The recording has ended".into(),
         _ => return None,
@@ -200,32 +200,32 @@ fn agent_hints(app: &App) -> Vec<Hint> {
     hints.into_iter().flatten().filter(|(action, _)| app.obstacle(*action).is_none()).collect()
 }
 
-/// The keys that answer an escalation, for its own box: in a large window the footer is far from it.
+/// The keys that answer a request, for its own box: in a large window the footer is far from it.
 pub fn for_answering(app: &App, prompt: &Prompt) -> Line<'static> {
     let hints = answers(prompt).filter_map(|hint| spans(app, hint));
     hints.flat_map(|[keys, word]| [Span::raw(" "), keys, word, Span::raw(" ")]).collect()
 }
 
 fn answers(prompt: &Prompt) -> impl Iterator<Item = Hint> {
-    let is_in_pane = matches!(prompt.escalation.ask, Ask::InPane { .. });
+    let is_in_pane = matches!(prompt.request.ask, Ask::InPane { .. });
     let choosing = (Action::Open, if prompt.ticked.is_empty() { "choose" } else { "send" });
     let answers = match prompt.stage {
         PromptStage::Remembering => vec![(Action::Allow, "add this and allow")],
         PromptStage::Accepting => vec![(Action::Allow, "accept it with its failures")],
-        _ if prompt.escalation.ask.is_about_first_settings() => {
+        _ if prompt.request.ask.check_purpose() == Some(CheckPurpose::FirstSettings) => {
             vec![(Action::Allow, "yes, and save"), (Action::Deny, "no")]
         }
-        _ if matches!(prompt.escalation.ask, Ask::Check { .. }) => {
+        _ if matches!(prompt.request.ask, Ask::Check { .. }) => {
             vec![(Action::Allow, "in this run"), (Action::Remember, "always in this project"), (Action::Deny, "no")]
         }
-        _ if matches!(prompt.escalation.ask, Ask::Doubt { .. }) => {
+        _ if matches!(prompt.request.ask, Ask::Doubt { .. }) => {
             vec![(Action::Allow, "accept"), (Action::Deny, "send back")]
         }
         _ if is_in_pane => vec![(Action::Open, "go to the pane")],
         _ => vec![
             choosing,
             // A yes to a rule holds for that agent's later edits of the same file.
-            (Action::Allow, if matches!(prompt.escalation.ask, Ask::Rule { .. }) { "allow" } else { "allow once" }),
+            (Action::Allow, if matches!(prompt.request.ask, Ask::Rule { .. }) { "allow" } else { "allow once" }),
             (Action::Deny, "deny"),
             (Action::Remember, "remember"),
             (Action::HandOver, "hand over"),

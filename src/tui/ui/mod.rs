@@ -59,7 +59,7 @@ pub fn draw(app: &App, pane: Option<&Emulator>, buffer: &mut Buffer) -> Drawn {
             take_bottom(&mut side, 1);
         }
         let is_welcome = matches!(app.overlay, Some(Overlay::Welcome { .. }));
-        // In an escalation the digits choose options, so the tabs' numbers would mislead.
+        // In a request the digits choose options, so the tabs' numbers would mislead.
         if !in_pane && !is_welcome && app.context() != Context::Request {
             part(&mut canvas, take_top(&mut main, 1), header::draw_tabs);
         }

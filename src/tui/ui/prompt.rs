@@ -1,4 +1,4 @@
-//! The box of one escalation: who asks and for how long, the request, and the ways to answer it.
+//! The box of one request: who asks and for how long, the request, and the ways to answer it.
 
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ const PARTS_COUNTED: usize = 3;
 type ScrollPlace = (usize, usize);
 
 pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
-    let (app, theme, escalation) = (canvas.app, canvas.theme, &prompt.escalation);
+    let (app, theme, request) = (canvas.app, canvas.theme, &prompt.request);
     // What lies behind is dimmed, so that it can't be read as part of the request.
     canvas.buffer.set_style(area, theme.muted.not_bold());
     let width = area.width.saturating_sub(if area.width < NARROW { 0 } else { 4 }).min(WIDEST);
@@ -57,14 +57,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let place = Rect::new(area.x + (area.width - width) / 2, area.y + (area.height - height) / 3, width, height);
 
     let corner = match app.place_in_queue(prompt) {
-        Some((nth, count @ 2..)) => format!("waiting {} · {} of {count}", canvas.since(escalation.at), nth + 1),
-        Some(_) => format!("waiting {}", canvas.since(escalation.at)),
+        Some((nth, count @ 2..)) => format!("waiting {} · {} of {count}", canvas.since(request.at), nth + 1),
+        Some(_) => format!("waiting {}", canvas.since(request.at)),
         None => "no longer waiting".into(),
     };
     let mut title = vec![
         Span::styled("! ", theme.attention.bold()),
-        labels::addressee(app, escalation.agent.as_str()),
-        Span::raw(format!(" · {}", escalation.ask.kind())),
+        labels::addressee(app, request.agent.as_str()),
+        Span::raw(format!(" · {}", request.ask.kind())),
     ];
     if let Some(elsewhere) = &app.elsewhere {
         title.insert(1, Span::styled(format!("{} · ", elsewhere.project), theme.title));
@@ -92,7 +92,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, prompt: &Prompt) {
     let keys = if prompt.is_ready(app.now) {
         hints::for_answering(app, prompt)
     } else if let Some(answer) = prompt.pending_answer() {
-        let answer = clip_words(&answer.in_words(&escalation.ask), 24);
+        let answer = clip_words(&answer.in_words(&request.ask), 24);
         Line::styled(format!(" {answer} in one moment… Enter: now  Esc: no "), theme.attention)
     } else {
         Line::styled(" one moment… ", theme.muted)
@@ -124,7 +124,7 @@ fn left_to_see(
             request::write(app, prompt, part, &mut doc);
             lines += doc.lines.len();
         } else {
-            let text = &prompt.escalation.ask.text()[prompt.pieces[part - 1].clone()];
+            let text = &prompt.request.ask.text()[prompt.pieces[part - 1].clone()];
             lines += (memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1).max(text.len() / usize::from(width));
             is_exact = false;
         }

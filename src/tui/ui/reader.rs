@@ -112,7 +112,7 @@ fn problems(app: &App, doc: &mut Doc) {
         doc.item(Span::styled("! ", theme.attention), [Span::styled(about, theme.title)]);
         doc.item("  ", [Span::raw(text)]);
     }
-    let decisions = app.scene.team.escalations.decisions();
+    let decisions = app.scene.team.requests.decisions();
     if !decisions.is_empty() {
         doc.heading("What you have decided");
     }

@@ -1,4 +1,4 @@
-//! Exactly what an escalation asks, and what is needed to decide it, in parts that are laid out as they come into view.
+//! Exactly what a request asks, and what is needed to decide it, in parts that are laid out as they come into view.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use super::doc::Doc;
 use crate::base::text::{clip_words, elapsed, one_line};
-use crate::model::{Ask, Background, Detail, Form, OWN_WORK};
+use crate::model::{Ask, Background, CheckPurpose, Detail, Form, OWN_WORK};
 use crate::tui::app::{App, Prompt};
 
 const OUTPUT_LINES: usize = 8;
@@ -15,15 +15,15 @@ const OUTPUT_LINES: usize = 8;
 pub fn write(app: &App, prompt: &Prompt, part: usize, doc: &mut Doc) {
     match part.checked_sub(1) {
         None => heading(app, prompt, doc),
-        Some(nth) => piece(&prompt.escalation.ask, prompt.pieces[nth].clone(), doc),
+        Some(nth) => piece(&prompt.request.ask, prompt.pieces[nth].clone(), doc),
     }
 }
 
 fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
-    let (theme, escalation) = (doc.theme, &prompt.escalation);
+    let (theme, request) = (doc.theme, &prompt.request);
     let (background, name) = (&prompt.background, &prompt.background.name);
     introduction(background, doc);
-    match &escalation.ask {
+    match &request.ask {
         Ask::Permission { detail, .. } if detail.form == Form::Command => {
             doc.styled(&format!("{name} asks to run"), theme.title);
         }
@@ -42,6 +42,10 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
             if preview.is_some() && !detail.is_empty() {
                 doc.at_most(6, |doc| doc.styled(detail, theme.muted));
             }
+        }
+        Ask::Check { purpose: CheckPurpose::Worktree, .. } => {
+            doc.styled("May crew run this to set up a developer's worktree?", theme.title);
+            doc.text("It is the project's `setup`, and runs as you, outside Claude Code's sandbox and permissions.");
         }
         Ask::Check { subject, note, .. } => {
             doc.styled(
@@ -74,7 +78,7 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
             );
         }
         Ask::Stuck(snag) => {
-            doc.styled(&format!("{name} {}", escalation.ask.summary()), theme.title);
+            doc.styled(&format!("{name} {}", request.ask.summary()), theme.title);
             let cost = background.wasted.map(|cost| format!(", and has cost {cost}")).unwrap_or_default();
             let hold = if snag.holds { " Its calls are held until you answer." } else { "" };
             doc.styled(
@@ -88,7 +92,7 @@ fn heading(app: &App, prompt: &Prompt, doc: &mut Doc) {
             doc.text("Only Claude Code's own dialog can answer this one, and that has the exact request.");
         }
     }
-    if let Some(detail) = escalation.ask.call_detail() {
+    if let Some(detail) = request.ask.call_detail() {
         circumstances(background, detail, doc);
     }
     if !prompt.pieces.is_empty() {

@@ -2,7 +2,8 @@
 //! environment or an editable install, and would have a worktree's tests run the checkout's code.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{LinkedTree, WorktreeError, ports};
@@ -23,6 +24,29 @@ impl LinkedTree {
         Ok(variables)
     }
 
+    /// The same as lines for a shell. That has a `PATH` of its own, so this only puts the worktree's folders in front.
+    pub fn exports(&self) -> Result<Vec<u8>, WorktreeError> {
+        let mut script = Vec::new();
+        for (name, value) in self.environment()? {
+            let (value, rest) = match name == "PATH" {
+                true => (self.own_part_of(&value), ":\"$PATH\""),
+                false => (value, ""),
+            };
+            if let Some(quoted) = shlex::bytes::try_quote(value.as_bytes()).ok().filter(|_| !value.is_empty()) {
+                script.extend([b"export ", name.as_bytes(), b"=", &quoted, rest.as_bytes(), b"\n"].concat());
+            }
+        }
+        Ok(script)
+    }
+
+    fn own_part_of(&self, search_path: &OsStr) -> OsString {
+        env::join_paths(env::split_paths(search_path).filter(|entry| entry.starts_with(&self.root))).unwrap_or_default()
+    }
+
+    pub fn port(&self) -> Result<u16, WorktreeError> {
+        ports::claim(&self.state, &self.root).map_err(|error| WorktreeError::Disk(self.state.join("ports"), error))
+    }
+
     /// Without the checkout's programs, since its `pip` would install the worktree into the user's environment.
     pub(super) fn setup_environment(&self) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
         let activated = env::var_os("VIRTUAL_ENV").map(PathBuf::from).filter(|venv| self.twin(venv).is_some());
@@ -38,9 +62,7 @@ impl LinkedTree {
     }
 
     fn common_variables(&self, path: Vec<PathBuf>) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
-        let port = ports::claim(&self.state, &self.root);
-        let port = port.map_err(|error| WorktreeError::Disk(self.state.join("ports"), error))?;
-        let mut variables = vec![(PORT.into(), port.to_string().into())];
+        let mut variables = vec![(PORT.into(), self.port()?.to_string().into())];
         variables.extend(env::join_paths(path).ok().map(|path| ("PATH".into(), path)));
         for name in ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR"] {
             let twin = env::var_os(name).and_then(|value| self.twin(Path::new(&value)));

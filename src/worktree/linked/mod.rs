@@ -13,7 +13,7 @@ use std::{fs, io};
 
 pub use command::{GitCommand, GitError, confine};
 
-use crate::base::files::{create_private_folder, entries, is_real_folder, real_path};
+use crate::base::files::{create_private_folder, entries, real_path, remove_folder};
 use crate::base::leash::{self, Cancellation, LeashError};
 use crate::base::log::OrLog;
 use crate::base::text::{clip_words, digest};
@@ -161,21 +161,4 @@ pub fn folder_name(repository: &Path) -> String {
     let name = top.file_name().unwrap_or_default().to_string_lossy();
     let plain: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
     format!("{}-{}", plain.trim_start_matches('-'), &digest(&[repository.as_os_str().as_bytes()])[..10])
-}
-
-/// Go's module cache, for one, has folders that can't be written to.
-fn remove_folder(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            unlock(folder)?;
-            fs::remove_dir_all(folder)
-        }
-        removed => removed,
-    }
-}
-
-fn unlock(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-    entries(folder).iter().filter(|path| is_real_folder(path)).try_for_each(|inner| unlock(inner))
 }

@@ -25,7 +25,7 @@ pub fn patch(diff: &FileDiff, name: &str) -> Option<Vec<u8>> {
 
 fn between(old: Option<&FileContent>, new: Option<&FileContent>, name: &str) -> Vec<u8> {
     let (a, b) = (quoted("a/", name), quoted("b/", name));
-    let modes = match (old.map(git_mode), new.map(git_mode)) {
+    let modes = match (old.map(|file| file.mode.in_git()), new.map(|file| file.mode.in_git())) {
         (None, Some(mode)) => format!("new file mode {mode}\n"),
         (Some(mode), None) => format!("deleted file mode {mode}\n"),
         (Some(old), Some(new)) if old != new => format!("old mode {old}\nnew mode {new}\n"),
@@ -69,15 +69,6 @@ fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<u8> {
         }
     }
     text
-}
-
-fn git_mode(file: &FileContent) -> &'static str {
-    match file.mode {
-        FileMode::Link => "120000",
-        FileMode::Program => "100755",
-        FileMode::Permissions(bits) if bits & 0o100 != 0 => "100755",
-        FileMode::Plain | FileMode::Permissions(_) => "100644",
-    }
 }
 
 fn quoted(prefix: &str, name: &str) -> String {

@@ -74,6 +74,8 @@ impl Side {
         let plugin = Plugin {
             own_program: "true".as_ref(),
             spare_note: &stage.home.join("holds"),
+            worktree_exports: &stage.home.join("worktrees"),
+            moves_worktrees_to_head: false,
             run: "",
             program: Path::new(CREW),
             socket: &stage.home.join("nobody-listens"),

@@ -289,6 +289,15 @@ impl Stage {
         self.until(&format!("{name} to be {state}"), |status| agent(status, name)["state"] == state)
     }
 
+    /// Allows the request that has these words, as a script can with `scripted_approvals`.
+    #[track_caller]
+    pub fn allow(&self, words: &str) {
+        let find =
+            |status: &Value| pick(&status["escalations"], "id summary").into_iter().find(|open| open.contains(words));
+        let request = find(&self.until(words, |status| find(status).is_some())).unwrap();
+        self.crew_says(&["ctl", "allow", request.split(' ').next().unwrap()]);
+    }
+
     /// Waits until `text` has reached the model as input of that role.
     #[track_caller]
     pub fn hear(&self, role: &str, text: &str) {

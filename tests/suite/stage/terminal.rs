@@ -219,7 +219,7 @@ impl Terminal {
     pub fn answer(&self, text: &str, keys: &str) -> &Self {
         let is_ready =
             |screen: &str| screen.contains(text) && screen.contains("╭ ! ") && !screen.contains("one moment…");
-        wait_for(&format!("an escalation with {text:?}"), || is_ready(&self.text()).then_some(()));
+        wait_for(&format!("a request with {text:?}"), || is_ready(&self.text()).then_some(()));
         self.press(keys);
         // A lone answer would wait for more typing.
         if keys == "y" {

@@ -10,7 +10,7 @@ use crate::stage::{Stage, pick, wait_for};
 
 const SHOP: &str = "exports.total = (prices) => prices.length;\n\n// Tax\n\n// Rounding\n\n// The end\n";
 
-fn shop(script: Value) -> Stage {
+pub(super) fn shop(script: Value) -> Stage {
     let stage = Stage::new(script);
     stage.write("package.json", r#"{ "scripts": { "test": "node --test" } }"#);
     stage.write("shop.js", SHOP);
@@ -26,25 +26,25 @@ fn test_of(module: &str, function: &str, argument: &str, expected: &str) -> Stri
 }
 
 /// Adds a function that multiplies by `factor` below a comment of `shop.js`, and its test.
-fn adds(function: &str, below: &str, factor: u32) -> Value {
+pub(super) fn adds(function: &str, below: &str, factor: u32) -> Value {
     let test = test_of("shop", function, "7", &(7 * factor).to_string());
     let edit = format!("sed -i '\\,// {below},a exports.{function} = (price) => price * {factor};' shop.js");
     bash(&format!("{edit}; cat > {function}.test.js <<'END'\n{test}END"))
 }
 
-fn planning(id: &str, function: &str) -> [Value; 2] {
+pub(super) fn planning(id: &str, function: &str) -> [Value; 2] {
     let files = format!("shop.js, {function}.test.js");
     let brief = brief(id, &format!("Add {function}"), "crew:dev-backend", &files, "npm test");
     [write(&format!(".team/tasks/{id}.md"), &brief), create_task(&format!("{id} Add {function}"))]
 }
 
-fn starting(role: &str, kind: &str, id: &str, more: Value) -> Value {
+pub(super) fn starting(role: &str, kind: &str, id: &str, more: Value) -> Value {
     let mut call = specialist(role, kind, &format!("{id} {role}"), &format!("$PROJECT/.team/tasks/{id}.md"));
     call[1].as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     call
 }
 
-fn filing(task: &str, criteria: &[&str]) -> Value {
+pub(super) fn filing(task: &str, criteria: &[&str]) -> Value {
     let criteria: Vec<Value> =
         criteria.iter().map(|text| json!({ "criterion": text, "met": true, "observed": "7 gave 14" })).collect();
     json!(["mcp__crew__report", { "task": task, "verdict": "PASS", "criteria": criteria }])
@@ -149,16 +149,27 @@ fn two_developers_who_conflict_are_merged_reported_once_and_tidied_up_after() {
             on("T2: PASS", [set_task("2", "completed")]),
             says("All is merged."),
         ],
-        "one": [calls([adds("taxed", "Tax", 2), commit()]), says("T1 is built")],
+        "one": [calls([bash("cat made; echo seen-$CREW_PORT"), adds("taxed", "Tax", 2), commit()]), says("T1 is built")],
         "two": [calls([adds("doubled", "Tax", 2), commit()]), { "gate": "two", "text": "T2 is built" }, calls([resolve, commit()]), says("It is merged")],
         "qa": [
             calls([bash("npm test"), filing("T1", &["it works"])]), says("T1: PASS"),
             calls([bash("npm test"), filing("T1", &["it works"]), filing("T2", &["it works"])]), says("T1: PASS\nT2: PASS"),
         ],
     }));
+    stage.write(".team/config.md", "---\nsetup: echo made-$CREW_PORT > made\n---\n");
+    stage.write(".git/info/exclude", "made\n");
+    stage.configure("scripted_approvals = true");
     let crew = stage.start(&UNASKED);
-    crew.say("/crew:team add tax and doubling").see("may crew run npm test").press(TOGGLE).answer("$ npm test", "y\r");
+    crew.say("/crew:team add tax and doubling").see("has a worktree to set up").press(TOGGLE);
+    crew.see("to set up a developer's worktree?");
+    assert!(stage.model.inputs("one").is_empty());
+    crew.answer("$ echo made-", "y\r");
+    stage.allow("may crew run npm test");
     stage.until("T1", |status| pick(&status["tasks"], "status").first().is_some_and(|status| status == "completed"));
+    let heard = stage.model.inputs("one").concat();
+    let port = &heard.split_once("can have port ").unwrap().1[..5];
+    assert!(heard.contains(&format!("made-{port}\nseen-{port}")), "{heard}");
+    assert_eq!(stage.model.times_heard("two", &format!("port {port}")), 0);
     assert_eq!(stage.shell("git status --short"), "?? .team/\n");
     stage.model.open("two");
     crew.see("All is merged.");
@@ -220,45 +231,4 @@ fn a_small_sprint_takes_two_questions_and_three_agents() {
         (stage.journal().matches(r#""asked""#).count(), stage.status()["agents"].as_array().unwrap().len()),
         (2, 4)
     );
-}
-
-#[test]
-fn a_pull_requests_failures_and_comments_become_a_goal() {
-    let stage = Stage::without_claude("shop");
-    let view = json!({
-        "number": 12, "title": "Add tax", "url": "https://github.com/o/shop/pull/12", "state": "OPEN", "headRefName": "tax",
-        "statusCheckRollup": [
-            { "__typename": "CheckRun", "name": "test", "status": "COMPLETED", "conclusion": "FAILURE", "detailsUrl": "https://github.com/o/shop/actions/runs/5/job/77" },
-            { "__typename": "CheckRun", "name": "lint", "status": "COMPLETED", "conclusion": "SUCCESS", "detailsUrl": "" },
-            { "__typename": "CheckRun", "name": "slow", "status": "IN_PROGRESS", "conclusion": "", "detailsUrl": "" },
-            { "__typename": "StatusContext", "context": "ci/other", "state": "ERROR", "targetUrl": "https://ci.example.com/1" },
-        ],
-        "reviews": [{ "author": { "login": "ada" }, "body": "Round it.\n# Not a heading", "state": "CHANGES_REQUESTED" }, { "author": null, "body": "", "state": "COMMENTED" }],
-        "comments": [],
-    });
-    let page =
-        |line: Value| json!([{ "user": { "login": "bo" }, "body": "Name the rate.", "path": "shop.js", "line": line }]);
-    stage.write("../view", view.to_string());
-    stage.write("../pages", format!("{}{}", page(json!(4)), page(Value::Null)));
-    stage.install(
-        "gh",
-        r#"case "$*" in
-            "pr view --json "* | "pr view 12 --json "*) cat ../view ;;
-            "api --paginate repos/{owner}/{repo}/pulls/12/comments") cat ../pages ;;
-            "run view --job 77 --log-failed") printf 'test\tRun npm test\texpected 14, got 7\n' ;;
-            *) echo "no pull requests found" >&2; exit 1 ;;
-        esac"#,
-    );
-    let goal = stage.crew_says(&["feedback"]);
-    for part in [
-        "`crew ship --branch tax`.\nStill running: slow.",
-        "job/77\n> expected 14, got 7",
-        "## The check ci/other failed",
-        "## ada requests changes\n> Round it.\n> # Not a heading",
-        "## bo comments on shop.js:4\n> Name the rate.",
-        "## bo commented on shop.js, which has changed there since",
-    ] {
-        assert!(goal.contains(part) && !goal.contains("lint"), "{part} in {goal}");
-    }
-    stage.crew_refuses(&["feedback", "13"], "`gh pr view` failed: no pull requests found");
 }

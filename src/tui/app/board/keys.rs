@@ -47,8 +47,8 @@ impl Board {
         match action {
             Action::Back | Action::Quit if self.sheet.is_some() => self.sheet = None,
             Action::Quit => self.errands.push(Errand::Quit),
-            Action::Escalations if self.queue().is_empty() => self.app.notify("Nothing is waiting for you"),
-            Action::Escalations => self.open_request(0),
+            Action::Requests if self.queue().is_empty() => self.app.notify("Nothing is waiting for you"),
+            Action::Requests => self.open_request(0),
             Action::Down => self.select(nth + 1),
             Action::Up => self.select(nth.saturating_sub(1)),
             Action::PageDown => self.select(nth + page),

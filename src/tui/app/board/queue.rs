@@ -171,7 +171,7 @@ impl Board {
             }
             return;
         };
-        let leads_to_pane = matches!(prompt.escalation.ask, Ask::InPane { .. }) && prompt.is_ready(self.app.now);
+        let leads_to_pane = matches!(prompt.request.ask, Ask::InPane { .. }) && prompt.is_ready(self.app.now);
         match (action, self.request.clone().map(|open| open.source)) {
             (Some(Action::NextPanel), _) if prompt.pending.is_none() => {
                 self.open_request(self.position_in_queue().map_or(0, |nth| nth + 1));

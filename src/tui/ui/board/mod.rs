@@ -174,7 +174,7 @@ fn keys(canvas: &mut Canvas, area: Rect, board: &Board) {
     }
     offered.retain(|(action, _)| board.offers(*action));
     if !board.queue().is_empty() {
-        offered.insert(0, (Action::Escalations, "answer"));
+        offered.insert(0, (Action::Requests, "answer"));
     }
     let way_out = if board.sheet.is_some() { (Action::Back, "back") } else { (Action::Quit, "quit") };
     let way_out = Line::from_iter(hints::spans(app, way_out).into_iter().flatten());

@@ -72,7 +72,7 @@ impl<'a> Timeline<'a> {
 fn stretches(app: &App, agent: &Agent) -> Vec<(Time, Option<Time>, Cell)> {
     let ended = matches!(agent.state, AgentState::Done | AgentState::Stopped).then_some(agent.since);
     let work = agent.turns.spans().into_iter().map(|(from, to)| (from, to.or(ended), Cell::Working));
-    let asked = app.scene.team.escalations.all().filter(|(asked, _)| asked.agent == agent.id);
+    let asked = app.scene.team.requests.all().filter(|(asked, _)| asked.agent == agent.id);
     let blocked = asked.filter_map(|(asked, settled)| {
         let is_open = app.scene.team.queue().iter().any(|open| open.id == asked.id);
         (is_open || settled.is_some()).then_some((asked.at, settled.map(|(at, _)| *at), Cell::Blocked))

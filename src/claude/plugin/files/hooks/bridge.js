@@ -4,7 +4,7 @@
 /** @typedef {import('claude-code').EngineInterface} Engine */
 /** @typedef {{id: number, verb: 'stop' | 'send' | 'prompt' | 'interrupt' | 'reply', agent?: string, text?: string, refusal?: string}} Command */
 
-/** @type {{program: string, socket: string, hasWorkflows: boolean, metersEachStep: boolean}} */
+/** @type {{program: string, socket: string, hasWorkflows: boolean, movesWorktreesToHead: boolean, metersEachStep: boolean}} */
 const LINK = /* crew fills this in */ {};
 /** @type {number} The most that can be sent to a child at once is 4 MiB, and a character takes up to three bytes. */
 const LONGEST_LINE = 1_300_000;
@@ -223,6 +223,16 @@ export function register(on) {
     const refusal = await reply.finally(() => waitingFilings.delete(id));
     return refusal ? { deny: `crew did not take this report: ${refusal}.` } : { result: "Recorded, and crew saves it. Reply with only a line for each verdict." };
   });
+
+  if (LINK.movesWorktreesToHead) {
+    on("vcs.isolate", { for: "agent", base: "fresh" }, async ($, event, next) => {
+      const copy = await next(event);
+      if (copy.vcs !== "git") return copy;
+      const revision = (await $.process.run(["git", "-C", event.from, "rev-parse", "HEAD"])).stdout.trim();
+      const moved = await $.process.run(["git", "-C", copy.path, "reset", "--quiet", "--keep", revision]);
+      return moved.exitCode === 0 ? { ...copy, revision } : copy;
+    });
+  }
 
   on("tool.judge", async ($, event, next) => {
     const ruling = await next(event);

@@ -1,12 +1,12 @@
-//! What the user needs to know, beside an escalation itself, to decide it.
+//! What the user needs to know, beside a request itself, to decide it.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ask, CallStatus, Detail, DroppedCommit, Entry, Form, Request, SnagKind, Team, Usd, Warning};
 use crate::base::text::{clip_words, first_few, one_line};
 use crate::formats::brief::Brief;
+use crate::model::{Ask, CallStatus, Detail, DroppedCommit, Entry, Form, Request, SnagKind, Team, Usd, Warning};
 
 const FILES_NAMED: usize = 8;
 const LONGEST_SAYING: usize = 400;
@@ -29,11 +29,10 @@ pub struct Background {
 
 impl Team {
     /// `brief` is the one that the asking agent works from.
-    pub fn background_with(&self, escalation: &Request, brief: Option<&Brief>) -> Background {
-        let mut background =
-            Background { name: one_line(self.label_of(escalation.agent.as_str())), ..Default::default() };
-        let detail = escalation.ask.call_detail();
-        if let Some(agent) = self.agent(&escalation.agent) {
+    pub fn background_with(&self, request: &Request, brief: Option<&Brief>) -> Background {
+        let mut background = Background { name: one_line(self.label_of(request.agent.as_str())), ..Default::default() };
+        let detail = request.ask.call_detail();
+        if let Some(agent) = self.agent(&request.agent) {
             let brief = brief.map(|brief| format!("{} {}", brief.id, brief.title));
             background.purpose = brief.as_deref().or(self.purpose(agent)).map(one_line);
             let said = agent.words_since(agent.turns.last_ending()).filter(|_| detail.is_some());
@@ -41,24 +40,21 @@ impl Team {
         }
         if let Some(detail) = detail {
             background.elsewhere = detail.folder.clone().filter(|folder| Some(folder) != self.project());
-            background.warnings = self.warnings(escalation, detail);
+            background.warnings = self.warnings(request, detail);
         }
-        if let Ask::Stuck(snag) = &escalation.ask
+        if let Ask::Stuck(snag) = &request.ask
             && snag.kind != SnagKind::Standstill
         {
-            let own = self.usage.responses_since(snag.since).filter(|(_, agent, _)| **agent == escalation.agent);
+            let own = self.usage.responses_since(snag.since).filter(|(_, agent, _)| **agent == request.agent);
             background.wasted = Some(own.map(|(.., spend)| spend.cost).sum());
         }
         background
     }
 
-    fn warnings(&self, escalation: &Request, detail: &Detail) -> Vec<String> {
+    fn warnings(&self, request: &Request, detail: &Detail) -> Vec<String> {
         let mut warnings: Vec<String> = detail.warnings.iter().map(|warning| self.warning_in_words(warning)).collect();
-        if detail.note.lines().any(|line| line == "dangerouslyDisableSandbox: true") {
-            warnings.push("It runs outside the sandbox.".into());
-        }
-        warnings.extend(self.auto_modes_refusal(escalation));
-        if detail.form == Form::Clipped && matches!(escalation.ask, Ask::Permission { .. }) {
+        warnings.extend(self.auto_modes_refusal(request));
+        if detail.form == Form::Clipped && matches!(request.ask, Ask::Permission { .. }) {
             warnings
                 .push("This is too large to show whole, so crew won't approve it. Deny it, or hand it over.".into());
         }
@@ -96,16 +92,17 @@ impl Team {
                 format!("It deletes outside the project: {}.", list(paths, &|path| path.display().to_string()))
             }
             Warning::ForcesPush => "It forces a push, which can overwrite others' commits.".into(),
+            Warning::LeavesSandbox => "It runs outside the sandbox.".into(),
             Warning::RunsDownload => "It runs what it downloads.".into(),
         }
     }
 
     /// Only the bridge tells of the refusal that comes as a request. Without it, those just before are a hint.
-    fn auto_modes_refusal(&self, escalation: &Request) -> Option<String> {
-        if let Some(reason) = self.flag_on(escalation.call.as_ref()?) {
+    fn auto_modes_refusal(&self, request: &Request) -> Option<String> {
+        if let Some(reason) = self.flag_on(request.call.as_ref()?) {
             return Some(format!("Auto mode refused it: {}", one_line(reason)));
         }
-        let results = self.agent(&escalation.agent)?.activity.entries().rev().filter_map(|(_, entry)| match entry {
+        let results = self.agent(&request.agent)?.activity.entries().rev().filter_map(|(_, entry)| match entry {
             Entry::Call(call) => call.result.as_ref(),
             _ => None,
         });
