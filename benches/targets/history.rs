@@ -21,7 +21,7 @@ pub struct Transcript {
     /// A tool's result, as a JSON string.
     output: String,
     writes: bool,
-    /// Each result is held once.
+    /// Each result is held once, and each row is a response of its own that gives no reason for stopping.
     is_compact: bool,
     clock: Time,
     steps: usize,
@@ -109,8 +109,10 @@ impl Transcript {
             (json!({ "type": "tool_use", "id": call, "name": tool, "input": input }), 200),
         ];
         for (block, tokens) in blocks {
+            let (id, stop) =
+                if *is_compact { (format!("{call}_{tokens}"), "") } else { (call.clone(), r#""stop_reason":null,"#) };
             let message = format!(
-                r#""message":{{"model":"{MODEL}","id":"msg_{call}","type":"message","role":"assistant","content":[{block}],"stop_reason":null,"usage":{{{USAGE},"output_tokens":{tokens}}}}},"requestId":"req_{call}""#
+                r#""message":{{"model":"{MODEL}","id":"msg_{id}","type":"message","role":"assistant","content":[{block}],{stop}"usage":{{{USAGE},"output_tokens":{tokens}}}}},"requestId":"req_{id}""#
             );
             row("assistant", message);
         }

@@ -174,14 +174,15 @@ impl StatedUsage {
 
 /// A response's row less its blocks, which are most of it and slow to parse when they hold code.
 ///
-/// Inside a text a quote is escaped, so neither mark can be in one. If a tool's input has the second as a key, the
+/// Inside a text a quote is escaped, so no mark can be in one. If a tool's input has an ending mark as a key, the
 /// brackets of what is left don't match.
 pub fn without_content(row: &[u8]) -> Option<String> {
     const START: &str = r#""content":["#;
     static STARTS: LazyLock<Finder> = LazyLock::new(|| Finder::new(START));
-    static ENDS: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#"],"stop_reason":"#));
+    static ENDS: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#"],""#));
     let (head, rest) = row.split_at(STARTS.find(row)? + START.len());
-    String::from_utf8([head, &rest[ENDS.find(rest)?..]].concat()).ok()
+    let is_end = |end: &usize| [&b"stop_reason\""[..], b"usage\""].iter().any(|key| rest[end + 3..].starts_with(key));
+    String::from_utf8([head, &rest[ENDS.find_iter(rest).find(is_end)?..]].concat()).ok()
 }
 
 pub fn parse(raw: Option<&RawValue>) -> Value {

@@ -1,6 +1,7 @@
 //! The responses that are remembered, so that one which is reported again is not counted again.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -26,8 +27,15 @@ pub struct ResponseKey(u64);
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Responses {
-    parts: Vec<Shared<HashMap<ResponseKey, Response>>>,
-    by_time: imbl::OrdSet<(Time, ResponseKey)>,
+    parts: Vec<Shared<HashMap<ResponseKey, Arc<Response>>>>,
+    by_time: ResponsesByTime,
+}
+
+/// In parts of a minute each, for the same reason.
+#[derive(Debug, Clone, Default, PartialEq)]
+struct ResponsesByTime {
+    minutes: BTreeMap<i64, Shared<BTreeSet<(Time, ResponseKey)>>>,
+    count: usize,
 }
 
 impl Response {
@@ -50,22 +58,22 @@ impl ResponseKey {
 
 impl Responses {
     pub fn get(&self, key: ResponseKey) -> Option<&Response> {
-        self.parts.get(key.part())?.get(&key)
+        self.parts.get(key.part())?.get(&key).map(Arc::as_ref)
     }
 
     pub fn insert(&mut self, key: ResponseKey, response: Response) {
         self.parts.resize_with(PARTS, Shared::default);
         let at = response.at;
-        match self.parts[key.part()].insert(key, response) {
+        match self.parts[key.part()].insert(key, response.into()) {
             Some(known) if known.at == at => return,
-            Some(known) => _ = self.by_time.remove(&(known.at, key)),
+            Some(known) => self.by_time.remove(known.at, key),
             None => {}
         }
-        self.by_time.insert((at, key));
+        self.by_time.insert(at, key);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Response> {
-        self.parts.iter().flat_map(|part| part.values())
+        self.parts.iter().flat_map(|part| part.values()).map(Arc::as_ref)
     }
 
     /// Newest first.
@@ -75,13 +83,33 @@ impl Responses {
 
     /// Takes the oldest off the list, if there are more than `kept`. It can be looked up until it is removed.
     pub fn retire_oldest(&mut self, kept: usize) -> Option<(ResponseKey, &Response)> {
-        let (_, key) = if self.by_time.len() > kept { self.by_time.remove_min()? } else { return None };
+        let (at, key) = *self.by_time.iter().next().filter(|_| self.by_time.count > kept)?;
+        self.by_time.remove(at, key);
         Some((key, self.get(key)?))
     }
 
     pub fn remove(&mut self, key: ResponseKey) {
         if let Some(response) = self.parts[key.part()].remove(&key) {
-            self.by_time.remove(&(response.at, key));
+            self.by_time.remove(response.at, key);
         }
+    }
+}
+
+impl ResponsesByTime {
+    fn insert(&mut self, at: Time, key: ResponseKey) {
+        self.count += usize::from(self.minutes.entry(at.timestamp() / 60).or_default().insert((at, key)));
+    }
+
+    fn remove(&mut self, at: Time, key: ResponseKey) {
+        if let Entry::Occupied(mut minute) = self.minutes.entry(at.timestamp() / 60) {
+            self.count -= usize::from(minute.get_mut().remove(&(at, key)));
+            if minute.get().is_empty() {
+                minute.remove();
+            }
+        }
+    }
+
+    fn iter(&self) -> impl DoubleEndedIterator<Item = &(Time, ResponseKey)> {
+        self.minutes.values().flat_map(|minute| minute.iter())
     }
 }

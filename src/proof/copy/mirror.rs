@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Replacements;
 use super::relocation::Relocation;
-use super::weeding::weed;
-use crate::base::files::is_real_folder;
-use crate::base::files::remove_folder;
+use super::weeding::{WeededFiles, weed};
+use crate::base::files::{is_real_folder, remove_folder};
 use crate::base::log::OrLog;
 use crate::base::parallel::in_parallel;
 use crate::model::{FileMode, Time};
@@ -54,6 +53,9 @@ impl PlannedFile {
         Self { key: hash_of((&content.bytes, content.mode.suffix())), origin: FileOrigin::Given(content) }
     }
 }
+
+/// `None` leaves a file out.
+type PlannedReplacements = HashMap<OsString, Option<PlannedFile>>;
 
 /// What the mirror is to hold. The first plan for a path stands.
 pub struct MirrorPlan {
@@ -124,6 +126,24 @@ impl MirrorPlan {
         }
     }
 
+    /// The files that are yet to be written, where the ledger has only wanted ones.
+    fn missing<'a>(
+        &'a self,
+        replacements: &'a PlannedReplacements,
+        ledger: &MirrorLedger,
+    ) -> Vec<(&'a OsString, &'a PlannedFile)> {
+        let is_missing = |(path, _): &(&OsString, &PlannedFile)| !ledger.files.contains_key(*path);
+        let replaced = replacements.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)));
+        let overruled = replacements.keys().filter(|path| self.files.contains_key(*path)).count();
+        let wanted = self.files.len() - overruled + replaced.clone().count();
+        let mut missing: Vec<_> = replaced.filter(is_missing).collect();
+        // Between two trials that is usually all, which spares a look at every other file.
+        if ledger.files.len() + missing.len() < wanted {
+            missing.extend(self.files.iter().filter(|(path, _)| !replacements.contains_key(*path)).filter(is_missing));
+        }
+        missing
+    }
+
     /// What is added after this is no part of the digest.
     pub fn seal_digest(&mut self) {
         self.digest = self.files.iter().map(|(path, file)| hash_of((path, file.key))).fold(0, u64::wrapping_add);
@@ -142,6 +162,19 @@ fn is_tools_cache(folder: &Path) -> bool {
 struct MirrorLedger {
     relocation: u64,
     files: HashMap<OsString, MirroredFile>,
+}
+
+impl MirrorLedger {
+    fn keep_only(&mut self, WeededFiles { kept, removed }: &WeededFiles) {
+        for path in removed {
+            self.files.remove(path);
+        }
+        // The check has deleted some itself.
+        if self.files.len() != kept.len() {
+            let kept: HashSet<&OsString> = kept.iter().collect();
+            self.files.retain(|path, _| kept.contains(path));
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -184,7 +217,7 @@ impl Mirror {
         digest
     }
 
-    fn replacements(&self, overlay: &Replacements) -> HashMap<OsString, Option<PlannedFile>> {
+    fn replacements(&self, overlay: &Replacements) -> PlannedReplacements {
         let planned = |(path, file): (&PathBuf, &Option<FileContent>)| {
             (self.plan.tree.join(path).into(), file.clone().map(PlannedFile::given))
         };
@@ -198,15 +231,13 @@ impl Mirror {
 
     pub fn arrange(&mut self, overlay: &Replacements, bench: &Bench) -> Result<()> {
         let replacements = self.replacements(overlay);
-        let kept = match self.clear_out(&replacements) {
-            Ok(kept) => kept,
+        let weeded = match self.clear_out(&replacements) {
+            Ok(weeded) => weeded,
             Err(error) => self.set_aside().context(error)?,
         };
-        self.ledger.files.retain(|path, _| kept.contains(path));
+        self.ledger.keep_only(&weeded);
 
-        let planned = self.plan.files.iter().filter(|(path, _)| !replacements.contains_key(*path));
-        let replaced = replacements.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)));
-        let missing: Vec<_> = planned.chain(replaced).filter(|(path, _)| !kept.contains(*path)).collect();
+        let missing = self.plan.missing(&replacements, &self.ledger);
         let parents = missing.iter().filter_map(|(path, _)| Path::new(path).parent());
         self.make_folders(parents.chain(self.plan.folders.iter().map(PathBuf::as_path)).collect())?;
         let written = in_parallel(&missing, |(path, file)| {
@@ -228,8 +259,8 @@ impl Mirror {
         relocated.filter(is_own).map(|path| self.plan.folder.join(path))
     }
 
-    /// Removes each file that is not as wanted, and returns the rest.
-    fn clear_out(&self, replacements: &HashMap<OsString, Option<PlannedFile>>) -> Result<HashSet<OsString>> {
+    /// Removes each file that is not as wanted.
+    fn clear_out(&self, replacements: &PlannedReplacements) -> Result<WeededFiles> {
         let is_right = |path: &OsStr, stamp: FileStamp| {
             let wanted = replacements.get(path).map_or_else(|| self.plan.files.get(path), Option::as_ref);
             wanted
@@ -245,11 +276,11 @@ impl Mirror {
     }
 
     /// Begins anew where a check has left what can't be removed, as a container does that runs as root.
-    fn set_aside(&self) -> io::Result<HashSet<OsString>> {
+    fn set_aside(&self) -> io::Result<WeededFiles> {
         let aside = self.plan.home.join(format!("left-{}", Utc::now().timestamp_micros()));
         fs::rename(&self.plan.folder, &aside)?;
         remove_folder(&aside).or_log("remove all that a check left");
-        fs::create_dir(&self.plan.folder).map(|()| HashSet::new())
+        fs::create_dir(&self.plan.folder).map(|()| WeededFiles::default())
     }
 
     /// A link is never taken for a folder, since what was written through it could land anywhere.

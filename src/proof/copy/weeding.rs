@@ -1,6 +1,5 @@
 //! Clears a copy of what a check has added to it or changed in it. No link is ever followed.
 
-use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
 use std::io;
@@ -12,14 +11,20 @@ use anyhow::{Context, Result};
 use crate::base::parallel::in_parallel;
 use crate::worktree::scanner::FileStamp;
 
-/// Removes every file that is not right, and each folder that is then empty. Returns the files that are left.
+#[derive(Default)]
+pub struct WeededFiles {
+    pub kept: Vec<OsString>,
+    pub removed: Vec<OsString>,
+}
+
+/// Removes every file that is not right, and each folder that is then empty.
 pub fn weed(
     top: &Path,
     is_spared: &(dyn Fn(&Path) -> bool + Sync),
     is_right: &(dyn Fn(&OsStr, FileStamp) -> bool + Sync),
-) -> Result<HashSet<OsString>> {
-    let weed_folder = |folder: &PathBuf| -> io::Result<(Vec<OsString>, Vec<PathBuf>)> {
-        let (mut kept, mut below) = (Vec::new(), Vec::new());
+) -> Result<WeededFiles> {
+    let weed_folder = |folder: &PathBuf| -> io::Result<(WeededFiles, Vec<PathBuf>)> {
+        let (mut files, mut below) = (WeededFiles::default(), Vec::new());
         for entry in fs::read_dir(top.join(folder))? {
             let entry = entry?;
             let (path, file) = (folder.join(entry.file_name()), entry.metadata()?);
@@ -29,20 +34,23 @@ pub fn weed(
                 }
                 below.extend((!is_spared(&path)).then_some(path));
             } else if is_right(path.as_os_str(), FileStamp::of(&file)) {
-                kept.push(path.into());
+                files.kept.push(path.into());
             } else {
                 fs::remove_file(entry.path())?;
+                files.removed.push(path.into());
             }
         }
-        Ok((kept, below))
+        Ok((files, below))
     };
-    let (mut all_kept, mut level, mut fileless) = (HashSet::new(), vec![PathBuf::new()], Vec::new());
+    let (mut all, mut level, mut fileless) = (WeededFiles::default(), vec![PathBuf::new()], Vec::new());
     while !level.is_empty() {
         let folders = std::mem::take(&mut level);
         for (folder, weeded) in folders.iter().zip(in_parallel(&folders, weed_folder)) {
-            let (kept, below) = weeded.with_context(|| format!("can't clear {}", top.join(folder).display()))?;
+            let (WeededFiles { kept, removed }, below) =
+                weeded.with_context(|| format!("can't clear {}", top.join(folder).display()))?;
             fileless.extend((kept.is_empty() && folder != Path::new("")).then(|| top.join(folder)));
-            all_kept.extend(kept);
+            all.kept.extend(kept);
+            all.removed.extend(removed);
             level.extend(below);
         }
     }
@@ -52,5 +60,5 @@ pub fn weed(
             removed => removed.with_context(|| format!("can't clear {}", folder.display()))?,
         }
     }
-    Ok(all_kept)
+    Ok(all)
 }

@@ -1,7 +1,6 @@
 //! Keeps the journal of a live run, and brings back the run that it resumes.
 
 use std::collections::{BTreeSet, HashSet};
-
 use std::hash::{BuildHasher, RandomState};
 use std::thread;
 
@@ -39,7 +38,7 @@ pub(super) struct Record {
     is_eventful: bool,
     launched: Time,
     sessions: HashSet<String>,
-    /// A resumed session's past comes twice: from its journal and from its transcripts.
+    /// A resumed session's past comes twice: from its journal, as these hashes have it, and from its transcripts.
     past: HashSet<u64>,
     /// How many earlier runs are being looked for or read, and the past events that wait until that is done.
     searches: usize,
@@ -58,9 +57,9 @@ impl Record {
         if self.searches > 0 {
             self.unsure.extend(events.extract_if(.., |event| event.at < self.launched));
         }
-        events.retain(|event| {
-            event.at >= self.launched || self.past.insert(self.hasher.hash_one(serde_json::to_vec(event).ok()))
-        });
+        if !self.past.is_empty() {
+            events.retain(|event| event.at >= self.launched || !self.past.contains(&hash_of(&self.hasher, event)));
+        }
         for event in &events {
             self.was_attached |= event.at >= self.launched && event.fact == Fact::Attached { attached: true };
             self.is_eventful |= is_worth_keeping(&event.fact);
@@ -70,7 +69,7 @@ impl Record {
 
     /// These are in the journal of the run that this one resumes.
     pub fn take_as_written(&mut self, events: &[Event]) {
-        self.past.extend(events.iter().map(|event| self.hasher.hash_one(serde_json::to_vec(event).ok())));
+        self.past.extend(events.iter().map(|event| hash_of(&self.hasher, event)));
     }
 
     pub fn past_is_known(&mut self) {
@@ -193,6 +192,10 @@ impl Record {
             updates.send(Update::PastKnown);
         });
     }
+}
+
+fn hash_of(hasher: &RandomState, event: &Event) -> u64 {
+    hasher.hash_one(serde_json::to_vec(event).ok())
 }
 
 /// False for all that a run records when Claude Code only starts and ends.

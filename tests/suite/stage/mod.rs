@@ -33,6 +33,8 @@ pub const CREW: &str = env!("CARGO_BIN_EXE_crew");
 pub static OTHER_BUILD: Mutex<Option<PathBuf>> = Mutex::new(None);
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
+const QUICKEST_LOOK: Duration = Duration::from_millis(25);
+const SLOWEST_LOOK: Duration = Duration::from_millis(250);
 
 pub struct Stage {
     pub home: PathBuf,
@@ -54,8 +56,10 @@ pub fn poll<T>(mut condition: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now()
         + std::env::var("CREW_TEST_PATIENCE").map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()));
     loop {
+        let began = Instant::now();
         match condition() {
-            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(25)),
+            // A look that is dear, as a whole `crew status` is, must leave the processor to what is waited for.
+            None if began < deadline => std::thread::sleep((4 * began.elapsed()).clamp(QUICKEST_LOOK, SLOWEST_LOOK)),
             outcome => return outcome,
         }
     }
