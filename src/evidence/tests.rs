@@ -259,3 +259,19 @@ fn a_screenshot_that_shows_no_change_backs_nothing() {
         ["", "T1 passed, but unbacked: its screenshot is the same as the one from before the work"]
     );
 }
+
+#[test]
+fn every_interleaving_ends_in_the_same_evidence() {
+    crate::model::tests::order::try_interleavings(WeighedTeam::apply, WeighedTeam::derive);
+}
+
+#[test]
+fn briefs_from_an_earlier_run_count_once_one_is_taken_up() {
+    let launched = vec![Fact::Launched { project: "/shop".into(), teams: true }];
+    let before = [brief("T1", "Totals"), brief("T2", "Taxes"), launched].concat();
+    let rows = |facts: Vec<Fact>| {
+        let timed = facts.into_iter().zip(0..).map(|(fact, nth)| fact.at(Time::default() + TimeDelta::minutes(nth)));
+        WeighedTeam::from_iter(timed).task_rows().len()
+    };
+    assert_eq!((rows(before.clone()), rows([before, start("dev")].concat())), (0, 2));
+}

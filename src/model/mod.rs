@@ -33,7 +33,7 @@ mod shared;
 mod spend;
 mod tasks;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod turns;
 mod usage;
 

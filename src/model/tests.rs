@@ -1,13 +1,12 @@
 //! The states that Claude Code makes easy to get wrong, and that the order of arrival never matters.
 
 mod cost;
-mod order;
+pub mod order;
 mod roster;
 
 use chrono::TimeDelta;
 
 use super::*;
-use crate::evidence::WeighedTeam;
 
 fn second(second: i64) -> Time {
     Time::default() + TimeDelta::seconds(second)
@@ -18,7 +17,7 @@ fn launched() -> Fact {
 }
 
 /// A launch, and then these facts, a second apart.
-fn run(facts: impl IntoIterator<Item = Fact>) -> WeighedTeam {
+fn run(facts: impl IntoIterator<Item = Fact>) -> Team {
     [launched()].into_iter().chain(facts).zip(0..).map(|(fact, at)| fact.at(second(at))).collect()
 }
 
@@ -82,7 +81,7 @@ fn responded(agent: &str, id: &str, spend: Spend) -> Fact {
     }
 }
 
-fn states(team: &WeighedTeam) -> Vec<String> {
+fn states(team: &Team) -> Vec<String> {
     team.agents().map(|agent| format!("{} {}", agent.name, agent.state.word())).collect()
 }
 
@@ -188,7 +187,7 @@ fn side_requests_are_the_leads_and_the_closing_statement_makes_the_count_exact()
 #[test]
 fn a_response_counts_once_although_newer_ones_crowd_it_out_while_it_is_being_read() {
     let others = (0..usage::RESPONSES_KEPT).map(|nth| responded("lead", &nth.to_string(), output(1)).at(second(9)));
-    let mut team: WeighedTeam = others.collect();
+    let mut team: Team = others.collect();
     for (at, id, tokens) in [(1, "first", 1), (2, "first", 7), (3, "second", 10), (1, "first", 1)] {
         team.apply(&responded("ann", id, output(tokens)).at(second(at)));
         team.derive();

@@ -15,19 +15,20 @@ use chrono::Utc;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::foresight::add_warnings;
-use super::objects::{Objects, Standby, read_path};
+use super::objects::{Objects, Shelf, Standby, read_path};
+use super::restore::Restorer;
 use super::snapshots::{Interval, Occasion, SnapshotTools, Snapshots};
 use super::writers::{PlacedCommand, WriteScope, WritingCall};
 use crate::base::files::files_below;
 use crate::evidence::WeighedTeam;
 use crate::formats::shell::CommandEffects;
 use crate::model::{Detail, Event, Fact, Form, Turn, Version, Warning};
-use crate::run::journal::{Run, Store};
 use crate::worktree::review::{DiffRow, FileDiff, Lister, Scope, Undo, UndoPlan, UndoTarget, patch, plan};
 
 struct Project {
     root: PathBuf,
-    run: Run,
+    shelf: Shelf,
+    restorer: Restorer,
     team: WeighedTeam,
     snapshots: Snapshots,
     standby: Standby,
@@ -57,13 +58,14 @@ impl Project {
             &base,
             &format!("git init -qb main shop; cd shop; {committed}\ngit add -A; git commit -qm start\n{uncommitted}"),
         );
-        let (root, run) = (base.join("shop"), Store::new(&base).create(&base, Utc::now(), true).unwrap().run);
-        let mut standby = Standby::new(Objects(run.standby()));
+        let (root, [store, standby]) = (base.join("shop"), ["objects", "standby"].map(|name| Objects(base.join(name))));
+        let shelf = Shelf { store: Some(store.clone()), standby: Some(standby.clone()) };
+        let (restorer, mut standby) = (Restorer { store, intent: base.join("undo") }, Standby::new(standby));
         team.apply(&Fact::Launched { project: root.clone(), teams: true }.at(Utc::now()));
-        let mut tools = SnapshotTools { store: &Objects(run.objects()), standby: &mut standby, watch: &mut |_| {} };
+        let mut tools = SnapshotTools { store: &restorer.store, standby: &mut standby, watch: &mut |_| {} };
         let (snapshots, baseline) = Snapshots::begin(&root, None, &mut tools).unwrap();
         team.apply(&baseline);
-        Self { root, run, team, snapshots, standby, _folder: folder }
+        Self { root, shelf, restorer, team, snapshots, standby, _folder: folder }
     }
 
     fn learn(&mut self, events: Vec<Event>) {
@@ -78,7 +80,7 @@ impl Project {
     }
 
     fn look_at(&mut self, written: &[PathBuf], interval: &Interval) {
-        let store = Objects(self.run.objects());
+        let store = self.restorer.store.clone();
         let mut tools = SnapshotTools { store: &store, standby: &mut self.standby, watch: &mut |_| {} };
         let events = self.snapshots.take(written, interval, &mut tools);
         self.learn(events.unwrap());
@@ -135,12 +137,12 @@ impl Project {
     }
 
     fn try_plan(&self, undo: &Undo) -> Result<UndoPlan> {
-        Ok(plan(&self.team, &self.run.shelf(), undo)?)
+        Ok(plan(&self.team, &self.shelf, undo)?)
     }
 
     fn undo(&mut self, undo: &Undo) -> Result<UndoPlan> {
         let plan = self.plan(undo);
-        let undone = self.run.restorer().carry_out(&plan);
+        let undone = self.restorer.carry_out(&plan);
         self.learn(undone.events);
         self.snapshot(&[], &plan.files.iter().map(|file| (file.place(), file.change.after.clone())).collect());
         match undone.outcome {
@@ -150,7 +152,7 @@ impl Project {
     }
 
     fn diff(&self, path: &str, scope: &Scope) -> FileDiff {
-        FileDiff::of(&self.team, &self.run.shelf(), &self.root.join(path), scope).unwrap()
+        FileDiff::of(&self.team, &self.shelf, &self.root.join(path), scope).unwrap()
     }
 
     /// Each changed line with its author.
@@ -165,7 +167,7 @@ impl Project {
     }
 
     fn listed(&self) -> Vec<String> {
-        let listing = Lister::default().list(&self.team, &self.run.shelf(), &Scope::Everyone);
+        let listing = Lister::default().list(&self.team, &self.shelf, &Scope::Everyone);
         let files = listing.files.iter().flat_map(|file| file.authors.iter().map(move |author| (file, author)));
         files
             .map(|(file, (cause, added, removed))| {
@@ -324,7 +326,7 @@ fn neither_a_log_nor_the_users_own_files_reach_the_store() {
         project.does_meanwhile(agent, "env true", &format!("echo {line} >> server.out"));
     }
     let log = project.team.changes.file(&project.root.join("server.out")).unwrap();
-    assert_eq!((log.on_disk.len(), project.run.objects().exists()), (4, false));
+    assert_eq!((log.on_disk.len(), project.restorer.store.0.exists()), (4, false));
     assert_eq!(
         (project.listed(), super::tree::changes_since(&project.team)),
         (vec![".env someone else +1 -0".into()], vec![])
@@ -336,7 +338,7 @@ fn a_change_after_the_preview_is_never_overwritten() {
     let mut project = Project::new("echo 1 > a; echo 1 > b", "");
     let plan = project.does("dev", "echo 2 > a; echo 2 > b").plan(&work_of("dev"));
     shell(&project.root, "echo mine > b");
-    let refusal = project.run.restorer().carry_out(&plan).outcome.unwrap_err();
+    let refusal = project.restorer.carry_out(&plan).outcome.unwrap_err();
     assert_eq!(refusal.to_string(), "nothing was changed: b has changed since the preview");
     assert_eq!([project.read("a"), project.read("b")], ["2 ", "mine "]);
 }
@@ -345,11 +347,11 @@ fn a_change_after_the_preview_is_never_overwritten() {
 fn an_undo_that_was_cut_off_can_be_taken_back() {
     let mut project = Project::new("echo 1 > a; echo 1 > b", "");
     let before = project.does("dev", "echo 2 > a; echo 2 > b").tree();
-    project.run.restorer().carry_out(&project.plan(&work_of("dev")));
+    project.restorer.carry_out(&project.plan(&work_of("dev")));
     // As if crew had been killed while it wrote the second file, and before the journal heard of either.
     shell(&project.root, "echo 2 > b; echo 1 > .crew-undo");
-    project.learn(project.run.restorer().recover(&project.team));
-    project.run.restorer().carry_out(&project.plan(&redo()));
+    project.learn(project.restorer.recover(&project.team));
+    project.restorer.carry_out(&project.plan(&redo()));
     assert_eq!(project.tree(), before);
 }
 

@@ -52,10 +52,7 @@ fn each_folder_imports_only_from_those_above_it() {
         *listed.iter().map(String::as_str).collect::<Vec<_>>()
     );
 
-    // A file of tests may build what it tests with any part of crew.
-    let mut sources = sources();
-    sources.retain(|(file, _)| !file.iter().any(|part| part == "tests" || part == "tests.rs"));
-    let wrong: Vec<String> = sources.iter().flat_map(|(file, code)| wrong_imports(&folders, file, code)).collect();
+    let wrong: Vec<String> = sources().iter().flat_map(|(file, code)| wrong_imports(&folders, file, code)).collect();
     assert_eq!(wrong, [""; 0]);
     for code in ["use crate::tui::App;", "use super::super::cli;", "use crate::{base, run};"] {
         assert_eq!(wrong_imports(&folders, Path::new("model/mail.rs"), code).len(), 1, "{code}");

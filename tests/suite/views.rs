@@ -19,7 +19,6 @@ pub enum Moment {
     Empty,
     /// Both developers are at work, and one waits for a permission.
     Asking,
-
     /// Both tasks have passed, the second after a fix.
     Proved,
     End,
@@ -132,7 +131,7 @@ fn text(screen: &Buffer) -> String {
     screen.area.rows().map(|each| format!("{}\n", row(each).trim_end())).collect()
 }
 
-const SCREENS: [(&str, Moment, &str); 15] = [
+pub const SCREENS: [(&str, Moment, &str); 15] = [
     ("lead", Moment::Asking, "1"),
     ("agents", Moment::Asking, "2j"),
     ("tasks", Moment::Proved, "3J"),

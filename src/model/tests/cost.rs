@@ -31,8 +31,7 @@ fn session(name: &str, responses: &[i64], stated: Option<u64>) -> Vec<Event> {
 
 /// The output, and whether that is only a lower bound.
 fn total(sessions: &[Vec<Event>]) -> (u64, bool) {
-    let [forwards, backwards] =
-        [WeighedTeam::from_iter(sessions.concat()), sessions.concat().into_iter().rev().collect()];
+    let [forwards, backwards] = [Team::from_iter(sessions.concat()), sessions.concat().into_iter().rev().collect()];
     assert_eq!(forwards.totals(), backwards.totals());
     assert_eq!(forwards.totals().spend, spend(forwards.totals().spend.tokens.output));
     (forwards.totals().spend.tokens.output, forwards.totals().lower_bound)

@@ -151,18 +151,22 @@ fn arrivals() -> impl Strategy<Value = (Vec<Sighted>, Vec<(Sighted, bool)>)> {
 
 #[test]
 fn every_interleaving_ends_in_the_same_team() {
+    try_interleavings(Team::apply, Team::derive);
+}
+
+pub fn try_interleavings<T: Default + PartialEq + FromIterator<Event>>(apply: fn(&mut T, &Event), derive: fn(&mut T)) {
     let config = Config { failure_persistence: None, cases: 1_000, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&arrivals(), |(happened, arriving)| {
-        let mut team = WeighedTeam::default();
+        let mut team = T::default();
         for (report, settles) in arriving {
-            team.apply(&report.event());
+            apply(&mut team, &report.event());
             if settles {
-                team.derive();
+                derive(&mut team);
             }
         }
-        team.derive();
-        let expected: WeighedTeam = happened.into_iter().map(Sighted::event).collect();
+        derive(&mut team);
+        let expected: T = happened.into_iter().map(Sighted::event).collect();
         prop_assert!(team == expected);
         Ok(())
     });

@@ -13,7 +13,7 @@ fn listed(name: &str) -> Fact {
     )
 }
 
-fn roster(team: &WeighedTeam) -> Vec<(&str, AgentState)> {
+fn roster(team: &Team) -> Vec<(&str, AgentState)> {
     team.agents().skip(1).map(|agent| (agent.name.as_str(), agent.state)).collect()
 }
 
@@ -66,7 +66,7 @@ fn namesakes_are_told_apart_by_task_round_or_description() {
 
     team.apply(&asked("b", "1", "1").at(second(99)));
     team.derive();
-    assert_eq!(team.background_of(&team.queue()[0]).name, "qa T2");
+    assert_eq!(team.background_with(&team.queue()[0], None).name, "qa T2");
 }
 
 #[test]
@@ -77,17 +77,4 @@ fn whoever_spoke_last_in_a_run_that_ended_is_done() {
     };
     assert_eq!(state(std::slice::from_ref(&said)), AgentState::Done);
     assert_eq!(state(&[said, called("lead", "c", "make")]), AgentState::Stopped);
-}
-
-#[test]
-fn briefs_from_an_earlier_run_count_once_one_is_taken_up() {
-    let brief = |id: &str| {
-        let text = Some(format!("# {id}: Totals\n\n## Goal\nAdd totals.\n\n## Files\n- a.py\n"));
-        Fact::Document { path: format!("/shop/.team/tasks/{id}.md").into(), text }.at(second(1))
-    };
-    let mut team: WeighedTeam = [brief("T1"), brief("T2"), launched().at(second(60))].into_iter().collect();
-    assert_eq!(team.task_rows().len(), 0);
-    team.apply(&profile("a", Profile { task: Some("T2".into()), ..Profile::default() }).at(second(61)));
-    team.derive();
-    assert_eq!(team.task_rows().len(), 2);
 }

@@ -183,7 +183,7 @@ fn an_undo_needs_no_commit_that_git_has_thrown_away() {
     let rewrite = "git commit -q --amend -am new; git reflog expire --expire=now --all; git gc -q --prune=now";
     shell(&project.root, &format!("{rewrite}; echo mine >> a"));
     project.learn(changes_since(&project.team));
-    project.run.restorer().carry_out(&project.plan(&work_of("dev"))).outcome.unwrap();
+    project.restorer.carry_out(&project.plan(&work_of("dev"))).outcome.unwrap();
     assert_eq!(project.read("a"), "1 2 3 4 5 6 7 8 9 mine ");
 }
 
@@ -233,10 +233,10 @@ fn what_a_call_did_after_crew_was_killed_is_listed_and_can_be_taken_back() {
     project.begin_turn("dev");
     project.standby.note_writers(["dev".into()].into());
     shell(&project.root, "rm notes");
-    project.learn(changes_after_end(&project.team, &project.run.shelf()).of_last_calls);
+    project.learn(changes_after_end(&project.team, &project.shelf).of_last_calls);
     project.standby.clear_away();
     assert_eq!(staying(&project.plan(&work_of("dev"))), ["notes: dev or someone else changed it"]);
-    project.run.restorer().carry_out(&project.plan(&named(&project, "dev", "notes"))).outcome.unwrap();
+    project.restorer.carry_out(&project.plan(&named(&project, "dev", "notes"))).outcome.unwrap();
     assert_eq!(project.read("notes"), "mine ");
 }
 
@@ -271,7 +271,7 @@ fn each_agents_patch_applies_in_turn_across_a_rename() {
         let mut project = Project::new("seq 9 > a; : > empty; mkdir d; echo f > d/f", "cp -a . ../copy");
         steps.iter().for_each(|(agent, line)| _ = project.does(agent, line));
         for (agent, _) in steps {
-            let (shelf, scope) = (project.run.shelf(), Scope::Agent((*agent).into()));
+            let (shelf, scope) = (project.shelf.clone(), Scope::Agent((*agent).into()));
             let patches = project.team.changes.files().filter_map(|(path, _)| {
                 patch(&super::FileDiff::of(&project.team, &shelf, path, &scope)?, &project.team.show_path(path))
             });

@@ -13,7 +13,7 @@ use crew::run::pane::Emulator;
 use ratatui::prelude::*;
 
 use crate::stage::terminal::{ENTER, ESC, TOGGLE, Terminal};
-use crate::stage::{Stage, clients, fixture, pick, picture};
+use crate::stage::{CREW, Stage, clients, fixture, pick, picture};
 use crate::views::{self, Moment};
 
 const SIZE: (u16, u16) = (132, 36);
@@ -129,26 +129,35 @@ const THEMES: [(&str, [&str; 2]); 5] = [
     ("colorblind", picture::DARK),
 ];
 
-/// Every view at three sizes, empty, typical and crowded, in every theme, for judging a change by eye.
+/// The demo's backlog, a doubt in its queue, and a goal's commit.
+fn backlog_screens(theme: &str, size: (u16, u16)) -> [Buffer; 3] {
+    let mut stage = Stage::without_claude("shop");
+    stage.terminal.size = size;
+    let demo = stage.open(CREW, &["--theme", theme, "demo", "--backlog"]);
+    [
+        screen_at(demo.see("1 needs you").see("q quit"), size),
+        screen_at(demo.press("e").answer("crew doubts", ""), size),
+        screen_at(demo.press(ESC).see_no("╭ ! ").press("jv").see("Proved by crew"), size),
+    ]
+}
+
+/// Every screen at two sizes in every theme, for judging a change by eye.
 #[test]
-#[ignore = "writes pictures under target/"]
+#[ignore = "writes pictures to target/tmp/gallery"]
 fn gallery() {
+    const ACROSS: u16 = 3;
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gallery");
     fs::create_dir_all(&folder).unwrap();
-    for (moment, size) in [Moment::Empty, Moment::Proved, Moment::Crowded]
-        .into_iter()
-        .flat_map(|moment| [(80, 24), (120, 35), (200, 55)].map(|size| (moment, size)))
-    {
-        for (theme, colors) in THEMES {
-            // All of them on one sheet, three across.
-            let mut sheet = Buffer::empty(Rect::new(0, 0, (size.0 + 2) * 3, (size.1 + 1) * 3));
-            for (keys, nth) in ["1", "2", "3", "4", "5J", "6", "7", "?", "e"].into_iter().zip(0..) {
-                let screen = views::screen(views::app(moment, theme, size), keys);
-                for at in screen.area.positions() {
-                    sheet[(at.x + nth % 3 * (size.0 + 2), at.y + nth / 3 * (size.1 + 1))] = screen[at].clone();
-                }
+    for ((theme, colors), size) in THEMES.into_iter().flat_map(|theme| [(theme, (80, 24)), (theme, (120, 35))]) {
+        let of_runs = views::SCREENS.map(|(_, moment, keys)| views::screen(views::app(moment, theme, size), keys));
+        let screens = [&backlog_screens(theme, size)[..], &of_runs].concat();
+        for (page, screens) in screens.chunks((ACROSS * ACROSS).into()).enumerate() {
+            let mut sheet = Buffer::empty(Rect::new(0, 0, (size.0 + 2) * ACROSS, (size.1 + 1) * ACROSS));
+            for (screen, nth) in screens.iter().zip(0..) {
+                let (left, top) = (nth % ACROSS * (size.0 + 2), nth / ACROSS * (size.1 + 1));
+                screen.area.positions().for_each(|at| sheet[(left + at.x, top + at.y)] = screen[at].clone());
             }
-            fs::write(folder.join(format!("{moment:?}-{}-{theme}.png", size.0)), picture::of_screen(&sheet, colors))
+            fs::write(folder.join(format!("{theme}-{}-{page}.png", size.0)), picture::of_screen(&sheet, colors))
                 .unwrap();
         }
     }
