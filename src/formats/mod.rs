@@ -13,6 +13,7 @@ pub mod filing;
 pub mod front_matter;
 pub mod goal_list;
 pub mod layout;
+pub mod reformatting;
 pub mod report;
 pub mod results;
 pub mod review;

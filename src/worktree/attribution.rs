@@ -33,7 +33,12 @@ impl Attribution {
         self.tallies.retain(|(id, _), _| calls.iter().any(|call| call.id == *id));
     }
 
-    /// Notes that a file was written. Returns again, in doubt now, the earlier changes that this calls into question.
+    /// The files whose writes are being counted.
+    pub fn tallied(&self) -> Vec<PathBuf> {
+        self.tallies.keys().map(|(_, file)| file.clone()).collect()
+    }
+
+    /// Notes that a file may have been written. Returns again, in doubt now, the earlier changes that this calls into question.
     pub fn count_write(&mut self, file: &Path, calls: &[WritingCall]) -> Vec<Event> {
         let mut corrections = Vec::new();
         for call in calls {
@@ -154,17 +159,4 @@ pub fn is_same_to_git(one: &Option<Version>, other: &Option<Version>) -> bool {
         (Some(one), Some(other)) => one.is_same_to_git(other),
         _ => one == other,
     }
-}
-
-/// Whether two texts have the same words, however they are spaced, quoted and ordered, as after a formatter.
-pub fn differ_only_in_layout(one: &[u8], other: &[u8]) -> bool {
-    let substance = |text: &[u8]| {
-        let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || *byte == b'_';
-        let words = text.split(|byte| !is_in_word(byte)).filter(|word| !word.is_empty());
-        let signs = text.chunks(1).filter(|sign| b"+*/%<>=!&|^#".contains(&sign[0]));
-        let mut parts: Vec<Vec<u8>> = words.chain(signs).map(Vec::from).collect();
-        parts.sort();
-        parts
-    };
-    substance(one) == substance(other)
 }

@@ -49,6 +49,10 @@ impl Reflog {
         files.map(|file| (changed_at(&file), file.len())).collect()
     }
 
+    pub fn is_index_locked(&self) -> bool {
+        self.folder.join("index.lock").exists()
+    }
+
     /// Takes in where HEAD has been since the last call.
     pub fn read(&mut self) {
         let stamps = self.stamps_now();

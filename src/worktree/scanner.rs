@@ -116,8 +116,8 @@ impl TreeScanner {
         path.ancestors().any(|above| self.ignored.contains(above))
     }
 
-    pub fn forget_what_is_ignored(&mut self) {
-        self.ignored.clear();
+    pub fn forget_what_is_ignored(&mut self) -> HashSet<PathBuf> {
+        std::mem::take(&mut self.ignored)
     }
 
     /// What is at and below `tops`. `enter` hears of each folder before it is listed.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
 use super::access::{KnownFolders, access_of};
-use super::attribution::{Attribution, differ_only_in_layout, is_same_to_git};
+use super::attribution::{Attribution, is_same_to_git};
 use super::commits;
 use super::git::Git;
 use super::logs::Logs;
@@ -19,6 +19,7 @@ use super::tree::{Difference, Surveyor, Tree, is_content};
 use super::writers::{SeenWrite, WriteScope, WritingCall};
 use crate::base::log::OrLog;
 use crate::formats::layout::is_litter;
+use crate::formats::reformatting::differ_only_in_layout;
 use crate::model::{Access, AgentId, Cause, Event, Fact, FileChange, Omission, Time, Version};
 
 const MOST_IGNORED_NAMED: usize = 200;
@@ -128,6 +129,11 @@ impl Snapshots {
         Ok((snapshots, baseline))
     }
 
+    /// Whether git is in the middle of writing files.
+    pub fn is_git_at_work(&self) -> bool {
+        self.reflogs.iter().any(Reflog::is_index_locked)
+    }
+
     /// `written` are the paths that the kernel has named, below the root. The empty path means everything.
     pub fn take(&mut self, written: &[PathBuf], interval: &Interval, tools: &mut SnapshotTools) -> Result<Vec<Event>> {
         let mut differences = self.survey(written, interval, tools)?;
@@ -154,8 +160,9 @@ impl Snapshots {
         tools: &mut SnapshotTools,
     ) -> Result<Vec<Difference>> {
         let mut paths = written.to_vec();
+        let mut once_ignored = HashSet::new();
         for rules in written.iter().filter(|path| path.ends_with(".gitignore")) {
-            self.tree.forget_what_is_ignored();
+            once_ignored.extend(self.tree.forget_what_is_ignored());
             paths.extend(rules.parent().map(Into::into));
         }
         if interval.occasion == Occasion::Call {
@@ -165,7 +172,8 @@ impl Snapshots {
         let mut surveyor =
             SnapshotSurveyor { tools, unread_logs, root: self.tree.root.clone(), folders: BTreeMap::new() };
         let mut differences = self.tree.survey(&paths, &mut surveyor)?;
-        for Difference { path, change, access, .. } in &mut differences {
+        for Difference { path, change, access, was_ignored, .. } in &mut differences {
+            *was_ignored = change.before.is_none() && path.ancestors().any(|above| once_ignored.contains(above));
             change.surroundings = self.folders.around(path, *access).if_any();
         }
         self.folders.update(&paths, surveyor.folders, !interval.calls().is_empty());
@@ -195,11 +203,11 @@ impl Snapshots {
     /// Returns corrections to earlier facts.
     fn count_writes(&mut self, written: &[PathBuf], differences: &[Difference], interval: &Interval) -> Vec<Event> {
         self.attribution.forget_all_but(interval.calls());
-        let mut corrections = Vec::new();
-        for path in written.iter().chain(differences.iter().map(|difference| &difference.path)) {
-            corrections.extend(self.attribution.count_write(&self.tree.root.join(path), interval.calls()));
-        }
-        corrections
+        let paths = written.iter().chain(differences.iter().map(|difference| &difference.path));
+        // A command that has failed may account for fewer writes than it did.
+        let mut files = self.attribution.tallied();
+        files.extend(paths.map(|path| self.tree.root.join(path)));
+        files.iter().flat_map(|file| self.attribution.count_write(file, interval.calls())).collect()
     }
 
     fn explain(
@@ -229,6 +237,12 @@ impl Snapshots {
             let changes = match interval.calls {
                 None => vec![difference.change.clone()],
                 Some(_) if has_only_come_to_light => circumstances.explain(difference, &self.attribution, &[]),
+                // It looks new, but it may hold much that no call wrote.
+                Some(calls) if difference.was_ignored => circumstances.explain(
+                    difference,
+                    &self.attribution,
+                    &Vec::from_iter(calls.iter().map(WritingCall::unknown)),
+                ),
                 Some(calls) => circumstances.explain(difference, &self.attribution, calls),
             };
             // Each change of a file needs a time of its own, after the last snapshot.

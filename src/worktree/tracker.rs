@@ -16,7 +16,7 @@ use super::objects::{Objects, Standby};
 use super::restore::{Restorer, Undone};
 use super::review::{UndoError, UndoPlan};
 use super::snapshots::{Interval, Occasion, SnapshotTools, Snapshots};
-use super::writers::{WriteScope, WritingCall};
+use super::writers::{PlacedCommand, WritingCall};
 use crate::base::files::{Depth, Remote, Wakeup, Watch};
 use crate::model::{Event, Fact, Version};
 
@@ -138,8 +138,7 @@ impl Tracker {
             Chore::Writers { writers, taken } => {
                 // A call that has stopped waiting may have written something by now.
                 if taken.as_ref().is_some_and(oneshot::Sender::is_closed) {
-                    let maybe = writers.iter().map(|call| WritingCall { scope: WriteScope::Unknown, ..call.clone() });
-                    self.calls.get_or_insert_default().extend(maybe);
+                    self.calls.get_or_insert_default().extend(writers.iter().map(WritingCall::unknown));
                 }
                 self.catch_up(&HashMap::new());
                 self.set_calls(writers);
@@ -221,6 +220,12 @@ impl Tracker {
     }
 
     fn snapshot(&mut self, occasion: Occasion, restored: &HashMap<PathBuf, Option<Version>>) {
+        let reverts = self.calls.iter().flatten().filter_map(WritingCall::command).any(PlacedCommand::reverts_any);
+        if occasion == Occasion::MidCommand && reverts && self.trees.iter().any(Snapshots::is_git_at_work) {
+            // A file that git is putting back is gone for a moment, and nothing accounts for that.
+            self.unseen_mid_command.since = Some(Instant::now());
+            return;
+        }
         let mut written = std::mem::take(&mut self.unseen_mid_command).paths;
         if occasion == Occasion::MidCommand {
             for path in &written {

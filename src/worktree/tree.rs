@@ -49,6 +49,8 @@ pub struct Difference {
     pub access: Option<Access>,
     /// All that it held is still at its start.
     pub is_append: bool,
+    /// It is seen for the first time because git has just ceased to ignore it.
+    pub was_ignored: bool,
 }
 
 /// What a survey does besides finding differences.
@@ -201,9 +203,9 @@ impl Tree {
         self.scanner.ignores(path)
     }
 
-    /// Call this when a `.gitignore` has changed.
-    pub fn forget_what_is_ignored(&mut self) {
-        self.scanner.forget_what_is_ignored();
+    /// Call this when a `.gitignore` has changed. Returns what was ignored.
+    pub fn forget_what_is_ignored(&mut self) -> HashSet<PathBuf> {
+        self.scanner.forget_what_is_ignored()
     }
 
     fn known_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a KnownFile)> {
@@ -259,6 +261,7 @@ impl Tree {
                 change,
                 access,
                 is_append,
+                was_ignored: false,
             });
         }
         Ok(differences)

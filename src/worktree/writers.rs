@@ -2,13 +2,14 @@
 
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::base::files::real_path;
 use crate::claude::places::locate;
-use crate::formats::shell::{Footprint, Touch, TouchKind};
+use crate::formats::shell::{Footprint, RunsWhen, Touch, TouchKind};
 use crate::model::{AgentId, CallId, FileChange, Time};
 
 #[derive(Debug, Clone)]
@@ -36,6 +37,11 @@ pub enum WriteScope {
 }
 
 impl WritingCall {
+    /// The same call, with nothing known of what it writes.
+    pub fn unknown(&self) -> Self {
+        Self { scope: WriteScope::Unknown, ..self.clone() }
+    }
+
     pub fn command(&self) -> Option<&PlacedCommand> {
         if let WriteScope::Command(command) = &self.scope { Some(command) } else { None }
     }
@@ -70,12 +76,19 @@ pub struct PlacedCommand {
     pub footprint: Footprint,
     /// Where it starts.
     folder: PathBuf,
+    /// One for each of the footprint's.
     touches: OnceLock<Vec<(TouchedPath, TouchKind)>>,
+    has_failed: AtomicBool,
 }
 
 impl PlacedCommand {
     pub fn new(footprint: Footprint, folder: &Path) -> Self {
-        Self { footprint, folder: folder.into(), touches: OnceLock::new() }
+        Self { footprint, folder: folder.into(), touches: OnceLock::new(), has_failed: false.into() }
+    }
+
+    /// From now on it doesn't account for what a failure may have kept it from writing.
+    pub fn note_failure(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
     }
 
     /// Looks where its paths lead. That takes the disk, and is to be done before the command can change any link.
@@ -84,7 +97,7 @@ impl PlacedCommand {
     }
 
     fn touches(&self) -> &[(TouchedPath, TouchKind)] {
-        let place = |Touch { path, kind }: &Touch| {
+        let place = |Touch { path, kind, .. }: &Touch| {
             let kind = match kind {
                 TouchKind::Receives(source) => TouchKind::Receives(beside_real_folder(&locate(source, &self.folder))),
                 other => other.clone(),
@@ -101,7 +114,7 @@ impl PlacedCommand {
         // Such content came from somewhere that crew doesn't follow.
         let is_moved_in = is_older_than_call && !seen.is_renamed;
 
-        let mut touches: Vec<_> = self.touches_of(seen.file).collect();
+        let mut touches: Vec<_> = self.trusted_touches_of(seen.file).collect();
         touches.sort_by_key(|(place, kind)| (!matches!(kind, TouchKind::Receives(_)), place.below.iter().count()));
         touches.into_iter().find_map(|(place, kind)| {
             let is_named = place.is_file() && (!place.is_by_pattern || before.is_some() || self.footprint.is_brief);
@@ -127,13 +140,16 @@ impl PlacedCommand {
 
     /// How many times its words have it write a file. `None` where there is nothing to count.
     pub fn writes_of(&self, file: &Path) -> Option<usize> {
-        let (mut writes, mut is_named) = (0, false);
-        for (place, kind) in self.touches_of(file) {
+        let names_it = |(place, kind): (PlaceInPath, &TouchKind)| match kind {
+            TouchKind::Writes => place.is_file(),
+            other => matches!(other, TouchKind::Receives(_)),
+        };
+        let (mut writes, is_named) = (0, self.touches_of(file).any(names_it));
+        for (place, kind) in self.trusted_touches_of(file) {
             match kind {
                 TouchKind::Streams if place.is_file() => return None,
                 TouchKind::Writes if !place.is_file() => {}
-                TouchKind::Writes | TouchKind::Receives(_) => (writes, is_named) = (writes + 1, true),
-                TouchKind::Reverts | TouchKind::Formats => writes += 1,
+                TouchKind::Writes | TouchKind::Receives(_) | TouchKind::Reverts | TouchKind::Formats => writes += 1,
                 TouchKind::Streams | TouchKind::Removes | TouchKind::EditsSome => {}
             }
         }
@@ -143,7 +159,7 @@ impl PlacedCommand {
     /// Whether each write at this path is to be seen apart, and not only the outcome when the command has ended.
     pub fn is_followed_at(&self, path: &Path) -> bool {
         let is_followed = |(target, kind): &(TouchedPath, TouchKind)| {
-            matches!(kind, TouchKind::Writes | TouchKind::Receives(_) | TouchKind::Removes)
+            matches!(kind, TouchKind::Writes | TouchKind::Receives(_) | TouchKind::Removes | TouchKind::Reverts)
                 && (target.place_of(path).is_some() || target.itself.starts_with(path))
         };
         !self.footprint.is_brief
@@ -157,6 +173,10 @@ impl PlacedCommand {
         self.touches_of(file).any(|(_, kind)| *kind == TouchKind::Reverts)
     }
 
+    pub fn reverts_any(&self) -> bool {
+        self.footprint.touches.iter().any(|touch| touch.kind == TouchKind::Reverts)
+    }
+
     /// Whether its words name this very file.
     pub fn names(&self, file: &Path) -> bool {
         self.touches_of(file).any(|(place, _)| place.is_file())
@@ -164,6 +184,20 @@ impl PlacedCommand {
 
     fn touches_of<'a>(&'a self, file: &'a Path) -> impl Iterator<Item = (PlaceInPath<'a>, &'a TouchKind)> {
         self.touches().iter().filter_map(|(target, kind)| Some((target.place_of(file)?, kind)))
+    }
+
+    /// Leaves out the writes that may not have happened, in a line that gave others the time to make them.
+    fn trusted_touches_of<'a>(&'a self, file: &'a Path) -> impl Iterator<Item = (PlaceInPath<'a>, &'a TouchKind)> {
+        let is_trusted = |touch: &Touch| match (touch.happens, &touch.kind) {
+            _ if self.footprint.is_brief => true,
+            // The outcome itself bears these out.
+            (_, TouchKind::Removes | TouchKind::Reverts | TouchKind::Formats) => true,
+            (RunsWhen::Always, _) => true,
+            (RunsWhen::AfterSuccess, _) => !self.has_failed.load(Ordering::Relaxed),
+            (RunsWhen::Perhaps, _) => false,
+        };
+        let trusted = self.touches().iter().zip(&self.footprint.touches).filter(move |(_, touch)| is_trusted(touch));
+        trusted.filter_map(|((target, kind), _)| Some((target.place_of(file)?, kind)))
     }
 }
 

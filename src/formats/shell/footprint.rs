@@ -3,17 +3,19 @@
 //! Others can write while a command runs, so a change is the command's only if its words say so. In doubt they don't:
 //! a script or an unknown program accounts for nothing.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::operands::{has_flag, located, operands};
-use super::script::ShellCommand;
+use super::embedded::files_in_script;
+use super::operands::{ShellVariables, has_flag, located, operands};
+use super::script::{RunsWhen, ShellCommand};
 use super::tokens::Redirection;
 
 /// Programs that end at once, and write no file that their words don't name.
 const BRIEF: &str = ": [ [[ awk basename case cat cd chmod chown cmp cp cut date diff dirname done echo esac exit \
     export false fi find for grep head install jq ln ls mkdir mv patch popd printf pushd pwd read rg rm rmdir sed set \
     sort sponge stat tail tee test touch tr true truncate uniq unlink wc xargs";
+/// Those of them that are run to decide whether the next command is.
+const CONDITIONS: &str = "[ [[ cmp diff grep rg test";
 const BRIEF_IN_GIT: &str = "add apply branch checkout clean diff grep log ls-files mv reset restore rev-parse rm show \
     stash status switch";
 /// A command with one of these among its words may lay code out anew. `git commit` can run such a hook.
@@ -47,6 +49,8 @@ pub struct Footprint {
 pub struct Touch {
     pub path: PathBuf,
     pub kind: TouchKind,
+    /// [`RunsWhen::AfterSuccess`] means that it surely happened if the whole line succeeds.
+    pub happens: RunsWhen,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -68,30 +72,30 @@ pub enum TouchKind {
 }
 
 pub fn footprint(commands: &[ShellCommand]) -> Footprint {
-    let mut reader = FootprintReader {
-        footprint: Footprint { is_brief: true, ..Footprint::default() },
-        variables: HashMap::new(),
-        drafts: Vec::new(),
-    };
+    let footprint = Footprint { is_brief: true, ..Footprint::default() };
+    let mut reader = FootprintReader { footprint, ..FootprintReader::default() };
     for command in commands {
         reader.read(command);
     }
     reader.footprint
 }
 
+#[derive(Default)]
 struct FootprintReader {
     footprint: Footprint,
-    /// What the line itself has set each variable to, or has it loop over.
-    variables: HashMap<String, Vec<String>>,
+    variables: ShellVariables,
+    /// Whether the `&&` chain that is being read has had a command that may well fail.
+    chain_may_break: bool,
+    /// The files that commands were given, each with the index of the touch that their output made.
+    inputs: Vec<(PathBuf, usize)>,
     /// The files that the line has written anew, which hold nothing from before.
     drafts: Vec<PathBuf>,
 }
 
 impl FootprintReader {
     fn read(&mut self, command: &ShellCommand) {
-        for (name, value) in command.invocation.assignments.iter().filter_map(|word| word.split_once('=')) {
-            self.variables.insert(name.into(), vec![value.into()]);
-        }
+        self.variables.learn_from(command);
+        self.chain_may_break &= command.runs == RunsWhen::AfterSuccess;
         let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
         let is_brief = is_brief(program, arguments) && !command.is_background;
         self.footprint.is_brief &= is_brief;
@@ -99,25 +103,23 @@ impl FootprintReader {
             if !appends && (program != "cat" || command.text.is_some()) {
                 self.drafts.extend(located(command, output));
             }
-            match (program, &operands(arguments, &[])[..]) {
+            let (named, touch) = (operands(arguments, &[]), self.footprint.touches.len());
+            self.inputs.extend(named.iter().filter_map(|word| located(command, word)).map(|input| (input, touch)));
+            match (program, &named[..]) {
                 ("cat", [source]) => self.transfer(command, source, output),
                 _ if is_brief && !command.reads_pipe => self.touch(command, output, TouchKind::Writes),
                 _ => self.touch(command, output, TouchKind::Streams),
             }
         }
         self.run(command, program, arguments);
+        self.chain_may_break |= !is_brief || is_among(program, CONDITIONS);
     }
 
     fn run(&mut self, command: &ShellCommand, program: &str, arguments: &[String]) {
         let named = |with_value: &[&str]| operands(arguments, with_value);
         match program {
-            "for" => {
-                if let [name, _in, values @ ..] = arguments {
-                    self.variables.insert(name.clone(), values.into());
-                }
-            }
             "git" => self.git(command, arguments),
-            "rm" | "unlink" => self.touch_each(command, &named(&[]), TouchKind::Removes),
+            "rm" | "unlink" => self.remove(command, &named(&[])),
             "touch" | "truncate" => self.touch_each(command, &named(&["-s", "-r", "-d", "-t"]), TouchKind::Writes),
             "tee" | "sponge" => self.touch_each(command, &named(&[]), TouchKind::Streams),
             "chmod" | "chown" if arguments.iter().any(|word| word == "-R") => {
@@ -163,6 +165,9 @@ impl FootprintReader {
         let has = |option: &str| rest.iter().any(|word| word == option);
         let named = operands(rest, &["-s", "--source", "-e", "-b", "-B", "-m"]);
         let is_elsewhere = arguments.iter().any(|word| word == "-C");
+        // What is checked out of a stash is not what is committed.
+        self.footprint.pops_stash |=
+            is_among(verb, "checkout restore") && rest.iter().any(|word| word.contains("stash@") || word == "stash");
         match verb {
             "merge" | "rebase" | "pull" | "cherry-pick" | "revert" | "am" => self.footprint.merges = true,
             "stash" => match named.first() {
@@ -186,6 +191,17 @@ impl FootprintReader {
         }
     }
 
+    /// To make a file from another and then remove that one is to move it.
+    fn remove(&mut self, command: &ShellCommand, named: &[&str]) {
+        let removed: Vec<PathBuf> = named.iter().filter_map(|word| located(command, word)).collect();
+        for (input, touch) in &self.inputs {
+            if removed.contains(input) && !self.drafts.contains(input) {
+                self.footprint.touches[*touch].kind = TouchKind::Receives(input.clone());
+            }
+        }
+        self.touch_each(command, named, TouchKind::Removes);
+    }
+
     fn copy(&mut self, command: &ShellCommand, arguments: &[String], is_move: bool) {
         let mut named = operands(arguments, &["-m", "-t"]);
         named.extend(arguments.windows(2).find(|pair| pair[0] == "-t").map(|pair| pair[1].as_str()));
@@ -205,7 +221,10 @@ impl FootprintReader {
     }
 
     fn transfer(&mut self, command: &ShellCommand, source: &str, destination: &str) {
-        let Some(sources) = self.paths(command, source) else { return self.touch(command, "/", TouchKind::EditsSome) };
+        let sources = self.variables.paths(command, source);
+        if sources.is_empty() {
+            self.touch(command, "/", TouchKind::EditsSome);
+        }
         for source in sources {
             let is_draft = self.drafts.contains(&source);
             self.touch(command, destination, if is_draft { TouchKind::Writes } else { TouchKind::Receives(source) });
@@ -243,8 +262,13 @@ impl FootprintReader {
         let Some((_, manifest, lock)) = PACKAGE_MANAGERS.iter().find(|(manager, ..)| *manager == program) else {
             return;
         };
-        self.touch(command, lock, TouchKind::Streams);
-        if let [verb, _package, ..] = operands(arguments, &[])[..]
+        let named = operands(arguments, &[]);
+        let locks_unasked = is_among(program, "cargo uv") || (program == "yarn" && named.is_empty());
+        let locks = |verb: &&str| is_among(verb, "add remove install uninstall i get mod update upgrade dedupe lock");
+        if locks_unasked || named.first().is_some_and(locks) {
+            self.touch(command, lock, TouchKind::Streams);
+        }
+        if let [verb, _package, ..] = named[..]
             && is_among(verb, "add remove install uninstall i get mod")
         {
             self.touch(command, manifest, TouchKind::Writes);
@@ -258,21 +282,16 @@ impl FootprintReader {
     }
 
     fn touch(&mut self, command: &ShellCommand, word: &str, kind: TouchKind) {
-        match self.paths(command, word) {
-            Some(paths) => {
-                self.footprint.touches.extend(paths.into_iter().map(|path| Touch { path, kind: kind.clone() }))
-            }
-            None => self.footprint.touches.push(Touch { path: "/".into(), kind: TouchKind::EditsSome }),
+        let happens = match command.runs {
+            RunsWhen::AfterSuccess if !self.chain_may_break => RunsWhen::Always,
+            RunsWhen::AfterSuccess if command.status_hidden => RunsWhen::Perhaps,
+            runs => runs,
+        };
+        let paths = self.variables.paths(command, word);
+        if paths.is_empty() {
+            self.footprint.touches.push(Touch { path: "/".into(), kind: TouchKind::EditsSome, happens });
         }
-    }
-
-    /// `None` if only running the line would tell.
-    fn paths(&self, command: &ShellCommand, word: &str) -> Option<Vec<PathBuf>> {
-        let name = word.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
-        match name.and_then(|name| self.variables.get(name)) {
-            Some(values) => values.iter().map(|value| located(command, value)).collect(),
-            None => located(command, word).map(|path| vec![path]),
-        }
+        self.footprint.touches.extend(paths.into_iter().map(|path| Touch { path, kind: kind.clone(), happens }));
     }
 }
 
@@ -314,26 +333,4 @@ fn git_verb(mut arguments: &[String]) -> Option<(&str, &[String])> {
             verb => return Some((verb, rest)),
         }
     }
-}
-
-/// The files that a script names in quotes, if it writes or deletes any, less those that it plainly only reads.
-fn files_in_script(script: &str) -> Vec<(&str, TouchKind)> {
-    let writes = ["write", "append", "dump"].iter().any(|verb| script.contains(verb));
-    let removes = ["remove", "unlink", "rmSync", "rmtree"].iter().any(|verb| script.contains(verb));
-    let pieces: Vec<&str> = script.split(['\'', '"']).collect();
-    let mut files = Vec::new();
-    for (nth, name) in pieces.iter().enumerate().skip(1) {
-        let is_name = !name.is_empty() && name.chars().all(|char| char.is_alphanumeric() || "._-/".contains(char));
-        let (before, after) = (pieces[nth - 1], pieces.get(nth + 1).copied().unwrap_or_default());
-        let is_read = (before.ends_with("open(") && after.starts_with(')'))
-            || after.starts_with(").read")
-            || before.ends_with("readFileSync(")
-            || pieces.get(nth + 2).is_some_and(|mode| ["r", "rb"].contains(mode));
-        if is_name && !is_read && name.contains(char::is_alphanumeric) && !files.iter().any(|(known, _)| known == name)
-        {
-            files.extend(writes.then_some((*name, TouchKind::Writes)));
-            files.extend(removes.then_some((*name, TouchKind::Removes)));
-        }
-    }
-    files
 }

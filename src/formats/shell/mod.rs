@@ -4,6 +4,7 @@
 //! the user's trust.
 
 mod allowing;
+mod embedded;
 mod footprint;
 mod git_hazards;
 mod hazards;
@@ -21,6 +22,7 @@ pub use allowing::{allows, plain_commands, rule_for};
 pub use footprint::{Footprint, Touch, TouchKind};
 pub use hazards::{FileKinds, Hazard};
 pub use joining::{all_of, stopping_at_failure};
+pub use script::RunsWhen;
 use script::ShellCommand;
 
 /// What a command line would plainly do, going by its words alone. A script or an unknown program shows as nothing.

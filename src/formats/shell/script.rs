@@ -28,6 +28,16 @@ pub struct ShellCommand {
     pub feeds_pipe: bool,
     /// It reads from a pipe.
     pub reads_pipe: bool,
+    pub runs: RunsWhen,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RunsWhen {
+    Always,
+    /// It follows an `&&`.
+    AfterSuccess,
+    /// It follows an `||`, or stands in a branch or a function.
+    Perhaps,
 }
 
 /// The commands that a line runs. One that runs only if another fails is left out.
@@ -39,7 +49,7 @@ pub fn commands(line: &str) -> Vec<ShellCommand> {
 pub fn every_command(line: &str) -> Vec<ShellCommand> {
     let mut script = Script::new(line);
     let mut commands = script.list(ShellState::default());
-    commands.append(&mut script.uncertain);
+    commands.extend(script.uncertain.into_iter().map(|command| ShellCommand { runs: RunsWhen::Perhaps, ..command }));
     commands
 }
 
@@ -148,7 +158,8 @@ impl Script {
                 let next = self.pipeline(shell);
                 if !is_unreachable {
                     chain.last_pipeline = chain.commands.len();
-                    chain.commands.extend(next);
+                    let runs = RunsWhen::AfterSuccess;
+                    chain.commands.extend(next.into_iter().map(|command| ShellCommand { runs, ..command }));
                 }
             } else if self.eat(&Token::Or) {
                 let fallback = self.pipeline(&mut shell.clone());
@@ -261,6 +272,7 @@ impl Script {
             is_background: false,
             feeds_pipe: false,
             reads_pipe: false,
+            runs: RunsWhen::Always,
         }]
     }
 

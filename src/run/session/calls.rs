@@ -109,7 +109,12 @@ impl Calls {
                     call.writer.scope = WriteScope::Unknown;
                     agent.state.is_busy()
                 }
-                Some(_) => false,
+                Some(status) => {
+                    if let Some(command) = call.writer.command().filter(|_| status.is_failure()) {
+                        command.note_failure();
+                    }
+                    false
+                }
                 None => agent.turns.last_ending() < Some(call.writer.began),
             }
         });

@@ -110,6 +110,56 @@ fn a_file_that_is_written_more_often_than_the_command_names_it_is_in_doubt() {
 }
 
 #[test]
+fn a_save_to_a_file_that_a_line_names_and_may_not_have_written_stays() {
+    for rest in [
+        "true || echo dev > a",
+        "if grep -q nothing a; then sed -i s/1/2/ a; fi",
+        "[ -f a ] || cp /dev/null a",
+        "grep -q nothing a && echo dev > a; :",
+        "cksum nothing && echo dev > a; :",
+        "perl -e '$f = \"package-lock.json\"; open(F, $f); syswrite(STDOUT, <F>)'",
+        "npm() { :; }; npm test",
+    ] {
+        let mut project = Project::new("echo 1 > a; echo 1 > package-lock.json", "");
+        project.does_meanwhile("dev", &format!("{TESTS}; {rest}"), "echo mine | tee -a a package-lock.json");
+        let plan = project.plan(&work_of("dev"));
+        assert_eq!((staying(&plan).len(), plan.files.len()), (2, 0), "{rest}");
+    }
+}
+
+#[test]
+fn a_write_after_a_step_that_may_fail_is_the_agents_only_if_the_line_succeeds() {
+    for fails in [false, true] {
+        let mut project = Project::new("echo 1 > a", "");
+        let calls = [project.command("dev", &format!("{TESTS} && echo 2 >> a"))];
+        shell(&project.root, "echo 2 >> a");
+        let interval = Interval { occasion: Occasion::MidCommand, calls: Some(&calls), restored: &HashMap::new() };
+        project.look_at(&["a".into()], &interval);
+        if fails {
+            calls[0].command().unwrap().note_failure();
+        }
+        project.look_at(&[], &Interval { occasion: Occasion::Call, ..interval });
+        assert_eq!(project.plan(&work_of("dev")).files.is_empty(), fails);
+    }
+}
+
+#[test]
+fn a_save_that_the_running_line_then_throws_away_comes_back() {
+    for line in ["git reset -q --hard", "git checkout -- .", "git restore a"] {
+        let mut project = Project::new("echo 1 > a", "");
+        let calls = [project.command("dev", &format!("{TESTS}; {line}"))];
+        assert!(calls[0].command().unwrap().is_followed_at(&project.root.join("a")), "{line}");
+        for write in ["echo mine >> a", line] {
+            shell(&project.root, write);
+            let interval = Interval { occasion: Occasion::MidCommand, calls: Some(&calls), restored: &HashMap::new() };
+            project.look_at(&["a".into()], &interval);
+        }
+        project.undo(&work_of("dev")).unwrap();
+        assert_eq!(project.read("a"), "1 mine ", "{line}");
+    }
+}
+
+#[test]
 fn naming_a_file_takes_what_is_sure_in_it_before_what_is_in_doubt() {
     let mut project = Project::new("mkdir src; seq 9 > src/a", "");
     project.does("dev", "sed -i s/1/dev/ src/a").does_meanwhile("dev", TESTS, "echo mine >> src/a");
@@ -130,6 +180,10 @@ fn the_only_copy_of_what_crew_did_not_follow_stays() {
         ("cat ../draft > kept && : > ../draft", "kept", true),
         ("mv -f ../draft a", "a", true),
         ("f=$(echo .env); mv $f kept", "kept", true),
+        ("sed s/m/M/ ../draft > kept && rm ../draft", "kept", true),
+        ("sed -i /env/d .gitignore; echo more >> .env", ".env", true),
+        ("sed -i /data/d .gitignore; sed -i s/m/M/ data/orders", "data/orders", true),
+        ("echo 2 >> a; git stash -q; git checkout -q stash@{0} -- a; git stash drop -q", "a", true),
         ("cp .env kept", "kept", false),
     ] {
         let unfollowed = "echo mine > .env; mkdir data; echo mine > data/orders; echo mine > ../draft";
