@@ -113,7 +113,7 @@ pub enum Fact {
         agent: AgentId,
         turn: Turn,
     },
-    /// The agent was given something to do, by a person or by another agent.
+    /// The agent was given something to do, by a person or by another agent. A teammate's message has a `/` in its id.
     Prompted {
         agent: AgentId,
         id: String,
@@ -181,6 +181,10 @@ pub enum Fact {
         id: MessageId,
         to: AgentId,
         text: String,
+    },
+    /// A prompt to the lead with this [`prompt_digest`](super::prompt_digest) is crew's words, and not the user's.
+    CrewPrompted {
+        digest: String,
     },
     Delivery {
         id: MessageId,

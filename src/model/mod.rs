@@ -53,7 +53,7 @@ pub use event::{AgentId, CallId, Event, Fact, MessageId, RequestId, Time};
 pub use limits::{LimitWindow, Limits, Reserve, WindowShare, clock_time, window_label};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
 pub use problems::INCOMPLETE;
-pub use prompts::UserPrompts;
+pub use prompts::{UserPrompts, prompt_digest};
 pub use proof::{
     Check, Ending, FindingKind, Guard, ProbedFunction, Proof, ProofDetail, ProofFinding, ProofOutcome, ProofRun,
     ProofScope, TestCounts, Trial, TrialKind,
@@ -137,8 +137,9 @@ impl Team {
             Fact::Flagged { call, reason } => self.rulings.flag(call, reason),
             Fact::Profile { agent, profile } => self.roster.enrol(at, agent).describe(at, profile.clone()),
             Fact::Turn { agent, turn } => self.roster.enrol(at, agent).turns.mark(at, turn.clone()),
-            Fact::Prompted { agent, text, .. } => {
-                if agent.is_lead() {
+            Fact::CrewPrompted { digest } => self.prompts.add_crews(digest),
+            Fact::Prompted { agent, id, text } => {
+                if agent.is_lead() && !id.contains('/') {
                     self.prompts.add(at, text);
                 }
                 self.record(at, agent, fact).prompts.insert(at);

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::git::Git;
 use super::objects::read_path;
-use super::reflog::last_move;
+use super::reflog::{last_move, last_shipment};
+use super::tree::changed_at;
 use crate::model::{Event, Fact, Version};
 
 /// What the commit that is checked out has made of the files that `changed` since `base`. They are below the root.
@@ -39,5 +40,10 @@ pub fn review<'a>(git: &Git, base: &str, changed: impl Iterator<Item = &'a Path>
             || path.extension().is_some_and(|ending| ending == "go")
     };
     behind.retain(|path| committed.contains_key(*path) || is_named(path));
+    // What `crew ship` leaves is the user's, and it has proved the work without that.
+    if let Some(shipped) = last_shipment(git) {
+        let changed = |path: &Path| git.root.join(path).ancestors().find_map(|nearest| nearest.symlink_metadata().ok());
+        behind.retain(|path| changed(path).is_none_or(|file| changed_at(&file).timestamp() > shipped.timestamp()));
+    }
     Some(Fact::Committed { taken, left_out: behind.into_iter().map(|path| git.root.join(path)).collect() }.at(at))
 }

@@ -16,6 +16,8 @@ use crate::model::{Time, Version};
 const SIGNS_OF_A_MOVE: [&str; 2] = ["logs/HEAD", "reftable/tables.list"];
 /// Each is there while a merge, a pick or a revert is not yet committed.
 const SIGNS_OF_A_MERGE: [&str; 2] = ["MERGE_MSG", "SQUASH_MSG"];
+/// How the reflog names a commit of `crew ship`. An agent may copy a commit's message, but not this.
+pub const SHIPPING_ACTION: &str = "commit (crew ship)";
 
 /// What git has brought into a tree.
 #[derive(Debug, Default)]
@@ -109,6 +111,7 @@ struct HeadMove {
     commit: String,
     /// Such as `checkout: moving from main to fix`.
     action: String,
+    /// Such as `HEAD@{1700000000 +0100}`.
     when: String,
 }
 
@@ -122,6 +125,13 @@ fn head_moves(git: &Git, most: usize) -> Vec<HeadMove> {
         Some(HeadMove { commit: fields.next()?, when: fields.next()?, action: fields.next()? })
     };
     String::from_utf8_lossy(&listed).lines().filter_map(read).collect()
+}
+
+/// When `crew ship` last made a commit, to the second.
+pub fn last_shipment(git: &Git) -> Option<Time> {
+    let shipment = head_moves(git, 200).into_iter().find(|step| step.action.starts_with(SHIPPING_ACTION))?;
+    let (seconds, _zone) = shipment.when.split_once('{')?.1.split_once(' ')?;
+    Time::from_timestamp(seconds.parse().ok()?, 0)
 }
 
 fn own_folder(git: &Git) -> Result<PathBuf> {

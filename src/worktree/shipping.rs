@@ -12,6 +12,7 @@ use chrono::DateTime;
 use super::git::Git;
 use super::linked::{GitCommand, confine};
 use super::objects::read_path;
+use super::reflog::SHIPPING_ACTION;
 use super::review::{Contents, FileContent, without_changes};
 use crate::base::log::OrLog;
 use crate::base::text::blob_digest;
@@ -168,7 +169,8 @@ impl Shipment {
 
         let mut commit = Command::new("git");
         confine(&mut commit, &self.root);
-        let output = commit.env("GIT_INDEX_FILE", &index).args(["commit", "--quiet", "--message", message]).output()?;
+        commit.env("GIT_INDEX_FILE", &index).env("GIT_REFLOG_ACTION", SHIPPING_ACTION);
+        let output = commit.args(["commit", "--quiet", "--message", message]).output()?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         ensure!(output.status.success(), "git made no commit: {}", said.trim());
         if self.git(&["rev-parse", "HEAD^{tree}"]).text()? != proved {

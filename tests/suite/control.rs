@@ -100,20 +100,28 @@ fn stop_ends_a_running_command_and_interrupts_the_lead() {
 #[test]
 fn a_stop_reaches_subagents_and_the_leads_command_and_no_new_agent_undoes_it() {
     let again = json!(["Agent", { "name": "ann", "description": "again", "prompt": "ROLE=again Go on." }]);
+    let mut in_background = held_command("left");
+    in_background[1]["run_in_background"] = true.into();
     let stage = Stage::new(json!({
         "lead": [on("start", [teammate("ann")]), on("stopped ann", [again]), calls([held_command("lead")])],
-        "ann": [calls([subagent("sub")])],
+        "ann": [calls([subagent("early")]), after("go", [subagent("sub")])],
+        "early": [calls([in_background]), says("It runs.")],
         "sub": [calls([held_command("sub")])],
     }));
     stage.crew_says(&["--detach", "start", "--permission-mode=manual", "--allowedTools=Bash"]);
+    stage.until_file("left.began");
+    stage.hear("ann", "It runs.");
+    stage.model.open("go");
     stage.until_file("sub.began");
     stage.crew_says(&["ctl", "stop", "ann"]);
+    until_command_ends(&stage, "left");
     until_command_ends(&stage, "sub");
     stage.hear("lead", "no agent may be started in its place");
     stage.until_file("lead.began");
     stage.crew_says(&["ctl", "stop", "--all"]);
     until_command_ends(&stage, "lead");
-    stage.until("rest", |status| pick(&status["agents"], "name state") == ["lead idle", "ann stopped", "sub stopped"]);
+    let rest = ["lead idle", "ann stopped", "early done", "sub stopped"];
+    stage.until("rest", |status| pick(&status["agents"], "name state") == rest);
 }
 
 #[test]

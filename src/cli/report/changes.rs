@@ -42,11 +42,27 @@ pub(super) fn once_each(team: &Team, mut listing: Listing) -> Listing {
     listing
 }
 
+/// Takes out the files that no agent may have touched, as they can be private, and returns how many they are. A change
+/// to a test that was there before stays, since it bears on the evidence.
+pub(super) fn take_out_others(team: &Team, listing: &mut Listing) -> usize {
+    let is_others = |file: &mut FileSummary| {
+        let first = team.changes.file(&file.path).and_then(|history| history.on_disk.values().next());
+        let is_test = file.marks.iter().any(|mark| matches!(mark, Mark::Test | Mark::RunsTests));
+        let is_by_others = |(cause, ..): &(Cause, _, _)| matches!(cause, Cause::Outside | Cause::Git);
+        file.authors.iter().all(is_by_others) && first.is_some_and(|first| !is_test || first.before.is_none())
+    };
+    listing.files.extract_if(.., is_others).count()
+}
+
 impl RunReport<'_> {
     pub(super) fn files(&self, room: Room) -> String {
         let files = &self.changes.files;
+        let others = match self.others_files {
+            0 => String::new(),
+            count => format!("Not listed: {} that only someone else changed.", plural(count, "file")),
+        };
         if files.is_empty() {
-            return String::new();
+            return others;
         }
         let moves = self.moves();
         let is_moved = |file: &FileSummary| moves.iter().any(|(from, to)| file.path == *from || file.path == *to);
@@ -69,7 +85,7 @@ impl RunReport<'_> {
         });
         let total =
             format!("{}, {}.", plural(listed.len(), "file"), lines(files.iter().filter(|file| !is_moved(file))));
-        sections([total, room.table(["File", "Lines", "By", "Remarks"], rows)])
+        sections([total, room.table(["File", "Lines", "By", "Remarks"], rows), others])
     }
 
     /// The changed files that are tests or that run them, and what crew's trials found of the old tests.

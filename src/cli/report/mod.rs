@@ -57,6 +57,7 @@ struct RunReport<'a> {
     /// The run with only the changes, decisions and spending of `requests`.
     part: &'a WeighedTeam,
     changes: Listing,
+    others_files: usize,
     gallery: Gallery<'a>,
     is_full: bool,
 }
@@ -78,10 +79,12 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
             (std::slice::from_ref(request), part_of(&run, began..ended)?)
         }
     };
+    let mut changes = changes::once_each(&team, Lister::default().list(&part, &run.shelf(), &Scope::Everyone));
     let report = RunReport {
         team: &team,
         requests,
-        changes: changes::once_each(&team, Lister::default().list(&part, &run.shelf(), &Scope::Everyone)),
+        others_files: changes::take_out_others(&part, &mut changes),
+        changes,
         part: &part,
         gallery: Gallery { run: &run, project: team.project(), here: &setup.project },
         is_full: options.full,

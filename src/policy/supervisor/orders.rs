@@ -164,7 +164,7 @@ impl Obeying<'_> {
                 false,
             );
         }
-        Ok(Receipt::Sent(self.outbox.queue(run, &to.id, text)))
+        Ok(Receipt::Sent(self.outbox.queue_for_user(run, &to.id, text)))
     }
 
     fn try_again(&mut self, agent: &Agent) -> Result<Receipt, Refusal> {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::steps::{Step, SupervisedRun};
 use crate::evidence::WeighedTeam;
 use crate::model::{
-    Agent, AgentId, AgentKind, AgentState, CallId, Delivery, Fact, MessageId, Time, Turn, as_from_user,
+    Agent, AgentId, AgentKind, AgentState, CallId, Delivery, Fact, MessageId, Time, Turn, as_from_user, prompt_digest,
 };
 use crate::policy::exchange::{AgentCommand, CommandId, Ticket};
 
@@ -44,13 +44,20 @@ enum BridgedMessage {
 }
 
 impl Outbox {
+    /// For crew's own words.
     pub fn queue(&mut self, run: &mut SupervisedRun, to: &AgentId, text: String) -> MessageId {
+        note_own_words(run, to, &text);
+        self.queue_for_user(run, to, text)
+    }
+
+    pub fn queue_for_user(&mut self, run: &mut SupervisedRun, to: &AgentId, text: String) -> MessageId {
         let objects = run.team.agent(to).is_some_and(|agent| run.team.is_paused(agent));
         self.add(run, to, text, objects, true)
     }
 
     /// For words that are not about what the agent is going to do next.
     pub fn queue_unobjecting(&mut self, run: &mut SupervisedRun, to: &AgentId, text: String) {
+        note_own_words(run, to, &text);
         self.add(run, to, text, false, true);
     }
 
@@ -58,6 +65,7 @@ impl Outbox {
     pub fn queue_news(&mut self, run: &mut SupervisedRun, to: &AgentId, text: String, objects: bool) {
         let Some(agent) = run.team.agent(to).filter(|agent| !run.reach.has_lost(agent)) else { return };
         let wakes = (to.is_lead() || agent.can_be_stopped()) && !run.team.is_kept_stopped(agent);
+        note_own_words(run, to, &text);
         self.add(run, to, text, objects && agent.is_in_turn(), wakes);
     }
 
@@ -219,6 +227,13 @@ fn mailbox(run: &SupervisedRun, agent: &Agent) -> Option<(String, Option<String>
 
 fn delivered(run: &mut SupervisedRun, id: MessageId) {
     run.record(Fact::Delivery { id, delivery: Delivery::Delivered });
+}
+
+/// The lead gets them as a prompt, which its transcript doesn't tell from the user's.
+fn note_own_words(run: &mut SupervisedRun, to: &AgentId, text: &str) {
+    if to.is_lead() {
+        run.record(Fact::CrewPrompted { digest: prompt_digest(text) });
+    }
 }
 
 pub(super) fn fail(run: &mut SupervisedRun, id: MessageId, reason: String) {

@@ -153,6 +153,6 @@ fn wake(run: &mut SupervisedRun, outbox: &mut Outbox, InFlight { agents, undeliv
     }
     for sent in undelivered {
         outbox::give_up(run, sent.id, "the run was cut off, so it is sent anew".into());
-        outbox.queue(run, &sent.to, sent.text);
+        outbox.queue_for_user(run, &sent.to, sent.text);
     }
 }

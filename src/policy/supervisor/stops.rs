@@ -49,6 +49,7 @@ impl Stops {
                 outbox.withdraw(run, &one.id);
             }
         }
+        team.agents().filter(is_of_it).for_each(|one| end_leftovers(run, one));
         if !is_running(agent) && agent.state == AgentState::Failed {
             // Nothing of it is running, but crew would wake it.
             run.record(Fact::Turn { agent: agent.id.clone(), turn: Turn::Stopped });
@@ -74,6 +75,7 @@ impl Stops {
             if is_running(agent) || (agent.id.is_lead() && run.reach.bridge) {
                 self.end(run, agent);
             }
+            end_leftovers(run, agent);
         }
         Ok(receipt(run, "each agent"))
     }
@@ -171,6 +173,14 @@ impl Stops {
 /// A lead whose turn is over can still have commands running.
 fn is_running(agent: &Agent) -> bool {
     agent.can_be_stopped() || (agent.id.is_lead() && agent.state == AgentState::Waiting)
+}
+
+/// An agent that has finished can have commands in the background still. It stays finished, so no answer is awaited.
+fn end_leftovers(run: &mut SupervisedRun, agent: &Agent) {
+    let has_finished = !agent.id.is_lead() && !is_running(agent);
+    if run.reach.bridge && has_finished && agent.activity.in_background().next().is_some() {
+        run.command(AgentCommand::Stop(agent.id.clone()));
+    }
 }
 
 fn receipt(run: &SupervisedRun, who: &str) -> Receipt {

@@ -89,6 +89,7 @@ pub fn spans(app: &App, (action, word): Hint) -> Option<[Span<'static>; 2]> {
 
 /// What the user might not expect about the screen as it is.
 fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
+    let is_yet_to_begin = app.presence.is_newcomer && app.scene.team.prompts.workflow_commands().is_empty();
     let text = match app.scene.mode {
         _ if scrolled_back > 0 => format!("↑ {scrolled_back} lines back"),
         _ if !app.selection.filter.is_empty() => format!("Filter: {}", app.selection.filter),
@@ -98,7 +99,7 @@ fn status(app: &App, scrolled_back: usize) -> Option<Span<'static>> {
                 app.keymap.key_for(Action::PauseAll)?
             )
         }
-        _ if app.is_in_pane() && app.presence.is_newcomer && app.scene.limitation.is_none() => {
+        _ if app.is_in_pane() && is_yet_to_begin && app.scene.limitation.is_none() => {
             "New here? Start a team with /crew:team and what you want.".into()
         }
         _ if app.is_in_pane() => app.scene.limitation?.into(),

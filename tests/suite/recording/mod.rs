@@ -88,7 +88,7 @@ fn demo() {
     }
     journal = journal.replace(stage.project.parent().unwrap().to_str().unwrap(), "/demo");
     for role in ["back", "front", "qa2", "qa3", "qa"] {
-        journal = journal.replace(&format!(" ROLE={role}"), "");
+        journal = journal.replace(&format!(" ROLE={role}"), "").replace(&format!("ROLE={role} "), "");
     }
     fs::write(fixture("demo/journal.jsonl"), journal).unwrap();
     let text = |path: PathBuf| Some((path.file_name()?.to_str()?.to_owned(), fs::read_to_string(&path).ok()?));

@@ -102,13 +102,15 @@ fn a_first_run_asks_once_ships_only_the_work_and_is_reported_apart_from_its_foll
     stage.until_read(".team/board.md", |board| board.contains("| T2 Add doubled | backend | done | 1 |"));
     assert!(stage.read(".team/qa/T1.md").contains("it works: 7 gave 14"));
 
+    stage.write("private.md", "mine");
     let shipped = stage.crew_says(&["ship", "-m", "Add tax"]);
     assert!(shipped.contains("origin team/add-tax && crew report | gh pr create"), "{shipped}");
     assert_eq!(
         stage.shell("git show --format= --name-only; git show | grep -c mine || :"),
         "doubled.test.js\nshop.js\ntaxed.test.js\n0\n"
     );
-    assert_eq!(stage.shell("git status --short"), "M  README.md\n M shop.js\n?? .team/\n?? notes.txt\n");
+    assert_eq!(stage.shell("git status --short"), "M  README.md\n M shop.js\n?? .team/\n?? notes.txt\n?? private.md\n");
+    stage.crew_says(&["evidence", "--check", "--proved"]);
 
     crew.say("Also triple it")
         .see("may crew run")
@@ -119,6 +121,8 @@ fn a_first_run_asks_once_ships_only_the_work_and_is_reported_apart_from_its_foll
     stage.until("the follow-up", |status| pick(&status["tasks"], "status") == ["completed"; 3]);
     let [first, second] = ["1", "2"].map(|number| stage.crew_says(&["report", "--request", number]));
     assert!(first.contains("3 files, +4 -0") && !first.contains("ripl"), "{first}");
+    assert!(first.contains("Not listed: 1 file") && !first.contains("private"), "{first}");
+    assert_eq!(first.lines().filter(|line| line.starts_with('>')).collect::<Vec<_>>(), ["> add tax and doubling"]);
     assert!(
         second.contains("> Also triple it") && second.contains("**T1**: proved") && !second.contains("(0 passed)"),
         "{second}"
