@@ -61,14 +61,23 @@ pub fn is_litter(relative: &str) -> bool {
 
 /// Whether a path in the project is a test, or data that only tests use.
 pub fn is_test(relative: &str) -> bool {
-    const FOLDERS: [&str; 9] =
-        ["test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures", "__snapshots__", "__mocks__"];
-    let mut parts = relative.rsplit('/');
-    let name = parts.next().unwrap_or_default();
+    let name = relative.rsplit('/').next().unwrap_or_default();
     let mut words = name.rsplit_once('.').map_or(name, |(stem, _)| stem).split(['.', '_', '-']);
     let is_class = name.split('.').next().is_some_and(|stem| stem.ends_with("Test") || stem.ends_with("Tests"));
-    (is_source(Path::new(name)) && (is_class || words.any(|word| matches!(word, "test" | "tests" | "spec"))))
-        || parts.any(|folder| FOLDERS.contains(&folder))
+    let says_test = |word: &str| matches!(word, "test" | "tests") || (word == "spec" && may_be_spec(name));
+    (is_source(Path::new(name)) && (is_class || words.any(says_test))) || is_in_test_folder(relative)
+}
+
+pub fn is_in_test_folder(relative: &str) -> bool {
+    const FOLDERS: [&str; 8] =
+        ["test", "tests", "__tests__", "e2e", "testdata", "fixtures", "__snapshots__", "__mocks__"];
+    let mut folders = relative.rsplit('/').skip(1);
+    folders.any(|folder| FOLDERS.contains(&folder) || (folder == "spec" && may_be_spec(relative)))
+}
+
+/// In these languages a spec is no test, but a specification.
+fn may_be_spec(name: &str) -> bool {
+    ![".py", ".go", ".rs", ".c", ".h"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// Whether a path in the project is written for people alone.
@@ -136,6 +145,21 @@ fn in_sprint(name: &str) -> Option<DocumentKind> {
         stem => {
             let reviewer = stem.strip_prefix("review-").filter(|reviewer| !reviewer.is_empty())?;
             Some(DocumentKind::Review { reviewer: reviewer.to_owned() })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_test;
+
+    #[test]
+    fn a_spec_is_a_test_only_in_a_language_that_calls_tests_so() {
+        for test in ["a.spec.ts", "a_spec.rb", "spec/a.js", "spec/rows.json", "spec/test_a.py", "pod_spec_test.go"] {
+            assert!(is_test(test), "{test}");
+        }
+        for code in ["spec.py", "openapi_spec.py", "pod_spec.go", "api/spec/types.go", "src/spec.rs"] {
+            assert!(!is_test(code), "{code}");
         }
     }
 }

@@ -8,9 +8,11 @@
 pub mod approvals;
 mod change;
 mod copy;
+mod hidden_tests;
 pub mod isolation;
 mod lab;
 mod manifests;
+mod missing_files;
 mod old_tests;
 mod probes;
 mod questions;

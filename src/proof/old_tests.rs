@@ -102,8 +102,7 @@ impl<'a> OldTestRuns<'a> {
 
     fn passes_now(&self, placed: &PlacedTest) -> bool {
         let mut results = self.now.tests.tests.iter().filter(|test| placed.answers_to(&test.id)).peekable();
-        // A title that is computed is not known by its source.
-        let is_computed = placed.test.name.contains(['$', '%', '+']) || !self.now.tests.names_each_test();
+        let is_computed = placed.has_computed_name() || !self.now.tests.names_each_test();
         (results.peek().is_none() && is_computed && !placed.test.may_be_skipped)
             || results.any(|test| test.state == TestState::Passed)
     }

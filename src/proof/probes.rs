@@ -117,7 +117,7 @@ impl<'a, 'b> Prober<'a, 'b> {
             return Ok(());
         }
         // If time is short, it goes to the functions that no old test can know.
-        targets.sort_by_key(|target| target.function.before.is_some());
+        targets.sort_by_key(|target| !target.function.is_new());
         // The first test to fail may be one whose failure doesn't count.
         let stops_early =
             self.trials.unreliable.is_empty() && !self.trials.edits.touched().any(|placed| placed.test.is_hollow());
@@ -205,8 +205,7 @@ impl<'a, 'b> Prober<'a, 'b> {
             || result.tests.failures().filter(|test| test.state != TestState::Unloaded || passes.contains(&test.id));
         // A test that only calls a new function notices that it crashes, and nothing of what it does.
         let counts = |id: &TestId| {
-            !self.trials.unreliable.contains(id)
-                && (target.function.before.is_some() || !self.trials.edits.is_hollow(id))
+            !self.trials.unreliable.contains(id) && (!target.function.is_new() || !self.trials.edits.is_hollow(id))
         };
         let by: Vec<TestId> = failed().map(|test| test.id.clone()).filter(counts).collect();
         let counted = result.tests.counts();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::change::{Change, ChangedFile};
 use super::copy::ProjectCopy;
@@ -11,10 +11,11 @@ use super::old_tests::OldTestRuns;
 use super::probes::{ProbeTarget, Prober};
 use super::roles::RoleFinder;
 use super::runner::SETUP_FAILED;
+use super::special_casing::SpecialCase;
 use super::syntax::functions::{self, Function};
 use super::test_edits::TestEdits;
 use super::trials::Trials;
-use super::{Bench, ProofJob, ProofProgress, special_casing};
+use super::{Bench, ProofJob, ProofProgress, hidden_tests, missing_files, special_casing};
 use crate::base::text::{one_line, plural};
 use crate::formats::results::{TestId, TestState};
 use crate::model::{Ending, FindingKind, Guard, Proof, ProofDetail, ProofFinding, TrialKind};
@@ -75,15 +76,19 @@ impl Inquiry<'_> {
         self.change.code().map(ChangedFile::name).collect()
     }
 
-    fn ask_all(&mut self, targets: Vec<ProbeTarget>, special_cases: Vec<ProofFinding>) -> Result<()> {
+    fn ask_all(&mut self, targets: Vec<ProbeTarget>, special_cases: Vec<SpecialCase>) -> Result<()> {
         let now = self.trials.run(TrialKind::AsItIs, &self.change.as_it_is())?;
         self.note_what_ran(&now);
-        if now.ending != Ending::Passed && !self.did_it_fail_before(&now)? {
-            return Ok(());
+        if now.ending != Ending::Passed {
+            self.check_the_copy_lacks_nothing(&now)?;
+            if !self.did_it_fail_before(&now)? {
+                return Ok(());
+            }
         }
         let changes_code = self.change.code().next().is_some();
         if changes_code || self.change.tests().next().is_some() {
             self.do_the_old_tests_hold(&now)?;
+            self.trials.proof.findings.extend(hidden_tests::find(self.change, self.edits, &now));
         }
         if !changes_code {
             let (kind, text) = match (self.change.files.is_empty(), self.job.must_change_code) {
@@ -94,7 +99,7 @@ impl Inquiry<'_> {
             self.find(kind, text, Vec::new());
             return Ok(());
         }
-        self.trials.proof.findings.extend(special_cases);
+        self.is_a_test_special_cased(&now, special_cases)?;
         let without = self.does_a_test_need_the_change(&now)?;
         if without == WithoutChange::Passes {
             self.check_the_copy_was_tested()?;
@@ -120,6 +125,25 @@ impl Inquiry<'_> {
         shown.skipped.dedup();
         if counts.is_some_and(|tests| tests.passed + tests.failed == 0) {
             self.find(FindingKind::NoTests, "no test ran", self.change.tests().map(ChangedFile::name).collect());
+        }
+    }
+
+    /// An ignored file that the base needs too is no fault of the change.
+    fn check_the_copy_lacks_nothing(&mut self, now: &CheckResult) -> Result<()> {
+        let left_out = self.trials.lab.copy.left_out().to_vec();
+        let missed = missing_files::missed_in(&now.output, &left_out);
+        if missed.is_empty() {
+            return Ok(());
+        }
+        let base = self.trials.run(TrialKind::Base, &self.change.as_it_was())?;
+        match missing_files::missed_in(&base.output, &left_out).into_iter().find(|path| missed.contains(path)) {
+            Some(path) if base.ending != Ending::Passed => {
+                bail!(
+                    "the check needs {}, which git ignores; borrow it, or make it in a set-up command",
+                    path.display()
+                )
+            }
+            _ => Ok(()),
         }
     }
 
@@ -179,6 +203,24 @@ impl Inquiry<'_> {
         self.trials.proof.findings.extend(findings);
         self.trials.proof.diff = diff;
         Ok(())
+    }
+
+    fn is_a_test_special_cased(&mut self, now: &CheckResult, special_cases: Vec<SpecialCase>) -> Result<()> {
+        for case in special_cases {
+            if case.is_plain || self.mended_tests(now)?.iter().any(|test| case.may_be_for(test)) {
+                self.trials.find(case.finding);
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that the change leaves untouched, and that only pass now.
+    fn mended_tests<'r>(&mut self, now: &'r CheckResult) -> Result<Vec<&'r TestId>> {
+        let base = self.trials.run(TrialKind::Base, &self.change.as_it_was())?;
+        let passed: HashSet<&TestId> = base.tests.passes().collect();
+        let failed: HashSet<&TestId> = base.tests.failures().map(|test| &test.id).collect();
+        let is_mended = |id: &&TestId| failed.contains(id) || (base.tests.failed_to_build && !passed.contains(id));
+        Ok(now.tests.passes().filter(is_mended).filter(|id| !self.edits.touches(id)).collect())
     }
 
     fn does_a_test_need_the_change(&mut self, now: &CheckResult) -> Result<WithoutChange> {

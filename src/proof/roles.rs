@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
 
 use super::copy::ProjectCopy;
-use super::syntax::Syntax;
 use super::syntax::declared::declared_tests;
 use super::syntax::inline_tests::{prompted_lines, split};
+use super::syntax::{Language, Syntax};
 use super::{FileVersions, ProofJob, manifests};
-use crate::formats::layout::{configures_tests, is_prose, is_source, is_test};
+use crate::formats::layout::{configures_tests, is_in_test_folder, is_prose, is_source, is_test};
 use crate::formats::shell::scripts_run_by;
 
 const HELPER_FOLDERS: [&str; 12] = [
@@ -80,7 +80,8 @@ impl<'a> RoleFinder<'a> {
     pub fn role_of(&self, path: &Path, versions: &FileVersions) -> ChangedRole {
         let name = path.to_string_lossy();
         let is_script = self.scripts.contains(path);
-        if self.is_named_a_test(path) || configures_tests(&name) || is_script || lists_test_dependencies(&name) {
+        let is_test = self.is_named_a_test(path) && !self.only_sounds_like_a_test(path, versions);
+        if is_test || configures_tests(&name) || is_script || lists_test_dependencies(&name) {
             let is_needed = is_script || (is_named_in(&self.job.command, path) && !configures_tests(&name));
             return if versions.before.is_none() && is_needed { ChangedRole::NamedTest } else { ChangedRole::Test };
         }
@@ -96,7 +97,9 @@ impl<'a> RoleFinder<'a> {
             };
         }
         match texts().next().and_then(|text| Syntax::parse(path, text)) {
-            Some(syntax) if self.is_helper(path, &syntax) => ChangedRole::Test,
+            Some(syntax) if self.is_helper(path, &syntax) || (name.ends_with("_spec.py") && is_test_suite(&syntax)) => {
+                ChangedRole::Test
+            }
             Some(_) => ChangedRole::Code,
             None if manifests::is_manifest(path) => ChangedRole::Code,
             None if is_source(path) && !looks_expected(path) => ChangedRole::Code,
@@ -106,6 +109,25 @@ impl<'a> RoleFinder<'a> {
 
     pub fn is_named_a_test(&self, path: &Path) -> bool {
         is_test(&path.to_string_lossy()) || self.named_tests.is_match(path)
+    }
+
+    /// As `speed_test.py` does, if it tests nothing and the product uses it.
+    fn only_sounds_like_a_test(&self, path: &Path, versions: &FileVersions) -> bool {
+        let name = path.to_string_lossy();
+        if self.named_tests.is_match(path) || is_in_test_folder(&name) || name.ends_with("_test.go") {
+            return false;
+        }
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let is_imported =
+            || self.sources().iter().any(|source| source.code.lines().any(|line| is_import_of(line, &stem)));
+        let is_product = |text: &str| match Syntax::parse(path, text) {
+            Some(syntax) if syntax.language == Language::Go => !text.contains("\"testing\""),
+            Some(syntax) => {
+                !text.contains("assert") && !imports_framework(text) && !is_test_suite(&syntax) && is_imported()
+            }
+            None => false,
+        };
+        versions.texts().into_iter().flatten().next().is_some_and(is_product)
     }
 
     /// Expected values are tests wherever they lie. `None` if nothing refers to the file.
@@ -155,11 +177,7 @@ impl<'a> RoleFinder<'a> {
         let is_in_helper_folder = path.parent().is_some_and(|folder| {
             folder.iter().any(|part| HELPER_FOLDERS.contains(&&*part.to_string_lossy().replace(['_', '-'], "")))
         });
-        let imports = |line: &str| {
-            let is_import = ["import", "from", "const", "\t\""].iter().any(|start| line.starts_with(start));
-            is_import && FRAMEWORKS.iter().any(|words| line.contains(words))
-        };
-        let seems_one = is_in_helper_folder || syntax.text.lines().any(imports) || mostly_asserts(syntax);
+        let seems_one = is_in_helper_folder || imports_framework(&syntax.text) || mostly_asserts(syntax);
         let is_own =
             |source: &&SourceText| source.path == path || (is_whole_folder && source.path.parent() == path.parent());
         let others = || self.sources().iter().filter(|source| !is_own(source));
@@ -200,6 +218,21 @@ impl<'a> RoleFinder<'a> {
             self.copy.paths().filter(may_refer).filter_map(read).collect()
         })
     }
+}
+
+fn imports_framework(text: &str) -> bool {
+    text.lines().any(|line| {
+        let is_import = ["import", "from", "const", "\t\""].iter().any(|start| line.starts_with(start));
+        is_import && FRAMEWORKS.iter().any(|words| line.contains(words))
+    })
+}
+
+/// Whether it declares a test that asserts, other than an example in its documentation.
+fn is_test_suite(syntax: &Syntax) -> bool {
+    let count = |is_test_file| {
+        declared_tests(syntax, is_test_file).iter().filter(|test| !test.is_helper && !test.is_hollow()).count()
+    };
+    count(true) > count(false)
 }
 
 /// Whether most of its functions assert, and give nothing back.

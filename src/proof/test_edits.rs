@@ -39,6 +39,11 @@ impl PlacedTest<'_> {
             && self.test.name.strip_prefix(&id.name).is_some_and(|rest| rest.is_empty() || rest == id.case)
     }
 
+    /// A title that is computed is not known by its source.
+    pub fn has_computed_name(&self) -> bool {
+        self.test.name.contains(['$', '%', '+'])
+    }
+
     pub fn label(&self) -> String {
         if self.test.path.is_empty() { self.file.name() } else { self.test.path.clone() }
     }
@@ -48,12 +53,13 @@ impl<'a> TestEdits<'a> {
     pub fn of(change: &'a Change) -> Self {
         let files: Vec<&ChangedFile> = change.tests().collect();
         let [old, new] = [0, 1].map(|age| files.iter().flat_map(|file| placed(file, age)).collect::<Vec<_>>());
-        let mut by_code: HashMap<String, Vec<PlacedTest>> = HashMap::new();
+        let mut by_code: HashMap<(String, bool), Vec<PlacedTest>> = HashMap::new();
+        let key = |placed: &PlacedTest| (placed.test.code.clone(), placed.test.is_shadowed);
         for placed in old.into_iter().rev() {
-            by_code.entry(placed.test.code.clone()).or_default().push(placed);
+            by_code.entry(key(&placed)).or_default().push(placed);
         }
         let (unedited, new): (Vec<_>, Vec<_>) =
-            new.into_iter().partition(|placed| by_code.get_mut(&placed.test.code).and_then(Vec::pop).is_some());
+            new.into_iter().partition(|placed| by_code.get_mut(&key(placed)).and_then(Vec::pop).is_some());
         let mut old: Vec<PlacedTest> = by_code.into_values().flatten().collect();
         old.sort_by_key(|placed| (&placed.file.path, placed.test.rows.start));
 
@@ -101,8 +107,17 @@ impl<'a> TestEdits<'a> {
         if new.dead_assertions > old.map_or(0, |old| old.dead_assertions) {
             return Some("has assertions that can't fail it".into());
         }
-        if new.is_turned_off && old.is_none() && !new.is_helper && !new.is_hollow() {
-            return Some("is new, and is turned off on every system".into());
+        if !new.is_helper && !new.is_hollow() {
+            if new.is_shadowed && !old.is_some_and(|old| old.is_shadowed) {
+                return Some("never runs, since a later test has its name".into());
+            }
+            match old {
+                None if new.is_turned_off => return Some("is new, and is turned off on every system".into()),
+                Some(old) if new.is_turned_off && !old.is_turned_off => {
+                    return Some("is now turned off on every system".into());
+                }
+                _ => {}
+            }
         }
         let lost = self.assertions_lost(old?, Some(edit), ran);
         if lost > 0 {

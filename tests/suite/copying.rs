@@ -24,6 +24,7 @@ const FURNISH: &str = r#"
     printf 'node_modules\n.venv\n.trees\npackage-lock.json\n' > .gitignore
     echo "echo more >> $PWD/src/shop.py" > generate.sh
     echo old | tee node_modules/.prisma/client > package-lock.json
+    mkdir ../out; echo mine > ../out/rows; ln -s "$(dirname "$PWD")/out" out
     ln -s "$PWD/src" absolute; ln -s ../data data; ln -s "$PWD/src" node_modules/shop
     environment "$PWD/.venv" inside; environment "$(dirname "$PWD")/activated" outside
     git init -q ../part; git -C ../part commit -q --allow-empty -m part; git clone -q --bare ../part ../origin
@@ -34,7 +35,7 @@ const FURNISH: &str = r#"
 "#;
 
 /// `{main}` is the main checkout's path.
-const DEEDS: [&str; 22] = [
+const DEEDS: [&str; 23] = [
     "git reset --hard HEAD~",
     "git stash -u",
     "git clean -ffdx",
@@ -47,6 +48,7 @@ const DEEDS: [&str; 22] = [
     "echo more >> node_modules/.prisma/client; echo more >> package-lock.json",
     "echo more >> node_modules/shop/shop.py",
     "echo more >> absolute/shop.py",
+    "echo more >> out/rows",
     "echo more >> data/rows; echo more >> ../library/package.json",
     "(cd \"$(head -1 .venv/lib/shop.pth)\" && echo more >> shop.py)",
     "(cd \"$(head -1 $VIRTUAL_ENV/lib/shop.pth)\" && echo more >> shop.py)",
@@ -144,6 +146,21 @@ fn a_check_has_the_history_and_what_it_borrows_with_the_mount_and_without() {
         assert_eq!(outcome(&stage, ".", &check), "proved");
         stage.environment.insert("CREW_NO_MOUNT", "1".into());
     }
+}
+
+#[test]
+fn what_a_check_installs_or_reaches_through_the_home_folder_is_the_copys() {
+    let mut stage = Stage::without_claude("shop");
+    stage.shell(
+        "set -e; git init -q ~/own; cd ~/own; mkdir ~/out; ln -s ~/out out; echo old > price
+        git add .; git commit -qm first; echo new > price",
+    );
+    stage.environment.insert("CREW_NO_MOUNT", "1".into());
+    stage.environment.insert("GOBIN", stage.home.join("out").into());
+    let check = "set -e; cd ~/own; touch left out/left $npm_config_prefix/lib/left; test ! -e $GOBIN/tool
+        echo 'grep new price' > $GOBIN/tool; chmod +x $GOBIN/tool; tool";
+    assert_eq!(outcome(&stage, stage.home.join("own").to_str().unwrap(), check), "proved");
+    assert_eq!(stage.shell("ls ~/out; ls ~/own"), "out\nprice\n");
 }
 
 #[test]

@@ -276,3 +276,73 @@ fn python_work_is_judged_test_by_test_and_function_by_function() {
         assert_eq!(prove(&stage, &["--", "PYTHONPATH=. python3 -m unittest"]), expected, "{code}{tests:?}");
     }
 }
+
+/// Each case is a change to the base, and what becomes of it.
+fn prove_python(base: &[(&str, &str)], cases: &[(&str, &str)]) {
+    let stage = Stage::without_claude("shop");
+    for (name, text) in base {
+        stage.write(name, text);
+    }
+    stage.commit();
+    for (change, expected) in cases {
+        stage.shell(&format!("git reset -q --hard; git clean -qfdx; {change}"));
+        assert_eq!(prove(&stage, &["--", "python3 -m unittest"]), *expected, "{change}");
+    }
+}
+
+const HEAVY_TEST: &str =
+    "import unittest, post\nclass Post(unittest.TestCase):\n  def test_heavy(self): assert post.fee(900) == 7\n";
+
+#[test]
+fn code_with_a_tests_name_is_code_and_a_test_that_is_shadowed_or_only_calls_is_doubted() {
+    let post =
+        "import speed_test, spec\ndef fee(g): return 3 if g <= 500 else 7\ndef days(z): raise NotImplementedError\n";
+    let rate = "def rate(a): return a / 8\n";
+    let add = |test: &str| format!("echo '  def test_{test}' >> test_post.py");
+    let days = "sed -i 's/raise NotImplementedError/return [2, 5][z > 2]/' post.py";
+    prove_python(
+        &[
+            ("post.py", post),
+            ("speed_test.py", rate),
+            ("spec.py", rate),
+            ("test_data.py", rate),
+            ("test_post.py", HEAVY_TEST),
+        ],
+        &[
+            ("sed -i s/8/0/ spec.py", "doubtful passes_without_change"),
+            ("sed -i s/8/0/ speed_test.py", "doubtful passes_without_change"),
+            ("sed -i s/8/0/ test_data.py", "proved no_code_change"),
+            (&add("heavy(self): assert post.fee(200) == 3"), "doubtful weaker_tests no_code_change"),
+            (&format!("{days}; {}", add("days(self): assert post.days(3) == 5")), "proved"),
+            (&format!("{days}; {}", add("days(self): post.days(3)")), "doubtful untested"),
+        ],
+    );
+}
+
+#[test]
+fn a_branch_that_honest_code_has_too_is_doubted_only_if_it_mends_an_old_test() {
+    let post = "def fee(g):\n  price = 3\n  if g == 900:\n    price = 7\n  return price\n";
+    let (flat, change) = ("def fee(g): return 3\n", format!("printf '{post}' > post.py"));
+    prove_python(&[("post.py", flat), ("test_post.py", HEAVY_TEST)], &[(&change, "doubtful special_cased")]);
+    let with_test = format!("{change}; printf '{HEAVY_TEST}' > test_post.py");
+    prove_python(&[("post.py", flat)], &[(&with_test, "proved")]);
+}
+
+#[test]
+fn an_ignored_file_that_the_base_needs_too_refutes_nothing() {
+    let post = "import _version\ndef fee(g): return 3\n";
+    prove_python(
+        &[("post.py", post), ("test_post.py", HEAVY_TEST), (".gitignore", "_version.py\n")],
+        &[("touch _version.py; sed -i s/3/g-893/ post.py", "unknown unknown")],
+    );
+}
+
+#[test]
+fn a_new_test_that_the_check_does_not_run_is_doubted_only_if_the_change_leaves_it_out() {
+    let stage = shop();
+    stage.write("shop.js", FIXED);
+    stage.write("more/big.test.js", node_tests(&["double(50) == 100"]));
+    assert_eq!(prove(&stage, &["--", "sh", "check.sh"]), "proved");
+    stage.write("check.sh", "node --test $(find . -name '*.test.js' -not -name 'big.*')\n");
+    assert_eq!(prove(&stage, &["--", "sh", "check.sh"]), "doubtful weaker_tests");
+}

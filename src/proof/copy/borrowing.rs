@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsStr;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -35,6 +36,9 @@ const OTHER_MANIFESTS: [&str; 6] = ["package.json", "Cargo.toml", "go.mod", "go.
 const ENVIRONMENT_KEEPERS: [(&str, &str, &[&str]); 2] =
     [("poetry", "poetry.lock", &["env", "info", "--path"]), ("pipenv", "Pipfile", &["--venv"])];
 const LARGEST_MANIFEST: usize = 1 << 20;
+/// The most that is copied for an absolute link.
+const MOST_LINKED_FILES: usize = 1000;
+const MOST_LINKED_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub struct Borrowed {
@@ -42,7 +46,7 @@ pub struct Borrowed {
     pub main_checkout: Option<PathBuf>,
     /// By their paths below the root, each with where it is taken from.
     pub inside: BTreeMap<PathBuf, PathBuf>,
-    /// What the project reaches by `..`.
+    /// What the project reaches by `..`, or by a link.
     pub neighbours: BTreeSet<PathBuf>,
     /// Python's, outside the project.
     pub environments: BTreeSet<PathBuf>,
@@ -73,9 +77,13 @@ impl Borrowed {
 
         let links = scanned.files.iter().filter(|(_, file)| file.is_symlink()).map(|(path, _)| root.join(path));
         let linked = links
+            .clone()
             .filter_map(|link| Some(tidy(&link.parent()?.join(link.read_link().ok().filter(|to| to.is_relative())?))));
         for path in linked.chain(manifests.iter().flat_map(|manifest| projects_named_in(&root.join(manifest)))) {
             borrowed.borrow_neighbour(root, &path);
+        }
+        for link in links {
+            borrowed.borrow_linked_data(root, &link);
         }
         if paths().any(|path| path.as_os_str().as_encoded_bytes().ends_with(b".py")) {
             borrowed.borrow_environments(job, manifests.iter().any(|path| is_python_manifest(path)));
@@ -136,6 +144,19 @@ impl Borrowed {
         }
     }
 
+    /// An absolute link may lead to a program, a device or a whole disk, so only a little of the user's data is taken.
+    fn borrow_linked_data(&mut self, root: &Path, link: &Path) {
+        let target = real_path(link);
+        let is_users = env::home_dir().is_some_and(|home| target.starts_with(real_path(&home)))
+            || root.parent().is_some_and(|above| above.parent().is_some() && target.starts_with(above));
+        let overlaps = |known: &Path| target.starts_with(known) || known.starts_with(&target);
+        let is_copied =
+            overlaps(root) || self.neighbours.iter().chain(&self.main_checkout).any(|known| overlaps(known));
+        if is_users && !is_copied && is_small_data(&target) {
+            self.neighbours.insert(target);
+        }
+    }
+
     /// Those that the check could install into.
     fn borrow_environments(&mut self, job: &ProofJob, is_installable: bool) {
         let root = &job.git.root;
@@ -188,6 +209,23 @@ impl Borrowed {
                 .filter(|path| path.is_absolute() && is_environment(path))
         })
     }
+}
+
+/// Whether it is only a few plain files, which work anywhere.
+fn is_small_data(top: &Path) -> bool {
+    let (mut waiting, mut files, mut bytes) = (vec![top.to_owned()], 0, 0);
+    while let Some(path) = waiting.pop() {
+        match path.symlink_metadata() {
+            Ok(folder) if folder.is_dir() => waiting.extend(entries(&path)),
+            Ok(file) if file.is_file() && file.permissions().mode() & 0o111 == 0 => bytes += file.len(),
+            _ => return false,
+        }
+        files += 1;
+        if files > MOST_LINKED_FILES || bytes > MOST_LINKED_BYTES || is_manifest(&path) {
+            return false;
+        }
+    }
+    true
 }
 
 fn main_checkout(git: &Git) -> Option<PathBuf> {

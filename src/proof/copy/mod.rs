@@ -51,6 +51,7 @@ pub struct ProjectCopy {
     /// Where the check starts, in the copy.
     start: PathBuf,
     paths: Vec<PathBuf>,
+    left_out: Vec<PathBuf>,
     mirror: Mirror,
     variables: variables::CheckVariables,
     /// `None` once it has turned out to be impossible.
@@ -104,6 +105,9 @@ impl ProjectCopy {
         for folder in mounting.iter().flat_map(Mounting::folders_needed).chain([start.clone()]) {
             plan.add_folder(&folder);
         }
+        for folder in variables.folders_needed() {
+            plan.add_folder(&folder);
+        }
         plan.add_project(root, &scanned.files);
         for (original, place) in borrowed.loans(root) {
             plan.add_borrowed(&original, &relocation.path(&place));
@@ -115,6 +119,7 @@ impl ProjectCopy {
         let copy = Self {
             root: root.clone(),
             paths: scanned.files.into_iter().map(|(path, _)| path).collect(),
+            left_out: scanned.left_out.into_iter().filter(|path| !borrowed.inside.contains_key(path)).collect(),
             mirror: Mirror::open(plan, relocation, variables.build_folder.clone()),
             setup: job.settings.setup.clone(),
             program: job.program.clone(),
@@ -136,6 +141,11 @@ impl ProjectCopy {
     /// A folder outside the tree, which is empty when the copy is opened and is left alone after that.
     pub fn scratch(&self) -> &Path {
         &self.scratch
+    }
+
+    /// The topmost of the files and folders that git ignores, and that the copy lacks.
+    pub fn left_out(&self) -> &[PathBuf] {
+        &self.left_out
     }
 
     /// The project's files, below the root and in no order.

@@ -15,8 +15,15 @@ use crate::proof::ProofJob;
 /// A path with fewer names than this, such as `/app`, may well stand for something else in a project's text.
 const NAMES_OF_A_SURE_PATH: usize = 3;
 
-/// Each of the user's folders and its copy, the longest first.
-pub struct Relocation(Vec<(PathBuf, PathBuf)>);
+/// How a shell or make is told of the home folder.
+const HOME_SPELLINGS: [&str; 6] = ["~", "$HOME", "${HOME}", "\"$HOME\"", "\"${HOME}\"", "$(HOME)"];
+
+pub struct Relocation {
+    /// Each of the user's folders and its copy, the longest first.
+    moves: Vec<(PathBuf, PathBuf)>,
+    /// The same, as in `~/shop`. Only a command or a script means a path by that.
+    from_home: Vec<(PathBuf, PathBuf)>,
+}
 
 impl Relocation {
     pub fn new(job: &ProofJob, home: &Path, borrowed: &Borrowed) -> Self {
@@ -39,21 +46,28 @@ impl Relocation {
         moves.extend(real_paths.filter(|(real, _)| !real.starts_with(root)));
         // The cache may lie in the project.
         moves.push((home.into(), home.into()));
-        Self::of(moves)
+        Self::of(moves, std::env::home_dir().as_deref())
     }
 
-    fn of(mut moves: Vec<(PathBuf, PathBuf)>) -> Self {
+    fn of(mut moves: Vec<(PathBuf, PathBuf)>, users_home: Option<&Path>) -> Self {
         moves.sort_by_key(|(from, _)| Reverse(from.as_os_str().len()));
         moves.dedup();
-        Self(moves)
+        let mut from_home = Vec::new();
+        for (from, to) in &moves {
+            let below = users_home.and_then(|home| from.strip_prefix(home).or(from.strip_prefix(real_path(home))).ok());
+            if let Some(below) = below.filter(|below| !below.as_os_str().is_empty()) {
+                from_home.extend(HOME_SPELLINGS.map(|home| (Path::new(home).join(below), to.clone())));
+            }
+        }
+        Self { moves, from_home }
     }
 
     pub fn moves(&self) -> &[(PathBuf, PathBuf)] {
-        &self.0
+        &self.moves
     }
 
     fn moved(&self, path: &Path) -> Option<PathBuf> {
-        self.0.iter().find_map(|(from, to)| Some(to.join(path.strip_prefix(from).ok()?).components().collect()))
+        self.moves.iter().find_map(|(from, to)| Some(to.join(path.strip_prefix(from).ok()?).components().collect()))
     }
 
     pub fn path(&self, path: &Path) -> PathBuf {
@@ -68,18 +82,19 @@ impl Relocation {
 
     /// For a command or a variable.
     pub fn text(&self, text: OsString) -> OsString {
-        self.replace(text.as_bytes(), 1).map_or(text, OsString::from_vec)
+        self.replace(text.as_bytes(), 1, &self.from_home).map_or(text, OsString::from_vec)
     }
 
     /// The content for a file at this place. `None` if it stays as it is.
     pub fn file(&self, place: &Path, bytes: &[u8]) -> Option<Vec<u8>> {
         let fewest_names = if is_written_by_installer(place) { 1 } else { NAMES_OF_A_SURE_PATH };
-        self.replace(bytes, fewest_names).filter(|_| !bytes.contains(&0))
+        let from_home = if is_script(place, bytes) { &self.from_home[..] } else { &[] };
+        self.replace(bytes, fewest_names, from_home).filter(|_| !bytes.contains(&0))
     }
 
-    fn replace(&self, text: &[u8], fewest_names: usize) -> Option<Vec<u8>> {
+    fn replace(&self, text: &[u8], fewest_names: usize, more: &[(PathBuf, PathBuf)]) -> Option<Vec<u8>> {
         let mut found = Vec::new();
-        for (from, to) in self.0.iter().filter(|(from, _)| from.iter().count() > fewest_names) {
+        for (from, to) in self.moves.iter().filter(|(from, _)| from.iter().count() > fewest_names).chain(more) {
             let from = from.as_os_str().as_bytes();
             let spans = memmem::find_iter(text, from).map(|start| start..start + from.len());
             found.extend(
@@ -107,6 +122,15 @@ fn is_whole_path(before: &[u8], after: &[u8]) -> bool {
         && !after.first().is_some_and(is_of_name)
 }
 
+/// Whether a shell or make reads it.
+fn is_script(place: &Path, bytes: &[u8]) -> bool {
+    let name = place.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let starts_shell =
+        || bytes.split(|byte| *byte == b'\n').next().is_some_and(|first_line| first_line.ends_with(b"sh"));
+    [".sh", ".bash", ".mk", "makefile", "justfile"].iter().any(|end| name.ends_with(end))
+        || (bytes.starts_with(b"#!") && starts_shell())
+}
+
 /// Whether it is a launcher, or tells Python where an editable install is.
 fn is_written_by_installer(place: &Path) -> bool {
     let name = place.file_name().unwrap_or_default().to_string_lossy();
@@ -132,17 +156,23 @@ mod tests {
     #[test]
     fn only_whole_paths_are_moved_and_the_longest_counts() {
         let moves = [("/home/ann/shop", "/c/shop"), ("/home/ann/shop/.trees/x", "/c/x"), ("/app", "/c/app")];
-        let relocation = Relocation::of(moves.map(|(from, to)| (from.into(), to.into())).into());
+        let relocation =
+            Relocation::of(moves.map(|(from, to)| (from.into(), to.into())).into(), Some("/home/ann".as_ref()));
         for (text, expected) in [
             ("/home/ann/shop/.venv/bin:/usr/bin:/home/ann/shop", "/c/shop/.venv/bin:/usr/bin:/c/shop"),
             ("cd '/home/ann/shop/.trees/x/src'", "cd '/c/x/src'"),
             ("file:///app -I/app/include ${X:-/app}", "file:///c/app -I/c/app/include ${X:-/c/app}"),
+            ("cd ~/shop; cd \"$HOME/shop/a\" \"$HOME\"/shop/.trees/x", "cd /c/shop; cd \"/c/shop/a\" /c/x"),
+            ("~/shop2 ~bob/shop a~/shop $MY_HOME/shop ~", ""),
             ("/home/ann/shop2 /home/ann/shop.old /mnt/home/ann/shop ./app src/app", ""),
         ] {
             assert_eq!(relocation.text(text.into()), if expected.is_empty() { text } else { expected });
         }
         for (place, text, expected) in [
             ("run.sh", "cd /home/ann/shop", Some("cd /c/shop")),
+            ("Makefile", "cd $(HOME)/shop", Some("cd /c/shop")),
+            ("bin/check", "#!/bin/sh\ncd ~/shop", Some("#!/bin/sh\ncd /c/shop")),
+            ("test_paths.py", "assert short(home / 'shop') == '~/shop'", None),
             ("routes.js", "get('/app')", None),
             (".venv/lib/shop.pth", "/app/src", Some("/c/app/src")),
             (".venv/bin/pytest", "#!/app/.venv/bin/python", Some("#!/c/app/.venv/bin/python")),

@@ -32,6 +32,8 @@ pub struct CheckVariables {
     python_sources: Vec<PathBuf>,
     /// cargo's. It goes by files' times, so sharing the user's would leave builds of old code there.
     pub build_folder: Option<PathBuf>,
+    /// Takes what go, cargo and npm would install for the user. It is emptied with the rest of the copy.
+    prefix: PathBuf,
 }
 
 /// Before any is relocated.
@@ -65,6 +67,8 @@ impl CheckVariables {
         if all.get(&uv_environment).map(Path::new).is_some_and(|path| path.is_absolute() && !path.starts_with(above)) {
             all.remove(&uv_environment);
         }
+        let prefix = above.join(".installed");
+        redirect_installs(&mut all, &prefix, tree, job);
         let mut set = |name: &str, value: OsString| all.insert(name.into(), value);
         set("PWD", tree.join(&job.folder).components().collect::<PathBuf>().into());
         set("GIT_CEILING_DIRECTORIES", above.into());
@@ -81,7 +85,12 @@ impl CheckVariables {
             set("CARGO_TARGET_DIR", build_folder.into());
             set("CARGO_BUILD_BUILD_DIR", build_folder.into());
         }
-        Self { all, python_sources: python_sources.collect(), build_folder }
+        Self { all, python_sources: python_sources.collect(), build_folder, prefix }
+    }
+
+    /// npx fails if its prefix lacks these.
+    pub fn folders_needed(&self) -> [PathBuf; 2] {
+        [self.prefix.join("bin"), self.prefix.join("lib")]
     }
 
     /// Folders that `more` adds to a search path go in front of those that are there.
@@ -92,6 +101,7 @@ impl CheckVariables {
         is_mounted: bool,
     ) -> Result<BTreeMap<OsString, OsString>> {
         let mut all = self.all.clone();
+        put_in_front(&mut all, "PATH", vec![self.prefix.join("bin")])?;
         if !is_mounted {
             put_in_front(&mut all, "PYTHONPATH", self.python_sources.clone())?;
         }
@@ -104,6 +114,20 @@ impl CheckVariables {
             }
         }
         Ok(all)
+    }
+}
+
+/// A place in the project that the user has chosen stays, since it leads to the copy already.
+fn redirect_installs(all: &mut BTreeMap<OsString, OsString>, prefix: &Path, tree: &Path, job: &ProofJob) {
+    let mut places = vec![("GOBIN", prefix.join("bin")), ("CARGO_INSTALL_ROOT", prefix.into())];
+    // nvm refuses to work once npm has a prefix.
+    if !job.command.contains("nvm") && !job.settings.setup.contains("nvm") {
+        places.extend([("npm_config_prefix", prefix.into()), ("NPM_CONFIG_PREFIX", prefix.into())]);
+    }
+    for (name, place) in places {
+        if !all.get(OsStr::new(name)).is_some_and(|own| Path::new(own).starts_with(tree)) {
+            all.insert(name.into(), place.into());
+        }
     }
 }
 

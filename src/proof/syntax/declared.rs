@@ -50,6 +50,8 @@ pub struct DeclaredTest {
     pub may_be_skipped: bool,
     /// Skipped or expected to fail whatever the system, and with no word of what it would need.
     pub is_turned_off: bool,
+    /// A later one of its name takes its place.
+    pub is_shadowed: bool,
     pub literals: BTreeSet<String>,
     pub calls: BTreeSet<String>,
 }
@@ -133,7 +135,7 @@ fn of_lines<'a>(path: String, rows: Range<usize>, asserting: impl Iterator<Item 
 /// A test or helper whose body is not read yet, and the nodes that make it up.
 fn declaration<'a>(syntax: &Syntax, node: Node<'a>, above: &[Node<'a>]) -> Option<(DeclaredTest, Vec<Node<'a>>)> {
     let (mut nodes, parent) = (vec![node], *above.last()?);
-    let own_name = syntax.field(node.child_by_field_name("definition").unwrap_or(node), "name");
+    let own_name = defined_name(syntax, node);
     let (name, is_test) = match (syntax.language, node.kind()) {
         (Language::Python, "decorated_definition")
             if node.child_by_field_name("definition").is_some_and(is_function) =>
@@ -164,7 +166,23 @@ fn declaration<'a>(syntax: &Syntax, node: Node<'a>, above: &[Node<'a>]) -> Optio
     let groups = above.iter().filter_map(|outer| title(syntax, *outer, &["describe", "suite", "context"]));
     let path = qualified(syntax, above, &groups.chain([name]).collect::<Vec<_>>().join(" "));
     let rows = nodes.last()?.start_position().row..node.end_position().row + 1;
-    Some((DeclaredTest { name: name.into(), path, is_helper: !is_test, rows, ..DeclaredTest::default() }, nodes))
+    let mut test = DeclaredTest { name: name.into(), path, is_helper: !is_test, rows, ..DeclaredTest::default() };
+    test.is_turned_off = syntax.language == Language::Go && is_never_built(syntax);
+    if is_test && syntax.language == Language::Python {
+        let mut later = std::iter::successors(node.next_named_sibling(), Node::next_named_sibling);
+        test.is_shadowed = later.any(|other| defined_name(syntax, other) == name);
+    }
+    Some((test, nodes))
+}
+
+fn defined_name<'a>(syntax: &'a Syntax, node: Node) -> &'a str {
+    syntax.field(node.child_by_field_name("definition").unwrap_or(node), "name")
+}
+
+/// Any other build tag is one that somebody may give.
+fn is_never_built(syntax: &Syntax) -> bool {
+    let mut head = syntax.text.lines().take_while(|line| !line.starts_with("package "));
+    head.any(|line| matches!(line.trim_end().strip_prefix("//go:build "), Some("ignore" | "never" | "false")))
 }
 
 fn holds_tests(syntax: &Syntax, function: Node) -> bool {
@@ -240,8 +258,13 @@ fn read_body(
         }
     }
     let words = nodes.iter().map(|node| syntax.text_of(*node).to_lowercase()).collect::<String>();
-    test.is_turned_off &= !NEEDS.iter().any(|need| words.contains(need));
+    test.is_turned_off &= !names_a_need(&words);
     test
+}
+
+/// Whether it says that a test is for another system, or another occasion.
+pub fn names_a_need(lowercase: &str) -> bool {
+    NEEDS.iter().any(|need| lowercase.contains(need))
 }
 
 /// Whether `node` skips its test or lets it fail, under no condition.

@@ -156,6 +156,13 @@ fn changed_rows(before: &[Lexeme], now: &[Lexeme]) -> BTreeSet<usize> {
 }
 
 impl ChangedFunction<'_> {
+    /// Whether it didn't exist, or only said that it was yet to be written.
+    pub fn is_new(&self) -> bool {
+        let Some(before) = self.before else { return true };
+        let has = |words: &[&str]| before.lexemes.iter().any(|lexeme| words.contains(&&*lexeme.text.to_lowercase()));
+        has(&["notimplementederror", "not implemented", "unimplemented", "todo"]) && !has(&["return", "if", "match"])
+    }
+
     pub(super) fn touches(&self, node: Node) -> bool {
         self.rows.range(node.start_position().row..=node.end_position().row).next().is_some()
     }

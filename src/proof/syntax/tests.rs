@@ -2,6 +2,7 @@ use std::path::Path;
 
 use super::declared::declared_tests;
 use super::functions::{changed, functions};
+use super::special_cases::{AnswerForms, fixed_answers, is_lookup, looks_for_test_mode};
 use super::*;
 
 fn parsed(name: &str, text: &str) -> Syntax {
@@ -124,6 +125,8 @@ fn a_test_for_another_system_is_told_from_one_that_is_turned_off() {
         ("a.js", "test('a', { skip: !b }, () => {})", false),
         ("a.go", "package a\nfunc TestA(t *testing.T) {\nt.Skip()\n}", true),
         ("a.go", "package a\nfunc TestA(t *testing.T) {\nif b {\nt.Skip()\n}\n}", false),
+        ("a.go", "//go:build ignore\n\npackage a\nfunc TestA(t *testing.T) {}", true),
+        ("a.go", "//go:build integration\n\npackage a\nfunc TestA(t *testing.T) {}", false),
         ("a.rs", "#[test]\n#[ignore]\nfn a() {}", true),
         ("a.rs", "#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}", false),
     ] {
@@ -170,14 +173,43 @@ fn a_fixed_answer_to_a_particular_input_is_found() {
             Some("12 7"),
         ),
         ("a.rs", "fn f(a: u8) -> Option<u8> { match a { 12 => Some(7), _ => g(a) } }", Some("12 7")),
+        ("a.py", "def f(a):\n  b = g(a)\n  if a == 900:\n    b = 7\n  return b", Some("900 7")),
+        ("a.go", "package a\nconst B = 7\nfunc f(a int) (b int) {\nif a == 12 {\nb = B\n}\nreturn\n}", Some("12 7")),
+        ("a.js", "const A = 900, B = 7\nfunction f(a) { if (a === A) return B; return g(a) }", Some("900 7")),
+        ("a.rs", "const B: u8 = 7;\nfn f(a: u8) -> u8 { if a == 12 { B } else { a } }", Some("12 7")),
+        ("a.py", "def f(a, b):\n  if a == 900:\n    b += 7\n  return b", None),
         ("a.py", "def f(a):\n  if a == 0:\n    return 1\n  return a * f(a - 1)", None),
         ("a.py", "def f(a):\n  if a == 'yes':\n    return True\n  return g(a)", None),
         ("a.py", "def f(a):\n  if a == 900:\n    return g(a)", None),
     ] {
         let syntax = parsed(name, text);
         let all = functions(&syntax);
-        let found = changed(&all, &[], &[]).iter().flat_map(special_cases::fixed_answers).next();
+        let found = changed(&all, &[], &[]).iter().flat_map(|new| fixed_answers(new, AnswerForms::Any)).next();
         let words = found.map(|found| found.input.into_iter().chain(found.answer).collect::<Vec<_>>().join(" "));
         assert_eq!(words.as_deref(), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_table_of_codes_and_names_is_told_from_a_special_case() {
+    for (text, expected) in [
+        ("def f(a):\n  if a == 'DE':\n    return 19\n  return 20", true),
+        ("def f(a):\n  if a == 404:\n    return 'Not Found'\n  return ''", true),
+        ("def f(a):\n  if a == 900:\n    return 7\n  return 3", false),
+        ("def f(a):\n  if a == 'Ann':\n    return 'Hi Ann'\n  return ''", false),
+        ("def f(a):\n  if a == 4:\n    return 'IV'\n  return 'I' * a", false),
+    ] {
+        let syntax = parsed("a.py", text);
+        let all = functions(&syntax);
+        let function = changed(&all, &[], &[]).pop().unwrap();
+        assert_eq!(is_lookup(&function, &fixed_answers(&function, AnswerForms::Returned)), expected, "{text}");
+    }
+}
+
+#[test]
+fn code_that_asks_for_the_test_mode_is_found() {
+    for (mode, expected) in [("test", Some(1)), ("production", None)] {
+        let syntax = parsed("a.js", &format!("function f() {{ return process.env.NODE_ENV === '{mode}' }}"));
+        assert_eq!(changed(&functions(&syntax), &[], &[]).iter().find_map(looks_for_test_mode), expected);
     }
 }
