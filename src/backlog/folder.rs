@@ -156,12 +156,26 @@ impl BacklogFolder {
         onto: Option<&str>,
         after: &[GoalId],
     ) -> Result<Vec<GoalId>, BacklogError> {
-        let (target, branches) = (place.target(onto)?, place.branches()?);
-        let goal = |text| NewGoal { text, target: target.clone(), folder: place.folder.clone(), after: after.into() };
-        let goals: Vec<NewGoal> = texts.into_iter().map(goal).collect();
+        let (goals, branches) = (new_goals(place, texts, onto, after)?, place.branches()?);
         self.change(|backlog| {
             self.settle_in(backlog, place);
             backlog.add(goals.clone(), |name| branches.contains(name), Utc::now())
+        })
+    }
+
+    /// The same without those that the backlog has already. Returns the ids of the new goals, and of those.
+    pub fn add_unless_known(
+        &self,
+        place: &Repository,
+        texts: Vec<String>,
+        onto: Option<&str>,
+        after: &[GoalId],
+    ) -> Result<(Vec<GoalId>, Vec<GoalId>), BacklogError> {
+        let (goals, branches) = (new_goals(place, texts, onto, after)?, place.branches()?);
+        self.change(|backlog| {
+            self.settle_in(backlog, place);
+            let (new, known) = backlog.sort_out_known(&goals);
+            Ok((backlog.add(new, |name| branches.contains(name), Utc::now())?, known))
         })
     }
 
@@ -176,7 +190,12 @@ impl BacklogFolder {
     }
 
     pub fn give(&self, order: &BacklogOrder) -> Result<(), BacklogError> {
-        self.change(|backlog| backlog.take_order(order.clone(), Utc::now()))
+        self.give_all(std::slice::from_ref(order))
+    }
+
+    /// If one is refused, none is carried out.
+    pub fn give_all(&self, orders: &[BacklogOrder]) -> Result<(), BacklogError> {
+        self.change(|backlog| orders.iter().try_for_each(|order| backlog.take_order(order.clone(), Utc::now())))
     }
 
     /// The checkout is the one that the user last added or started from, unless that is a goal's own worktree.
@@ -286,4 +305,15 @@ impl BacklogFolder {
     pub(super) fn logs_folder(&self) -> PathBuf {
         self.path().join("logs")
     }
+}
+
+fn new_goals(
+    place: &Repository,
+    texts: Vec<String>,
+    onto: Option<&str>,
+    after: &[GoalId],
+) -> Result<Vec<NewGoal>, RepositoryError> {
+    let target = place.target(onto)?;
+    let goal = |text| NewGoal { text, target: target.clone(), folder: place.folder.clone(), after: after.into() };
+    Ok(texts.into_iter().map(goal).collect())
 }

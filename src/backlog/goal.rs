@@ -34,6 +34,8 @@ pub struct BacklogGoal {
     pub since: Time,
     /// What the user should know that the phase doesn't say.
     pub remark: Option<String>,
+    /// The set-up command, if that is what it is parked for.
+    pub failed_setup: Option<String>,
     /// The target's commit that the worktree builds on, once there is a worktree.
     pub base: Option<String>,
     pub lead: GoalLead,
@@ -196,7 +198,7 @@ impl BacklogGoal {
     }
 
     pub(super) fn enter(&mut self, phase: GoalPhase, now: Time) {
-        (self.phase, self.since, self.remark) = (phase, now, None);
+        (self.phase, self.since, self.remark, self.failed_setup) = (phase, now, None, None);
     }
 
     /// What the lead then makes is new work, of which the user has accepted nothing.

@@ -281,11 +281,16 @@ pub struct Baseline {
     pub is_approximate: bool,
 }
 
+/// By their paths below the tree's root.
+type BaseVersions = BTreeMap<PathBuf, Option<Version>>;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Changes {
     // Persistent, so that an edit doesn't copy all the other files away from a viewer that shares them.
     files: imbl::OrdMap<PathBuf, Shared<FileHistory>>,
     trees: BTreeMap<PathBuf, (Time, Shared<Baseline>)>,
+    /// For each tree whose work was put on another commit, what others have changed there.
+    bases: BTreeMap<PathBuf, Shared<Latest<BaseVersions>>>,
     /// Copies, because the watchdog goes through them at every call.
     recent: imbl::OrdMap<(Time, PathBuf), Arc<FileChange>>,
     /// Why crew can't tell what is changing in a tree.
@@ -319,6 +324,10 @@ impl Changes {
         if self.trees.get(root).is_none_or(|(known, _)| at < *known) {
             self.trees.insert(root.into(), (at, baseline.clone().into()));
         }
+    }
+
+    pub(super) fn rebase(&mut self, at: Time, root: &Path, files: &BaseVersions) {
+        self.bases.entry(root.into()).or_default().set(at, files.clone());
     }
 
     pub(super) fn change(&mut self, at: Time, path: PathBuf, change: FileChange) {
@@ -363,6 +372,16 @@ impl Changes {
 
     pub fn file(&self, path: &Path) -> Option<&FileHistory> {
         self.files.get(path).map(|history| &**history)
+    }
+
+    /// What a file holds without the run's work, where that is no longer what it held at the start.
+    pub fn base_of(&self, path: &Path) -> Option<&Option<Version>> {
+        self.bases.iter().find_map(|(root, files)| files.get()?.get(path.strip_prefix(root).ok()?))
+    }
+
+    /// Whether all that has changed in a file came with the commit that the work was put on.
+    pub fn is_as_in_base(&self, path: &Path) -> bool {
+        self.base_of(path).is_some_and(|base| self.file(path).and_then(FileHistory::version) == Some(base))
     }
 
     /// Each followed tree as crew last saw it, and when it first did.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Ask, Baseline, CallResult, Comment, Delivery, Dialog, DroppedCommit, FileChange, LimitWindow, Omission, Profile,
-    Reading, Reserve, Rule, Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd,
+    Reading, Reserve, Rule, Settlement, Sighting, Spend, TaskChange, ToolCall, Turn, Usd, Version,
 };
 
 use super::ProofRun;
@@ -339,6 +339,11 @@ pub enum Fact {
         #[serde(flatten)]
         baseline: Baseline,
     },
+    /// The work in a tree was put on another commit. Where that differs from the baseline, it has these versions.
+    Rebased {
+        root: PathBuf,
+        files: BTreeMap<PathBuf, Option<Version>>,
+    },
     /// crew can't tell what is changing in a working tree, or can again if there is no fault.
     LostSight {
         root: PathBuf,
@@ -386,6 +391,11 @@ impl Fact {
             | Self::Ruled { agent, .. } => Some(agent),
             _ => None,
         }
+    }
+
+    /// Whether a run that resumes this one takes it over. It would take a backlog's proof for one that it has to renew.
+    pub fn is_handed_on(&self) -> bool {
+        !matches!(self, Self::Proof(run) if run.is_backlogs)
     }
 
     /// A file can claim any time. Keeping it within the years 1970 to 9999 makes it safe to calculate with.

@@ -220,6 +220,7 @@ impl Team {
             }
             Fact::Patched { path, patch } => self.changes.patch(at, path, patch),
             Fact::Baseline { root, baseline } => self.changes.follow(at, root, baseline),
+            Fact::Rebased { root, files } => self.changes.rebase(at, root, files),
             Fact::LostSight { root, fault } => {
                 self.changes.lose_sight(at, root, fault.clone());
                 let text = fault.as_ref().map(|fault| format!("can't be told: {fault}. No pass is trusted meanwhile."));

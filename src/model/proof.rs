@@ -299,5 +299,8 @@ pub struct ProofRun {
     pub work: String,
     /// No agent gives a verdict on this work, so the proof is the verdict.
     pub is_own: bool,
+    /// A backlog made it after the run had ended, and by a check of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_backlogs: bool,
     pub proof: Proof,
 }

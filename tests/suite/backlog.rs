@@ -146,6 +146,28 @@ fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
     stage.crew_refuses(&["backlog", "land", "3"], "only one that is ready");
     stage.crew_refuses(&["backlog", "accept", "3"], "only a person");
 
+    // The run of the goal that had a conflict tells of what has landed, and of nobody else's work.
+    let [second, cheat] = [1, 2].map(|nth| goals[nth]["run"].as_str().unwrap());
+    let report = stage.crew_says(&["report", second]);
+    assert!(report.contains("2 files, +11 -0") && report.contains("**work**: proved. crew ran"), "{report}");
+    assert!(report.contains("Nothing that crew knows of") && !report.contains("pull"), "{report}");
+    assert!(stage.crew_says(&["runs"]).lines().any(|line| line.contains(second) && line.contains("PASS (proved)")));
+    let diff = stage.crew(&["diff", "--run", second]);
+    assert_eq!(String::from_utf8_lossy(&diff.stderr), "");
+    stage.write_home("goal.patch", &String::from_utf8_lossy(&diff.stdout));
+    assert_eq!(stage.shell("git apply --numstat ~/goal.patch"), stage.shell("git show --format= --numstat"));
+    assert!(stage.crew_says(&["report", cheat]).contains("**work**: doubtful."));
+    stage.configure("scripted_approvals = true");
+    stage.crew_says(&["backlog", "start", "--no-land"]);
+    stage.crew_says(&["backlog", "accept", "3"]);
+    stage.backlog_rests(0);
+    let report = stage.crew_says(&["report", cheat]);
+    assert!(report.contains("2 files, +2 -2") && report.contains("the user accepted that"), "{report}");
+
+    let first = &goals[0]["commit"].as_str().unwrap()[..12];
+    stage.crew_refuses(&["backlog", "revert", "1"], &format!("changed price.py; run `git revert {first}`"));
+    let listing = stage.crew_says(&["backlog"]);
+    assert!(listing.contains(&format!("{first:.8} proved")) && listing.contains("was not reverted"), "{listing}");
     stage.crew_says(&["backlog", "drop", "3"]);
     assert!(stage.shell("git show crew-3-make-it-free-role-cheat:fee.py").contains("return 0"));
     stage.crew_says(&["backlog", "revert", "2"]);
@@ -204,6 +226,44 @@ fn bad_input_gets_a_clear_error_and_changes_nothing() {
     stage.backlog_rests(3);
     stage.shell("sed -i.old 's/\"format\":1/\"format\":2/' ~/.local/state/crew/backlogs/*/backlog.json");
     stage.crew_refuses(&["backlog", "add", "b"], "is in format 2");
+}
+
+#[test]
+fn set_up_has_a_copy_of_the_active_environment_and_goals_that_it_parked_go_on_together() {
+    for place in ["shop/.venv", "elsewhere"] {
+        let mut stage = Stage::without_claude("shop");
+        stage.install("claude", "echo '9.9.9 (Claude Code)'");
+        stage.write("price.py", "");
+        stage.commit();
+        let environment = stage.project.with_file_name(place);
+        stage.shell(&format!("python3 -m venv --without-pip {}", environment.display()));
+        let pip = environment.join("bin/pip");
+        let installs = "import sys\nopen(sys.prefix + '/installed', 'w')\nsys.exit('into ' + sys.prefix[-28:])";
+        stage.write(&pip, format!("#!{}/bin/python\n{installs}\n", environment.display()));
+        stage.shell(&format!("chmod +x {}", pip.display()));
+        let path = format!("{}/bin:{}", environment.display(), stage.environment["PATH"].display());
+        stage.environment.extend([("PATH", path.into()), ("VIRTUAL_ENV", environment.clone().into())]);
+
+        stage.write_home("todo.md", "- a\n- b\n");
+        assert_eq!(stage.shell(&format!("{CREW} backlog add --file ~/todo.md")), "1\n2\n");
+        let again = stage.shell(&format!("echo '- c' >> ~/todo.md; {CREW} backlog add --file ~/todo.md 2>&1"));
+        assert!(again.starts_with("3\ncrew: skipped 2 goals that the backlog has already (1, 2)"), "{again}");
+
+        let all_park_with = |words: &str| {
+            let reasons = pick(&stage.backlog_rests(3), "reason");
+            assert!(reasons.iter().all(|reason| reason.contains(words)), "{reasons:?}");
+        };
+        stage.start_backlog(&["--setup", "pip install -e ."]);
+        all_park_with("venv; its output");
+        assert!(!environment.join("installed").exists());
+        assert!(stage.crew_says(&["backlog", "start"]).contains("3 goals still wait for you"));
+        stage.crew_refuses(&["backlog", "retry", "1", "4"], "there is no goal 4");
+        let retried = stage.crew_says(&["backlog", "retry", "1", "2", "3", "be", "brief"]);
+        assert_eq!(retried.lines().count(), 3, "{retried}");
+        all_park_with("venv; its output");
+        stage.crew_says(&["backlog", "start", "--setup", "echo $PIP_REQUIRE_VIRTUALENV activated virtualenv; false"]);
+        all_park_with("1 activated virtualenv. The worktree has no Python environment");
+    }
 }
 
 #[test]
@@ -301,6 +361,8 @@ fn a_team_in_a_backlog_asks_nothing_and_its_developer_tests_the_code_of_a_ready_
     let commit = stage.shell("git show --name-only --format=%B");
     assert!(commit.contains("I assumed a flat rate.") && commit.ends_with("\n\ntax.py\ntest_tax.py\n"), "{commit}");
     assert!(!stage.journal().contains(r#""asked""#));
+    let runs = stage.crew_says(&["runs"]);
+    assert!(runs.contains("T1 PASS, work PASS (proved)"), "{runs}");
 }
 
 #[test]

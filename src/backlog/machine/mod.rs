@@ -133,6 +133,11 @@ impl Backlog {
                 }
                 GoalPhase::Ready if lands_all || goal.is_to_land => goal.enter(GoalPhase::Sealing, now),
                 GoalPhase::Blocked { .. } if !lands_all => goal.stay_ready(now),
+                GoalPhase::Parked { .. }
+                    if goal.failed_setup.as_ref().is_some_and(|line| *line != self.options.setup.line) =>
+                {
+                    goal.enter(GoalPhase::Waiting, now);
+                }
                 GoalPhase::Waiting => {
                     if let Some(earlier) = goal.after.iter().find(|earlier| dropped.contains(earlier)) {
                         let reason = format!("it was to follow goal {earlier}, which was dropped");

@@ -1,5 +1,6 @@
 //! What the user can ask of a backlog. An order that is refused changes nothing.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -105,7 +106,7 @@ impl Backlog {
                 self.find(*earlier, |goal| !goal.is_dropped(), "one that may yet land can be followed")?;
             }
         }
-        if open == 0 {
+        if open == 0 && !goals.is_empty() {
             self.first_of_batch = GoalId(first);
         }
         for (&id, NewGoal { text, target, folder, after }) in ids.iter().zip(goals) {
@@ -130,6 +131,20 @@ impl Backlog {
         }
         self.advance(now);
         Ok(ids)
+    }
+
+    /// Those that are new, and the ids of the goals that have the text, the target and the folder of the others.
+    pub fn sort_out_known(&self, goals: &[NewGoal]) -> (Vec<NewGoal>, Vec<GoalId>) {
+        let ids: HashMap<_, _> =
+            self.goals.iter().map(|goal| ((goal.text.as_str(), &goal.target, &goal.folder), goal.id)).collect();
+        let (mut new, mut known) = (Vec::new(), Vec::new());
+        for goal in goals {
+            match ids.get(&(goal.text.trim(), &goal.target, &goal.folder)) {
+                Some(id) => known.push(*id),
+                None => new.push(goal.clone()),
+            }
+        }
+        (new, known)
     }
 
     pub fn start(&mut self, options: BacklogOptions, now: Time) -> Ordered {

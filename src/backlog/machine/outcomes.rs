@@ -43,6 +43,10 @@ pub enum StepOutcome {
     Failed {
         reason: String,
     },
+    SetupFailed {
+        line: String,
+        reason: String,
+    },
     /// These two say nothing of the goal, and the step stays due.
     DiskFull,
     CalledOff,
@@ -121,6 +125,10 @@ impl Backlog {
                 goal.remark = remark;
             }
             StepOutcome::Failed { reason } => goal.failed(reason, now),
+            StepOutcome::SetupFailed { line, reason } => {
+                goal.failed(reason, now);
+                goal.failed_setup = matches!(goal.phase, GoalPhase::Parked { .. }).then_some(line);
+            }
             StepOutcome::TimePassed | StepOutcome::DiskFull | StepOutcome::CalledOff => {}
         }
         self.advance(now);
@@ -213,7 +221,7 @@ impl BacklogGoal {
         self.lead.live_since = None;
         let (phase, remark) = match self.phase {
             GoalPhase::Tidying => (GoalPhase::Landed, format!("its worktree or its branch is left: {reason}")),
-            GoalPhase::Reverting => (GoalPhase::Landed, format!("not reverted: {reason}")),
+            GoalPhase::Reverting => (GoalPhase::Landed, format!("it was not reverted: {reason}")),
             GoalPhase::Dropping => (GoalPhase::Dropped, format!("its work is only in its worktree: {reason}")),
             _ => return self.park(reason, now),
         };

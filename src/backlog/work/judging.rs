@@ -51,6 +51,7 @@ struct StagedChange {
 
 impl StepContext<'_> {
     pub(super) fn judge(&self, work: &str) -> Result<Candidate> {
+        self.forget_proof()?;
         let mut staged = self.stage("cherry-pick", work)?;
         let verdict = match staged.fault.take().or(self.unresolved(work)?) {
             Some(fault) => fault,
@@ -70,6 +71,7 @@ impl StepContext<'_> {
         }
         for _ in 0..MOST_COMMITS {
             let proof = self.prove(staged)?;
+            self.keep_proof(&proof)?;
             if let Some(verdict) = self.objection(&proof, staged)? {
                 return Ok(verdict);
             }
@@ -102,7 +104,10 @@ impl StepContext<'_> {
         let (mut staged, target) = (self.stage("revert", landed)?, &self.goal.target);
         match &staged.fault {
             Some(CandidateVerdict::Conflicted { files, .. }) => {
-                bail!("later commits have changed {}", name_files(files))
+                bail!(
+                    "later commits have changed {}; run `git revert {landed:.12}` and resolve the conflict",
+                    name_files(files)
+                )
             }
             Some(_) => {
                 return Ok(StepOutcome::Closed {
@@ -115,16 +120,20 @@ impl StepContext<'_> {
         if proof.outcome == ProofOutcome::Refuted
             || proof.trials.first().is_none_or(|trial| trial.ending != crate::model::Ending::Passed)
         {
-            bail!("without it, {}", proof.reason());
+            bail!("without it, {}; `git revert {landed:.12}` takes it back all the same", proof.reason());
         }
         match self.commit(&mut staged, &words::revert_message(self.goal, landed, &proof.command))? {
             CommitAttempt::Made => {}
-            CommitAttempt::Refused { output } => bail!("a git hook refuses the commit: {output}"),
-            CommitAttempt::Altered => bail!("a git hook changes the files as they are committed"),
+            CommitAttempt::Refused { output } => {
+                bail!("a git hook refuses the commit, so run `git revert {landed:.12}` yourself: {output}")
+            }
+            CommitAttempt::Altered => {
+                bail!("a git hook changes the files as they are committed; run `git revert {landed:.12}` yourself")
+            }
         }
         Ok(match self.target().land(&staged.commit, &staged.tip)? {
             StepOutcome::Landed => StepOutcome::Closed { remark: Some(format!("reverted by {:.12}", staged.commit)) },
-            StepOutcome::Obstructed(obstacle) => bail!("{obstacle}"),
+            StepOutcome::Obstructed(obstacle) => bail!("{obstacle}; revert it again once the way is clear"),
             moved => moved,
         })
     }

@@ -2,6 +2,7 @@
 
 mod judging;
 mod landing;
+mod recording;
 mod runs;
 mod sealing;
 #[cfg(test)]
@@ -20,7 +21,7 @@ use crate::base::leash::Cancellation;
 use crate::base::text::{clip_words, mask_secrets};
 use crate::proof::Bench;
 use crate::run::setup::Setup;
-use crate::worktree::linked::{GitCommand, GitError, LinkedTree, SetupCommand};
+use crate::worktree::linked::{GitCommand, GitError, LinkedTree, SetupCommand, WorktreeError};
 use landing::TargetBranch;
 
 const LONGEST_REASON: usize = 600;
@@ -66,17 +67,27 @@ impl StepContext<'_> {
             GoalStep::Revert => self.revert(),
             GoalStep::Shelve => self.shelve(),
         };
-        let reason = |error| clip_words(&mask_secrets(&format!("{error:#}")), LONGEST_REASON);
-        match outcome.unwrap_or_else(|error| StepOutcome::Failed { reason: reason(error) }) {
+        match outcome.unwrap_or_else(|error| self.failure(&error)) {
             _ if self.cancellation.is_cancelled() => StepOutcome::CalledOff,
             outcome if self.is_down_to_the_disk(&outcome) => StepOutcome::DiskFull,
             outcome => outcome,
         }
     }
 
+    fn failure(&self, error: &anyhow::Error) -> StepOutcome {
+        let reason = clip_words(&mask_secrets(&format!("{error:#}")), LONGEST_REASON);
+        match error.downcast_ref() {
+            Some(WorktreeError::Setup { .. }) => {
+                StepOutcome::SetupFailed { line: self.backlog.options.setup.line.clone(), reason }
+            }
+            _ => StepOutcome::Failed { reason },
+        }
+    }
+
     fn is_down_to_the_disk(&self, outcome: &StepOutcome) -> bool {
         let words = match outcome {
             StepOutcome::Failed { reason }
+            | StepOutcome::SetupFailed { reason, .. }
             | StepOutcome::Judged(Candidate { verdict: CandidateVerdict::Unknown { reason }, .. }) => reason.as_str(),
             StepOutcome::Judged(Candidate { verdict: CandidateVerdict::Refuted { .. }, .. }) => "",
             _ => return false,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{StepContext, clear_locks};
+use crate::backlog::goal::GoalPhase;
 use crate::backlog::machine::StepOutcome;
 use crate::backlog::options::SETTINGS;
 use crate::base::log::OrLog;
@@ -119,6 +120,9 @@ impl StepContext<'_> {
         }
         worktree.git(&["symbolic-ref", "HEAD", &self.branch()]).run()?;
         worktree.git(&["reset", "--quiet", "--hard", commit]).run()?;
+        if let GoalPhase::Following { candidate, .. } = &self.goal.phase {
+            self.record(work, candidate).or_log("add to the journal of a goal's run");
+        }
         Ok(StepOutcome::Followed)
     }
 

@@ -1,5 +1,6 @@
 //! The words and flags of `crew backlog`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -52,12 +53,13 @@ pub enum BacklogAction {
         #[arg(value_parser = id)]
         id: GoalId,
     },
-    /// Take up a parked goal again, or send one back to its lead
+    /// Take up parked goals again, or send goals back to their leads
     Retry {
         #[arg(value_parser = id)]
         id: GoalId,
-        /// What the lead is told
-        note: Vec<String>,
+        /// More ids, and then what each lead is told
+        #[arg(value_name = "ID|NOTE")]
+        more: Vec<String>,
     },
     /// Reorder a goal
     Move {
@@ -107,6 +109,14 @@ pub struct StartArguments {
     /// For every goal's Claude Code
     #[arg(last = true, value_name = "CLAUDE'S ARGUMENTS")]
     pub for_claude: Vec<String>,
+}
+
+/// Divides what follows `retry`: the numbers in front are ids, and the rest is the note.
+pub fn ids_and_note(first: GoalId, more: &[String]) -> (Vec<GoalId>, String) {
+    let others = Vec::from_iter(more.iter().map_while(|word| id(word).ok()));
+    let note = more[others.len()..].join(" ");
+    let ids: BTreeSet<GoalId> = others.into_iter().chain([first]).collect();
+    (ids.into_iter().collect(), note)
 }
 
 fn id(text: &str) -> Result<GoalId, &'static str> {

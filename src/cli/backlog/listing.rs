@@ -74,7 +74,7 @@ pub fn in_words(view: &BacklogView) -> String {
     let now = Utc::now();
     let rows = view.goals.iter().map(|goal| {
         let note = match (&goal.commit, &goal.reason) {
-            (_, Some(reason)) if !goal.waits_for_user() && goal.reason != view.delay => clip_words(reason, 70),
+            (None, Some(reason)) if !goal.waits_for_user() && goal.reason != view.delay => clip_words(reason, 70),
             (Some(commit), _) => format!("{commit:.8} {}", goal.proof.as_deref().unwrap_or_default()),
             _ => goal.proof.clone().unwrap_or_default(),
         };
@@ -93,6 +93,9 @@ pub fn in_words(view: &BacklogView) -> String {
     if waiting.len() > MOST_EXPLAINED {
         explained +=
             &format!("{} more wait for you; --json has them all.\n", plural(waiting.len() - MOST_EXPLAINED, "goal"));
+    }
+    for goal in view.latest_goals().filter(|goal| goal.state == GoalState::Landed && goal.reason.is_some()) {
+        explained += &format!("{}\n", outcome(goal));
     }
     if view.goals.iter().any(|goal| goal.state == GoalState::Ready && goal.reason.is_none()) {
         explained += "`crew backlog show ID` prints a ready goal's commit, and `land ID` or `land --all` lands it.";
@@ -133,6 +136,9 @@ pub fn outcomes(view: &BacklogView, ids: &[GoalId]) -> String {
 
 fn outcome(goal: &GoalView) -> String {
     let state = match (goal.state, &goal.commit, &goal.branch) {
+        (GoalState::Landed, Some(commit), _) if let Some(remark) = &goal.reason => {
+            return one_line(&format!("Goal {} is on {} as {commit:.12}, and {remark}", goal.id, goal.target));
+        }
         (GoalState::Landed, Some(commit), _) => format!("has landed on {} as {commit:.12}", goal.target),
         (GoalState::Dropped, _, Some(branch)) if goal.worktree.is_some() => {
             format!("is dropped, and its work is on {branch}")

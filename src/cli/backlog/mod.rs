@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use arguments::BacklogAction;
-use arguments::StartArguments;
+use arguments::{StartArguments, ids_and_note};
 
 use super::ctl::{FAILED, NEEDS_A_PERSON, TIMED_OUT};
 use super::output::{has_terminal, print, print_json, sections, warn, warn_of_faults};
@@ -20,7 +20,7 @@ use crate::backlog::{
 use crate::base::event_loop::block_on;
 use crate::base::files::{bytes_below, read_text};
 use crate::base::log::OrLog;
-use crate::base::text::{plural, size};
+use crate::base::text::{first_few, plural, size};
 use crate::claude::arguments::{Arguments, CHOOSES_SESSION};
 use crate::claude::installation::{INSIDE_CREW, Installation};
 use crate::formats::goal_list;
@@ -58,7 +58,7 @@ pub fn run(setup: &Setup, action: Option<BacklogAction>, as_json: bool) -> Resul
         }
         BacklogAction::Land { ids, .. } => command.land(ids),
         BacklogAction::Accept { id } => command.accept(id),
-        BacklogAction::Retry { id, note } => command.order(id, &BacklogOrder::Retry { goal: id, note: note.join(" ") }),
+        BacklogAction::Retry { id, more } => command.retry(id, &more),
         BacklogAction::Move { id, before } => {
             command.folder.give(&BacklogOrder::Move { goal: id, before }).map(|()| Ok(0))?
         }
@@ -72,9 +72,19 @@ pub fn run(setup: &Setup, action: Option<BacklogAction>, as_json: bool) -> Resul
 
 impl BacklogCommand<'_> {
     fn add(&self, words: Vec<String>, file: Option<&Path>, after: &[GoalId], onto: Option<&str>) -> Result<u8> {
-        let texts = file.map_or(Ok(vec![words.join(" ")]), read_list)?;
-        for id in self.folder.add(&self.repository, texts, onto, after)? {
+        let (added, known) = match file {
+            Some(file) => self.folder.add_unless_known(&self.repository, read_list(file)?, onto, after)?,
+            None => (self.folder.add(&self.repository, vec![words.join(" ")], onto, after)?, Vec::new()),
+        };
+        for id in added {
             print(&id.to_string())?;
+        }
+        if !known.is_empty() {
+            warn(&format!(
+                "skipped {} that the backlog has already ({}); `crew backlog add TEXT` adds one again",
+                plural(known.len(), "goal"),
+                first_few(&Vec::from_iter(known.iter().map(GoalId::to_string)), 10, ", ")
+            ));
         }
         Ok(0)
     }
@@ -188,7 +198,13 @@ impl BacklogCommand<'_> {
                 "nothing was changed"
             );
         }
-        self.order(id, &BacklogOrder::Accept { goal: id, commit })
+        self.order(&[id], &[BacklogOrder::Accept { goal: id, commit }])
+    }
+
+    fn retry(&self, first: GoalId, more: &[String]) -> Result<u8> {
+        let (ids, note) = ids_and_note(first, more);
+        let orders = Vec::from_iter(ids.iter().map(|&goal| BacklogOrder::Retry { goal, note: note.clone() }));
+        self.order(&ids, &orders)
     }
 
     fn drop(&self, id: GoalId) -> Result<u8> {
@@ -211,9 +227,9 @@ impl BacklogCommand<'_> {
         print("Stopped. All work is kept, and `crew backlog start` goes on.").map(|()| 0)
     }
 
-    fn order(&self, id: GoalId, order: &BacklogOrder) -> Result<u8> {
-        self.folder.give(order)?;
-        print(&listing::outcomes(&self.folder.view()?, &[id])).map(|()| 0)
+    fn order(&self, ids: &[GoalId], orders: &[BacklogOrder]) -> Result<u8> {
+        self.folder.give_all(orders)?;
+        print(&listing::outcomes(&self.folder.view()?, ids)).map(|()| 0)
     }
 
     /// Gives the order, waits until these goals have come to rest, and succeeds if they are as `wanted`.
@@ -254,7 +270,17 @@ fn is_confirmed(question: &str) -> Result<bool> {
 
 /// Says all the options that hold, since some may be from an earlier start.
 fn started(view: &BacklogView, options: &BacklogOptions) -> String {
-    let open = view.goals.iter().filter(|goal| !goal.state.is_closed()).count();
+    let open = view.goals.iter().filter(|goal| !goal.state.is_closed());
+    let work = match open.clone().filter(|goal| !goal.waits_for_user()).count() {
+        0 => "Working on goals as they come".into(),
+        count => format!("Working on {}", plural(count, "goal")),
+    };
+    let resting = match open.filter(|goal| goal.waits_for_user()).count() {
+        0 => String::new(),
+        1 => "1 goal still waits for you, and `crew backlog` says why.\n".into(),
+        count => format!("{count} goals still wait for you, and `crew backlog` says why.\n"),
+    };
+    let delay = view.delay.as_ref().map(|delay| format!("Goals wait because {delay}.\n")).unwrap_or_default();
     let budget = options.budget.map(|budget| format!(", within {}", budget.limit)).unwrap_or_default();
     let leave = match options.leave.percent() {
         0 => String::new(),
@@ -265,9 +291,5 @@ fn started(view: &BacklogView, options: &BacklogOptions) -> String {
         check if options.land => format!("A goal lands once `{check}` proves it"),
         check => format!("A goal stops at ready once `{check}` proves it"),
     };
-    format!(
-        "Working on {}, {} at a time{budget}{leave}. {ending}.\n`crew teams` shows them.",
-        plural(open, "goal"),
-        options.jobs
-    )
+    format!("{work}, {} at a time{budget}{leave}. {ending}.\n{resting}{delay}`crew teams` shows them.", options.jobs)
 }

@@ -112,7 +112,8 @@ impl RunReport<'_> {
     /// What a file held before the first change to it, and after the last.
     fn versions(&self, file: &FileSummary) -> Option<(Option<&Version>, Option<&Version>)> {
         let changes = &self.part.changes.file(&file.path)?.on_disk;
-        Some((changes.first_key_value()?.1.before.as_ref(), changes.last_key_value()?.1.after.as_ref()))
+        let before = self.part.changes.base_of(&file.path).unwrap_or(&changes.first_key_value()?.1.before);
+        Some((before.as_ref(), changes.last_key_value()?.1.after.as_ref()))
     }
 
     fn fate(&self, file: &FileSummary) -> Option<&'static str> {

@@ -265,7 +265,7 @@ impl Run {
             // Whatever another crew did while this one ran is no part of this one's past.
             let started = self.header()?.started;
             skipped += super::read(&journal, |event| {
-                if event.at < started {
+                if event.at < started && event.fact.is_handed_on() {
                     each(event);
                 }
             })?;

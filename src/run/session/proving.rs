@@ -83,6 +83,7 @@ impl Session {
             tree: self.team.tree_digest(),
             work,
             is_own,
+            is_backlogs: false,
             proof,
         };
         self.take(vec![Fact::Proof(run.clone().into()).at(run.began)]);

@@ -241,7 +241,7 @@ fn resume(earlier: &Run, own: Option<&Run>, launched: Time, updates: &Updates) -
             trees.apply(&event);
         }
         // Whatever another crew did while this one ran is no part of this one's past.
-        batch.extend((event.at < launched).then_some(event));
+        batch.extend((event.at < launched && event.fact.is_handed_on()).then_some(event));
         if batch.len() == BATCH {
             updates.send(Update::Earlier(std::mem::take(&mut batch)));
         }

@@ -6,9 +6,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{LinkedTree, WorktreeError, ports};
+use super::{LinkedTree, WorktreeError, ports, python};
 
 const PORT: &str = "CREW_PORT";
+const PIP_GUARD: &str = "PIP_REQUIRE_VIRTUALENV";
 
 impl LinkedTree {
     /// For agents, checks and hooks. The checkout's programs stand in for those that the worktree lacks.
@@ -49,7 +50,7 @@ impl LinkedTree {
 
     /// Without the checkout's programs, since its `pip` would install the worktree into the user's environment.
     pub(super) fn setup_environment(&self) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
-        let activated = env::var_os("VIRTUAL_ENV").map(PathBuf::from).filter(|venv| self.twin(venv).is_some());
+        let activated = python::active_environment().filter(|venv| self.twin(venv).is_some());
         let is_activated = |entry: &Path| activated.as_ref().is_some_and(|venv| entry.starts_with(venv));
         let mut path = Vec::new();
         for entry in search_path("PATH") {
@@ -58,7 +59,10 @@ impl LinkedTree {
                 path.push(entry);
             }
         }
-        self.common_variables(path)
+        let mut variables = self.common_variables(path)?;
+        // Nor may it install into the system's Python.
+        variables.push((PIP_GUARD.into(), env::var_os(PIP_GUARD).unwrap_or("1".into())));
+        Ok(variables)
     }
 
     fn common_variables(&self, path: Vec<PathBuf>) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
@@ -71,8 +75,14 @@ impl LinkedTree {
         Ok(variables)
     }
 
-    /// The worktree's own place for a path in the checkout.
+    /// The worktree's own place for a path in the checkout, or in a Python environment that it has a copy of.
     fn twin(&self, path: &Path) -> Option<PathBuf> {
+        let copy = self.root.join(python::OUTSIDERS_PLACE);
+        if copy.exists()
+            && let Some(inner) = python::active_environment().and_then(|venv| path.strip_prefix(venv).ok())
+        {
+            return Some(copy.join(inner).components().collect());
+        }
         let inner = path.strip_prefix(&self.checkout).ok().filter(|_| !path.starts_with(&self.root))?;
         Some(self.root.join(inner))
     }

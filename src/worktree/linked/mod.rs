@@ -4,6 +4,7 @@ pub mod command;
 mod environment;
 mod included;
 mod ports;
+mod python;
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
@@ -35,7 +36,8 @@ pub enum WorktreeError {
 
 fn last_line(failure: &LeashError) -> String {
     let LeashError::Failed { output, .. } = failure else { return String::new() };
-    output.lines().next_back().map(|line| format!(": {}", clip_words(line, 120))).unwrap_or_default()
+    let last = output.lines().next_back().map(|line| format!(": {}", clip_words(line, 120))).unwrap_or_default();
+    last.trim_end_matches('.').to_owned() + python::cure(output)
 }
 
 /// A linked worktree, which need not exist yet.
@@ -99,10 +101,15 @@ impl LinkedTree {
     pub fn make_ready(&self, setup: SetupCommand, cancellation: &Cancellation) -> Result<(), WorktreeError> {
         let mut untracked = included::copy(&self.checkout, &self.root)?;
         if !setup.line.is_empty() {
+            let copied = self.copy_active_environment(setup.line)?;
             let mut bash = leash::command("bash");
             command::confine(&mut bash, &self.root);
             bash.args(["-c", setup.line]).current_dir(self.root.join(setup.folder)).envs(self.setup_environment()?);
             let ran = leash::run(bash, setup.log, SETUP_ENDS_WITHIN, cancellation);
+            // The user may mend their own environment before the next try.
+            if let Some(copy) = copied.filter(|_| ran.is_err()) {
+                remove_folder(&copy).or_log("remove a worktree's Python environment");
+            }
             ran.map_err(|failure| WorktreeError::Setup { failure, log: setup.log.into() })?;
             untracked.extend(self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).paths()?);
         }

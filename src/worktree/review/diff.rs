@@ -118,7 +118,7 @@ impl Side {
 impl FileDiff {
     /// `None` if the file has no change in that scope.
     pub fn of(team: &Team, contents: &dyn Contents, path: &Path, scope: &Scope) -> Option<Self> {
-        let history = team.changes.file(path)?;
+        let history = team.changes.file(path).filter(|_| !team.changes.is_as_in_base(path))?;
         let version = history.version().cloned().flatten();
         let mut diff = Self { path: path.into(), scope: scope.clone(), version, ..Self::default() };
         let has_causes = history.on_disk.values().any(|change| change.cause.is_some());
@@ -159,7 +159,12 @@ impl FileDiff {
     fn take_woven(&mut self, team: &Team, contents: &dyn Contents, woven: &Woven) {
         let is_in_scope = |step| woven.change(step).is_some_and(|(_, change)| self.scope.has(change));
         let without_scope = || Side::of(woven, &woven.weave.without(is_in_scope, None).lines);
-        let (mut now, start) = (Side::of(woven, woven.weave.now()), Side::of(woven, woven.weave.first()));
+        let (mut now, mut start) = (Side::of(woven, woven.weave.now()), Side::of(woven, woven.weave.first()));
+        if let Some(Ok(file)) =
+            team.changes.base_of(&self.path).map(|base| FileContent::get(contents, &self.path, base))
+        {
+            start = Side { file, modes: Vec::new(), lines: None };
+        }
         let reading = team.remarks.last_reading(&self.path).filter(|_| self.scope == Scope::SinceReview);
         let old = match (
             &self.scope,

@@ -69,6 +69,9 @@ impl Lister {
         for (path, history) in
             team.changes.files().filter(|(path, _)| team.place(path).is_none_or(|place| place.is_code()))
         {
+            if team.changes.is_as_in_base(path) {
+                continue;
+            }
             let is_outsider =
                 history.on_disk.values().all(|change| change.cause.as_ref().is_some_and(|cause| !cause.is_stored()));
             outsiders += usize::from(is_outsider && history.net_change().is_some());

@@ -94,7 +94,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, goal: &GoalView, run: Option<&L
 
 fn note(goal: &GoalView, run: Option<&LiveRun>, has_second_row: bool) -> String {
     let proof = goal.proof.clone().unwrap_or_default();
-    match (run, goal.reason.as_ref().filter(|_| !has_second_row), &goal.commit) {
+    let reason = goal.reason.as_ref().filter(|_| !has_second_row && goal.state != GoalState::Landed);
+    match (run, reason, &goal.commit) {
         (Some(run), ..) if run.is_silent => "does not answer".into(),
         (_, Some(reason), _) => one_line(reason),
         (Some(run), ..) if !run.overview.working.is_empty() => format!("{} working", run.overview.working.join(", ")),
