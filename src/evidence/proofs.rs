@@ -159,7 +159,7 @@ impl<'a> ProofRecord<'a> {
         let standing = |run: &ProofRun| Standing::of(run.proof.outcome, is_accepted(run) == Some(true));
         let is_current = |run: &ProofRun| self.proved_tree == Some(&run.tree);
         let is_for_check =
-            |run: &ProofRun| run.is_backlogs || check.is_none_or(|check| check.command == run.proof.command);
+            |run: &ProofRun| run.is_by_backlog || check.is_none_or(|check| check.command == run.proof.command);
         let last = runs.last()?;
         let run = runs.iter().rfind(|run| standing(run).is_some()).unwrap_or(last);
         Some(Proving {

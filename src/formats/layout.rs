@@ -80,6 +80,18 @@ fn may_be_spec(name: &str) -> bool {
     ![".py", ".go", ".rs", ".c", ".h"].iter().any(|ending| name.ends_with(ending))
 }
 
+/// Whether it is a launcher, or tells Python where an editable install is.
+pub fn is_written_by_installer(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_launcher = path.parent().is_some_and(|folder| {
+        let is_plain = !name.contains('.') || name.starts_with("activate.") || name.starts_with("pip3.");
+        folder.ends_with("node_modules/.bin") || (folder.ends_with("bin") && is_plain)
+    });
+    is_launcher
+        || ["__editable__", "_editable_impl_"].iter().any(|start| name.starts_with(start))
+        || [".pth", ".egg-link", "direct_url.json", "pyvenv.cfg", "activate"].iter().any(|end| name.ends_with(end))
+}
+
 /// Whether a path in the project is written for people alone.
 pub fn is_prose(relative: &str) -> bool {
     const NAMES: [&str; 8] = ["readme", "license", "licence", "changelog", "changes", "notes", "authors", "todo"];

@@ -395,7 +395,7 @@ impl Fact {
 
     /// Whether a run that resumes this one takes it over. It would take a backlog's proof for one that it has to renew.
     pub fn is_handed_on(&self) -> bool {
-        !matches!(self, Self::Proof(run) if run.is_backlogs)
+        !matches!(self, Self::Proof(run) if run.is_by_backlog)
     }
 
     /// A file can claim any time. Keeping it within the years 1970 to 9999 makes it safe to calculate with.

@@ -301,6 +301,6 @@ pub struct ProofRun {
     pub is_own: bool,
     /// A backlog made it after the run had ended, and by a check of its own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_backlogs: bool,
+    pub is_by_backlog: bool,
     pub proof: Proof,
 }

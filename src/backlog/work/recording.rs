@@ -76,7 +76,7 @@ impl StepContext<'_> {
             tree: team.tree_digest(),
             work: team.work_on(OWN_WORK).1,
             is_own: true,
-            is_backlogs: true,
+            is_by_backlog: true,
             proof,
         };
         let mut facts = Vec::new();

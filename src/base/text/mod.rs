@@ -2,12 +2,14 @@
 
 mod digest;
 mod figures;
+mod paths;
 mod pieces;
 mod safe;
 mod secrets;
 
 pub use digest::{blob_digest, digest, digest_of};
 pub use figures::{count, elapsed, first_few, plural, size};
+pub use paths::move_paths;
 pub use pieces::pieces;
 pub use safe::{clip, clip_words, one_line, visible};
 pub use secrets::mask_secrets;

@@ -187,7 +187,7 @@ impl Story {
             tree: self.team.tree_digest(),
             work: self.team.work_on(task).1,
             is_own: owed.is_own,
-            is_backlogs: false,
+            is_by_backlog: false,
             proof: serde_json::from_value(proof).unwrap(),
         })
     }

@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use memchr::memmem;
-
 use super::borrowing::Borrowed;
 use super::mirror::MIRROR;
 use crate::base::files::real_path;
+use crate::base::text::move_paths;
+use crate::formats::layout::is_written_by_installer;
 use crate::proof::ProofJob;
 
 /// A path with fewer names than this, such as `/app`, may well stand for something else in a project's text.
@@ -93,33 +93,8 @@ impl Relocation {
     }
 
     fn replace(&self, text: &[u8], fewest_names: usize, more: &[(PathBuf, PathBuf)]) -> Option<Vec<u8>> {
-        let mut found = Vec::new();
-        for (from, to) in self.moves.iter().filter(|(from, _)| from.iter().count() > fewest_names).chain(more) {
-            let from = from.as_os_str().as_bytes();
-            let spans = memmem::find_iter(text, from).map(|start| start..start + from.len());
-            found.extend(
-                spans.filter(|span| is_whole_path(&text[..span.start], &text[span.end..])).map(|span| (span, to)),
-            );
-        }
-        // The sort is stable, so the longest of those that start together stays first.
-        found.sort_by_key(|(span, _)| span.start);
-        let (mut replaced, mut done) = (Vec::new(), 0);
-        for (span, to) in found {
-            if span.start >= done {
-                replaced.extend([&text[done..span.start], to.as_os_str().as_bytes()].concat());
-                done = span.end;
-            }
-        }
-        (done > 0).then(|| [&replaced, &text[done..]].concat())
+        move_paths(text, self.moves.iter().filter(|(from, _)| from.iter().count() > fewest_names).chain(more))
     }
-}
-
-/// Whether what stands between these is the start of a path, and ends with a whole name.
-fn is_whole_path(before: &[u8], after: &[u8]) -> bool {
-    let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-~@+".contains(byte);
-    let follows_flag = matches!(before, [.., b'-', letter] if letter.is_ascii_uppercase());
-    (follows_flag || before.ends_with(b":-") || !before.last().is_some_and(is_of_name))
-        && !after.first().is_some_and(is_of_name)
 }
 
 /// Whether a shell or make reads it.
@@ -129,17 +104,6 @@ fn is_script(place: &Path, bytes: &[u8]) -> bool {
         || bytes.split(|byte| *byte == b'\n').next().is_some_and(|first_line| first_line.ends_with(b"sh"));
     [".sh", ".bash", ".mk", "makefile", "justfile"].iter().any(|end| name.ends_with(end))
         || (bytes.starts_with(b"#!") && starts_shell())
-}
-
-/// Whether it is a launcher, or tells Python where an editable install is.
-fn is_written_by_installer(place: &Path) -> bool {
-    let name = place.file_name().unwrap_or_default().to_string_lossy();
-    let is_launcher = place.parent().is_some_and(|folder| {
-        folder.ends_with("node_modules/.bin") || (folder.ends_with("bin") && !name.contains('.'))
-    });
-    is_launcher
-        || name.starts_with("__editable__")
-        || [".pth", ".egg-link", "direct_url.json", "pyvenv.cfg", "activate"].iter().any(|end| name.ends_with(end))
 }
 
 /// The root as the user's shell spells it, where they came to it through a link.

@@ -83,7 +83,7 @@ impl Session {
             tree: self.team.tree_digest(),
             work,
             is_own,
-            is_backlogs: false,
+            is_by_backlog: false,
             proof,
         };
         self.take(vec![Fact::Proof(run.clone().into()).at(run.began)]);

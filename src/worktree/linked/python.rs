@@ -9,6 +9,8 @@ use std::{env, fs, io};
 
 use super::{LinkedTree, WorktreeError};
 use crate::base::files::{real_path, remove_folder};
+use crate::base::text::move_paths;
+use crate::formats::layout::is_written_by_installer;
 
 /// Below a worktree's root, the place for an environment that lies outside the checkout.
 pub const OUTSIDERS_PLACE: &str = ".crew-venv";
@@ -99,12 +101,14 @@ fn copy_folder(original: &Path, copy: &Path, moves: &Moves) -> io::Result<()> {
             copy_folder(&from, &to, moves)?;
         } else if about.is_symlink() {
             let target = from.read_link()?;
-            let moved = relocated(target.as_os_str().as_bytes(), moves);
             // An interpreter that is kept in the checkout has no twin.
             let is_interpreter = entry.file_name().as_bytes().starts_with(b"python") && !target.starts_with(original);
-            symlink(if is_interpreter { target.as_os_str() } else { OsStr::from_bytes(&moved) }, to)?;
-        } else if let Some(text) = text_with_paths(&from)? {
-            fs::write(&to, relocated(&text, moves))?;
+            match move_paths(target.as_os_str().as_bytes(), moves) {
+                Some(moved) if !is_interpreter => symlink(OsStr::from_bytes(&moved), to)?,
+                _ => symlink(target, to)?,
+            }
+        } else if let Some(text) = with_paths_moved(&from, moves)? {
+            fs::write(&to, text)?;
             fs::set_permissions(to, about.permissions())?;
         } else if about.is_file() {
             reflink_copy::reflink_or_copy(from, &to)?;
@@ -115,45 +119,19 @@ fn copy_folder(original: &Path, copy: &Path, moves: &Moves) -> io::Result<()> {
     Ok(())
 }
 
-/// The content of a launcher, or of a file that says where an editable install is.
-fn text_with_paths(file: &Path) -> io::Result<Option<Vec<u8>>> {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let may_have_paths = file.parent().is_some_and(|folder| folder.ends_with("bin"))
-        || name.starts_with("__editable__")
-        || name.starts_with("_editable_impl_")
-        || [".pth", ".egg-link", "direct_url.json"].iter().any(|ending| name.ends_with(ending));
-    if !may_have_paths || !file.is_file() {
+/// The new content of a file that names the original environment or the checkout.
+fn with_paths_moved(file: &Path, moves: &Moves) -> io::Result<Option<Vec<u8>>> {
+    let is_script = file.parent().is_some_and(|folder| folder.ends_with("bin"));
+    if !(is_script || is_written_by_installer(file)) || !file.is_file() {
         return Ok(None);
     }
-    Ok(Some(fs::read(file)?).filter(|bytes| !bytes.contains(&0)))
-}
-
-fn relocated(mut text: &[u8], moves: &Moves) -> Vec<u8> {
-    let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-".contains(byte);
-    let mut result = Vec::new();
-    while let Some((first, others)) = text.split_first() {
-        let moved = moves.iter().find_map(|(from, to)| {
-            let rest = text.strip_prefix(from.as_os_str().as_bytes())?;
-            let is_whole = !result.last().is_some_and(is_of_name) && !rest.first().is_some_and(is_of_name);
-            is_whole.then_some((to.as_os_str().as_bytes(), rest))
-        });
-        let (part, rest) = moved.unwrap_or((std::slice::from_ref(first), others));
-        result.extend(part);
-        text = rest;
-    }
-    result
+    let bytes = fs::read(file)?;
+    Ok(move_paths(&bytes, moves).filter(|_| !bytes.contains(&0)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_whole_paths_are_moved_and_only_once() {
-        let moves = [("/app/.venv".into(), "/app/tree/env".into()), ("/app".into(), "/app/tree".into())];
-        let text = relocated(b"#!/app/.venv/bin/python '/app' /app2 /mnt/app file:///app/src", &moves);
-        assert_eq!(text, b"#!/app/tree/env/bin/python '/app/tree' /app2 /mnt/app file:///app/tree/src");
-    }
 
     #[test]
     fn a_command_that_makes_its_own_environment_gets_no_copy() {
