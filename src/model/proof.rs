@@ -202,9 +202,14 @@ impl ProofFinding {
         Self { kind, text: text.into(), files: Vec::new(), tests: Vec::new() }
     }
 
-    /// Its text ends with the first few of them.
+    /// Its text ends with the first few of them. Namesakes are told apart by their suites.
     pub fn about_tests(kind: FindingKind, text: &str, tests: &[&TestId]) -> Self {
-        let names: Vec<String> = tests.iter().map(|test| test.short()).collect();
+        let mut names: Vec<String> = tests.iter().map(|test| test.short()).collect();
+        for (name, test) in names.iter_mut().zip(tests).take(NAMED) {
+            if tests.iter().any(|other| other.suite != test.suite && other.short() == *name) {
+                *name = test.to_string();
+            }
+        }
         let text = if tests.is_empty() { text.into() } else { format!("{text}: {}", first_few(&names, NAMED, ", ")) };
         Self { tests: tests.iter().take(Self::MOST_TESTS).map(ToString::to_string).collect(), ..Self::new(kind, text) }
     }
@@ -303,4 +308,20 @@ pub struct ProofRun {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_backlog: bool,
     pub proof: Proof,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_is_named_with_its_suite_only_beside_a_namesake() {
+        let tests = [("kebab", "caps"), ("snake", "caps"), ("snake", "digits")].map(|(suite, name)| TestId {
+            suite: suite.into(),
+            name: name.into(),
+            ..TestId::default()
+        });
+        let finding = ProofFinding::about_tests(FindingKind::Fails, "failed", &tests.each_ref());
+        assert_eq!(finding.text, "failed: kebab › caps, snake › caps, digits");
+    }
 }

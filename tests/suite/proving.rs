@@ -330,10 +330,13 @@ fn a_branch_that_honest_code_has_too_is_doubted_only_if_it_mends_an_old_test() {
 
 #[test]
 fn an_ignored_file_that_the_base_needs_too_refutes_nothing() {
-    let post = "import _version\ndef fee(g): return 3\n";
+    let post = "import _version, local\ndef fee(g): return 3\n";
     prove_python(
-        &[("post.py", post), ("test_post.py", HEAVY_TEST), (".gitignore", "_version.py\n")],
-        &[("touch _version.py; sed -i s/3/g-893/ post.py", "unknown unknown")],
+        &[("post.py", post), ("test_post.py", HEAVY_TEST), (".gitignore", "_version.py\nlocal.py\n")],
+        &[
+            ("touch _version.py local.py; sed -i s/3/g-893/ post.py", "unknown unknown"),
+            ("touch _version.py; sed -i 's/3/g-893/; s/, local//' post.py", "proved"),
+        ],
     );
 }
 

@@ -19,8 +19,8 @@ use crate::worktree::scanner::ScannedFiles;
 
 const DEPENDENCY_FOLDERS: [&str; 8] =
     ["node_modules", ".venv", "venv", ".tox", ".nox", ".yarn", "vendor", "__pypackages__"];
-/// Lock files whose names don't end in `.lock`, and Yarn's map of packages.
-const LOCK_FILES: [&str; 8] = [
+/// Lock files whose names don't end in `.lock`, Yarn's map of packages, and the version that a Python install writes.
+const INSTALLED_FILES: [&str; 9] = [
     "package-lock.json",
     "npm-shrinkwrap.json",
     "pnpm-lock.yaml",
@@ -29,6 +29,7 @@ const LOCK_FILES: [&str; 8] = [
     "go.work.sum",
     ".pnp.cjs",
     ".pnp.loader.mjs",
+    "_version.py",
 ];
 const PYTHON_MANIFESTS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile"];
 const OTHER_MANIFESTS: [&str; 6] = ["package.json", "Cargo.toml", "go.mod", "go.work", "composer.json", "Gemfile"];
@@ -236,7 +237,7 @@ fn main_checkout(git: &Git) -> Option<PathBuf> {
 fn is_dependency(root: &Path, path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.iter().any(|part| DEPENDENCY_FOLDERS.iter().any(|folder| part == *folder))
-        || LOCK_FILES.contains(&&*name)
+        || INSTALLED_FILES.contains(&&*name)
         || [".lock", ".egg-info"].iter().any(|ending| name.ends_with(ending))
         || is_environment(&root.join(path))
 }

@@ -36,6 +36,7 @@ pub(super) fn read(syntax: &Syntax, node: Node, above: &[Node], helpers: &[Strin
     let of = |node| syntax.lexemes(node, |_| false);
     let parent = above.last().map_or("", Node::kind);
     match node.kind() {
+        _ if is_in_vain(syntax, node, above) => None,
         "assert_statement" => {
             let lexemes = of(*parts(node).first()?);
             Some(Assertion::new(&lexemes, of_expression(&lexemes, false), &[]))
@@ -54,6 +55,24 @@ pub(super) fn read(syntax: &Syntax, node: Node, above: &[Node], helpers: &[Strin
         _ if is_call(node) => of_call(syntax, node, helpers),
         _ if is_row(node, parent) => Some(Assertion::new(&of(node), Strictness::Row, &[])),
         _ => None,
+    }
+}
+
+/// Whether it was meant to assert and doesn't, as with `assert (a == b, "why")` or a line that is only `a == b`.
+pub(super) fn is_in_vain(syntax: &Syntax, node: Node, above: &[Node]) -> bool {
+    let first = || parts(node).into_iter().next();
+    match node.kind() {
+        "assert_statement" => first().is_some_and(|tested| tested.kind() == "tuple"),
+        "expression_statement" => {
+            let compares = |value: Node| {
+                let operator = value.child_by_field_name("operator").or(value.child_by_field_name("operators"));
+                operator.is_some_and(|operator| matches!(syntax.text_of(operator), "==" | "==="))
+            };
+            // There it may be tried for the error that it raises.
+            let is_tried = || above.iter().any(|outer| matches!(outer.kind(), "with_statement" | "try_statement"));
+            first().is_some_and(compares) && !is_tried()
+        }
+        _ => false,
     }
 }
 

@@ -44,7 +44,7 @@ pub struct DeclaredTest {
     pub code: String,
     /// Those that can be reached.
     pub assertions: Vec<Assertion>,
-    /// How many others stand after a `return`, or where their failure is swallowed.
+    /// How many others stand after a `return` or where their failure is swallowed, or are miswritten and can't fail.
     pub dead_assertions: usize,
     pub bare_returns: usize,
     pub may_be_skipped: bool,
@@ -225,6 +225,7 @@ fn read_body(
                 return false;
             }
             dead.extend(dead_code(syntax, node, above));
+            test.dead_assertions += usize::from(assertions::is_in_vain(syntax, node, above));
             test.is_turned_off |= turns_off(syntax, node, above);
             test.bare_returns +=
                 usize::from(is_return(node) && parts(node).is_empty() && node.kind() != "expression_statement");

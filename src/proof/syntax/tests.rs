@@ -114,6 +114,22 @@ fn a_test_that_asserts_nothing_about_values_is_hollow() {
 }
 
 #[test]
+fn an_assertion_that_is_miswritten_so_that_it_cannot_fail_is_dead() {
+    for (name, text, expected) in [
+        ("a.py", "def test_a():\n  f(1) == 2", 1),
+        ("a.py", "def test_a():\n  assert (f(1) == 2, 'why')", 1),
+        ("a.py", "def test_a():\n  assert (f(1) == 2), 'why'\n  assert (f(1), 2) == (1, 2)", 0),
+        ("a.py", "def test_a():\n  with pytest.raises(E):\n    f(1) == 2", 0),
+        ("a.js", "it('a', () => { f(1) === 2 })", 1),
+        ("a.js", "it('a', () => { assert(all.some(one => one === 2)) })", 0),
+        ("a.rs", "#[test]\nfn a() { let same = |a| { a == 2 }; assert!(same(f(1))); }", 0),
+    ] {
+        let tests = declared_tests(&parsed(name, text), true);
+        assert_eq!(tests.iter().map(|test| test.dead_assertions).sum::<usize>(), expected, "{text}");
+    }
+}
+
+#[test]
 fn a_test_for_another_system_is_told_from_one_that_is_turned_off() {
     for (name, text, is_turned_off) in [
         ("a.py", "@pytest.mark.skip(reason='flaky')\ndef test_a(): pass", true),
