@@ -5,7 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use chrono::TimeDelta;
 
-use super::changes::{CLOCK_SLACK, FileHistory};
+use super::changes::CLOCK_SLACK;
+use super::file_history::FileHistory;
 use super::{Agent, AgentId, Cause, Team, Time};
 
 /// Where a file is, in the terms that a brief uses.

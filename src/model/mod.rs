@@ -14,6 +14,7 @@ mod budget;
 mod changes;
 mod doing;
 mod event;
+mod file_history;
 mod holds;
 mod latest;
 mod launches;
@@ -36,6 +37,7 @@ mod tasks;
 pub(crate) mod tests;
 mod turns;
 mod usage;
+mod version;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -44,12 +46,10 @@ pub use activity::{Activity, Call, CallResult, CallStatus, Entry, ToolCall};
 pub use agent::{Agent, AgentKind, AgentState, Profile};
 pub use authorship::Place;
 pub use budget::{BadBudget, Budget};
-pub use changes::{
-    Access, Baseline, CLOCK_SLACK, Cause, Changes, Edit, FileChange, FileHistory, FileMode, Omission, Surroundings,
-    Version,
-};
+pub use changes::{Baseline, CLOCK_SLACK, Changes};
 pub use doing::Doing;
 pub use event::{AgentId, CallId, Event, Fact, MessageId, RequestId, Time};
+pub use file_history::{Access, Cause, Edit, FileChange, FileHistory, Omission, Surroundings};
 pub use limits::{LimitWindow, Limits, Reserve, WindowShare, clock_time, window_label};
 pub use mail::{Delivery, Letter, Mail, Message, Posting, Sighting, UserMessage, as_from_user, frame_type, user_marks};
 pub use problems::INCOMPLETE;
@@ -70,6 +70,7 @@ pub use spend::{Spend, Tokens, Usd};
 pub use tasks::{Task, TaskChange, TaskFields, TaskStatus, Tasks};
 pub use turns::{Outage, Turn, Turns};
 pub use usage::{Totals, Usage};
+pub use version::{FileMode, Version};
 
 use holds::UserHolds;
 pub use latest::Latest;
