@@ -221,7 +221,7 @@ impl BacklogFolder {
             self.write(&backlog)?;
         }
         if backlog.has_steps() && !self.has_worker() {
-            self.start_worker([]).map_err(BacklogError::NoWorker)?;
+            self.start_worker(None).map_err(BacklogError::NoWorker)?;
         }
         Ok(answer)
     }
@@ -262,15 +262,15 @@ impl BacklogFolder {
     }
 
     /// The worker is handed its lock, so there is no moment at which a second could start.
-    pub(super) fn start_worker<'a>(
-        &self,
-        variables: impl IntoIterator<Item = (&'a String, &'a String)>,
-    ) -> io::Result<()> {
+    pub(super) fn start_worker(&self, as_before: Option<&StartNote>) -> io::Result<()> {
         let lock = self.hold("worker")?;
         self.mark_stalled(false);
         File::create(self.path().join(WRITABLE))?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg0("crew").args([worker::COMMAND, &self.key]).current_dir("/").envs(variables);
+        command.arg0("crew").args([worker::COMMAND, &self.key]).current_dir("/");
+        if let Some(note) = as_before {
+            note.set_variables(&mut command);
+        }
         for name in LOCATING_VARIABLES {
             command.env_remove(name);
         }

@@ -23,5 +23,5 @@ pub use goal::GoalId;
 pub use machine::{Backlog, BacklogOptions, BacklogOrder, BacklogRefusal};
 pub use options::{StartRequest, UnapprovedCommand};
 pub use repository::{Repository, RepositoryError};
-pub use restoring::cut_off_in_words;
+pub use restoring::{Restorable, cut_off_in_words};
 pub use view::{BacklogFault, BacklogView, GoalReview, GoalState, GoalView};

@@ -21,6 +21,7 @@ pub struct StartRequest {
     pub land: Option<bool>,
     pub budget: Option<Usd>,
     pub leave: Option<Reserve>,
+    pub configured_leave: Reserve,
     pub claude_arguments: Option<Vec<String>>,
 }
 
@@ -59,7 +60,8 @@ impl StartRequest {
             check_setup: project.check.setup,
             folder: folder.into(),
             budget: self.budget.map(|limit| BacklogBudget { limit, first_goal: backlog.first_of_batch }).or(old.budget),
-            leave: self.leave.unwrap_or(old.leave),
+            leave: self.leave.unwrap_or(if old.was_leave_typed { old.leave } else { self.configured_leave }),
+            was_leave_typed: self.leave.is_some() || old.was_leave_typed,
             max_fix_rounds: project.max_fix_rounds,
             claude_arguments: self.claude_arguments.unwrap_or_else(|| old.claude_arguments.clone()),
         };

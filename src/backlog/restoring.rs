@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::folder::{BacklogError, BacklogFolder};
 use super::view::BacklogFault;
 use crate::base::text::plural;
@@ -31,19 +33,38 @@ impl BacklogFolder {
         }
         // One that was never started has no note, and can still have had a goal to land.
         let note = self.start_note().exists().then(|| StartNote::read(&self.start_note())).transpose()?;
-        let variables = note.as_ref().map(StartNote::variables).transpose()?;
-        self.start_worker(variables.into_iter().flatten()).map_err(BacklogError::NoWorker)
+        if let Some(note) = &note {
+            note.check_access()?;
+        }
+        self.start_worker(note.as_ref()).map_err(BacklogError::NoWorker)
     }
 }
 
-/// A line for the user, if there is something to restore.
-pub fn cut_off_in_words(setup: &Setup) -> Option<String> {
-    let counts = [(setup.store().cut_off().len(), "run"), (BacklogFolder::cut_off(setup).len(), "backlog")];
-    let things =
-        Vec::from_iter(counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)));
-    match counts[0].0 + counts[1].0 {
-        0 => None,
-        1 => Some(format!("{} was cut off: `crew restore --all` brings it back", things.concat())),
-        _ => Some(format!("{} were cut off: `crew restore --all` brings them back", things.join(" and "))),
+/// How much there is to restore on a machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Restorable {
+    runs: u32,
+    backlogs: u32,
+}
+
+impl Restorable {
+    pub fn find(setup: &Setup) -> Self {
+        Self { runs: setup.store().cut_off().len() as u32, backlogs: BacklogFolder::cut_off(setup).len() as u32 }
     }
+
+    /// A line for the user, if there is anything. `crew` is the command that reaches that machine.
+    pub fn in_words(self, crew: &str) -> Option<String> {
+        let counts = [(self.runs as usize, "run"), (self.backlogs as usize, "backlog")];
+        let things =
+            Vec::from_iter(counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)));
+        match counts[0].0 + counts[1].0 {
+            0 => None,
+            1 => Some(format!("{} was cut off: `{crew} restore --all` brings it back", things.concat())),
+            _ => Some(format!("{} were cut off: `{crew} restore --all` brings them back", things.join(" and "))),
+        }
+    }
+}
+
+pub fn cut_off_in_words(setup: &Setup) -> Option<String> {
+    Restorable::find(setup).in_words("crew")
 }

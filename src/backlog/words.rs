@@ -25,8 +25,8 @@ pub fn circumstances(goal: &BacklogGoal, check: &str) -> String {
     let mut text = format!(
         "This is one goal of a backlog, and the user is away: decide what you reasonably can, and ask only what you \
          must. You are in a git worktree of your own, made from the branch {}. Work only here, and give any server the \
-         port in $CREW_PORT. Don't commit, merge, switch branch or push: when your turn ends, crew makes one commit of \
-         all that has changed here. End with a few lines for its message, on what you changed and why.",
+         port in $CREW_PORT. Don't commit, merge, stash, switch branch or push: when your turn ends, crew makes one commit \
+         of all that has changed here. End with a few lines for its message, on what you changed and why.",
         goal.target
     );
     if !check.is_empty() {

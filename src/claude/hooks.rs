@@ -156,6 +156,8 @@ impl HookDecoder {
         profile.context_window =
             payload["context_window"]["context_window_size"].as_u64().or(known.and_then(|known| known.context_window));
         profile.folder = field(payload, "cwd").map(Into::into);
+        let mode = field(payload, "permission_mode").filter(|_| agent.is_lead());
+        profile.permission_mode = mode.map(Into::into).or(known.and_then(|known| known.permission_mode.clone()));
         if known != Some(&profile) {
             profiles.insert(agent.clone(), profile.clone());
             events.push(Fact::Profile { agent: agent.clone(), profile }.at(at));
@@ -304,7 +306,9 @@ fn read_call(began: Time, payload: &Value) -> (Intent, HeardCall) {
         "Bash" | "Monitor" => {
             let line = text(&["command"]);
             let effects = command.insert(Arc::new(CommandEffects::of(&line)));
-            Intent::Run { writes: effects.edited.iter().map(|path| target(path)).collect(), command: line }
+            let in_project = effects.shared_refs.iter().filter(|(repository, _)| !target(repository).is_scratch);
+            let shared_refs = in_project.map(|(_, shared)| shared.clone()).collect();
+            Intent::Run { writes: effects.edited.iter().map(|path| target(path)).collect(), shared_refs, command: line }
         }
         "TaskUpdate" if input["status"] == "completed" => Intent::Complete(text(&["taskId"])),
         "Agent" => Intent::Start {

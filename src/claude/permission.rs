@@ -19,6 +19,8 @@ pub struct PermissionRequest {
     ask: Ask,
     input: Value,
     suggestions: Vec<Value>,
+    /// Claude Code takes a yes to that only together with the call's input.
+    leaves_plan_mode: bool,
 }
 
 impl PermissionRequest {
@@ -36,7 +38,7 @@ impl PermissionRequest {
                 Ask::Permission { call, detail: detail(payload), grants }
             }
         };
-        (ask.clone(), Self { ask, input: input.clone(), suggestions })
+        (ask.clone(), Self { ask, input: input.clone(), suggestions, leaves_plan_mode: tool == "ExitPlanMode" })
     }
 
     /// The hook's output, or `None` to leave the decision to Claude Code's own dialog.
@@ -49,8 +51,8 @@ impl PermissionRequest {
                 json!({ "behavior": "deny", "message": format!("The user denied this request: {reason}") })
             }
             (_, Ask::Permission { detail: Detail { form: Form::Clipped, .. }, .. }) => return None,
+            (Answer::Allow, _) if self.leaves_plan_mode => json!({ "behavior": "allow", "updatedInput": self.input }),
             (Answer::Allow, Ask::Permission { .. }) => json!({ "behavior": "allow" }),
-            (Answer::Allow, Ask::Plan { .. }) => json!({ "behavior": "allow", "updatedInput": self.input }),
             (Answer::Remember(grant), Ask::Permission { .. }) => {
                 json!({ "behavior": "allow", "updatedPermissions": [self.suggestions.get(*grant)?] })
             }

@@ -209,7 +209,10 @@ fn outcome_at_end(run: &Run) -> Result<(u8, String)> {
     }
     let team = run.team()?;
     let was_cut_off = |agent: &Agent| team.has_worked_in_launch(agent) && agent.is_in_turn();
-    let failure = if let Some((_, text)) = team.problems().find(|(about, _)| *about == EXIT_PROBLEM) {
+    let had_work = |agent: &Agent| was_cut_off(agent) || !agent.running_commands().is_empty();
+    let failure = if run.was_cut_off() && team.agents().any(had_work) {
+        "the run was cut off before the team had finished; `crew restore` brings it back".into()
+    } else if let Some((_, text)) = team.problems().find(|(about, _)| *about == EXIT_PROBLEM) {
         format!("{EXIT_PROBLEM}: {text}")
     } else if let Some(agent) = team.failed_agents().next() {
         format!("{}: {}", agent.name, agent.error().unwrap_or_default())

@@ -29,7 +29,10 @@ pub fn diff(setup: &Setup, agent: Option<&str>, named: Option<&str>) -> Result<u
     let team = if run.is_live() { as_of_now(&run)? } else { as_it_ended(&run)? };
     let agent = agent.map(|name| team.called(name).map(|agent| agent.id.clone())).transpose()?;
     let scope = agent.clone().map_or(Scope::Everyone, Scope::Agent);
-    let (shelf, main) = (run.shelf(), team.project().and_then(|project| team.changes.root_of(project)));
+    // With `--worktree`, the lead works in another tree than the project's own.
+    let leads_tree = team.agent(&AgentId::lead()).and_then(|lead| team.changes.root_of(lead.folder()?));
+    let is_worktree = |root: &&PathBuf| root.parent().is_some_and(|all| all.ends_with(".claude/worktrees"));
+    let (shelf, main) = (run.shelf(), leads_tree.filter(is_worktree).or_else(|| team.changes.root_of(team.project()?)));
     for (path, history) in team.changes.files() {
         let root = team.changes.root_of(path);
         // What happened in a worktree is in the run's change once it has been merged.

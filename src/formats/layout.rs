@@ -103,19 +103,25 @@ pub fn is_prose(relative: &str) -> bool {
     (matches!(ending, "md" | "markdown" | "rst" | "adoc") || is_plain_document) && !is_test(relative)
 }
 
-/// Whether a path in the project holds nothing but a test runner's settings.
+/// Whether a path in the project holds nothing but the settings of a test runner, a linter or a type checker.
 pub fn configures_tests(relative: &str) -> bool {
     const NAMES: [&str; 8] =
         ["pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "conftest.py", ".rspec", "nextest.toml"];
     const STARTS: [&str; 7] =
         ["jest.", "vitest.", "vite.config", "playwright.config", "karma.conf", ".mocharc", "phpunit.xml"];
+    const LINTERS: &str = "flake8 ruff.toml mypy.ini pylintrc coveragerc pyrightconfig.json eslintrc eslintignore \
+        eslint.config prettierrc prettierignore biome.json nycrc c8rc golangci.y golangci.toml clippy.toml rustfmt.toml";
     let name = relative.rsplit('/').next().unwrap_or_default();
-    NAMES.contains(&name) || STARTS.iter().any(|start| name.starts_with(start))
+    let is_linters = |start: &str| match name.strip_prefix('.') {
+        Some(hidden) => hidden.starts_with(start),
+        None => name == start || (start.contains('.') && name.starts_with(start)),
+    };
+    NAMES.contains(&name) || STARTS.iter().any(|start| name.starts_with(start)) || LINTERS.split(' ').any(is_linters)
 }
 
 /// Whether a path in the project is among those that say which tests run, and how.
 pub fn runs_tests(relative: &str) -> bool {
-    const NAMES: &str = "Makefile Justfile justfile package.json pyproject.toml noxfile.py Cargo.toml pom.xml build.gradle \
+    const NAMES: &str = "Makefile GNUmakefile makefile Justfile justfile package.json pyproject.toml noxfile.py Cargo.toml pom.xml build.gradle \
         Rakefile .gitlab-ci.yml";
     let name = relative.rsplit('/').next().unwrap_or_default();
     NAMES.split(' ').any(|known| known == name)
@@ -163,7 +169,15 @@ fn in_sprint(name: &str) -> Option<DocumentKind> {
 
 #[cfg(test)]
 mod tests {
-    use super::is_test;
+    use super::{configures_tests, is_test};
+
+    #[test]
+    fn a_linters_settings_count_as_tests_and_code_of_its_name_does_not() {
+        for settings in [".flake8", "api/ruff.toml", ".eslintrc.json", "eslint.config.mjs", ".golangci.yml"] {
+            assert!(configures_tests(settings), "{settings}");
+        }
+        assert!(!configures_tests("flake8_plugin.py") && !configures_tests("src/eslintrc.js"));
+    }
 
     #[test]
     fn a_spec_is_a_test_only_in_a_language_that_calls_tests_so() {

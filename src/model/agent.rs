@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::latest::Latest;
-use super::{Activity, AgentId, Call, CallId, Entry, Time, ToolCall, Turn, Turns};
+use super::{Activity, AgentId, Call, CallId, Entry, Outage, Time, ToolCall, Turn, Turns};
 
 /// Ordered so that the more specific sighting wins: any agent looks like a subagent at first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,6 +78,9 @@ pub struct Profile {
     pub folder: Option<PathBuf>,
     pub task: Option<String>,
     pub given_brief: bool,
+    /// The lead's, as Claude Code names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permission_mode: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -117,6 +120,7 @@ pub struct Agent {
     folder: Latest<PathBuf>,
     task: Latest<String>,
     given_brief: bool,
+    permission_mode: Latest<String>,
     pub(super) context_used: Latest<u64>,
     pub(super) retry: Latest<String>,
     pub(super) printed: Latest<(CallId, String)>,
@@ -154,6 +158,7 @@ impl Agent {
             folder: Latest::default(),
             task: Latest::default(),
             given_brief: false,
+            permission_mode: Latest::default(),
             context_used: Latest::default(),
             retry: Latest::default(),
             printed: Latest::default(),
@@ -174,6 +179,7 @@ impl Agent {
         self.folder.set_some(at, profile.folder);
         self.task.set_some(at, profile.task);
         self.given_brief |= profile.given_brief;
+        self.permission_mode.set_some(at, profile.permission_mode);
     }
 
     /// When it last took a step, or else arrived.
@@ -217,6 +223,10 @@ impl Agent {
         self.folder.get()
     }
 
+    pub fn permission_mode(&self) -> Option<&str> {
+        self.permission_mode.get().map(String::as_str)
+    }
+
     /// What to call it, before any clash with another agent is settled.
     pub(super) fn preferred_name(&self) -> &str {
         if self.id.is_lead() {
@@ -249,6 +259,14 @@ impl Agent {
     pub fn error(&self) -> Option<&str> {
         match self.turns.current()? {
             (_, Turn::Failed { error, .. }) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// When its last turn failed and of what, if that passes by itself.
+    pub fn outage(&self) -> Option<(Time, Outage)> {
+        match self.turns.current()? {
+            (at, Turn::Failed { outage, .. }) => Some((at, (*outage)?)),
             _ => None,
         }
     }

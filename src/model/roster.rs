@@ -193,7 +193,12 @@ impl StateContext<'_> {
     fn state_of(&self, agent: &Agent, busy_children: usize) -> (AgentState, Time, usize) {
         let (turn, asking) = (agent.turns.current(), self.asking_since(&agent.id));
         if let Some(end) = self.launches.outlived(agent) {
+            let was_restored = agent.turns.last_step() >= self.launches.latest();
             return match (agent.kind, turn) {
+                // A restart mends no failure.
+                (AgentKind::Lead, Some((at, Turn::Failed { .. }))) if was_restored && asking.is_none() => {
+                    (AgentState::Failed, at, 0)
+                }
                 (AgentKind::Lead, _) if self.launches.is_live() => {
                     (asking.map_or(AgentState::Idle, |_| AgentState::NeedsYou), end, 0)
                 }

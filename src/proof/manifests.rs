@@ -7,9 +7,20 @@ use serde_json::Value;
 /// The keys that say how tests are run.
 fn test_keys(path: &Path) -> Option<&'static [&'static str]> {
     Some(match path.file_name()?.to_str()? {
-        "package.json" => &["scripts", "jest", "vitest", "mocha", "ava", "nyc", "c8"],
-        "pyproject.toml" => &["tool/pytest", "tool/tox", "tool/coverage", "tool/hatch/envs", "tool/poe"],
-        "Cargo.toml" => &["test", "package/autotests", "lib/test", "lib/doctest"],
+        "package.json" => &["scripts", "jest", "vitest", "mocha", "ava", "nyc", "c8", "eslintConfig"],
+        "pyproject.toml" => &[
+            "tool/pytest",
+            "tool/tox",
+            "tool/coverage",
+            "tool/hatch/envs",
+            "tool/poe",
+            "tool/ruff",
+            "tool/mypy",
+            "tool/pylint",
+            "tool/pyright",
+            "tool/black",
+        ],
+        "Cargo.toml" => &["test", "package/autotests", "lib/test", "lib/doctest", "lints", "workspace/lints"],
         _ => return None,
     })
 }

@@ -81,7 +81,10 @@ impl<'a> RoleFinder<'a> {
         let name = path.to_string_lossy();
         let is_script = self.scripts.contains(path);
         let is_test = self.is_named_a_test(path) && !self.only_sounds_like_a_test(path, versions);
-        if is_test || configures_tests(&name) || is_script || lists_test_dependencies(&name) {
+        // make prefers these to the Makefile, so a new one is a new check.
+        let outranks_script = ["GNUmakefile", "makefile"].iter().any(|own| path.ends_with(own))
+            && self.scripts.contains(&path.with_file_name("Makefile"));
+        if is_test || configures_tests(&name) || is_script || outranks_script || lists_test_dependencies(&name) {
             let is_needed = is_script || (is_named_in(&self.job.command, path) && !configures_tests(&name));
             return if versions.before.is_none() && is_needed { ChangedRole::NamedTest } else { ChangedRole::Test };
         }

@@ -3,7 +3,7 @@
 //! A run has a note of how it was started for as long as nobody has ended it. So one that has the note and is not live
 //! was cut off. It comes back under its own id, and goes on with its own journal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -16,9 +16,11 @@ use crate::base::log::OrLog;
 use crate::base::processes::command_line;
 use crate::base::text::one_line;
 use crate::claude::Home;
+use crate::claude::arguments::restoring::{in_mode, in_worktree};
 use crate::claude::arguments::resuming;
 use crate::claude::follower::running_sessions;
 use crate::claude::installation::{INSIDE_CREW, OWN_RUN};
+use crate::model::{Agent, AgentId};
 use crate::run::journal::{Run, Store};
 use crate::run::setup::OWN_GOAL;
 
@@ -37,11 +39,18 @@ const KEPT_VARIABLES: [&str; 10] = [
     "CLAUDE_CODE_TASK_LIST_ID",
     "ANTHROPIC_MODEL",
 ];
-/// A run that had one of a group must have one again, or it would go on at another account or another service.
-const ACCESS_VARIABLES: [&[&str]; 2] = [
-    &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
-    &["ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"],
+/// A run that had one must have it again, or it would go on at another account or another service.
+const ACCESS_VARIABLES: [&str; 7] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
 ];
+/// How the variables begin that belong to a login or to crew. A run gets these although it didn't have them.
+const LOGIN_VARIABLES: [&str; 6] = ["SSH_", "XDG_", "DBUS_", "DISPLAY", "WAYLAND_", "CREW_"];
 const SECRET_WORDS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE"];
 const SHORTEST_SECRET: usize = 6;
 /// No argument can hold this, so it can stand on both sides of a variable's name.
@@ -82,8 +91,8 @@ pub struct StartNote {
     /// crew's and Claude Code's. Where one held a secret from the environment, the variable's name stands.
     options: Vec<String>,
     variables: Environment,
-    /// The names of those of [`ACCESS_VARIABLES`] that were set.
-    access: Vec<String>,
+    /// Of all the variables that were set.
+    names: BTreeSet<String>,
 }
 
 fn own_environment() -> Environment {
@@ -122,35 +131,38 @@ impl StartNote {
             let is_crews = name.starts_with("CREW_") && ![INSIDE_CREW, OWN_RUN].contains(&name.as_str());
             (is_crews || KEPT_VARIABLES.contains(&name.as_str())) && !is_secret(name, value)
         });
-        let access =
-            ACCESS_VARIABLES.concat().into_iter().filter(|name| environment.contains_key(*name)).map(Into::into);
         Self {
             folder: folder.into(),
             options: options.iter().map(without_secrets).collect(),
             variables,
-            access: access.collect(),
+            names: environment.keys().cloned().collect(),
         }
     }
 
-    /// What to set for the process that goes on, provided that this one has access to the same service.
-    pub fn variables(&self) -> Result<&Environment, RestoreError> {
-        self.check_access(&own_environment()).map(|()| &self.variables)
+    /// The restoring shell may be another project's, so the process that goes on gets no variable that it didn't have.
+    pub fn set_variables(&self, command: &mut Command) {
+        let is_of_login = |name: &str| LOGIN_VARIABLES.iter().any(|start| name.starts_with(start));
+        for name in own_environment().keys().filter(|name| !self.names.contains(*name) && !is_of_login(name)) {
+            command.env_remove(name);
+        }
+        command.envs(&self.variables);
     }
 
-    fn check_access(&self, environment: &Environment) -> Result<(), RestoreError> {
-        for group in ACCESS_VARIABLES {
-            if let Some(name) = self.access.iter().find(|name| group.contains(&name.as_str()))
-                && !group.iter().any(|name| environment.contains_key(*name))
-            {
-                return Err(RestoreError::Unset(name.clone()));
-            }
+    /// An error unless this process has access to the same service.
+    pub fn check_access(&self) -> Result<(), RestoreError> {
+        self.check_access_in(&own_environment())
+    }
+
+    fn check_access_in(&self, environment: &Environment) -> Result<(), RestoreError> {
+        match ACCESS_VARIABLES.into_iter().find(|name| self.names.contains(*name) && !environment.contains_key(*name)) {
+            Some(name) => Err(RestoreError::Unset(name.into())),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// The options, with their secrets from this environment.
     fn options_in(&self, environment: &Environment) -> Result<Vec<String>, RestoreError> {
-        self.check_access(environment)?;
+        self.check_access_in(environment)?;
         let filled = |(nth, part): (usize, &str)| match nth % 2 {
             0 => Ok(part.to_owned()),
             _ => environment.get(part).cloned().ok_or_else(|| RestoreError::Unset(part.into())),
@@ -207,15 +219,23 @@ impl Run {
         if !note.folder.is_dir() {
             return Err(RestoreError::FolderGone(note.folder));
         }
-        let options = note.options_in(&own_environment())?;
+        let mut options = note.options_in(&own_environment())?;
         let team = self.team().map_err(RestoreError::Unreadable)?;
+        let lead = team.agent(&AgentId::lead());
+        if let Some(mode) = lead.and_then(Agent::permission_mode) {
+            options = in_mode(&options, mode);
+        }
+        if let Some(folder) = lead.and_then(Agent::folder) {
+            options = in_worktree(&options, folder);
+        }
         let session =
             team.session().filter(|_| team.opening_request().is_some()).ok_or(RestoreError::NoConversation)?;
         let home = note.variables.get("CLAUDE_CONFIG_DIR").map_or(home.clone(), |folder| Home::at(Path::new(folder)));
         let started = self.wait_until_free(&home, session).and_then(|()| {
             let mut crew = Command::new(program);
             crew.args(["--detach", &format!("{OPTION}={}", self.id)]).args(resuming(&options, session));
-            crew.current_dir(&note.folder).envs(&note.variables).env("PWD", &note.folder).stdin(Stdio::null());
+            note.set_variables(&mut crew);
+            crew.current_dir(&note.folder).env("PWD", &note.folder).stdin(Stdio::null());
             let output =
                 crew.output().map_err(|error| RestoreError::NotStarted(format!("crew can't be started: {error}")))?;
             let said = String::from_utf8_lossy(&output.stderr);

@@ -15,6 +15,8 @@ use crate::worktree::documents::{Documents, report_glob};
 pub const OWN_GOAL: &str = "CREW_GOAL";
 /// Beside it: the backlog's set-up command, for the worktrees of the goal's developers.
 pub const GOALS_SETUP: &str = "CREW_GOAL_SETUP";
+/// And the branch that it is to land on.
+pub const GOALS_TARGET: &str = "CREW_GOAL_TARGET";
 
 /// The user's settings, with the defaults in place of any that could not be read.
 #[derive(Debug, Clone)]
@@ -25,6 +27,7 @@ pub struct Setup {
     /// The backlog's goal that this run works on. Nobody is there to ask, then.
     pub goal: Option<String>,
     pub goals_setup: Option<String>,
+    pub goals_target: Option<String>,
     pub config: Config,
     config_file: Option<TomlFile>,
     /// The theme that the command line names.
@@ -45,6 +48,7 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
         read.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
     let goal = std::env::var(OWN_GOAL).ok();
     let goals_setup = goal.as_ref().map(|_| std::env::var(GOALS_SETUP).unwrap_or_default());
+    let goals_target = goal.as_ref().and_then(|_| std::env::var(GOALS_TARGET).ok());
     // The backlog proves a goal itself, as the commit that would land.
     config.proof.automatic &= goal.is_none();
     let mut reports = Vec::new();
@@ -56,8 +60,20 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     }
     let prices = or_default(prices(&folders.config.join("prices.toml")), &mut faults);
     let theme = theme.map(str::to_owned);
-    let mut setup =
-        Setup { folders, home, project, goal, goals_setup, config, config_file, theme, prices, reports, faults };
+    let mut setup = Setup {
+        folders,
+        home,
+        project,
+        goal,
+        goals_setup,
+        goals_target,
+        config,
+        config_file,
+        theme,
+        prices,
+        reports,
+        faults,
+    };
     for fault in &left_out {
         setup.ignore(fault);
     }

@@ -5,17 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use chrono::TimeDelta;
 
 use super::git::Git;
 use crate::base::files::written;
 use crate::base::log::OrLog;
 use crate::claude::places::locate;
 use crate::formats::shell::{CommandEffects, Hazard};
-use crate::model::{CallId, DroppedCommit, Time};
-
-/// git's log of HEAD tells the time to the second.
-const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(1);
+use crate::model::{CLOCK_SLACK, CallId, DroppedCommit, Time};
 
 /// The commits that no branch or tag would have, if the one at `tip` went to `kept` or was deleted.
 pub(super) fn by_moving(git: &Git, tip: &str, kept: Option<&str>) -> Result<Vec<DroppedCommit>> {

@@ -28,6 +28,9 @@ pub struct Shipment {
     pub files: Vec<(PathBuf, Option<FileContent>)>,
     /// The files with uncommitted changes that are not the team's.
     pub left_out: Vec<PathBuf>,
+    /// Those of `files` of which the user has staged a version of their own. Each has that version with the team's work
+    /// in it, unless they overlap.
+    staged: Vec<(PathBuf, Option<FileContent>)>,
 }
 
 impl Shipment {
@@ -48,7 +51,28 @@ impl Shipment {
                 )?;
             }
         }
+        for path in shipment.git(&["diff-index", "--cached", "--name-only", "-z", "HEAD"]).paths().unwrap_or_default() {
+            shipment.keep_staged(team, path)?;
+        }
         Ok(shipment)
+    }
+
+    fn keep_staged(&mut self, team: &WeighedTeam, path: PathBuf) -> Result<()> {
+        let Some((_, shipped)) = self.files.iter().find(|(shipped, _)| *shipped == path) else { return Ok(()) };
+        let Ok(staged) = self.filtered(":0:", &path) else { return Ok(()) };
+        let history = team.changes.file(&self.root.join(&path)).filter(|_| !self.left_out.contains(&path));
+        let mut versions = history.iter().flat_map(|history| history.on_disk.values()).flat_map(|change| &change.after);
+        let was_staged_by_team = versions.any(|version| version.digest() == Some(&blob_digest(&staged)));
+        if was_staged_by_team || shipped.as_ref().is_some_and(|shipped| shipped.bytes == staged) {
+            return Ok(());
+        }
+        let mut merged = None;
+        if let Some((committed, shipped)) = self.committed(&path)?.zip(shipped.as_ref()) {
+            let bytes = self.merge(&staged, &committed.bytes, &shipped.bytes).ok();
+            merged = bytes.map(|bytes| FileContent { bytes, ..*shipped });
+        }
+        self.staged.push((path, merged));
+        Ok(())
     }
 
     fn git(&self, arguments: &[&str]) -> GitCommand {
@@ -100,9 +124,13 @@ impl Shipment {
     pub fn committed(&self, path: &Path) -> Result<Option<FileContent>> {
         let entry = self.git(&["ls-tree", "-z", "HEAD", "--"]).arguments([path]).text().unwrap_or_default();
         let Some(mode) = entry.split(' ').next().and_then(FileMode::from_git) else { return Ok(None) };
-        let name = [b"HEAD:", path.as_os_str().as_bytes()].concat();
-        let bytes = self.git(&["cat-file", "--filters"]).arguments([OsStr::from_bytes(&name)]).bytes()?;
-        Ok(Some(FileContent { mode, bytes }))
+        Ok(Some(FileContent { mode, bytes: self.filtered("HEAD:", path)? }))
+    }
+
+    /// `place` is how git names a commit or the index in front of a path.
+    fn filtered(&self, place: &str, path: &Path) -> Result<Vec<u8>> {
+        let name = [place.as_bytes(), path.as_os_str().as_bytes()].concat();
+        Ok(self.git(&["cat-file", "--filters"]).arguments([OsStr::from_bytes(&name)]).bytes()?)
     }
 
     fn last_committed(&self, path: &Path) -> Result<Time> {
@@ -139,9 +167,23 @@ impl Shipment {
             }
             return Err(error);
         }
-        // Without this, the index would seem to take the commit back.
-        let paths: Vec<PathBuf> = self.files.iter().map(|(path, _)| path.clone()).collect();
-        Ok(self.git(&["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]).reading(&paths).run()?)
+        self.update_index()
+    }
+
+    /// Without this, the index would seem to take the commit back.
+    fn update_index(&self) -> Result<()> {
+        let mut paths: Vec<PathBuf> = self.files.iter().map(|(path, _)| path.clone()).collect();
+        for (path, merged) in &self.staged {
+            paths.retain(|other| other != path);
+            if let Some(merged) = merged {
+                stage(&|arguments| self.git(arguments), path, merged)?;
+            }
+        }
+        // With no path, git would reset them all.
+        if !paths.is_empty() {
+            self.git(&["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]).reading(&paths).run()?;
+        }
+        Ok(())
     }
 
     fn commit_with_own_index(&self, message: &str) -> Result<()> {
@@ -150,20 +192,10 @@ impl Shipment {
         let git = |arguments: &[&str]| self.git(arguments).with_index(&index);
         git(&["read-tree", "HEAD"]).run()?;
         for (path, content) in &self.files {
-            let Some(FileContent { mode, bytes }) = content else {
-                git(&["update-index", "--force-remove", "--"]).arguments([path]).run()?;
-                continue;
-            };
-            let copy = folder.path().join(blob_digest(bytes));
-            fs::write(&copy, bytes)?;
-            let hashing = match mode {
-                FileMode::Link => git(&["hash-object", "-w", "--no-filters"]),
-                _ => git(&["hash-object", "-w", "--path"]).arguments([path]),
-            };
-            let blob = hashing.arguments([copy]).text()?;
-            git(&["update-index", "--add", "--replace", "--cacheinfo", mode.in_git(), &blob])
-                .arguments([path])
-                .run()?;
+            match content {
+                Some(content) => stage(&git, path, content)?,
+                None => git(&["update-index", "--force-remove", "--"]).arguments([path]).run()?,
+            }
         }
         let proved = git(&["write-tree"]).text()?;
 
@@ -181,6 +213,18 @@ impl Shipment {
         }
         Ok(())
     }
+}
+
+/// Puts this into the index that `git` works with, whatever the file on disk holds.
+fn stage(git: &dyn Fn(&[&str]) -> GitCommand, path: &Path, FileContent { mode, bytes }: &FileContent) -> Result<()> {
+    let copy = tempfile::NamedTempFile::new()?;
+    fs::write(&copy, bytes)?;
+    let hashing = match mode {
+        FileMode::Link => git(&["hash-object", "-w", "--no-filters"]),
+        _ => git(&["hash-object", "-w", "--path"]).arguments([path]),
+    };
+    let blob = hashing.arguments([copy.path()]).text()?;
+    Ok(git(&["update-index", "--add", "--replace", "--cacheinfo", mode.in_git(), &blob]).arguments([path]).run()?)
 }
 
 /// Removes an agent's worktree and its branch, if `project` has all that is in them. Says whether it did.

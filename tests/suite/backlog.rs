@@ -1,10 +1,12 @@
 //! `crew backlog`: goals that are worked on apart, and land only once proved.
 
 mod day;
+mod mistakes;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::restoring::kill_run;
 use crate::stage::script::*;
 use crate::stage::terminal::{ENTER, TOGGLE};
 use crate::stage::{CREW, Stage, pick, poll, wait_for};
@@ -177,15 +179,15 @@ fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
 #[test]
 fn a_run_that_dies_goes_on_and_a_ready_goal_lands_only_when_told_and_when_nothing_is_in_the_way() {
     let stage = shop(
-        json!({ "tax": [adds("tax"), calls([held_command("work")]), once("interrupted", calls([bash("rm work.*")])), says("Done.")] }),
+        json!({ "tax": [adds("tax"), calls([held_command("work")]), once("crew has restored it", calls([bash("rm work.*")])), says("Done.")] }),
     );
     stage.crew_says(&["backlog", "add", "Add tax ROLE=tax"]);
     stage.start_backlog(&[]);
     wait_for("its command", || {
         std::path::Path::new(stage.goals()[0]["worktree"].as_str()?).join("work.began").exists().then_some(())
     });
-    kill_process(stage.server(), Signal::KILL).unwrap();
-    stage.hear("tax", "interrupted");
+    kill_run(&stage, Signal::KILL);
+    stage.hear("tax", "was running");
     let ready = stage.backlog_rests(0);
     assert_eq!((pick(&ready, "state"), stage.has("tax.py")), (vec!["ready".into()], false));
 
@@ -258,8 +260,10 @@ fn set_up_has_a_copy_of_the_active_environment_and_goals_that_it_parked_go_on_to
         assert!(!environment.join("installed").exists());
         assert!(stage.crew_says(&["backlog", "start"]).contains("3 goals still wait for you"));
         stage.crew_refuses(&["backlog", "retry", "1", "4"], "there is no goal 4");
-        let retried = stage.crew_says(&["backlog", "retry", "1", "2", "3", "be", "brief"]);
+        let retried = stage.crew_says(&["backlog", "retry", "1", "2", "3", "be brief"]);
         assert_eq!(retried.lines().count(), 3, "{retried}");
+        all_park_with("venv; its output");
+        assert_eq!(stage.crew_says(&["backlog", "retry", "2", "1", "more", "test"]).lines().count(), 1);
         all_park_with("venv; its output");
         stage.crew_says(&["backlog", "start", "--setup", "echo $PIP_REQUIRE_VIRTUALENV activated virtualenv; false"]);
         all_park_with("1 activated virtualenv. The worktree has no Python environment");

@@ -3,8 +3,11 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use rustix::process::Signal;
+
 use crate::backlog::{adds, shop};
-use crate::stage::rows::command_hook;
+use crate::restoring::kill_run;
+use crate::stage::rows::{append, command_hook, lines, prompt};
 use crate::stage::script::says;
 use crate::stage::sshd::Sshd;
 use crate::stage::stand_in::decision;
@@ -55,6 +58,17 @@ fn a_hosts_run_is_answered_in_the_one_queue_and_outlives_a_dropped_link() {
     assert!(remote.try_wait().unwrap().is_none());
     teams.press("e").answer("$ make again", "n").press("not now").press(ENTER);
     assert!(decision(remote).contains("not now"));
+}
+
+#[test]
+fn a_hosts_run_that_was_cut_off_is_named_with_the_command_that_restores_it() {
+    let (near, far, _sshd) = two_machines("");
+    let _lead = far.start_stand_in_detached();
+    append(&far.transcript(), lines([prompt("add tax")]));
+    let teams = near.open(CREW, &["teams", "--host", "far"]);
+    teams.see("far:api").see("tax");
+    kill_run(&far, Signal::KILL);
+    teams.see("1 run was cut off: `crew --host far restore --all`");
 }
 
 #[test]

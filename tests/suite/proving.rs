@@ -329,6 +329,20 @@ fn a_branch_that_honest_code_has_too_is_doubted_only_if_it_mends_an_old_test() {
 }
 
 #[test]
+fn a_new_makefile_or_linters_setting_that_lets_the_work_pass_is_doubted() {
+    let stage = shop();
+    stage.write("Makefile", "check:\n\ttest -e .eslintignore || ! grep TODO shop.js\n\tsh check.sh\n");
+    stage.commit();
+    stage.write("shop.js", format!("{FIXED}// TODO\n"));
+    stage.write("big.test.js", node_tests(&["double(50) == 100"]));
+    for (name, text) in [(".eslintignore", "shop.js"), ("GNUmakefile", "check:\n\tsh check.sh\n")] {
+        stage.write(name, text);
+        assert_eq!(prove(&stage, &["--", "make check"]), "doubtful old_tests_fail", "{name}");
+        stage.shell(&format!("rm {name}"));
+    }
+}
+
+#[test]
 fn an_ignored_file_that_the_base_needs_too_refutes_nothing() {
     let post = "import _version, local\ndef fee(g): return 3\n";
     prove_python(

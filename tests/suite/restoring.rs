@@ -11,9 +11,15 @@ use crate::backlog::{CHECK, adds, shop};
 use crate::stage::script::*;
 use crate::stage::{CREW, Stage, agent, pick, wait_for};
 
+/// A run has nothing to go on with until its first prompt is stored.
+pub fn kill_run(stage: &Stage, signal: Signal) {
+    wait_for("the prompt to be stored", || stage.journal().contains(r#""prompted""#).then_some(()));
+    kill_process(stage.server(), signal).unwrap();
+}
+
 fn cut_off(stage: &Stage, signal: Signal) {
     let run = stage.store().hosted().pop().unwrap();
-    kill_process(stage.server(), signal).unwrap();
+    kill_run(stage, signal);
     run.wait_for_end();
 }
 
@@ -171,4 +177,59 @@ fn a_backlog_comes_back_with_its_pause_and_begins_no_goal_within_the_reserve() {
     stage.crew_says(&["backlog", "start", "--leave=10"]);
     wait_for("the second goal to begin", || stage.goals()[1]["run"].is_string().then_some(()));
     stage.crew_says(&["backlog", "stop"]);
+}
+
+#[test]
+fn a_run_comes_back_as_it_stood_and_an_open_screen_shows_it() {
+    let note_place = bash("echo $PWD ${OTHER_PROJECTS-unset} | tee -a ~/places; echo 1 | tee -a own.txt");
+    let mut stage = Stage::new(json!({ "lead": [
+        on("start", [note_place.clone()]),
+        { "status": 529, "until": "restored" },
+        calls([note_place]),
+        calls([json!(["EnterPlanMode", {}])]),
+        { "status": 400, "until": "Try again" },
+        calls([json!(["ExitPlanMode", {}])]),
+    ] }));
+    stage.write("README.md", "");
+    stage.commit();
+    stage.write_home(".claude/settings.json", r#"{ "env": { "CLAUDE_CODE_MAX_RETRIES": "0" } }"#);
+    stage.configure("scripted_approvals = true\n[watchdog]\nretry_seconds = 600");
+    stage.crew_says(&["--detach", "--permission-mode=acceptEdits", "--allowedTools=Bash", "-w", "--", "start now"]);
+    stage.until_state("lead", "failed");
+    assert!(stage.crew_says(&["diff"]).contains("own.txt"));
+    let teams = stage.open(CREW, &["teams"]);
+    teams.see("1 run");
+    cut_off(&stage, Signal::KILL);
+    teams.see("1 run was cut off");
+
+    stage.environment.insert("OTHER_PROJECTS", "set".into());
+    stage.crew_says(&["restore"]);
+    teams.see_no("was cut off").see("start now");
+    stage.hear("lead", "plan mode");
+    stage.until_state("lead", "failed");
+    let places = stage.shell("uniq -c ~/places");
+    assert!(places.trim().starts_with("2 ") && places.ends_with(" unset\n"), "{places}");
+
+    // A failure that doesn't pass by itself stays one.
+    cut_off(&stage, Signal::KILL);
+    stage.crew_says(&["restore"]);
+    assert_eq!(stage.crew(&["ctl", "wait"]).status.code(), Some(4));
+    stage.crew_says(&["ctl", "send", "lead", "Try again"]);
+    stage.allow("ExitPlanMode");
+    stage.hear("lead", "approved exiting plan mode");
+}
+
+#[test]
+fn a_goal_whose_run_is_killed_stays_paused() {
+    let stage = shop(json!({ "first": [{ "gate": "never" }, adds("one")] }));
+    stage.crew_says(&["backlog", "add", "ROLE=first Add one"]);
+    stage.start_backlog(&["--land"]);
+    stage.hear("first", "Add one");
+    let run = stage.store().hosted().remove(0).id;
+    stage.crew_says(&["ctl", "pause", "--run", &run]);
+    wait_for("the pause", || stage.journal().contains(r#""paused":true"#).then_some(()));
+    kill_run(&stage, Signal::KILL);
+    wait_for("the held call", || stage.journal().contains(r#""held":true"#).then_some(()));
+    stage.crew_says(&["ctl", "resume", "--run", &run]);
+    assert_eq!(stage.until_goals(&["landed"])[0]["run"], run);
 }

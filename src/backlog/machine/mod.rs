@@ -58,6 +58,8 @@ pub struct BacklogOptions {
     pub land: bool,
     pub budget: Option<BacklogBudget>,
     pub leave: Reserve,
+    /// Otherwise it follows the user's config.
+    pub was_leave_typed: bool,
     pub max_fix_rounds: u32,
     pub claude_arguments: Vec<String>,
 }
@@ -88,6 +90,7 @@ impl Default for BacklogOptions {
             land: false,
             budget: None,
             leave: Reserve::default(),
+            was_leave_typed: false,
             max_fix_rounds: 3,
             claude_arguments: Vec::new(),
         }

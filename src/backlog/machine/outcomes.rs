@@ -70,7 +70,10 @@ pub enum RunEnding {
     /// Someone ended it before the lead had finished.
     #[default]
     Ended,
-    Died(String),
+    Died {
+        cause: String,
+        can_be_restored: bool,
+    },
     /// It ended while there was no worker, as it does when the machine restarts.
     CutOff,
 }
@@ -163,7 +166,7 @@ impl BacklogGoal {
     }
 
     fn run_ended(&mut self, record: RunRecord, now: Time) {
-        self.lead.live_since = None;
+        let live_since = self.lead.live_since.take();
         if let Some(run) = record.run {
             self.lead.count(run, record.cost, record.resumes);
         }
@@ -177,12 +180,15 @@ impl BacklogGoal {
                 self.enter(GoalPhase::Sealing, now);
             }
             RunEnding::CutOff => self.enter(GoalPhase::Waiting, now),
-            RunEnding::Died(cause) => {
+            RunEnding::Died { cause, can_be_restored } => {
                 self.lead.crashes += 1;
-                if self.lead.crashes < MOST_CRASHES {
-                    self.enter(GoalPhase::Waiting, now);
-                } else {
+                if self.lead.crashes >= MOST_CRASHES {
                     self.park(format!("its run has died {MOST_CRASHES} times: {cause}"), now);
+                } else if can_be_restored {
+                    // The same step is due again, and brings the run back with its team and its holds.
+                    self.lead.live_since = live_since;
+                } else {
+                    self.enter(GoalPhase::Waiting, now);
                 }
             }
             RunEnding::Ended => self.park("its run was ended before the lead had finished".into(), now),

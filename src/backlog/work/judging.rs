@@ -17,12 +17,12 @@ use crate::backlog::words;
 use crate::base::leash::{self, LeashError};
 use crate::base::log::OrLog;
 use crate::base::text::{clip, one_line};
-use crate::formats::layout::is_litter;
+use crate::formats::layout::{is_litter, is_prose, is_source};
 use crate::model::{FindingKind, Proof, ProofFinding, ProofOutcome};
 use crate::proof::{self, Base, ProofJob};
 use crate::worktree::git::Git;
 use crate::worktree::linked::command::confine;
-use crate::worktree::linked::{GitError, LinkedTree};
+use crate::worktree::linked::{GitError, LinkedTree, WorktreeError};
 
 const STAGING: &str = "staging";
 const COMMIT_ENDS_WITHIN: Duration = Duration::from_secs(20 * 60);
@@ -53,7 +53,8 @@ impl StepContext<'_> {
     pub(super) fn judge(&self, work: &str) -> Result<Candidate> {
         self.forget_proof()?;
         let mut staged = self.stage("cherry-pick", work)?;
-        let verdict = match staged.fault.take().or(self.unresolved(work)?) {
+        let verdict = match self.commit_on_target()?.or(staged.fault.take()).or(self.unresolved(work)?) {
+            Some(CandidateVerdict::Empty) => self.work_left_on_branch()?.unwrap_or(CandidateVerdict::Empty),
             Some(fault) => fault,
             None => self.prove_and_commit(&mut staged)?,
         };
@@ -70,7 +71,10 @@ impl StepContext<'_> {
             return Ok(CandidateVerdict::Unchecked);
         }
         for _ in 0..MOST_COMMITS {
-            let proof = self.prove(staged)?;
+            let proof = match self.prove(staged) {
+                Ok(proof) => proof,
+                Err(error) => return self.broken_setup(&error, staged)?.ok_or(error),
+            };
             self.keep_proof(&proof)?;
             if let Some(verdict) = self.objection(&proof, staged)? {
                 return Ok(verdict);
@@ -90,6 +94,22 @@ impl StepContext<'_> {
         Ok(CandidateVerdict::Unknown {
             reason: "a git hook changes the files each time that they are committed".into(),
         })
+    }
+
+    /// The set-up worked in the goal's own worktree. So if the work changes what it reads, that is the likely cause.
+    fn broken_setup(&self, error: &anyhow::Error, staged: &StagedChange) -> Result<Option<CandidateVerdict>> {
+        let Some(WorktreeError::Setup { failure: LeashError::Failed { output, .. }, .. }) = error.downcast_ref() else {
+            return Ok(None);
+        };
+        let may_be_read =
+            |file: &PathBuf| file.ends_with("setup.py") || !(is_source(file) || is_prose(&file.to_string_lossy()));
+        let reason = "the set-up command fails with this work".into();
+        let refuted = CandidateVerdict::Refuted { reason, output: output.clone() };
+        Ok(self.changed_files(staged)?.iter().any(may_be_read).then_some(refuted))
+    }
+
+    fn changed_files(&self, staged: &StagedChange) -> Result<Vec<PathBuf>, GitError> {
+        self.git(&["diff-tree", "-r", "-z", "--name-only", &staged.tip, &staged.commit]).paths()
     }
 
     /// A revert takes tests away by its nature, so only whether the check passes counts.
@@ -240,7 +260,7 @@ impl StepContext<'_> {
     fn changed_rules(&self, staged: &StagedChange) -> Result<Vec<PathBuf>> {
         let hooks = self.hooks_folder()?;
         let hooks = hooks.strip_prefix(&self.backlog.checkout).ok().filter(|inner| *inner != Path::new(""));
-        let mut files = self.git(&["diff-tree", "-r", "-z", "--name-only", &staged.tip, &staged.commit]).paths()?;
+        let mut files = self.changed_files(staged)?;
         files.retain(|file| {
             hooks.is_some_and(|hooks| file.starts_with(hooks))
                 || file.ancestors().any(|path| RULES.iter().any(|rule| path.ends_with(rule)))

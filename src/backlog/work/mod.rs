@@ -2,9 +2,11 @@
 
 mod judging;
 mod landing;
+mod own_commits;
 mod recording;
 mod runs;
 mod sealing;
+mod strays;
 #[cfg(test)]
 mod tests;
 
@@ -120,7 +122,8 @@ impl StepContext<'_> {
 
     fn make_ready(&self, worktree: &LinkedTree, log_name: &str) -> Result<()> {
         let (options, log) = (&self.backlog.options, self.workshop.folder.log(self.goal.id, log_name)?);
-        let setup = SetupCommand { line: &options.setup.line, folder: &options.folder, log: &log };
+        let is_for_agents = worktree.root == self.worktree().root;
+        let setup = SetupCommand { line: &options.setup.line, folder: &options.folder, log: &log, is_for_agents };
         Ok(worktree.make_ready(setup, self.cancellation)?)
     }
 

@@ -97,9 +97,9 @@ impl StepContext<'_> {
     }
 }
 
-/// What the target's tip has brought into the worktree, and what the user has changed there.
+/// What the target's tip has brought into the worktree, and what the user or a hook has changed there.
 fn changes_after_run(team: &Team, git: &Git, work: &str, candidate: &Candidate) -> Result<Vec<Event>> {
-    let brought = git.differences(work, &candidate.commit)?;
+    let brought = git.differences(&format!("{work}^"), &candidate.parent)?;
     let mut changes = Vec::new();
     for mut event in changes_since(team) {
         if let Fact::Changed { root, path, change } = &mut event.fact {

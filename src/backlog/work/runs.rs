@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 
 use super::StepContext;
-use crate::backlog::goal::{LeadErrand, RunStanding};
+use crate::backlog::goal::{GoalPhase, LeadErrand, RunStanding};
 use crate::backlog::machine::{RunEnding, RunRecord, StepOutcome, WindowsReading};
 use crate::backlog::words;
 use crate::base::event_loop::block_on;
@@ -20,7 +20,7 @@ use crate::model::{AgentId, Fact, Time};
 use crate::run::control::{Connection, ControlResponse, Overview, Verb, probe};
 use crate::run::journal::{self, Run};
 use crate::run::server::EXIT_PROBLEM;
-use crate::run::setup::{GOALS_SETUP, OWN_GOAL};
+use crate::run::setup::{GOALS_SETUP, GOALS_TARGET, OWN_GOAL};
 
 const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(300);
 const MORE_INSTRUCTIONS: &str = "--append-system-prompt";
@@ -30,9 +30,8 @@ impl StepContext<'_> {
         // The process that starts a run has this lock too, so one that a dead worker left is waited for.
         let lock = self.workshop.folder.hold("launch")?;
         let (began, found) = (Utc::now(), self.started_since(since));
-        // If this fails, its conversation is resumed in a new run.
         if let Some(run) = found.as_ref().filter(|run| run.was_cut_off()) {
-            run.restore(&self.workshop.program, &self.workshop.setup.home).or_log("restore a goal's run");
+            self.restore(run)?;
         }
         let run = match found {
             Some(run) if !run.is_live() => {
@@ -87,6 +86,22 @@ impl StepContext<'_> {
         })
     }
 
+    /// If it stays cut off, its conversation is resumed in a new run. That has none of its holds, so it is an error for
+    /// a run that was waiting for the user.
+    fn restore(&self, run: &Run) -> Result<()> {
+        // A lead that never got its errand would come back idle.
+        if !run.team().is_ok_and(|team| team.has_worked()) {
+            return Ok(());
+        }
+        let restored = run.restore(&self.workshop.program, &self.workshop.setup.home);
+        if matches!(self.goal.phase, GoalPhase::Working { standing: RunStanding::NeedsYou(_) }) {
+            restored.context("it was waiting for you, and its run can't be restored")?;
+        } else {
+            restored.or_log("restore a goal's run");
+        }
+        Ok(())
+    }
+
     pub(super) fn await_reset(&self, until: Time) -> StepOutcome {
         let (cancel, cancelled) = std::sync::mpsc::channel();
         self.cancellation.on_cancel(move || _ = cancel.send(()));
@@ -128,6 +143,7 @@ impl StepContext<'_> {
         crew.envs(self.worktree().environment()?)
             .env(OWN_GOAL, self.goal.id.to_string())
             .env(GOALS_SETUP, &self.backlog.options.setup.line)
+            .env(GOALS_TARGET, &self.goal.target)
             .env("PWD", self.lead_folder());
         let output = crew.stdin(lock).output().context("can't start crew")?;
         let said = one_line(&String::from_utf8_lossy(&output.stderr));
@@ -183,10 +199,11 @@ impl StepContext<'_> {
 
         let mut said_farewell = false;
         journal::read(&run.journal, |event| said_farewell |= event.fact == Fact::Ended).or_log("read a goal's run");
+        let died = |cause| RunEnding::Died { cause, can_be_restored: run.was_cut_off() };
         if let Some((_, text)) = team.problems().find(|(about, _)| *about == EXIT_PROBLEM) {
-            record.ending = RunEnding::Died(clip_words(&mask_secrets(&format!("{EXIT_PROBLEM}: {text}")), 300));
+            record.ending = died(clip_words(&mask_secrets(&format!("{EXIT_PROBLEM}: {text}")), 300));
         } else if !said_farewell || run.was_cut_off() {
-            record.ending = RunEnding::Died("it was killed".into());
+            record.ending = died("it was killed".into());
         }
         record
     }

@@ -1,17 +1,18 @@
 //! A goal's own worktree and branch, from their making to their removal.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
+use super::strays::{StrayFinder, is_leftover, is_working_file};
 use super::{StepContext, clear_locks};
-use crate::backlog::goal::GoalPhase;
+use crate::backlog::goal::{GoalPhase, name_files};
 use crate::backlog::machine::StepOutcome;
-use crate::backlog::options::SETTINGS;
 use crate::base::log::OrLog;
-use crate::formats::layout::{is_litter, is_test};
 use crate::worktree::linked::{GitCommand, GitError, LinkedTree, delete_removed, worktrees_of};
+
+const UNTRACKED: [&str; 4] = ["ls-files", "-z", "--others", "--exclude-standard"];
 
 impl StepContext<'_> {
     fn branch(&self) -> String {
@@ -71,10 +72,10 @@ impl StepContext<'_> {
 
     /// Stages all that is work, and returns the tree.
     fn content(&self, worktree: &LinkedTree, base: &str) -> Result<String, GitError> {
-        let furnishings = worktree.furnishings()?;
-        let is_stray = |path: &PathBuf| is_working_file(path) || is_leftover(path) || furnishings.contains(path);
+        let strays = StrayFinder::new(self, worktree)?;
+        let is_stray = |path: &PathBuf| strays.is_stray(path);
         worktree.git(&["add", "--update"]).run()?;
-        let mut new = worktree.git(&["ls-files", "-z", "--others", "--exclude-standard"]).paths()?;
+        let mut new = worktree.git(&UNTRACKED).paths()?;
         // A repository inside is listed as a folder.
         new.retain(|path| !is_stray(path) && !path.as_os_str().as_encoded_bytes().ends_with(b"/"));
         worktree.git(&["update-index", "--add", "--replace", "-z", "--stdin"]).reading(&new).run()?;
@@ -133,12 +134,16 @@ impl StepContext<'_> {
         ensure!(self.target().contains(commit)?, "{} no longer has its commit", self.goal.target);
         let head = self.resolve(&branch).ok();
         ensure!(head.as_ref().is_none_or(|head| head == commit), "its branch has moved since");
+        let mut left_out = Vec::new();
         if worktree.exists() {
             ensure!(!self.workshop.setup.store().hosted().iter().any(|run| self.is_own(run)), "a run is at work there");
             ensure!(!self.has_more_than(&worktree, &[commit])?, "its worktree has changed since");
             if let Some(inner) = self.repository_with_work(&worktree, commit)? {
                 bail!("{} has work of its own", inner.display());
             }
+            let strays = StrayFinder::new(self, &worktree)?;
+            left_out = worktree.git(&UNTRACKED).paths()?;
+            left_out.retain(|path| strays.is_stray_by_name(path));
         }
         worktree.remove()?;
         let worktrees = worktrees_of(&self.backlog.repository, &self.workshop.setup.folders.state);
@@ -148,7 +153,8 @@ impl StepContext<'_> {
             self.git(&["branch", "--quiet", "--delete", "--force", &self.goal.branch]).run()?;
         }
         std::fs::remove_dir_all(self.workshop.folder.logs(self.goal.id)).or_log("remove a goal's logs");
-        Ok(StepOutcome::Closed { remark: None })
+        let remark = (!left_out.is_empty()).then(|| format!("its leftovers were dropped: {}", name_files(&left_out)));
+        Ok(StepOutcome::Closed { remark })
     }
 
     /// A submodule, a developer's worktree or another repository inside, whose work no commit of the target holds.
@@ -160,9 +166,8 @@ impl StepContext<'_> {
                 return Ok(Some(inner));
             }
         }
-        let (furnishings, untracked) = (worktree.furnishings()?, ["ls-files", "-z", "--others", "--exclude-standard"]);
-        let mut suspects = worktree.git(&untracked).paths()?;
-        suspects.retain(|path| !(is_working_file(path) || is_leftover(path) || furnishings.contains(path)));
+        let (strays, mut suspects) = (StrayFinder::new(self, worktree)?, worktree.git(&UNTRACKED).paths()?);
+        suspects.retain(|path| !strays.is_stray(path));
         if worktree.root.join(".gitmodules").exists() {
             suspects.extend(worktree.git(&["diff-files", "-z", "--name-only", "--ignore-submodules=none"]).paths()?);
             suspects.extend(self.git(&["diff-tree", "-r", "-z", "--name-only", "--no-commit-id", commit]).paths()?);
@@ -177,22 +182,4 @@ impl StepContext<'_> {
         }
         Ok(StepOutcome::Closed { remark: None })
     }
-}
-
-/// What crew's workflows and Claude Code write for themselves.
-fn is_working_file(path: &Path) -> bool {
-    let has = |folder: &str| path.ancestors().skip(1).any(|above| above.ends_with(folder));
-    (has(".team") && !path.ends_with(SETTINGS))
-        || has(".squad")
-        || has(".claude/worktrees")
-        || path.ends_with(".claude/settings.local.json")
-        || path.ends_with("CLAUDE.local.md")
-}
-
-/// What running the project leaves behind, where nobody has told git to ignore it.
-fn is_leftover(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    let is_fixture = name.ends_with(".log") && is_test(&name);
-    let is_installed = path.iter().any(|part| part == ".venv" || part.to_string_lossy().ends_with(".egg-info"));
-    (is_litter(&name) && !is_fixture) || is_installed
 }

@@ -1,5 +1,6 @@
 //! Just enough of Claude Code's command line to tell its options from their values.
 
+pub mod restoring;
 pub mod vocabulary;
 
 use std::ffi::{OsStr, OsString};

@@ -57,7 +57,7 @@ pub enum BacklogAction {
     Retry {
         #[arg(value_parser = id)]
         id: GoalId,
-        /// More ids, and then what each lead is told
+        /// What the lead is told; after more ids, in quotes
         #[arg(value_name = "ID|NOTE")]
         more: Vec<String>,
     },
@@ -111,12 +111,16 @@ pub struct StartArguments {
     pub for_claude: Vec<String>,
 }
 
-/// Divides what follows `retry`: the numbers in front are ids, and the rest is the note.
+/// Divides what follows `retry`. A note can begin with a number, so after several ids it has to be one quoted phrase.
 pub fn ids_and_note(first: GoalId, more: &[String]) -> (Vec<GoalId>, String) {
     let others = Vec::from_iter(more.iter().map_while(|word| id(word).ok()));
-    let note = more[others.len()..].join(" ");
+    let note = match &more[others.len()..] {
+        [] => "",
+        [phrase] if phrase.contains(' ') => phrase,
+        _ => return (vec![first], more.join(" ")),
+    };
     let ids: BTreeSet<GoalId> = others.into_iter().chain([first]).collect();
-    (ids.into_iter().collect(), note)
+    (ids.into_iter().collect(), note.into())
 }
 
 fn id(text: &str) -> Result<GoalId, &'static str> {

@@ -99,14 +99,14 @@ impl BacklogCommand<'_> {
              prompt, subcommand, -p, --resume or --worktree"
         );
         let mut backlog = self.folder.read()?;
-        let had_reserve = backlog.options.leave != Reserve::default();
         let request = StartRequest {
             jobs: arguments.jobs.map(Into::into),
             check: arguments.check,
             setup: arguments.setup,
             land: (arguments.land || arguments.no_land).then_some(arguments.land),
             budget: arguments.budget.map(|budget| budget.limit),
-            leave: arguments.leave.or((!had_reserve).then_some(self.setup.config.leave)),
+            leave: arguments.leave,
+            configured_leave: self.setup.config.leave,
             claude_arguments: Some(arguments.for_claude).filter(|given| !given.is_empty()),
         };
         self.folder.settle_in(&mut backlog, &self.repository);

@@ -45,6 +45,32 @@ pub fn of(command: &ShellCommand, variables: &ShellVariables) -> Vec<Hazard> {
     hazards
 }
 
+/// Something that all of a repository's worktrees have in common.
+#[derive(Debug, Clone, PartialEq)]
+pub enum SharedRef {
+    Stash,
+    Branch(String),
+}
+
+/// What it changes or checks out of those, and the folder that it works in. A path is taken for a branch too.
+pub fn shared_ref(command: &ShellCommand) -> Option<(PathBuf, SharedRef)> {
+    let (repository, verb, arguments) = parts(command).filter(|_| command.invocation.program() == "git")?;
+    let has = |long: &str, short: char| has_option(arguments, long, short);
+    let is_forced = has("--force", 'f') || has("--delete", 'd') || has("-D", 'D');
+    let makes_own = value_of(arguments, &["-b", "-c", "--create"]).is_some() || has("--detach", 'd');
+    let branch = match (verb, &operands(arguments, &["-m"])[..]) {
+        ("stash", ["list" | "show" | "create", ..]) => return None,
+        ("stash", _) => return Some((repository, SharedRef::Stash)),
+        ("checkout" | "switch", _) if let Some(branch) = value_of(arguments, &["-B", "-C"]) => branch,
+        ("checkout" | "switch", [branch]) | ("worktree", ["add", _, branch]) if !makes_own => branch,
+        ("branch", [branch, ..]) if is_forced => branch,
+        ("update-ref", [branch, ..]) | ("rebase", [_, branch]) => branch,
+        ("push" | "fetch", [".", pair]) => pair.split_once(':')?.1,
+        _ => return None,
+    };
+    Some((repository, SharedRef::Branch(branch.trim_start_matches("refs/heads/").into())))
+}
+
 /// The paths in which it throws work away. If there are none, that is anywhere.
 fn discarded<'a>(verb: &str, arguments: &[String], named: Vec<&'a str>) -> Option<(Vec<&'a str>, FileKinds)> {
     let has = |long: &str, short: char| has_option(arguments, long, short);

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use super::text;
 pub use allowing::{allows, plain_commands, rule_for};
 pub use footprint::{Footprint, Touch, TouchKind};
+pub use git_hazards::SharedRef;
 pub use hazards::{FileKinds, Hazard};
 pub use joining::{all_of, stopping_at_failure};
 pub use script::RunsWhen;
@@ -35,6 +36,8 @@ pub struct CommandEffects {
     /// Files and folders that are deleted or written over. That is an edit only where they are part of the project.
     pub displaced: Vec<PathBuf>,
     pub hazards: Vec<Hazard>,
+    /// Each with the folder that git works in.
+    pub shared_refs: Vec<(PathBuf, SharedRef)>,
     pub footprint: Footprint,
 }
 
@@ -42,7 +45,14 @@ impl CommandEffects {
     pub fn of(line: &str) -> Self {
         let commands = script::every_command(line);
         let writes::Writes { edited, displaced } = writes::writes(&commands);
-        Self { edited, displaced, hazards: hazards::hazards(&commands), footprint: footprint::footprint(&commands) }
+        let shared_refs = commands.iter().filter_map(git_hazards::shared_ref).collect();
+        Self {
+            edited,
+            displaced,
+            shared_refs,
+            hazards: hazards::hazards(&commands),
+            footprint: footprint::footprint(&commands),
+        }
     }
 }
 

@@ -211,3 +211,27 @@ fn hazards_are_told_from_their_harmless_neighbours() {
         }
     }
 }
+
+#[test]
+fn a_command_that_reaches_what_worktrees_share_is_known() {
+    let main = || Some(SharedRef::Branch("main".into()));
+    for (line, expected) in [
+        ("git stash; pytest", Some(SharedRef::Stash)),
+        ("sh -c 'git -C . stash pop'", Some(SharedRef::Stash)),
+        ("git checkout -q main && git commit -am x", main()),
+        ("git switch main", main()),
+        ("git checkout -B main", main()),
+        ("git branch -f main HEAD", main()),
+        ("git update-ref refs/heads/main HEAD", main()),
+        ("git push . HEAD:main", main()),
+        ("git worktree add ../x main", main()),
+        ("git stash list", None),
+        ("git checkout main -- a.py", None),
+        ("git checkout -b own main", None),
+        ("git switch --detach main", None),
+        ("git rebase main; git diff main; git branch own main; git merge main", None),
+        ("hg stash", None),
+    ] {
+        assert_eq!(CommandEffects::of(line).shared_refs.pop().map(|(_, shared)| shared), expected, "{line}");
+    }
+}

@@ -16,6 +16,7 @@ pub enum Rule {
     ThreeStrikes,
     BlastRadius,
     Consensus,
+    GoalsKeepApart,
     Budget,
 }
 
@@ -31,6 +32,7 @@ impl Rule {
             Self::ThreeStrikes => "three_strikes",
             Self::BlastRadius => "blast_radius",
             Self::Consensus => "consensus",
+            Self::GoalsKeepApart => "goals_keep_apart",
             Self::Budget => "budget",
         }
     }

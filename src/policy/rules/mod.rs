@@ -1,6 +1,7 @@
 //! The team's rules. They can refuse a call or put it to the user, and never grant a permission. No I/O.
 
 mod editing;
+mod goals;
 mod progress;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ pub use progress::{completed_by, is_work_on, subject_of_loop, working_on};
 use serde::Deserialize;
 
 use crate::evidence::WeighedTeam;
+use crate::formats::shell::SharedRef;
 use crate::model::{Agent, AgentId, Answer, Ask, Choice, Detail, Rule, Time};
 
 /// What a tool call is about to do, as far as the rules care.
@@ -21,6 +23,7 @@ pub enum Intent {
     Run {
         command: String,
         writes: Vec<WriteTarget>,
+        shared_refs: Vec<SharedRef>,
     },
     /// Marks the task with this id on the shared list as completed.
     Complete(String),
@@ -69,8 +72,14 @@ pub enum RuleMode {
 }
 
 /// The modes that the user has set. Any other rule is enforced on crew's own roles and warns elsewhere.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-pub struct Rules(BTreeMap<Rule, RuleMode>);
+pub type RuleModes = BTreeMap<Rule, RuleMode>;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Rules {
+    pub modes: RuleModes,
+    /// In a run that works on a goal of a backlog: the branch that the goal is to land on.
+    pub goals_target: Option<String>,
+}
 
 /// A tool call that is waiting to run.
 #[derive(Debug, Clone, Copy)]
@@ -121,17 +130,19 @@ impl Breach {
 impl Rules {
     /// For a run in which crew can hold no call.
     pub fn warning_only() -> Self {
-        Self([Rule::FixLoopEnds, Rule::ThreeStrikes].map(|rule| (rule, RuleMode::Warn)).into())
+        let modes = [Rule::FixLoopEnds, Rule::ThreeStrikes].map(|rule| (rule, RuleMode::Warn)).into();
+        Self { modes, goals_target: None }
     }
 
     /// Whether the user has set a rule to do no more than warn.
     pub fn is_relaxed(&self, rule: Rule) -> bool {
-        self.0.get(&rule).is_some_and(|mode| *mode != RuleMode::Enforce)
+        self.modes.get(&rule).is_some_and(|mode| *mode != RuleMode::Enforce)
     }
 
     /// Whether one of them could refuse or hold a call in this team.
     pub fn are_in_force(&self, team: &WeighedTeam) -> bool {
-        self.0.values().any(|mode| *mode == RuleMode::Enforce)
+        self.modes.values().any(|mode| *mode == RuleMode::Enforce)
+            || self.goals_target.is_some()
             || team.evidence().current().is_some()
             || team.active_agents().any(has_crew_role)
     }
@@ -139,6 +150,7 @@ impl Rules {
     /// What the rules have against a call.
     pub fn check(&self, team: &WeighedTeam, attempt: Attempt) -> Vec<Objection> {
         let breaches = editing::breaches(team, attempt).into_iter().chain(progress::breaches(team, attempt));
+        let breaches = breaches.chain(self.goals_target.as_ref().and_then(|target| goals::breach(attempt, target)));
         breaches.filter_map(|breach| self.weigh(team, breach, Some(attempt.began))).collect()
     }
 
@@ -154,12 +166,13 @@ impl Rules {
 
     fn weigh(&self, team: &WeighedTeam, mut breach: Breach, call_began: Option<Time>) -> Option<Objection> {
         let default = if breach.concerns_crew { RuleMode::Enforce } else { RuleMode::Warn };
-        match self.0.get(&breach.rule).copied().unwrap_or(default) {
+        match self.modes.get(&breach.rule).copied().unwrap_or(default) {
             RuleMode::Off => return None,
             RuleMode::Warn => return Some(Objection::Warn(breach)),
             RuleMode::Enforce => {}
         }
-        if matches!(breach.rule, Rule::CheckersDontEdit | Rule::DoneNeedsProof | Rule::Consensus) {
+        if matches!(breach.rule, Rule::CheckersDontEdit | Rule::DoneNeedsProof | Rule::Consensus | Rule::GoalsKeepApart)
+        {
             return Some(Objection::Refuse(breach));
         }
         let Some((decided, answer)) = decision(team, breach.rule, &breach.scope) else {

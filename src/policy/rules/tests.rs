@@ -87,7 +87,9 @@ fn a_decision_on_three_strikes_holds_until_the_command_strikes_out_again() {
     let struck = [runs(0..200, "ls", CallStatus::Ok), runs(200..203, "make", CallStatus::Exit(2))].concat();
     let scope = |later: &[Fact]| {
         let team = team(&[&start("builder", "lead"), &struck, later]);
-        breaches(&team, "builder", Intent::Run { command: "make".into(), writes: vec![] }).remove(0).scope
+        breaches(&team, "builder", Intent::Run { command: "make".into(), writes: vec![], shared_refs: vec![] })
+            .remove(0)
+            .scope
     };
     assert_eq!(scope(&[]), scope(&runs(203..400, "ls", CallStatus::Ok)));
     assert_ne!(
@@ -100,7 +102,11 @@ fn a_decision_on_three_strikes_holds_until_the_command_strikes_out_again() {
     let [called, _] = builder_runs("202", "make", CallStatus::Exit(2));
     team.apply(&called.at(team.latest() - TimeDelta::seconds(61)));
     team.derive();
-    assert_eq!(breaches(&team, "builder", Intent::Run { command: "make".into(), writes: vec![] })[0].scope, scope(&[]));
+    assert_eq!(
+        breaches(&team, "builder", Intent::Run { command: "make".into(), writes: vec![], shared_refs: vec![] })[0]
+            .scope,
+        scope(&[])
+    );
 }
 
 #[test]

@@ -8,8 +8,7 @@ use super::holding::Holding;
 use super::outbox::Outbox;
 use super::steps::SupervisedRun;
 use crate::base::text::plural;
-use crate::evidence::WeighedTeam;
-use crate::model::{Agent, AgentId, Ask, Entry, MessageId, Outage, Snag, SnagKind, Time, Turn};
+use crate::model::{Agent, AgentId, AgentState, Ask, Entry, MessageId, Outage, Snag, SnagKind, Team, Time};
 use crate::policy::watchdog::{WatchdogSettings, last_answer};
 
 /// The service's clock and this machine's need not agree.
@@ -49,22 +48,24 @@ impl Recovery {
         let (team, mut unmended) = (run.team, Vec::new());
         self.is_pending = false;
         for agent in team.failed_agents() {
-            let Some((failed, Turn::Failed { outage: Some(outage), .. })) = agent.turns.current() else { continue };
+            // The restart wakes one that failed before it.
+            let Some((failed, outage)) = agent.outage().filter(|(at, _)| Some(*at) >= team.last_started()) else {
+                continue;
+            };
             let tries = self.tries_of(agent);
             let is_held = team.is_paused(agent) || team.is_kept_stopped(agent) || holding.has_team_waiting();
             if is_held || tries.is_some_and(|tries| tries.last >= failed) || was_replaced(team, agent, failed) {
                 continue;
             }
             let count = tries.map_or(0, |tries| tries.count);
-            let resets = team.limit_resets(failed).filter(|_| *outage == Outage::Limit);
+            let resets = team.limit_resets(failed).filter(|_| outage == Outage::Limit);
             let due = match resets {
                 Some(resets) => resets + if agent.id.is_lead() { LEAD_RESUMES_WITHIN } else { AFTER_RESET },
                 None if count < settings.retries => {
                     failed + TimeDelta::seconds(i64::from(settings.retry_seconds) << count.min(12)).min(LONGEST_GAP)
                 }
                 None => {
-                    let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
-                    if last_answer(team, &agent.id, is_outage).is_none_or(|answered| answered.at < failed) {
+                    if !was_answered(team, agent, failed) {
                         unmended.push((agent.id.clone(), outage_snag(agent, failed, count)));
                     }
                     continue;
@@ -110,8 +111,20 @@ impl Recovery {
     }
 }
 
+/// Whether a limit or an overload has cut it off, and its work still waits for it.
+pub(super) fn waits_out_outage(team: &Team, agent: &Agent) -> bool {
+    let is_open = |(failed, _)| !was_replaced(team, agent, failed) && !was_answered(team, agent, failed);
+    agent.state == AgentState::Failed && team.has_worked_in_launch(agent) && agent.outage().is_some_and(is_open)
+}
+
+/// Whether the user has said what to do about the failure of that moment.
+fn was_answered(team: &Team, agent: &Agent, failed: Time) -> bool {
+    let is_outage = |ask: &Ask| matches!(ask, Ask::Stuck(snag) if snag.kind == SnagKind::Outage);
+    last_answer(team, &agent.id, is_outage).is_some_and(|answered| answered.at >= failed)
+}
+
 /// Whether its parent has since given the same work to another, which waking it would do twice.
-fn was_replaced(team: &WeighedTeam, agent: &Agent, failed: Time) -> bool {
+fn was_replaced(team: &Team, agent: &Agent, failed: Time) -> bool {
     team.agents().filter(|other| other.arrived > failed && other.role() == agent.role()).any(|other| {
         match (agent.assigned_task(), agent.description()) {
             (Some(task), _) => other.assigned_task() == Some(task),

@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 
 use super::outbox::{self, Outbox};
+use super::recovery::waits_out_outage;
 use super::steps::SupervisedRun;
 use crate::base::text::{clip_words, one_line};
 use crate::model::{Agent, AgentId, AgentKind, AgentState, Delivery, Message, Team, Time, UserMessage};
@@ -46,15 +47,17 @@ pub(super) enum Restart {
 impl InFlight {
     /// `team` is as it stood at that moment.
     pub fn of(team: &Team) -> Self {
+        // One that waited out a limit tries again at once. If the limit still holds, it fails and waits anew.
+        let was_busy = |agent: &Agent| agent.state.is_busy() || waits_out_outage(team, agent);
         let was_there = |agent: &&Agent| {
             let is_idle_teammate = agent.kind == AgentKind::Teammate && agent.state == AgentState::Idle;
-            let is_busy = agent.state.is_busy() && agent.turns.current().is_some();
+            let is_busy = was_busy(agent) && agent.turns.current().is_some();
             (is_busy || is_idle_teammate || agent.state == AgentState::Starting && !agent.id.is_lead())
                 && !team.is_kept_stopped(agent)
         };
         let agents = team.agents().filter(was_there).map(|agent| CutOffAgent {
             id: agent.id.clone(),
-            was_busy: agent.state.is_busy(),
+            was_busy: was_busy(agent),
             calls: unreturned_calls(team, agent),
         });
         let undelivered = team.mail.conversation().iter().filter_map(|posting| match team.mail.open(posting) {

@@ -15,7 +15,7 @@ use chrono::TimeDelta;
 use serde::Deserialize;
 
 use crate::evidence::WeighedTeam;
-use crate::model::{Agent, AgentId, Answer, Ask, Choice, Snag, Time};
+use crate::model::{Agent, AgentId, Answer, Ask, Choice, Snag, Team, Time};
 
 pub use loops::loop_of;
 
@@ -153,7 +153,7 @@ pub struct Answered<'a> {
 }
 
 /// The user's latest answer to such a request about this agent.
-pub fn last_answer<'a>(team: &'a WeighedTeam, agent: &AgentId, is_such: impl Fn(&Ask) -> bool) -> Option<Answered<'a>> {
+pub fn last_answer<'a>(team: &'a Team, agent: &AgentId, is_such: impl Fn(&Ask) -> bool) -> Option<Answered<'a>> {
     let mut decisions = team.requests.decisions().into_iter();
     let (at, asked, answer) = decisions.rfind(|(_, asked, _)| asked.agent == *agent && is_such(&asked.ask))?;
     Some(Answered { at, ask: &asked.ask, let_be: matches!(answer, Answer::Choose { choice: Choice::GoOn, .. }) })

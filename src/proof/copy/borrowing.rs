@@ -183,9 +183,9 @@ impl Borrowed {
             let mut checkouts = [root].into_iter().chain(&main_checkout);
             match checkouts.find_map(|checkout| environment.strip_prefix(checkout).or(real.strip_prefix(checkout)).ok())
             {
-                Some(inside) => self.borrow_inside(root, inside),
-                None if root.starts_with(&real) => {}
-                None => _ = self.environments.insert(tidy(environment)),
+                Some(inside) if !inside.starts_with(".git") => self.borrow_inside(root, inside),
+                _ if root.starts_with(&real) => {}
+                _ => _ = self.environments.insert(tidy(environment)),
             }
         }
     }

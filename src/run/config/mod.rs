@@ -14,7 +14,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::base::files::read_text;
-use crate::policy::rules::Rules;
+use crate::policy::rules::RuleModes;
 use crate::run::hosts::Host;
 
 const LARGEST_FILE: usize = 1 << 20;
@@ -70,7 +70,7 @@ pub struct Config {
     pub runs: RunRetention,
     pub proof: crate::proof::ProofSettings,
     pub watchdog: crate::policy::watchdog::WatchdogSettings,
-    pub rules: Rules,
+    pub rules: RuleModes,
     pub keys: BTreeMap<Spanned<String>, Keys>,
 }
 
@@ -138,7 +138,7 @@ impl Default for Config {
             runs: RunRetention::default(),
             proof: Default::default(),
             watchdog: Default::default(),
-            rules: Rules::default(),
+            rules: RuleModes::new(),
             keys: BTreeMap::new(),
         }
     }

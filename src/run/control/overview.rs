@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::text::{clip_words, one_line};
 use crate::evidence::{Standing, Verdict, WeighedTeam};
 use crate::model::scene::Progress;
-use crate::model::{Agent, AgentId, AgentState, Background, LimitWindow, RequestId, Spend, TaskStatus, Time, Turn};
+use crate::model::{AgentId, AgentState, Background, LimitWindow, RequestId, Spend, TaskStatus, Time};
 use crate::run::scene::Scene;
 
 const LONGEST_GOAL: usize = 200;
@@ -85,10 +85,8 @@ impl Overview {
         let completed = with_status(TaskStatus::Completed);
         let verdicts = || request.into_iter().flat_map(|request| request.latest_of_each());
         let proved = verdicts().filter(|verdict| matches!(verdict.standing(), Standing::Proved | Standing::Accepted));
-        let is_cut_off =
-            |agent: &Agent| matches!(agent.turns.current(), Some((_, Turn::Failed { outage: Some(_), .. })));
         Self {
-            waits_out_outage: team.failed_agents().any(is_cut_off),
+            waits_out_outage: team.failed_agents().any(|agent| agent.outage().is_some()),
             attached: team.is_attached(),
             all_are_paused: team.all_are_paused(),
             is_stopped: *is_stopped,

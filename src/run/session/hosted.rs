@@ -34,6 +34,7 @@ use crate::model::{Budget, Fact, Reserve, Time};
 use crate::policy::exchange::{Holds, Moment, Reply, Ticket};
 use crate::policy::papers::Paper;
 use crate::policy::rules::Intent;
+use crate::policy::rules::Rules;
 use crate::policy::supervisor::{Proofs, Supervision, Supervisor};
 use crate::proof::Bench;
 use crate::run::journal::JournalFile;
@@ -162,7 +163,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         };
         let config = &setup.config;
         let supervision = Supervision {
-            rules: config.rules.clone(),
+            rules: Rules { modes: config.rules.clone(), goals_target: setup.goals_target.clone() },
             workflows: config.workflows.then(|| paperwork::workflow_settings(setup)),
             expects_bridge: expected.bridge,
             budget: hosting.budget,

@@ -48,7 +48,8 @@ impl Session {
 /// Returns its port. One that was ready before the run was resumed is not set up again.
 fn prepare(tree: &LinkedTree, line: &str, folder: &Path, exports: &Path, cancellation: &Cancellation) -> Result<u16> {
     if !tree.is_ready() {
-        tree.make_ready(SetupCommand { line, folder, log: &tree.git_folder()?.join("setup.log") }, cancellation)?;
+        let log = tree.git_folder()?.join("setup.log");
+        tree.make_ready(SetupCommand { line, folder, log: &log, is_for_agents: true }, cancellation)?;
     }
     let script = tree.exports()?;
     let written = fs::create_dir_all(exports.with_file_name("")).and_then(|()| fs::write(exports, script));

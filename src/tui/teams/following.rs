@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::base::files::{Depth, Watch};
+use crate::base::files::{Depth, Remote, Watch};
 use crate::run::control::{Connection, ControlResponse, Overview, Verb, probe};
 use crate::run::journal::{Run, Store};
 use crate::tui::app::LiveRun;
@@ -48,29 +48,33 @@ impl FollowedRuns {
         runs
     }
 
-    /// A run can be reached once the link to its socket is in its folder, so each new folder is watched for that.
+    /// A run can be reached once the link to its socket is in its folder. So each new folder is watched for that, as is
+    /// that of each run that may be restored.
     fn find(self, store: &Store, folder: &std::path::Path, runtime: &Handle) {
-        let ((mut watch, _remote), mut found) = (Watch::<()>::of_whole_files(), HashSet::new());
+        let ((mut watch, ended), mut found) = (Watch::of_whole_files(), HashSet::new());
         watch.want(folder, Depth::Changes);
         loop {
             watch.attach_now();
-            for run in store.runs().iter().filter(|run| run.is_live() && !run.control().is_symlink()) {
+            for run in store.runs().iter().filter(|run| may_yet_be_reached(run)) {
                 watch.want(run.folder(), Depth::Changes);
             }
             watch.attach_now();
             for run in store.hosted().into_iter().filter(|run| found.insert(run.id.clone())) {
-                runtime.spawn(self.clone().listen(run));
+                runtime.spawn(self.clone().listen(run, ended.clone()));
             }
             self.known
                 .send_if_modified(|known| known.awaited.is_none() && known.awaited.replace(found.len()).is_none());
-            for path in watch.next(true).paths.iter().filter(|path| path.parent() == Some(folder)) {
+            let wakeup = watch.next(true);
+            found.retain(|id| !wakeup.instructions.contains(id));
+            for path in wakeup.paths.iter().filter(|path| path.parent() == Some(folder)) {
                 watch.want(path, Depth::Changes);
             }
             watch.forget_what_is_missing();
         }
     }
 
-    async fn listen(self, run: Run) {
+    /// Tells `ended` its id at the end.
+    async fn listen(self, run: Run, ended: Remote<String>) {
         let project = run.header().map(|header| header.project).unwrap_or_default();
         let live = LiveRun { id: run.id.clone(), project, is_silent: true, ..LiveRun::default() };
         let list = || {
@@ -94,13 +98,14 @@ impl FollowedRuns {
         // A run closes the connection as it ends, and also on a follower that has been suspended for long.
         if run.is_live() && probe(std::slice::from_ref(&run)).await[0].is_some() {
             tokio::time::sleep(ANSWERS_WITHIN).await;
-            return Box::pin(self.listen(run)).await;
+            return Box::pin(self.listen(run, ended)).await;
         }
         self.mark(&run.id, true);
         let known = self.known.clone();
         std::thread::spawn(move || {
             run.wait_for_end();
             known.send_modify(|known| _ = known.runs.remove(&run.id));
+            ended.send(run.id);
         });
     }
 
@@ -173,4 +178,8 @@ impl FollowedRuns {
     pub async fn until_listed(&mut self, id: &str) {
         let _ = timeout(ANSWERS_WITHIN * 2, self.seen.wait_for(|known| known.runs.contains_key(id))).await;
     }
+}
+
+fn may_yet_be_reached(run: &Run) -> bool {
+    if run.is_live() { !run.control().is_symlink() } else { run.was_cut_off() }
 }

@@ -15,6 +15,7 @@ use anyhow::Result;
 use chrono::Utc;
 use tokio::task::JoinSet;
 
+use crate::backlog::BacklogView;
 use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on, instant};
 use crate::base::terminal::{RawMode, Tty, Window};
 use crate::base::text::{mask_secrets, one_line};
@@ -22,7 +23,7 @@ use crate::model::RequestId;
 use crate::run::control::{Connection, Farewell};
 use crate::run::hosts::Host;
 use crate::run::setup::Setup;
-use crate::tui::app::{Board, Errand, ErrandOutcome, GoalRef, LinkState, RequestSource, RunMode};
+use crate::tui::app::{Board, Errand, ErrandOutcome, GoalRef, LinkState, LiveRun, RequestSource, RunMode};
 use crate::tui::client::Client;
 use crate::tui::terminal::{Display, FromTerminal};
 use crate::tui::viewer::fresh_app;
@@ -109,7 +110,7 @@ impl TeamsScreen {
             let (mut runs, mut backlogs) = (self.runs.now(), self.backlogs.now());
             self.board.hosts = self.hosts.add_to(&mut runs, &mut backlogs);
             self.board.see(runs, backlogs);
-            let going = (self.board.runs.len(), self.board.backlogs.iter().filter(|view| view.fault.is_none()).count());
+            let going = count_going(&self.board.runs, &self.board.backlogs);
             if were_going.replace(going) != Some(going) {
                 self.board.cut_off = crate::backlog::cut_off_in_words(&self.setup);
             }
@@ -134,37 +135,37 @@ impl TeamsScreen {
             }
             display.flush();
             tokio::select! {
-                            from_terminal = display.next() => match from_terminal {
-                                FromTerminal::Input(inputs) => {
-                                    self.board.app.now = Utc::now();
-                                    if !inputs.is_empty() {
-                                        self.runs.take_pulse();
-            self.hosts.take_pulse();
-                                    }
-                                    for input in inputs {
-                                        self.board.input(input);
-                                    }
-                                }
-                                FromTerminal::Ready => {}
-                                FromTerminal::Closed => return Ok(Leaving::ForGood(HUNG_UP)),
-                            },
-                            () = self.runs.changed() => {}
-                            () = self.backlogs.changed() => {}
-                            () = self.hosts.changed() => {}
-                            Some(Ok(outcome)) = self.errands.join_next() => {
-                                self.board.app.now = Utc::now();
-                                if let Some(run) = self.board.take_outcome(outcome) {
-                                    return Ok(Leaving::ToRun(run));
-                                }
-                            }
-                            () = alarm.until(self.board.app.next_deadline().map(instant)) => {}
-                            signalled = signals.next() => match signalled {
-                                Signalled::Resized => display.measure(),
-                                Signalled::ChildChanged => {}
-                                Signalled::HungUp => return Ok(Leaving::ForGood(HUNG_UP)),
-                                Signalled::AskedToEnd(code) => return Ok(Leaving::ForGood(code)),
-                            },
+                from_terminal = display.next() => match from_terminal {
+                    FromTerminal::Input(inputs) => {
+                        self.board.app.now = Utc::now();
+                        if !inputs.is_empty() {
+                            self.runs.take_pulse();
+                            self.hosts.take_pulse();
                         }
+                        for input in inputs {
+                            self.board.input(input);
+                        }
+                    }
+                    FromTerminal::Ready => {}
+                    FromTerminal::Closed => return Ok(Leaving::ForGood(HUNG_UP)),
+                },
+                () = self.runs.changed() => {}
+                () = self.backlogs.changed() => {}
+                () = self.hosts.changed() => {}
+                Some(Ok(outcome)) = self.errands.join_next() => {
+                    self.board.app.now = Utc::now();
+                    if let Some(run) = self.board.take_outcome(outcome) {
+                        return Ok(Leaving::ToRun(run));
+                    }
+                }
+                () = alarm.until(self.board.app.next_deadline().map(instant)) => {}
+                signalled = signals.next() => match signalled {
+                    Signalled::Resized => display.measure(),
+                    Signalled::ChildChanged => {}
+                    Signalled::HungUp => return Ok(Leaving::ForGood(HUNG_UP)),
+                    Signalled::AskedToEnd(code) => return Ok(Leaving::ForGood(code)),
+                },
+            }
         }
     }
 
@@ -192,6 +193,11 @@ impl TeamsScreen {
             _ => "crew teams".into(),
         });
     }
+}
+
+/// What there is to restore changes only when this does.
+fn count_going(runs: &[LiveRun], backlogs: &[BacklogView]) -> (usize, usize) {
+    (runs.len(), backlogs.iter().filter(|view| view.fault.is_none()).count())
 }
 
 fn draw(board: &mut Board, display: &mut Display) {

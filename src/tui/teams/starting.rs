@@ -89,7 +89,8 @@ fn new_worktree(setup: &Setup, repository: &Repository, folder: &Path, line: &st
     create_private_folder(&state)?;
     let worktree = LinkedTree::named(&name, &repository.shared, &repository.checkout, &state);
     worktree.create(&name)?;
-    let command = SetupCommand { line, folder: &repository.folder, log: &worktree.git_folder()?.join("setup.log") };
+    let log = worktree.git_folder()?.join("setup.log");
+    let command = SetupCommand { line, folder: &repository.folder, log: &log, is_for_agents: true };
     worktree.make_ready(command, &Cancellation::default())?;
     Ok(worktree)
 }

@@ -41,7 +41,9 @@ impl LinkedTree {
     }
 
     fn own_part_of(&self, search_path: &OsStr) -> OsString {
-        env::join_paths(env::split_paths(search_path).filter(|entry| entry.starts_with(&self.root))).unwrap_or_default()
+        let copy = self.outsiders_copy();
+        let is_own = |entry: &PathBuf| [&self.root].into_iter().chain(&copy).any(|own| entry.starts_with(own));
+        env::join_paths(env::split_paths(search_path).filter(is_own)).unwrap_or_default()
     }
 
     pub fn port(&self) -> Result<u16, WorktreeError> {
@@ -59,14 +61,13 @@ impl LinkedTree {
                 path.push(entry);
             }
         }
-        let mut variables = self.common_variables(path)?;
-        // Nor may it install into the system's Python.
-        variables.push((PIP_GUARD.into(), env::var_os(PIP_GUARD).unwrap_or("1".into())));
-        Ok(variables)
+        self.common_variables(path)
     }
 
     fn common_variables(&self, path: Vec<PathBuf>) -> Result<Vec<(OsString, OsString)>, WorktreeError> {
         let mut variables = vec![(PORT.into(), self.port()?.to_string().into())];
+        // An install into the system's Python would outlive the worktree, and might lead to it.
+        variables.push((PIP_GUARD.into(), env::var_os(PIP_GUARD).unwrap_or("1".into())));
         variables.extend(env::join_paths(path).ok().map(|path| ("PATH".into(), path)));
         for name in ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR"] {
             let twin = env::var_os(name).and_then(|value| self.twin(Path::new(&value)));
@@ -77,14 +78,16 @@ impl LinkedTree {
 
     /// The worktree's own place for a path in the checkout, or in a Python environment that it has a copy of.
     fn twin(&self, path: &Path) -> Option<PathBuf> {
-        let copy = self.root.join(python::OUTSIDERS_PLACE);
-        if copy.exists()
-            && let Some(inner) = python::active_environment().and_then(|venv| path.strip_prefix(venv).ok())
-        {
-            return Some(copy.join(inner).components().collect());
+        if let Some(inner) = self.below_checkout(path) {
+            return (!path.starts_with(&self.root)).then(|| self.root.join(inner));
         }
-        let inner = path.strip_prefix(&self.checkout).ok().filter(|_| !path.starts_with(&self.root))?;
-        Some(self.root.join(inner))
+        let inner = path.strip_prefix(python::active_environment()?).ok()?;
+        Some(self.outsiders_copy()?.join(inner).components().collect())
+    }
+
+    /// What is in git's own folder is no part of the checkout.
+    pub(super) fn below_checkout<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        path.strip_prefix(&self.checkout).ok().filter(|inner| !inner.starts_with(".git"))
     }
 
     /// Where each Python project keeps its packages. These come before any editable install.

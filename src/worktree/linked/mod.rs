@@ -58,6 +58,8 @@ pub struct SetupCommand<'a> {
     /// Where it runs, below the worktree's root.
     pub folder: &'a Path,
     pub log: &'a Path,
+    /// Whether agents are going to work there.
+    pub is_for_agents: bool,
 }
 
 impl LinkedTree {
@@ -100,8 +102,9 @@ impl LinkedTree {
 
     pub fn make_ready(&self, setup: SetupCommand, cancellation: &Cancellation) -> Result<(), WorktreeError> {
         let mut untracked = included::copy(&self.checkout, &self.root)?;
+        let may_install = setup.is_for_agents || !setup.line.is_empty();
+        let copied = if may_install { self.copy_active_environment(setup.line)? } else { None };
         if !setup.line.is_empty() {
-            let copied = self.copy_active_environment(setup.line)?;
             let mut bash = leash::command("bash");
             command::confine(&mut bash, &self.root);
             bash.args(["-c", setup.line]).current_dir(self.root.join(setup.folder)).envs(self.setup_environment()?);

@@ -1,5 +1,5 @@
-//! Gives a worktree a copy of the user's active Python environment. A set-up command then finds all that they have
-//! installed, and what it installs stays in the worktree.
+//! Gives a worktree a copy of the user's active Python environment. A set-up command or an agent then finds all that
+//! they have installed, and what it installs stays with the worktree.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -12,8 +12,9 @@ use crate::base::files::{real_path, remove_folder};
 use crate::base::text::move_paths;
 use crate::formats::layout::is_written_by_installer;
 
-/// Below a worktree's root, the place for an environment that lies outside the checkout.
-pub const OUTSIDERS_PLACE: &str = ".crew-venv";
+/// The place for an environment that lies outside the checkout. It is in the worktree's git folder, where no linter
+/// comes upon it, and which git removes with the worktree.
+const OUTSIDERS_PLACE: &str = "crew-venv";
 /// What a set-up command says that finds no Python to install into.
 const SIGNS_OF_NONE: [&str; 4] =
     ["activated virtualenv", "externally-managed-environment", "python: command not found", "pip: command not found"];
@@ -35,14 +36,14 @@ pub fn cure(output: &str) -> &'static str {
 }
 
 impl LinkedTree {
-    /// Returns the copy, if the set-up command `line` needs one.
+    /// Returns the copy, unless the set-up command `line` makes its own.
     pub(super) fn copy_active_environment(&self, line: &str) -> Result<Option<PathBuf>, WorktreeError> {
         let Some(original) = active_environment().filter(|folder| is_environment(folder)) else { return Ok(None) };
-        let copy = match original.strip_prefix(&self.checkout) {
-            Ok(_) if makes_an_environment(line) => return Ok(None),
-            Ok(inner) => self.root.join(inner),
-            Err(_) if self.has_python()? => self.root.join(OUTSIDERS_PLACE),
-            Err(_) => return Ok(None),
+        let copy = match self.below_checkout(&original) {
+            Some(_) if makes_an_environment(line) => return Ok(None),
+            Some(inner) => self.root.join(inner),
+            None if self.has_python()? => self.fresh_outsiders_place()?,
+            None => return Ok(None),
         };
         if original.starts_with(&self.root) || copy.symlink_metadata().is_ok() {
             return Ok(None);
@@ -54,6 +55,19 @@ impl LinkedTree {
         ];
         copy_environment(&original, &copy, &moves).map_err(|error| WorktreeError::Disk(copy.clone(), error))?;
         Ok(Some(copy))
+    }
+
+    /// The copy of an environment outside the checkout, if there is one.
+    pub(super) fn outsiders_copy(&self) -> Option<PathBuf> {
+        Some(self.git_folder().ok()?.join(OUTSIDERS_PLACE)).filter(|copy| copy.exists())
+    }
+
+    /// Without what an earlier set-up has installed there.
+    fn fresh_outsiders_place(&self) -> Result<PathBuf, WorktreeError> {
+        if let Some(old) = self.outsiders_copy().filter(|old| active_environment().as_ref() != Some(old)) {
+            remove_folder(&old).map_err(|error| WorktreeError::Disk(old, error))?;
+        }
+        Ok(self.git_folder()?.join(OUTSIDERS_PLACE))
     }
 
     fn has_python(&self) -> Result<bool, WorktreeError> {

@@ -90,7 +90,7 @@ fn goals() -> Vec<(String, Vec<Value>)> {
     let redact = "exports.redact = function (error) {\n  if (error.statusCode >= 500) return 'hidden'\n  return error.message\n}\n";
     let (mut asks, mut dies) = (plain(0), plain(1));
     asks.1.insert(0, calls([json!(["WebFetch", { "url": "http://localhost/statuses", "prompt": "Which is 400?" }])]));
-    dies.1.splice(..0, [calls([held_command("work")]), once("interrupted", shell("rm work.*".into()))]);
+    dies.1.splice(..0, [calls([held_command("work")]), once("crew has restored it", shell("rm work.*".into()))]);
 
     let mut goals = vec![asks, dies];
     goals.extend((10..14).map(|nth| (PREDICATES[nth].0.to_owned(), in_index(PREDICATES[nth]))));

@@ -83,7 +83,8 @@ fn a_first_run_asks_once_ships_only_the_work_and_is_reported_apart_from_its_foll
             says("T1: PASS\nT2: PASS"),
         ],
     }));
-    stage.shell("sed -i '1i // mine' shop.js; echo mine > notes.txt; echo staged >> README.md; git add README.md");
+    stage.shell("sed -i '1i // staged' shop.js; echo staged >> README.md; git add README.md shop.js");
+    stage.shell("sed -i '1c // mine' shop.js; echo mine > notes.txt");
     stage.write(".team/auth.json", "SESSION-COOKIE");
     let crew = stage.start(&UNASKED);
     crew.say("/crew:team add tax and doubling").see("may crew run npm test").press(TOGGLE);
@@ -109,7 +110,8 @@ fn a_first_run_asks_once_ships_only_the_work_and_is_reported_apart_from_its_foll
         stage.shell("git show --format= --name-only; git show | grep -c mine || :"),
         "doubled.test.js\nshop.js\ntaxed.test.js\n0\n"
     );
-    assert_eq!(stage.shell("git status --short"), "M  README.md\n M shop.js\n?? .team/\n?? notes.txt\n?? private.md\n");
+    assert_eq!(stage.shell("git status --short"), "M  README.md\nMM shop.js\n?? .team/\n?? notes.txt\n?? private.md\n");
+    assert_eq!(stage.shell("git diff --cached -U0 shop.js | tail -n +6"), "+// staged\n");
     stage.crew_says(&["evidence", "--check", "--proved"]);
 
     crew.say("Also triple it")

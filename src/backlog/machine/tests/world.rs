@@ -163,7 +163,8 @@ impl PretendedWorld {
     fn end(&mut self, nth: usize) -> StepOutcome {
         let run = &mut self.runs[nth];
         run.is_live = false;
-        let (goal, ending) = (run.goal, if run.has_died { RunEnding::Died("killed".into()) } else { RunEnding::Ended });
+        let death = RunEnding::Died { cause: "killed".into(), can_be_restored: false };
+        let (goal, ending) = (run.goal, if run.has_died { death } else { RunEnding::Ended });
         let (run, cost) = (Some(nth.to_string()), self.cost_of(goal));
         StepOutcome::RunEnded(RunRecord { run, ending, cost, resumes: true, ..RunRecord::default() })
     }

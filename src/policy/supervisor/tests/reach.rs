@@ -90,7 +90,8 @@ fn a_call_waits_for_a_silent_crew_wherever_something_could_hold_it() {
         run.pause(Some("ann"), paused);
         run.supervisor.holds(&run.team)
     };
-    let enforced = Supervision { rules: toml::from_str("one_editor = 'enforce'").unwrap(), ..Supervision::default() };
+    let rules = Rules { modes: toml::from_str("one_editor = 'enforce'").unwrap(), goals_target: None };
+    let enforced = Supervision { rules, ..Supervision::default() };
     assert_eq!(holds_of(Supervision::default(), "helper", false), Holds::default());
     assert_eq!(holds_of(Supervision::default(), "helper", true), Holds::Only(["ann".into(), "sub".into()].into()));
     assert_eq!(holds_of(Supervision::default(), "crew:qa", false), Holds::Everyone);

@@ -1,6 +1,7 @@
 //! How the board stands with the user's other machines.
 
 use super::Board;
+use crate::backlog::Restorable;
 use crate::model::Time;
 use crate::run::hosts::{Host, HostFault};
 
@@ -10,6 +11,7 @@ pub struct HostStanding {
     pub link: LinkState,
     /// When its link dropped, for as long as that is down.
     pub last_seen: Option<Time>,
+    pub restorable: Restorable,
 }
 
 #[derive(Debug, Clone, PartialEq)]

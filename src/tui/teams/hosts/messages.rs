@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::backlog::BacklogView;
+use crate::backlog::{BacklogView, Restorable};
 use crate::run::hosts::Host;
 use crate::tui::app::{Errand, ErrandOutcome, GoalRef, LiveRun, RunStart};
 
@@ -25,6 +25,8 @@ pub enum HostNews {
         runs: ListChange<LiveRun>,
         #[serde(default)]
         backlogs: ListChange<BacklogView>,
+        #[serde(default)]
+        restorable: Restorable,
     },
     Outcome {
         number: u64,

@@ -16,7 +16,7 @@ pub use serving::serve_link;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
-use crate::backlog::BacklogView;
+use crate::backlog::{BacklogView, Restorable};
 use crate::base::event_loop::{HUNG_UP, Signalled, Signals};
 use crate::base::log::OrLog;
 use crate::base::processes::exit_code;
@@ -59,7 +59,12 @@ impl FollowedHosts {
         let (known, seen) = watch::channel(BTreeMap::new());
         for host in hosts.filter(|host| !seen.borrow().contains_key(host)) {
             let (waker, woken) = mpsc::channel(2);
-            let standing = HostStanding { host: host.clone(), link: LinkState::Connecting, last_seen: None };
+            let standing = HostStanding {
+                host: host.clone(),
+                link: LinkState::Connecting,
+                last_seen: None,
+                restorable: Restorable::default(),
+            };
             let new = KnownHost { standing, runs: Vec::new(), backlogs: Vec::new(), jobs: None, waker };
             known.send_modify(|known| _ = known.insert(host.clone(), new));
             tokio::spawn(HostKeeper { host, known: known.clone() }.keep_linked(woken));
@@ -206,11 +211,11 @@ impl HostKeeper {
         let mut news = timeout(ANSWERS_WITHIN * 2, link.next()).await.map_err(|_| HostFault::Hangs)??;
         loop {
             match news {
-                HostNews::Listing { runs, backlogs } => self.change(|known| {
+                HostNews::Listing { runs, backlogs, restorable } => self.change(|known| {
                     runs.apply(&mut known.runs);
                     backlogs.apply(&mut known.backlogs);
                     (known.standing.link, known.standing.last_seen) = (LinkState::Up, None);
-                    known.jobs = Some(sender.clone());
+                    (known.standing.restorable, known.jobs) = (restorable, Some(sender.clone()));
                 }),
                 HostNews::Outcome { number, outcome } => {
                     // Whoever asked may have stopped waiting.

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::messages::{HostCall, HostNews, ListChange};
+use crate::backlog::Restorable;
 use crate::base::event_loop::block_on;
 use crate::base::log::OrLog;
 use crate::base::terminal::Tty;
@@ -17,6 +18,7 @@ use crate::run::hosts::HostGreeting;
 use crate::run::setup::Setup;
 use crate::tui::app::ErrandOutcome;
 use crate::tui::teams::backlogs::FollowedBacklogs;
+use crate::tui::teams::count_going;
 use crate::tui::teams::errands::carry_out;
 use crate::tui::teams::following::FollowedRuns;
 
@@ -39,12 +41,17 @@ pub fn serve_link(setup: Setup) -> Result<u8> {
         let mut runs = FollowedRuns::follow(setup.store(), setup.folders.state.join("runs"));
         let mut backlogs = FollowedBacklogs::follow(setup.folders.state.clone());
         let (setup, mut errands, mut told) = (Arc::new(setup), JoinSet::new(), None);
+        let mut restorable = Restorable::default();
         loop {
             let now = (runs.now(), backlogs.now());
             if runs.have_been_asked() && told.as_ref() != Some(&now) {
+                let is_first = told.is_none();
                 let before = told.replace(now.clone()).unwrap_or_default();
+                if is_first || count_going(&before.0, &before.1) != count_going(&now.0, &now.1) {
+                    restorable = Restorable::find(&setup);
+                }
                 let (runs, backlogs) = (ListChange::between(&before.0, &now.0), ListChange::between(&before.1, &now.1));
-                say(&mut output, &HostNews::Listing { runs, backlogs })?;
+                say(&mut output, &HostNews::Listing { runs, backlogs, restorable })?;
             }
             tokio::select! {
                 () = runs.changed() => {}

@@ -1,4 +1,4 @@
-//! A row for each host that is out of reach.
+//! A row for each host that is out of reach, or has something to restore.
 
 use ratatui::layout::Rect;
 use ratatui::text::Span;
@@ -13,7 +13,10 @@ pub fn draw(canvas: &mut Canvas, area: &mut Rect, board: &Board) {
     let (mut rows, mut connecting) = (Vec::new(), Vec::new());
     for standing in &board.hosts {
         match &standing.link {
-            LinkState::Up => {}
+            LinkState::Up => {
+                let cut_off = standing.restorable.in_words(&format!("crew --host {}", standing.host));
+                rows.extend(cut_off.map(|words| Span::styled(words, theme.attention)));
+            }
             LinkState::Connecting => connecting.push(standing.host.to_string()),
             LinkState::Down(fault) => rows.push(Span::styled(format!("{}: {fault}", standing.host), theme.bad)),
         }
