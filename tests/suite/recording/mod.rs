@@ -67,7 +67,7 @@ fn play_demo() -> (Stage, Vec<(&'static str, Buffer)>) {
     stage.until("both tasks", |status| pick(&status["tasks"], "status") == ["completed"; 2]);
     stage.crew_says(&["ctl", "wait"]);
     stage.crew_says(&["evidence", "--check", "--proved"]);
-    look("evidence", crew.press("5J").see("The check passes").see("▀"));
+    look("evidence", crew.press("5J").see("The check passes").see("▀").see_no(" … "));
     look("usage", crew.press("7").see("By agent"));
     crew.quit();
     (stage, screens)
