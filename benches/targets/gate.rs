@@ -59,6 +59,6 @@ pub fn while_viewing() {
     crew.press("e");
     crew.await_text(|text| text.contains("$ echo a line"), pause);
     while_holding("\x04", "the same, scrolling a request of 900 KB", &mut crew, &mut callers);
-    drop(crew);
+    stage.crew_says(&["ctl", "end"]);
     request.wait().unwrap();
 }
