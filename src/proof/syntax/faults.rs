@@ -55,7 +55,8 @@ impl CodeFault {
 
 /// The most telling first, and one of each kind before the next of any.
 pub fn faults(function: &ChangedFunction) -> Vec<CodeFault> {
-    let mut finder = FaultFinder { function, syntax: function.now.syntax, found: Vec::new() };
+    let mut finder =
+        FaultFinder { function, syntax: function.now.syntax, found: Vec::new(), has_returned_outside_branches: false };
     function.now.walk(|node, above| function.touches(node) && finder.visit(node, above));
     finder.reverse();
     let mut found = finder.found;
@@ -77,6 +78,7 @@ struct FaultFinder<'a> {
     function: &'a ChangedFunction<'a>,
     syntax: &'a Syntax,
     found: Vec<CodeFault>,
+    has_returned_outside_branches: bool,
 }
 
 impl FaultFinder<'_> {
@@ -240,7 +242,10 @@ impl FaultFinder<'_> {
             ["return", "nil", "None", "Ok", "false", "0", "Default", "default", "new", "Self", "Vec", "String"];
         let (function, row) = (self.function.now.node, statement.start_position().row);
         let is_in_closure = above[1..].iter().any(|node| is_function(*node));
-        let is_first = !self.found.iter().any(|fault| fault.kind == CodeFaultKind::Blunt);
+        // The first changed statement may be in a branch that no test takes, such as one for an error.
+        let is_in_branch = above[1..].iter().any(|node| !matches!(node.kind(), "block" | "statement_list"));
+        let is_first = !self.found.iter().any(|fault| fault.kind == CodeFaultKind::Blunt)
+            || (!is_in_branch && !self.has_returned_outside_branches);
         let mut words = self.syntax.lexemes(statement, |_| false).into_iter();
         let is_empty_anyway = words
             .all(|word| matches!(word.kind, LexemeKind::Sign | LexemeKind::Statement(_)) || EMPTY.contains(&word.text));
@@ -259,6 +264,7 @@ impl FaultFinder<'_> {
             },
             _ => return,
         };
+        self.has_returned_outside_branches |= !is_in_branch;
         let at = statement.start_byte();
         let mut add = |code: String, kind, words| {
             self.found.push(CodeFault { range: at..at, replacement: format!("if true {{ {code} }}\n"), kind, words });

@@ -38,7 +38,7 @@ fn comments_and_layout_are_told_from_code() {
 
 #[test]
 fn faults_go_into_the_changed_lines_of_each_changed_function_and_still_parse() {
-    let cases: [(&str, &str, &str, &[&str]); 5] = [
+    let cases: [(&str, &str, &str, &[&str]); 6] = [
         (
             "a.py",
             "class A:\n  def f(self, a):\n    b = a * 2\n    return b\ndef same(): return 1\n",
@@ -68,6 +68,12 @@ fn faults_go_into_the_changed_lines_of_each_changed_function_and_still_parse() {
             "",
             "impl<T> Cart<T> {\n fn new() -> Self {\n  Self { a }\n }\n}\n#[test]\nfn t() { assert!(1 == 1) }",
             &["Cart::new when it returns early, at line 3", "Cart::new when it panics at line 3"],
+        ),
+        (
+            "a.go",
+            "package a\nfunc F() int {\n\tif bad {\n\t\treturn a\n\t}\n\treturn b\n}\n",
+            "package a\nfunc F() int {\n\tif bad {\n\t\treturn c\n\t}\n\treturn d\n}\n",
+            &["F when it returns early, at line 4", "F when it returns early, at line 6"],
         ),
         ("a.py", "", "def f(a):\n  while a < b: pass\n", &[]),
     ];
