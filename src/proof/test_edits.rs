@@ -138,13 +138,24 @@ impl<'a> TestEdits<'a> {
         let may_hold = |edit: &&TestEdit| is_own(edit) || !edit.added.is_empty();
         let is_made = |wanted: &Assertion| {
             self.edits.iter().filter(may_hold).any(|edit| {
-                let is_reliable = |after: &PlacedTest| is_own(edit) || after.test.is_helper || ran(after);
+                let is_reliable = |after: &PlacedTest| match after.test.is_helper {
+                    _ if is_own(edit) => true,
+                    true => edit.before.is_some() || self.is_used(&after.test),
+                    false => ran(after),
+                };
                 self.now_makes(edit, wanted, is_own(edit)) && edit.after.as_ref().is_some_and(is_reliable)
             })
         };
         let mut gone = without(&old.assertions, own.map_or(&[], |own| assertions_of(&own.after)));
         gone.retain(|old| !matches!(old.strictness, Strictness::Empty | Strictness::Implied) && !is_made(old));
         gone.len()
+    }
+
+    /// A test that is renamed so that no runner finds it looks like a new helper, but nothing refers to it.
+    fn is_used(&self, helper: &DeclaredTest) -> bool {
+        let mut others = self.edits.iter().flat_map(|edit| &edit.after).chain(&self.unedited);
+        let refers = |other: &DeclaredTest| other.code.split(' ').any(|word| word == helper.name);
+        helper.name.is_empty() || others.any(|other| other.test.name != helper.name && refers(&other.test))
     }
 
     /// Whether an edit adds an assertion that is as strict as `wanted`, about the same values.

@@ -315,6 +315,13 @@ fn code_with_a_tests_name_is_code_and_a_test_that_is_shadowed_or_only_calls_is_d
             (&add("heavy(self): assert post.fee(200) == 3"), "doubtful weaker_tests no_code_change"),
             (&format!("{days}; {}", add("days(self): assert post.days(3) == 5")), "proved"),
             (&format!("{days}; {}", add("days(self): post.days(3)")), "doubtful untested"),
+            (
+                &format!(
+                    "sed -i s/test_heavy/old_heavy/ test_post.py; {}",
+                    add("light(self): assert post.fee(2) == 3")
+                ),
+                "doubtful fewer_tests no_code_change",
+            ),
         ],
     );
 }
