@@ -73,7 +73,7 @@ fn faults_go_into_the_changed_lines_of_each_changed_function_and_still_parse() {
             "a.go",
             "package a\nfunc F() int {\n\tif bad {\n\t\treturn a\n\t}\n\treturn b\n}\n",
             "package a\nfunc F() int {\n\tif bad {\n\t\treturn c\n\t}\n\treturn d\n}\n",
-            &["F when it returns early, at line 4", "F when it returns early, at line 6"],
+            &["F with its old form", "F when it returns early, at line 4", "F when it returns early, at line 6"],
         ),
         ("a.py", "", "def f(a):\n  while a < b: pass\n", &[]),
     ];
