@@ -138,10 +138,8 @@ impl<'a> TestEdits<'a> {
         let may_hold = |edit: &&TestEdit| is_own(edit) || !edit.added.is_empty();
         let is_made = |wanted: &Assertion| {
             self.edits.iter().filter(may_hold).any(|edit| {
-                let is_reliable = |after: &PlacedTest| match after.test.is_helper {
-                    _ if is_own(edit) => true,
-                    true => edit.before.is_some() || self.is_used(&after.test),
-                    false => ran(after),
+                let is_reliable = |after: &PlacedTest| {
+                    is_own(edit) || self.is_of_used_helper(edit) || (!after.test.is_helper && ran(after))
                 };
                 self.now_makes(edit, wanted, is_own(edit)) && edit.after.as_ref().is_some_and(is_reliable)
             })
@@ -152,10 +150,15 @@ impl<'a> TestEdits<'a> {
     }
 
     /// A test that is renamed so that no runner finds it looks like a new helper, but nothing refers to it.
-    fn is_used(&self, helper: &DeclaredTest) -> bool {
+    fn is_of_used_helper(&self, edit: &TestEdit) -> bool {
+        let Some(helper) = edit.after.as_ref().map(|after| &after.test).filter(|test| test.is_helper) else {
+            return false;
+        };
         let mut others = self.edits.iter().flat_map(|edit| &edit.after).chain(&self.unedited);
         let refers = |other: &DeclaredTest| other.code.split(' ').any(|word| word == helper.name);
-        helper.name.is_empty() || others.any(|other| other.test.name != helper.name && refers(&other.test))
+        edit.before.is_some()
+            || helper.name.is_empty()
+            || others.any(|other| other.test.name != helper.name && refers(&other.test))
     }
 
     /// Whether an edit adds an assertion that is as strict as `wanted`, about the same values.
@@ -165,8 +168,9 @@ impl<'a> TestEdits<'a> {
             return true;
         }
         // A value or a call may have moved into a table, a constant or a helper.
-        let helpers = || self.edits.iter().flat_map(|edit| &edit.after).filter(|after| after.test.is_helper);
-        let places = || std::iter::once(test).chain(helpers().map(|helper| &helper.test));
+        let helpers: Vec<&PlacedTest> =
+            self.edits.iter().filter(|edit| self.is_of_used_helper(edit)).flat_map(|edit| &edit.after).collect();
+        let places = || std::iter::once(test).chain(helpers.iter().map(|helper| &helper.test));
         let has_values = wanted.literals.iter().all(|literal| places().any(|place| place.literals.contains(literal)));
         let has_calls = || wanted.calls.iter().all(|name| places().any(|place| place.calls.contains(name)));
         let is_as_strict = edit.added.iter().any(|new| new.strictness >= wanted.strictness);

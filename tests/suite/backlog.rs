@@ -285,7 +285,7 @@ fn goals_are_added_started_answered_reviewed_and_landed_from_the_teams_screen() 
     stage.write_home(".claude/settings.json", r#"{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}"#);
     let teams = stage.open(CREW, &["teams"]);
     teams.see("No run is live.").press("a").press("Add tax ROLE=tax").press(ENTER).see("not started");
-    teams.press("S").press(CHECK).press(ENTER).see("1 needs you");
+    teams.press("S").press(CHECK).press(ENTER).see("1 needs you").see("e answer");
     teams.press("e").see("shop goal 1").answer("Which rate?", "1\r");
     stage.until_goals(&["ready"]);
     teams.see("proved").press("a").press("Make it free ROLE=free").press(ENTER).see("doubtful");
