@@ -23,7 +23,8 @@ pub fn fill(stage: &Stage) {
     for nth in 0..50_000 {
         stage.write(format!("src/{}/{}/{nth}.py", nth / 2_500, nth / 50), format!("size = {nth}\n").repeat(40));
     }
-    stage.commit();
+    // Left to itself, git would pack so many objects in the background, while a row is being timed.
+    stage.shell("git add -A && git -c gc.autoDetach=false commit -qm files");
 }
 
 fn call(claude: &StandIn, id: &str, work: impl FnOnce()) {
@@ -117,7 +118,7 @@ pub fn long_diff() {
     // The first answer has the list, and the second the diff of its first file.
     for _ in 0..2 {
         let (team, query) = (app.scene.team.clone(), app.review_query().unwrap());
-        reviewer.answer(&team, &run.shelf(), &query, &|| true, |finding| app.take_finding(finding));
+        reviewer.answer(&team, &run.shelf(), &query, &|| true, |answer| app.take_review_answer(answer));
     }
     assert!(app.diff().unwrap().rows.len() > 10_000);
     let mut buffer = Buffer::empty(SIZE.into());

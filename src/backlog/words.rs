@@ -1,7 +1,7 @@
 //! What the backlog writes for a lead, and into a commit.
 
 use super::goal::{BacklogGoal, Candidate, CandidateVerdict, LeadErrand, in_plain_words, name_files};
-use crate::base::text::{clip, clip_words, mask_secrets, one_line, plural, visible};
+use crate::base::text::{bullets, clip, clip_words, mask_secrets, one_line, plural, quoted, visible};
 use crate::model::{Proof, ProofFinding};
 
 /// In bytes.
@@ -142,16 +142,6 @@ fn trials(verb: &str, proof: &Proof, parent: &str) -> String {
 fn as_message(mut parts: Vec<String>) -> String {
     parts.retain(|part| !part.is_empty());
     format!("{}\n", mask_secrets(&visible(&parts.join("\n\n"))))
-}
-
-fn bullets(items: &[impl ToString]) -> String {
-    Vec::from_iter(items.iter().map(|item| format!("- {}", item.to_string()))).join("\n")
-}
-
-/// What a program or an agent wrote must not read as the user's words, or as a commit's trailer.
-fn quoted(title: &str, text: &str) -> String {
-    let lines: String = text.trim().lines().map(|line| format!("\n> {line}")).collect();
-    if lines.is_empty() { lines } else { format!("\n{title}:{lines}") }
 }
 
 pub fn paused_at_reserve(until: crate::model::Time) -> String {

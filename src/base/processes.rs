@@ -86,7 +86,8 @@ pub fn lineage(process: i32) -> impl Iterator<Item = i32> {
 
 /// Whether it is on the terminal that `leader` leads, or was started from there.
 pub fn descends_from(process: i32, leader: Pid) -> bool {
-    lineage(process).any(|ancestor| is_in_session_of(ancestor, leader))
+    // The first test spares nearly every hook a look at its parent.
+    is_in_session_of(process, leader) || lineage(process).any(|ancestor| is_in_session_of(ancestor, leader))
 }
 
 /// A process's arguments, with a space between each two.

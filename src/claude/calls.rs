@@ -21,6 +21,8 @@ pub(super) const SUBJECT_BYTES: usize = 4 * 1024;
 pub(super) const OUTPUT_BYTES: usize = 2 * 1024;
 pub(super) const TEXT_BYTES: usize = 16 * 1024;
 
+pub(super) const LOGIN_LEFT_OUT: &str = "(left out: it may hold the saved login)";
+
 /// The tool through which checkers give crew their verdicts.
 const REPORT_TOOL: &str = "mcp__crew__report";
 
@@ -51,6 +53,12 @@ pub(super) fn is_from_bridge(id: &str) -> bool {
 pub(super) fn edited_file<'a>(tool: &str, input: &'a Value) -> Option<&'a Path> {
     let edits = ToolCall::is_editor(tool);
     field(input, "file_path").or(field(input, "notebook_path")).filter(|_| edits).map(Path::new)
+}
+
+/// Playwright is given the file's name, and prints nothing of it.
+pub(super) fn may_show_saved_login(input: &Value) -> bool {
+    let words = ["command", "file_path", "path"].into_iter().filter_map(|name| field(input, name));
+    words.flat_map(str::split_whitespace).any(|word| word.contains(".team/auth") && !word.contains("-storage="))
 }
 
 pub(super) fn recipient(input: &Value) -> Option<&str> {
@@ -203,24 +211,20 @@ impl Use {
                 );
             }
             tool => events.extend(edited_file(tool, &self.input).map(|path| {
-                let patch = clip(&patch(&self.input, ending.result), TEXT_BYTES);
+                let patch =
+                    if may_show_saved_login(&self.input) { String::new() } else { patch(&self.input, ending.result) };
+                let patch = clip(&patch, TEXT_BYTES);
                 Fact::Edited { agent: self.agent.clone(), call: self.id.clone(), path: real_path(path), patch }
                     .at(ending.at)
             })),
         }
     }
 
-    /// Playwright is given the file's name, and prints nothing of it.
-    fn may_show_saved_login(&self) -> bool {
-        let words = ["command", "file_path", "path"].into_iter().filter_map(|name| field(&self.input, name));
-        words.flat_map(str::split_whitespace).any(|word| word.contains(".team/auth") && !word.contains("-storage="))
-    }
-
     /// What to show as the result. Several tools answer with instructions that are meant for the model alone.
     fn output(&self, ending: &CallEnding) -> String {
         let result = ending.result;
         match self.tool.as_str() {
-            _ if self.may_show_saved_login() => "(left out: it may hold the saved login)".into(),
+            _ if may_show_saved_login(&self.input) => LOGIN_LEFT_OUT.into(),
             _ if ending.failed => ending.text.into(),
             "Bash" if result.is_object() => {
                 [field(result, "stdout"), field(result, "stderr")].into_iter().flatten().collect::<Vec<_>>().join("\n")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::files::entries;
+use crate::formats::layout::CLAUDE_WORKTREES;
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
@@ -61,7 +62,7 @@ impl Home {
     /// The folders that hold the transcripts of `project`, and of the sessions that `--worktree` moved out of it.
     pub fn transcripts_with_worktrees(&self, project: &Path) -> Vec<PathBuf> {
         let own = self.transcripts(project);
-        let worktrees = project.join(".claude/worktrees");
+        let worktrees = project.join(CLAUDE_WORKTREES);
         // A worktree that is gone is known only by the start of its folder's name. A very long name loses that.
         let start = format!("{}--claude-worktrees-", own.display());
         let mut folders = entries(&self.projects());

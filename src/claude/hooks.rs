@@ -292,7 +292,7 @@ pub fn may_be_from(payload: &Value, agent: &AgentId) -> bool {
     }
 }
 
-/// This is the one place where a call's command line is parsed.
+/// The gate, the rules and the snapshots all get what they need from this one parse of a command line.
 fn read_call(began: Time, payload: &Value) -> (Intent, HeardCall) {
     let (tool, input) = (field(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
     let folder = Path::new(field(payload, "cwd").unwrap_or_default());

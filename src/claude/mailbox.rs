@@ -1,7 +1,7 @@
 //! Changes an agent's mailbox the way Claude Code does, so that neither loses the other's.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,7 @@ use chrono::{SecondsFormat, Utc};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use crate::base::files::replace_file;
 use crate::base::log::OrLog;
 use crate::model::frame_type;
 
@@ -78,9 +79,7 @@ fn rewrite(inbox: &Path, change: impl FnOnce(&mut Vec<Box<RawValue>>)) -> Result
         Err(error) => return Err(error).context("can't read its mailbox"),
     };
     change(&mut entries);
-    let mut replacement = tempfile::NamedTempFile::new_in(folder)?;
-    replacement.write_all(&serde_json::to_vec_pretty(&entries)?)?;
-    replacement.persist(inbox).context("can't write its mailbox")?;
+    replace_file(inbox, &serde_json::to_vec_pretty(&entries)?).context("can't write its mailbox")?;
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::calls::{TEXT_BYTES, describe, diff, edited_file};
+use super::calls::{LOGIN_LEFT_OUT, TEXT_BYTES, describe, diff, edited_file, may_show_saved_login};
 use super::field;
 use crate::base::text::clip;
 use crate::formats::shell::{plain_commands, rule_for};
@@ -87,6 +87,9 @@ pub fn detail(payload: &Value) -> Detail {
     let (tool, input) = (field(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
     let (form, text, shown): (Form, String, &[&str]) = match (tool, field(input, "command"), edited_file(tool, input)) {
         ("Bash" | "Monitor", Some(command), _) => (Form::Command, command.into(), &["command"]),
+        (_, _, Some(_)) if may_show_saved_login(input) => {
+            return Detail::new(Form::Clipped, String::new(), LOGIN_LEFT_OUT.into());
+        }
         ("Edit" | "Write", _, Some(path)) => {
             (Form::Diff, edit_preview(path, input), &["content", "old_string", "new_string"])
         }

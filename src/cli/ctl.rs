@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::answer;
 use super::arguments::Ctl;
-use super::output::{json_line, print, warn};
+use super::output::{json_line, print, warn, write_out};
 use crate::base::event_loop::block_on;
 use crate::base::files::{Depth, Tail, TailedLine, Watch};
 use crate::base::log::OrLog;
@@ -123,19 +123,19 @@ async fn events(run: Run) -> Result<u8> {
         ending.wait_for_end();
         remote.send(());
     });
-    let (mut tail, mut has_ended, mut printed) = (Tail::default(), false, Ok(()));
+    let (mut tail, mut has_ended, mut printed) = (Tail::default(), false, Ok(true));
     loop {
         let mut print_event = |line: TailedLine| {
-            if let (TailedLine::Whole(line), Ok(())) = (line, &printed)
+            if let (TailedLine::Whole(line), Ok(true)) = (line, &printed)
                 && line.starts_with(br#"{"at":"#)
             {
-                printed = print(&json_line(&String::from_utf8_lossy(line)));
+                printed = write_out((json_line(&String::from_utf8_lossy(line)) + "\n").as_bytes());
             }
         };
         // A run that is not kept takes its journal with it.
         tail.read(&run.journal, u64::MAX, &mut print_event).or_log("read the journal");
-        if has_ended || printed.is_err() {
-            return printed.map(|()| 0);
+        if has_ended || !matches!(printed, Ok(true)) {
+            return printed.map(|_| 0);
         }
         has_ended = !watch.next(true).instructions.is_empty();
     }

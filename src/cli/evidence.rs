@@ -65,15 +65,15 @@ pub fn once_proofs_are_made(run: &Run) -> Result<WeighedTeam> {
 
 pub fn shortfalls(evidence: &Evidence, all_count: bool, demand: Demand) -> Vec<String> {
     let skipped = if all_count { 0 } else { evidence.goals.len().saturating_sub(1) };
-    let requests = &evidence.goals[skipped..];
-    if requests.iter().all(|request| request.verdicts.is_empty()) {
+    let goals = &evidence.goals[skipped..];
+    if goals.iter().all(|goal| goal.verdicts.is_empty()) {
         return vec!["the latest request has no verdict".into()];
     }
-    let passes = requests.iter().flat_map(Goal::latest_of_each).filter(|verdict| verdict.holds());
+    let passes = goals.iter().flat_map(Goal::latest_of_each).filter(|verdict| verdict.holds());
     let must_be_proved = passes.filter(|verdict| demand == Demand::Proof || verdict.standing() == Standing::Proving);
     let unproved = must_be_proved
         .filter_map(|verdict| Some(format!("{} passed, but {}", verdict.subject, verdict.lack_of_proof()?)));
-    requests.iter().flat_map(Goal::shortfalls).chain(unproved).collect()
+    goals.iter().flat_map(Goal::shortfalls).chain(unproved).collect()
 }
 
 /// The run, with whatever has happened to its code since crew last looked.
@@ -124,8 +124,8 @@ pub fn listing(team: &WeighedTeam) -> String {
     let rows = team.evidence().verdicts().map(|verdict| {
         let file = verdict.file.as_ref().and_then(|file| file.file_name()).map(|name| name.display().to_string());
         let by = team.author_of_verdict(verdict).map(str::to_owned).or(file).unwrap_or_default();
-        let (request, round) = (verdict.goal.to_string(), verdict.round.to_string());
-        [request, verdict.subject.clone(), verdict.label(), round, by, verdict.remark()]
+        let (goal, round) = (verdict.goal.to_string(), verdict.round.to_string());
+        [goal, verdict.subject.clone(), verdict.label(), round, by, verdict.remark()]
     });
     table(["request", "subject", "verdict", "round", "by", "remarks"], &[], rows)
 }

@@ -122,7 +122,11 @@ fn relay_after_banner(output: impl Read) -> io::Result<bool> {
             return Ok(false);
         }
     }
-    relay(output, io::stdout(), io::stdout().is_terminal()).map(|()| true)
+    match relay(output, io::stdout(), io::stdout().is_terminal()) {
+        // Whoever reads has had enough, and the exit code is still to come.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(true),
+        relayed => relayed.map(|()| true),
+    }
 }
 
 /// A file or a pipe gets every byte, so that a patch still applies. A person gets nothing that a terminal would obey.

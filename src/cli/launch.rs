@@ -99,10 +99,7 @@ fn start_detached(cli: &Cli, given: &[OsString]) -> Result<u8> {
 pub fn serve(given: Vec<OsString>) -> Result<u8> {
     let CrewInvocation { cli, for_claude: arguments } = CrewInvocation::parse(given);
     server::serve::<Viewer>(|| {
-        let mut setup = load_setup(cli.theme.as_deref())?;
-        if let Err(too_old) = crate::worktree::git_version::check() {
-            setup.faults.push(format!("{too_old} to review, undo and prove"));
-        }
+        let setup = load_setup(cli.theme.as_deref())?;
         let teams = if cli.no_teams || !setup.config.teams { Teams::Off } else { Teams::Default };
         let resume_options = [cli.for_resuming(), arguments.for_resuming()].concat();
         let reserve = cli.leave.unwrap_or(setup.config.leave);

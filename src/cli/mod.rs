@@ -25,7 +25,7 @@ mod usage;
 mod watch;
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, Write};
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -36,7 +36,6 @@ use clap::CommandFactory;
 use evidence::Demand;
 pub use json::Status;
 
-use crate::base::text::visible;
 use crate::claude::installation::PROBE;
 use crate::claude::link;
 use crate::run::pane;
@@ -46,12 +45,8 @@ pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     match run(arguments) {
         Ok(code) => code.into(),
-        // Whoever reads the output has had enough of it, as `head` does.
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
-            let _ = writeln!(io::stderr(), "crew: {}", visible(&format!("{error:#}")));
+            output::warn(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -131,7 +126,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         CrewCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "crew", &mut script);
-            Ok(io::stdout().write_all(&script).map(|()| 0)?)
+            output::write_out(&script).map(|_| 0)
         }
     }
 }

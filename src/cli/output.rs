@@ -9,9 +9,30 @@ use unicode_width::UnicodeWidthStr;
 use crate::base::text::{one_line, visible};
 use crate::run::setup::Setup;
 
+/// Says whether anybody still reads. A reader that has had enough, as `head` does, changes no exit code.
+pub fn write_out(bytes: &[u8]) -> Result<bool> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => Ok(written.map(|()| true)?),
+    }
+}
+
 /// Unlike `println!`, this lets nothing through that a terminal would obey, and doesn't panic in a closed pipe.
 pub fn print(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", visible(text.trim_end()))?)
+    write_out(format!("{}\n", visible(text.trim_end())).as_bytes()).map(drop)
+}
+
+/// Rewrites one line of the terminal, if there is one.
+pub fn show_status(text: &str) {
+    if io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "\r\x1b[K{text}");
+    }
+}
+
+pub fn is_confirmed(question: &str) -> Result<bool> {
+    print(&format!("{question} Type yes, and Enter."))?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 pub fn warn(text: &str) {

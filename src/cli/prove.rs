@@ -1,12 +1,10 @@
 //! `crew prove`
 
-use std::io::{self, IsTerminal, Write};
-
 use anyhow::{Context, Result, ensure};
 
 use super::arguments::Prove;
 use super::json;
-use super::output::{print, print_json, sections, warn, warn_of_faults};
+use super::output::{print, print_json, sections, show_status, warn, warn_of_faults};
 use super::report::markdown::{Room, folded};
 use crate::base::text::{mask_secrets, one_line, visible};
 use crate::model::{Check, Proof, ProofOutcome};
@@ -89,13 +87,6 @@ fn show_progress(progress: ProofProgress) {
         ProofProgress::WaitingForAnother => show_status("Waiting for another proof of this project…"),
         ProofProgress::Began(kind) => show_status(&format!("{}: running…", kind.words())),
         ProofProgress::Probing(function) => show_status(&format!("Probing {}…", one_line(&function))),
-    }
-}
-
-/// Rewrites one line of the terminal, if there is one.
-fn show_status(text: &str) {
-    if io::stderr().is_terminal() {
-        let _ = write!(io::stderr(), "\r\x1b[K{text}");
     }
 }
 

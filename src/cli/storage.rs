@@ -1,11 +1,9 @@
 //! What crew stores, and `crew runs --prune`.
 
-use std::io;
-
 use anyhow::Result;
 use chrono::{Local, TimeDelta};
 
-use super::output::{print, table};
+use super::output::{is_confirmed, print, table};
 use crate::base::files::{bytes_below, entries};
 use crate::base::text::{clip_words, plural, size};
 use crate::run::journal::Run;
@@ -49,12 +47,8 @@ pub fn prune(setup: &Setup, options: &PruneOptions, is_listed: impl Fn(&Run) -> 
     }
     print(&format!("\n{}", table(["run", "started", "size", "request"], &["size"], doomed.iter().map(row))))?;
     let all = format!("{} ({})", plural(doomed.len(), "run"), size(doomed.iter().map(|(bytes, _)| bytes).sum()));
-    if !options.yes {
-        print(&format!("\nRemove {all}? They can't be replayed or undone afterwards. Type yes, and Enter."))?;
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-            return print("Nothing was removed.").map(|()| 0);
-        }
+    if !options.yes && !is_confirmed(&format!("\nRemove {all}? They can't be replayed or undone afterwards."))? {
+        return print("Nothing was removed.").map(|()| 0);
     }
     for (_, run) in &doomed {
         store.remove(run)?;

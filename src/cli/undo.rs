@@ -1,13 +1,13 @@
 //! `crew diff` and `crew undo`
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::evidence::as_of_now;
-use super::output::{print, warn};
+use super::output::{print, warn, write_out};
 use crate::base::event_loop::block_on;
 use crate::base::files::written;
 use crate::evidence::WeighedTeam;
@@ -63,7 +63,7 @@ fn doubt_about<'a>(history: &'a FileHistory, agent: &AgentId) -> Option<&'a [Age
 
 /// `git apply` needs every byte as it is, and a terminal must obey none.
 fn write_patch(patch: &[u8]) -> Result<()> {
-    if io::stdout().is_terminal() { print(&String::from_utf8_lossy(patch)) } else { Ok(io::stdout().write_all(patch)?) }
+    if io::stdout().is_terminal() { print(&String::from_utf8_lossy(patch)) } else { write_out(patch).map(drop) }
 }
 
 /// With what an undo or a call that was cut off has done, and no other later change.

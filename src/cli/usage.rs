@@ -1,6 +1,5 @@
 //! `crew usage`
 
-use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -8,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::json;
-use super::output::{print, print_json, sections, table, warn, warn_of_faults};
+use super::output::{print, print_json, sections, show_status, table, warn, warn_of_faults};
 use crate::claude::transcript::{Scan, scan};
 use crate::model::Spend;
 use crate::run::setup::Setup;
@@ -51,13 +50,13 @@ fn scan_with_progress(setup: &Setup, mut paths: Vec<PathBuf>) -> Result<Scan> {
     }
     let (mut last_shown, mut has_shown) = (Instant::now(), false);
     let scanned = scan(&paths, &setup.prices, |done, all| {
-        if last_shown.elapsed() > PROGRESS_EVERY && io::stderr().is_terminal() {
+        if last_shown.elapsed() > PROGRESS_EVERY {
             (last_shown, has_shown) = (Instant::now(), true);
-            let _ = write!(io::stderr(), "\rReading transcripts: {done} of {all}");
+            show_status(&format!("Reading transcripts: {done} of {all}"));
         }
     });
     if has_shown {
-        let _ = write!(io::stderr(), "\r\x1b[K");
+        show_status("");
     }
     scanned
 }

@@ -14,6 +14,7 @@ use crate::formats::review::Review;
 use crate::formats::sprint::{PhaseStatus, SprintPlan, SprintState};
 use crate::model::Time;
 
+/// The screen and `--request` call it a request. In the code, that is what waits in the queue.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Goal {
     /// Counts from 1.

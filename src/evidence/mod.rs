@@ -29,6 +29,7 @@ mod worth;
 
 pub use flags::{BlindSpot, Contradiction, Flag, Judgement, OwnEdit, Stale, Unbacked, Unproved, Unseen};
 pub use goal::{Goal, Picture, Shortfall, Sprint};
+pub use news::NewsKind;
 pub use proofs::{Owed, Proving, WorkFile, doubt_scope, proved_as};
 pub use tasks::TaskRow;
 pub use verdict::{CheckRun, Standing, Verdict};

@@ -8,9 +8,19 @@ use crate::model::{Agent, AgentState, Time, Usd};
 const NAMED: usize = 4;
 const LONGEST_DETAIL: usize = 90;
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum NewsKind {
+    Finished,
+    Failed,
+    Proved,
+    Unproved,
+    Waiting,
+    Spent,
+}
+
 impl WeighedTeam {
-    /// A few lines, each with its label. There are none if nothing has happened.
-    pub fn news_since(&self, since: Time) -> Vec<(&'static str, String)> {
+    /// A few lines, each of its own kind. There are none if nothing has happened.
+    pub fn news_since(&self, since: Time) -> Vec<(NewsKind, String)> {
         let with_detail = |name: &str, detail: &str| format!("{name} {}", clip_words(detail, LONGEST_DETAIL));
         let has_finished = |agent: &&Agent| {
             matches!(agent.state, AgentState::Done | AgentState::Idle) && agent.turns.last_ending() > Some(since)
@@ -36,15 +46,17 @@ impl WeighedTeam {
         let spent: Usd = self.usage.responses_since(since).map(|(.., spend)| spend.cost).sum();
         let has_news = self.queue().iter().any(|open| open.at > since) || spent > Usd::default();
         let mut lines = vec![
-            ("Finished", in_a_line(finished.collect(), ", ")),
-            ("Failed", in_a_line(failed, "; ")),
-            ("Proved", in_a_line(proved, ", ")),
-            ("Unproved", in_a_line(unproved, ", ")),
+            (NewsKind::Finished, in_a_line(finished.collect(), ", ")),
+            (NewsKind::Failed, in_a_line(failed, "; ")),
+            (NewsKind::Proved, in_a_line(proved, ", ")),
+            (NewsKind::Unproved, in_a_line(unproved, ", ")),
         ];
         lines.retain(|(_, text)| !text.is_empty());
         if has_news || !lines.is_empty() {
-            lines.extend(Some(("Waiting", in_a_line(waiting.collect(), "; "))).filter(|(_, text)| !text.is_empty()));
-            lines.push(("Spent", format!("{spent}, and {} in all", self.totals().spend.cost_label())));
+            lines.extend(
+                Some((NewsKind::Waiting, in_a_line(waiting.collect(), "; "))).filter(|(_, text)| !text.is_empty()),
+            );
+            lines.push((NewsKind::Spent, format!("{spent}, and {} in all", self.totals().spend.cost_label())));
         }
         lines
     }

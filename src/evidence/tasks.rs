@@ -66,8 +66,8 @@ impl WeighedTeam {
         briefed.or_else(|| self.task_of(agent).map(|task| task.subject.clone())).or_else(|| self.subject_of(agent))
     }
 
-    /// What the agents on each task have spent. The lead's share belongs to no task.
-    pub fn spend_by_task(&self) -> BTreeMap<String, Spend> {
+    /// What the agents on each task have spent. A last row has the rest, such as the lead's share.
+    pub fn spend_by_task_and_rest(&self) -> Vec<(String, Spend)> {
         let mut tasks: BTreeMap<String, Spend> = BTreeMap::new();
         for agent in self.agents().filter(|agent| !agent.id.is_lead()) {
             if let Some(task) = self.task_title(agent) {
@@ -75,12 +75,7 @@ impl WeighedTeam {
                 *spend = *spend + self.spend_of(&agent.id);
             }
         }
-        tasks
-    }
-
-    /// [`Self::spend_by_task`] with a last row for the rest, so that the rows add up to the total.
-    pub fn spend_by_task_and_rest(&self) -> Vec<(String, Spend)> {
-        let mut rows: Vec<_> = self.spend_by_task().into_iter().collect();
+        let mut rows = Vec::from_iter(tasks);
         let rest = self.totals().spend - rows.iter().map(|(_, spend)| *spend).sum();
         if !rows.is_empty() && rest != Spend::default() {
             rows.push(("no task".into(), rest));

@@ -123,16 +123,13 @@ impl Verdict {
 
     /// By its latest proof. A change to the code doesn't alter it: that makes a pass stale, or a proof out of date.
     pub fn standing(&self) -> Standing {
-        self.proving.as_ref().and_then(Proving::standing).unwrap_or(self.standing_without_proof())
+        let without_proof = if self.backed == Judgement::Holds { Standing::Seen } else { Standing::Claimed };
+        self.proving.as_ref().and_then(Proving::standing).unwrap_or(without_proof)
     }
 
     /// By its first proof, whatever later work has done to it.
     pub fn standing_when_given(&self) -> Standing {
         self.proving.as_ref().and_then(|proving| proving.first_standing).unwrap_or(self.standing())
-    }
-
-    fn standing_without_proof(&self) -> Standing {
-        if self.backed == Judgement::Holds { Standing::Seen } else { Standing::Claimed }
     }
 
     /// Why the project as it is lacks a proof of this pass, unless its proof speaks against it.

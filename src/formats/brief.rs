@@ -39,11 +39,7 @@ impl Brief {
                 _ => self.criteria.push(value.trim_start_matches("[ ] ").to_owned()),
             },
             _ if text::is_none(value) && !value.contains(['*', '/']) || text::key(value) == "n a" => {}
-            BriefField::Refactoring => {
-                self.is_refactoring |= text::words(&text::key(value))
-                    .next()
-                    .is_some_and(|word| matches!(word, "yes" | "true" | "refactoring" | "refactor"))
-            }
+            BriefField::Refactoring => self.is_refactoring |= declares_refactoring(value),
             BriefField::Owner => self.owner = self.owner.take().or_else(|| owner(value)),
             BriefField::UiUrl => self.ui_url = self.ui_url.take().or_else(|| url(value)),
             BriefField::Files => listed_files.extend(files(value)),
@@ -197,6 +193,10 @@ fn split_owner(heading: &str) -> (&str, Option<String>) {
         None => (heading, None),
     };
     (text::after_separator(title.trim_start_matches(']')), owner)
+}
+
+pub(super) fn declares_refactoring(value: &str) -> bool {
+    matches!(text::words(&text::key(value)).next(), Some("yes" | "true" | "refactoring" | "refactor"))
 }
 
 fn owner(value: &str) -> Option<String> {

@@ -249,20 +249,9 @@ fn round<'a>(number: u32, head: &Line, rows: impl Iterator<Item = &'a Line>) -> 
     let severity = head.column(|key| matches!(key, "severity" | "sev" | "severidad"));
     let ruling = head.column(|key| matches!(key, "verdict" | "ruling" | "decision" | "consensus" | "veredicto"));
     let is_voter = |&column: &usize| {
-        let is_remark = matches!(
-            text::key(&head.cells[column]).as_str(),
-            "" | "id"
-                | "no"
-                | "file"
-                | "location"
-                | "notes"
-                | "note"
-                | "status"
-                | "action"
-                | "fix"
-                | "resolution"
-                | "votes"
-        );
+        const REMARKS: &str = "id no file location notes note status action fix resolution votes";
+        let key = text::key(&head.cells[column]);
+        let is_remark = key.is_empty() || REMARKS.split(' ').any(|remark| remark == key);
         !is_remark && ![Some(finding), severity, ruling].contains(&Some(column))
     };
     let voters: Vec<_> = (finding..head.cells.len()).filter(is_voter).take(MAX_VOTERS).collect();

@@ -39,6 +39,14 @@ pub fn sets_rules(path: &Path) -> bool {
     matches!(kind(path), Some(DocumentKind::Brief | DocumentKind::Config))
 }
 
+/// Where Claude Code makes worktrees, below the top of a working tree.
+pub const CLAUDE_WORKTREES: &str = ".claude/worktrees";
+
+/// The worktree of Claude Code's that a folder is in.
+pub fn claude_worktree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.parent().is_some_and(|all| all.ends_with(CLAUDE_WORKTREES)))
+}
+
 /// Whether a path in the project is in a folder that a tool makes and can make again.
 pub fn is_cache(relative: &str) -> bool {
     const CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"];
@@ -132,7 +140,8 @@ pub fn runs_tests(relative: &str) -> bool {
 
 /// A check's command may name its output, as in `npm test > out.txt`. These it would hardly write.
 pub fn is_source(path: &Path) -> bool {
-    const EXTENSIONS: &str = "c cc cpp cs css dart ex go h hpp java js jsx kt lua mjs php py rb rs scala scss sh sql svelte swift ts tsx vue";
+    const EXTENSIONS: &str = "c cc cjs cpp cs css cts dart ex go h hpp java js jsx kt lua mjs mts php py rb rs scala \
+        scss sh sql svelte swift ts tsx vue";
     path.extension().is_some_and(|extension| EXTENSIONS.split(' ').any(|known| extension == known))
 }
 
@@ -181,7 +190,15 @@ mod tests {
 
     #[test]
     fn a_spec_is_a_test_only_in_a_language_that_calls_tests_so() {
-        for test in ["a.spec.ts", "a_spec.rb", "spec/a.js", "spec/rows.json", "spec/test_a.py", "pod_spec_test.go"] {
+        for test in [
+            "a.spec.ts",
+            "a.spec.mts",
+            "a_spec.rb",
+            "spec/a.js",
+            "spec/rows.json",
+            "spec/test_a.py",
+            "pod_spec_test.go",
+        ] {
             assert!(is_test(test), "{test}");
         }
         for code in ["spec.py", "openapi_spec.py", "pod_spec.go", "api/spec/types.go", "src/spec.rs"] {

@@ -19,12 +19,12 @@ pub mod results;
 pub mod review;
 pub mod shell;
 pub mod sprint;
+pub mod text;
 pub mod wording;
 
 mod markdown;
 mod paths;
 mod task;
-mod text;
 
 #[cfg(test)]
 mod tests;

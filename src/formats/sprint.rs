@@ -105,7 +105,7 @@ pub fn read_plan(path: &Path, plan: &str) -> SprintPlan {
     for line in &document.lines {
         let (key, value) = line.field();
         let names_checks = matches!(key.as_str(), "run" | "check" | "checks" | "verify" | "verification");
-        is_refactoring |= key == "refactoring" && text::key(value) == "yes";
+        is_refactoring |= key == "refactoring" && super::brief::declares_refactoring(value);
         if line.heading_level().is_some() || (line.block == Block::Text && line.depth == 0) {
             is_in_checks = names_checks && value.is_empty();
         }

@@ -33,6 +33,11 @@ pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
+/// The words by which two texts can be compared: in lower case, and without the shortest.
+pub fn telling_words(text: &str) -> std::collections::BTreeSet<String> {
+    words(text).filter(|word| word.len() > 2).map(str::to_lowercase).collect()
+}
+
 /// Whether any word, in lower case, is wanted.
 pub fn has_word(text: &str, wanted: impl Fn(&str) -> bool) -> bool {
     words(&text.to_lowercase()).any(wanted)

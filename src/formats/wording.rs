@@ -140,22 +140,8 @@ pub fn admitted_statuses(claimed: &str) -> Vec<i32> {
 
 /// Whether a command is one that has to succeed, such as the tests or the build.
 pub fn names_a_gate(command: &str) -> bool {
-    let is_gate = |word: &str| {
-        matches!(
-            word,
-            "test"
-                | "--test"
-                | "unittest"
-                | "pytest"
-                | "jest"
-                | "vitest"
-                | "lint"
-                | "clippy"
-                | "build"
-                | "typecheck"
-                | "tsc"
-        )
-    };
+    const GATES: &str = "test --test unittest pytest jest vitest lint clippy build typecheck tsc";
+    let is_gate = |word: &str| GATES.split(' ').any(|gate| gate == word);
     let is_script = |word: &str| word.ends_with(".sh") && ["test", "check"].iter().any(|name| word.contains(name));
     command.split_whitespace().any(|word| word.split([':', '.']).next().is_some_and(is_gate) || is_script(word))
 }

@@ -10,9 +10,10 @@ use super::latest::Latest;
 use super::{Activity, AgentId, Call, CallId, Entry, Outage, Time, ToolCall, Turn, Turns};
 
 /// Ordered so that the more specific sighting wins: any agent looks like a subagent at first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
+    #[default]
     Subagent,
     Teammate,
     Lead,
@@ -28,9 +29,10 @@ impl AgentKind {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentState {
+    #[default]
     Starting,
     Working,
     /// Its turn is over, but agents or commands that it started are not.
@@ -83,7 +85,7 @@ pub struct Profile {
     pub permission_mode: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Agent {
     pub id: AgentId,
     pub kind: AgentKind,
@@ -132,40 +134,8 @@ pub struct Agent {
 
 impl Agent {
     pub(super) fn new(id: AgentId, arrived: Time) -> Self {
-        Self {
-            kind: if id.is_lead() { AgentKind::Lead } else { AgentKind::Subagent },
-            name: id.to_string(),
-            label: id.to_string(),
-            is_double: false,
-            id,
-            arrived,
-            turns: Turns::default(),
-            activity: Activity::default(),
-            has_reported: false,
-            arrival: 0,
-            depth: 0,
-            state: AgentState::Starting,
-            since: arrived,
-            waits_for: 0,
-            stop_asked: None,
-            has_outlived_launch: false,
-            given_name: Latest::default(),
-            role: Latest::default(),
-            description: Latest::default(),
-            model: Latest::default(),
-            parent: Latest::default(),
-            context_window: Latest::default(),
-            folder: Latest::default(),
-            task: Latest::default(),
-            given_brief: false,
-            permission_mode: Latest::default(),
-            context_used: Latest::default(),
-            retry: Latest::default(),
-            printed: Latest::default(),
-            stopping: Latest::default(),
-            holds: BTreeMap::new(),
-            prompts: BTreeSet::new(),
-        }
+        let kind = if id.is_lead() { AgentKind::Lead } else { AgentKind::Subagent };
+        Self { kind, name: id.to_string(), label: id.to_string(), id, arrived, since: arrived, ..Self::default() }
     }
 
     pub(super) fn describe(&mut self, at: Time, profile: Profile) {

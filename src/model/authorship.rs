@@ -1,13 +1,15 @@
 //! Where a changed file is in the project, and who changed it.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use chrono::TimeDelta;
 
 use super::changes::CLOCK_SLACK;
 use super::file_history::FileHistory;
 use super::{Agent, AgentId, Cause, Team, Time};
+use crate::base::text::without_dots;
+use crate::formats::layout::CLAUDE_WORKTREES;
 
 /// Where a file is, in the terms that a brief uses.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,11 +35,7 @@ impl Team {
 
     /// The root of the tree that a folder is in. One that can't be compared with the project's stands for that.
     pub fn tree_of(&self, folder: &Path) -> Option<&Path> {
-        let mut plain = PathBuf::new();
-        for part in folder.components() {
-            if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
-        }
-        let (root, main) = (self.changes.root_of(&plain)?, self.main_tree()?);
+        let (root, main) = (self.changes.root_of(&without_dots(folder))?, self.main_tree()?);
         Some(if self.changes.are_kin(root, main) { root } else { main })
     }
 
@@ -45,7 +43,7 @@ impl Team {
     pub fn place(&self, path: &Path) -> Option<Place> {
         let (project, main) = self.project().zip(self.main_tree())?;
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let mut below = path.strip_prefix(main.join(".claude/worktrees")).map(Path::components);
+        let mut below = path.strip_prefix(main.join(CLAUDE_WORKTREES)).map(Path::components);
         let (worktree, inside) = match (self.changes.root_of(path).filter(|root| *root != main), &mut below) {
             (Some(root), _) => (root.file_name(), path.strip_prefix(root).ok()?),
             (None, Ok(below)) => (below.next().map(Component::as_os_str), below.as_path()),

@@ -40,11 +40,11 @@ impl Launches {
         self.boundaries.iter().filter(|(_, boundary)| **boundary != Boundary::End).map(|(at, _)| *at)
     }
 
-    pub fn last_start(&self) -> Option<Time> {
+    pub fn last_started(&self) -> Option<Time> {
         self.starts().next_back()
     }
 
-    pub fn latest(&self) -> Option<Time> {
+    pub fn launched(&self) -> Option<Time> {
         self.starts().rfind(|at| !self.restorations.contains(at)).or_else(|| self.starts().next())
     }
 
@@ -57,7 +57,7 @@ impl Launches {
     /// When a switch was turned on, if it is on.
     pub fn on_since(&self, switch: Option<(Time, &bool)>) -> Option<Time> {
         let (at, is_on) = switch?;
-        (*is_on && Some(at) >= self.latest() && self.is_live()).then_some(at)
+        (*is_on && Some(at) >= self.launched() && self.is_live()).then_some(at)
     }
 }
 
@@ -78,12 +78,12 @@ impl Team {
 
     /// When a lead was last started, by a launch or by a restoration.
     pub fn last_started(&self) -> Option<Time> {
-        self.launches.last_start()
+        self.launches.last_started()
     }
 
     /// When the latest launch began. One that was cut off and restored is still the same launch.
     pub fn launched(&self) -> Option<Time> {
-        self.launches.latest()
+        self.launches.launched()
     }
 
     /// When it ended, unless it is still going.

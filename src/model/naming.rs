@@ -11,8 +11,8 @@ pub struct Names {
     pub label: String,
 }
 
-/// Each of `requests` can use a task's id anew, so its rounds count from 1.
-pub fn names<'a>(by_arrival: &[&'a Agent], requests: &[Time]) -> HashMap<&'a AgentId, Names> {
+/// Each of `goals` can use a task's id anew, so its rounds count from 1.
+pub fn names<'a>(by_arrival: &[&'a Agent], goals: &[Time]) -> HashMap<&'a AgentId, Names> {
     let mut namesakes: HashMap<&str, usize> = HashMap::new();
     for agent in by_arrival {
         *namesakes.entry(agent.preferred_name()).or_default() += 1;
@@ -25,14 +25,14 @@ pub fn names<'a>(by_arrival: &[&'a Agent], requests: &[Time]) -> HashMap<&'a Age
         let label = match (agent.assigned_task(), agent.description()) {
             _ if namesakes[shared] == 1 => name.clone(),
             (Some(task), _) if !shared.contains(task) => {
-                let request = requests.partition_point(|asked| *asked <= agent.arrived);
-                let label = match count(rounds.entry(request).or_default(), &format!("{shared} {task}")) {
+                let goal = goals.partition_point(|asked| *asked <= agent.arrived);
+                let label = match count(rounds.entry(goal).or_default(), &format!("{shared} {task}")) {
                     1 => format!("{shared} {task}"),
                     round => format!("{shared} {task} round {round}"),
                 };
                 match count(&mut label_uses, &label) {
                     1 => label,
-                    _ => format!("{label}, request {request}"),
+                    _ => format!("{label}, request {goal}"),
                 }
             }
             (_, Some(description)) if description != shared => {

@@ -90,7 +90,7 @@ impl Roster {
     }
 
     fn derive_states(&mut self, around: StateContext) {
-        let launched = around.launches.last_start();
+        let launched = around.launches.last_started();
         // Children first: a parent waits for as long as one of them is busy.
         let mut busy_children: HashMap<AgentId, usize> = HashMap::new();
         for id in self.order.iter().rev() {
@@ -193,7 +193,7 @@ impl StateContext<'_> {
     fn state_of(&self, agent: &Agent, busy_children: usize) -> (AgentState, Time, usize) {
         let (turn, asking) = (agent.turns.current(), self.asking_since(&agent.id));
         if let Some(end) = self.launches.outlived(agent) {
-            let was_restored = agent.turns.last_step() >= self.launches.latest();
+            let was_restored = agent.turns.last_step() >= self.launches.launched();
             return match (agent.kind, turn) {
                 // A restart mends no failure.
                 (AgentKind::Lead, Some((at, Turn::Failed { .. }))) if was_restored && asking.is_none() => {

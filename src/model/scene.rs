@@ -31,9 +31,10 @@ impl Reach {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum RunMode {
     /// crew started the lead, and shows it in the pane.
+    #[default]
     Host,
     /// The lead runs elsewhere, or has ended.
     Watch,

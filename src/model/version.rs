@@ -65,6 +65,15 @@ impl FileMode {
         }
     }
 
+    /// For a regular file.
+    pub fn from_bits(bits: u32) -> Self {
+        match bits & 0o7777 {
+            0o644 | 0o664 => Self::Plain,
+            0o755 | 0o775 => Self::Program,
+            bits => Self::Permissions(bits),
+        }
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::Plain => 0o644,

@@ -29,7 +29,7 @@ const HELPER_FOLDERS: [&str; 12] = [
     "goldens",
     "baselines",
 ];
-const EXPECTED_WORDS: [&str; 6] = ["golden", "expected", "snap", "snapshots", "approved", "testdata"];
+const EXPECTED_WORDS: [&str; 5] = ["golden", "expected", "snap", "approved", "testdata"];
 const FRAMEWORKS: [&str; 9] = [
     "import pytest",
     "import unittest",
@@ -203,11 +203,7 @@ impl<'a> RoleFinder<'a> {
 
     fn sources(&self) -> &[SourceText] {
         self.sources.get_or_init(|| {
-            let may_refer = |path: &&Path| {
-                is_source(path)
-                    || manifests::is_manifest(path)
-                    || path.extension().is_some_and(|ending| ["cjs", "mts", "cts"].iter().any(|known| ending == *known))
-            };
+            let may_refer = |path: &&Path| is_source(path) || manifests::is_manifest(path);
             let read = |path: &Path| {
                 let text = self.copy.read(path)?.text()?.to_owned();
                 let is_test = self.is_named_a_test(path) || configures_tests(&path.to_string_lossy());

@@ -19,11 +19,13 @@ pub struct PlacedTest<'a> {
 }
 
 /// One that is new has no `before`, and one that is gone has no `after`.
+#[derive(Default)]
 pub struct TestEdit<'a> {
     pub before: Option<PlacedTest<'a>>,
     pub after: Option<PlacedTest<'a>>,
     /// The assertions that it didn't make before.
     added: Vec<Assertion>,
+    is_of_used_helper: bool,
 }
 
 pub struct TestEdits<'a> {
@@ -64,7 +66,7 @@ impl<'a> TestEdits<'a> {
         old.sort_by_key(|placed| (&placed.file.path, placed.test.rows.start));
 
         let mut edits: Vec<TestEdit> =
-            new.into_iter().map(|after| TestEdit { before: None, after: Some(after), added: Vec::new() }).collect();
+            new.into_iter().map(|after| TestEdit { after: Some(after), ..TestEdit::default() }).collect();
         let is_in_place: fn(&PlacedTest, &PlacedTest) -> bool =
             |old, new| old.file.path == new.file.path && old.test.path == new.test.path;
         for is_same in [is_in_place, |old, new| !old.test.name.is_empty() && old.test.name == new.test.name] {
@@ -77,8 +79,12 @@ impl<'a> TestEdits<'a> {
             let [old, new] = [&edit.before, &edit.after].map(assertions_of);
             edit.added = without(new, old).into_iter().cloned().collect();
         }
-        edits.extend(old.into_iter().map(|before| TestEdit { before: Some(before), after: None, added: Vec::new() }));
-        Self { edits, unedited }
+        edits.extend(old.into_iter().map(|before| TestEdit { before: Some(before), ..TestEdit::default() }));
+        let mut all = Self { edits, unedited };
+        for nth in 0..all.edits.len() {
+            all.edits[nth].is_of_used_helper = all.is_of_used_helper(&all.edits[nth]);
+        }
+        all
     }
 
     /// The tests that are new or changed, as they are now.
@@ -139,7 +145,7 @@ impl<'a> TestEdits<'a> {
         let is_made = |wanted: &Assertion| {
             self.edits.iter().filter(may_hold).any(|edit| {
                 let is_reliable = |after: &PlacedTest| {
-                    is_own(edit) || self.is_of_used_helper(edit) || (!after.test.is_helper && ran(after))
+                    is_own(edit) || edit.is_of_used_helper || (!after.test.is_helper && ran(after))
                 };
                 self.now_makes(edit, wanted, is_own(edit)) && edit.after.as_ref().is_some_and(is_reliable)
             })
@@ -168,9 +174,8 @@ impl<'a> TestEdits<'a> {
             return true;
         }
         // A value or a call may have moved into a table, a constant or a helper.
-        let helpers: Vec<&PlacedTest> =
-            self.edits.iter().filter(|edit| self.is_of_used_helper(edit)).flat_map(|edit| &edit.after).collect();
-        let places = || std::iter::once(test).chain(helpers.iter().map(|helper| &helper.test));
+        let helpers = || self.edits.iter().filter(|edit| edit.is_of_used_helper).flat_map(|edit| &edit.after);
+        let places = || std::iter::once(test).chain(helpers().map(|helper| &helper.test));
         let has_values = wanted.literals.iter().all(|literal| places().any(|place| place.literals.contains(literal)));
         let has_calls = || wanted.calls.iter().all(|name| places().any(|place| place.calls.contains(name)));
         let is_as_strict = edit.added.iter().any(|new| new.strictness >= wanted.strictness);

@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::files::replace_file;
 use crate::base::log::OrLog;
 use crate::base::processes::command_line;
 use crate::base::text::one_line;
@@ -172,9 +173,7 @@ impl StartNote {
 
     /// It has to outlast a loss of power.
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        let file = file.persist(path)?;
+        let file = replace_file(path, &serde_json::to_vec(self)?)?;
         std::thread::spawn(move || file.sync_all().or_log("get a run's note onto the disk"));
         Ok(())
     }

@@ -4,7 +4,7 @@ use crate::evidence::WeighedTeam;
 use crate::model::Budget;
 use crate::model::scene::{Progress, Reach, RunMode};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Scene {
     pub team: WeighedTeam,
     pub mode: RunMode,
@@ -17,23 +17,4 @@ pub struct Scene {
     pub catching_up: bool,
     /// Whether a proof is running, or is about to.
     pub is_proving: bool,
-    /// The user has stopped the lead or the whole team, and not written to the lead since.
-    pub is_stopped: bool,
-}
-
-impl Scene {
-    /// Before anything is known of the run.
-    pub fn empty(mode: RunMode) -> Self {
-        Self {
-            team: WeighedTeam::default(),
-            mode,
-            progress: Progress::default(),
-            reach: Reach::default(),
-            limitation: None,
-            budget: None,
-            catching_up: false,
-            is_proving: false,
-            is_stopped: false,
-        }
-    }
 }

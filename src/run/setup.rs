@@ -11,11 +11,9 @@ use crate::run::config::{Config, Fault, Folders, SettingsError, TomlFile};
 use crate::run::journal::{Run, Store};
 use crate::worktree::documents::{Documents, report_glob};
 
-/// In the environment of a run that works on a goal of a backlog: the goal's id.
+/// In the environment of a run that works on a goal of a backlog: the goal's id, and what [`OwnGoal`] holds.
 pub const OWN_GOAL: &str = "CREW_GOAL";
-/// Beside it: the backlog's set-up command, for the worktrees of the goal's developers.
 pub const GOALS_SETUP: &str = "CREW_GOAL_SETUP";
-/// And the branch that it is to land on.
 pub const GOALS_TARGET: &str = "CREW_GOAL_TARGET";
 
 /// The user's settings, with the defaults in place of any that could not be read.
@@ -24,10 +22,7 @@ pub struct Setup {
     pub folders: Folders,
     pub home: Home,
     pub project: PathBuf,
-    /// The backlog's goal that this run works on. Nobody is there to ask, then.
-    pub goal: Option<String>,
-    pub goals_setup: Option<String>,
-    pub goals_target: Option<String>,
+    pub goal: Option<OwnGoal>,
     pub config: Config,
     config_file: Option<TomlFile>,
     /// The theme that the command line names.
@@ -38,6 +33,15 @@ pub struct Setup {
     pub faults: Vec<String>,
 }
 
+/// The backlog's goal that a run works on. Nobody is there to ask, then.
+#[derive(Debug, Clone)]
+pub struct OwnGoal {
+    /// The backlog's set-up command.
+    pub setup: String,
+    /// The branch that it is to land on.
+    pub target: String,
+}
+
 pub fn load(theme: Option<&str>) -> Result<Setup> {
     let (folders, home) = (Folders::find()?, Home::find()?);
     let project = std::env::current_dir().context("can't tell which folder this is")?;
@@ -46,9 +50,9 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     let read = config_file.as_ref().map_or_else(|| Ok(Default::default()), TomlFile::config);
     let (mut config, mut left_out): (Config, _) =
         read.map_err(|fault| faults.push(format!("{fault} (the whole file is ignored)"))).unwrap_or_default();
-    let goal = std::env::var(OWN_GOAL).ok();
-    let goals_setup = goal.as_ref().map(|_| std::env::var(GOALS_SETUP).unwrap_or_default());
-    let goals_target = goal.as_ref().and_then(|_| std::env::var(GOALS_TARGET).ok());
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    let goal =
+        std::env::var_os(OWN_GOAL).map(|_| OwnGoal { setup: variable(GOALS_SETUP), target: variable(GOALS_TARGET) });
     // The backlog proves a goal itself, as the commit that would land.
     config.proof.automatic &= goal.is_none();
     let mut reports = Vec::new();
@@ -60,20 +64,7 @@ pub fn load(theme: Option<&str>) -> Result<Setup> {
     }
     let prices = or_default(prices(&folders.config.join("prices.toml")), &mut faults);
     let theme = theme.map(str::to_owned);
-    let mut setup = Setup {
-        folders,
-        home,
-        project,
-        goal,
-        goals_setup,
-        goals_target,
-        config,
-        config_file,
-        theme,
-        prices,
-        reports,
-        faults,
-    };
+    let mut setup = Setup { folders, home, project, goal, config, config_file, theme, prices, reports, faults };
     for fault in &left_out {
         setup.ignore(fault);
     }
@@ -114,10 +105,7 @@ impl Setup {
 
     /// The run of that name, else the one that this process is in, else this project's live or latest one.
     pub fn run(&self, named: Option<&str>) -> Result<Run> {
-        match self.chosen_run(named) {
-            Some(run) => run,
-            None => self.store().current(&self.project),
-        }
+        self.chosen_run(named).unwrap_or_else(|| self.store().current(&self.project))
     }
 
     /// The run of that name, else the one that this process is in.

@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use super::git::Git;
+use super::reflog::head_moves;
 use crate::base::files::written;
 use crate::base::log::OrLog;
 use crate::claude::places::locate;
@@ -101,28 +102,17 @@ impl CommitWatch {
     }
 }
 
-/// Where HEAD has been, newest first: the commit, the second, and what took it there.
-fn head_log(git: &Git) -> Result<Vec<(String, i64, String)>> {
-    let lines =
-        git.lines(&["log", "--walk-reflogs", "--no-show-signature", "-n50", "--date=unix", "--format=%H %gd %gs"])?;
-    let entry = |line: &String| {
-        let [commit, selector, action] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-        Some((commit.into(), selector.split(['{', '}']).nth(1)?.parse().ok()?, action.into()))
-    };
-    Ok(lines.iter().filter_map(entry).collect())
-}
-
 /// The commits that a reset has taken HEAD away from since then.
 fn left_behind(git: &Git, since: Time) -> Result<Vec<String>> {
-    let log = head_log(git)?;
-    let moves = log.windows(2).take_while(|pair| pair[0].1 >= since.timestamp());
-    let moves = moves.filter(|pair| pair[0].0 != pair[1].0 && pair[0].2.starts_with("reset"));
-    Ok(moves.map(|pair| pair[1].0.clone()).collect())
+    let log = head_moves(git)?;
+    let moves = log.windows(2).take_while(|pair| pair[0].at.timestamp() >= since.timestamp());
+    let moves = moves.filter(|pair| pair[0].commit != pair[1].commit && pair[0].action.starts_with("reset"));
+    Ok(moves.map(|pair| pair[1].commit.clone()).collect())
 }
 
 /// Whether a reset and a commit have just made the same files into fewer commits, which loses nothing.
 fn was_squashed(git: &Git, tip: &str) -> bool {
-    let log = head_log(git).unwrap_or_default();
-    matches!(&log[..], [(_, _, last), _, (before, ..), ..] if last.starts_with("commit") && before == tip)
+    let log = head_moves(git).unwrap_or_default();
+    matches!(&log[..], [last, _, before, ..] if last.is_commit() && before.commit == tip)
         && git.resolve(&format!("{tip}^{{tree}}")) == git.resolve("HEAD^{tree}")
 }

@@ -55,7 +55,7 @@ impl Git {
     }
 
     pub fn tracked(&self) -> Result<Vec<PathBuf>> {
-        Ok(fields(&self.run(&["ls-files", "-z"], &[])?).map(path).collect())
+        Ok(paths(&self.run(&["ls-files", "-z"], &[])?).collect())
     }
 
     /// Those of `paths` that a rule ignores, even if they are tracked.
@@ -163,6 +163,10 @@ fn version(mode: &str, digest: &str) -> Option<Version> {
 
 fn path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
+}
+
+pub fn paths(bytes: &[u8]) -> impl Iterator<Item = PathBuf> {
+    fields(bytes).map(path)
 }
 
 pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -1,4 +1,4 @@
-//! Follows the user's project: its workflow files, and the content of its working tree. Only `restore` writes to it.
+//! Follows the user's project: its workflow files, and the content of its working tree. Undo, shipping and a worktree's set-up write to it.
 
 mod access;
 mod attribution;
@@ -14,7 +14,7 @@ mod logs;
 pub mod objects;
 pub mod picture;
 pub mod plain_check;
-mod reflog;
+pub mod reflog;
 pub mod restore;
 pub mod review;
 pub mod scanner;
@@ -24,5 +24,4 @@ mod snapshots;
 mod tests;
 pub mod tracker;
 pub mod tree;
-
 pub mod writers;

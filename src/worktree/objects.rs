@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use chrono::{TimeDelta, Utc};
@@ -33,9 +33,7 @@ pub fn read(path: &Path, file: &Metadata) -> (Version, Option<Vec<u8>>) {
         _ if file.len() > LARGEST_KEPT || path.to_str().is_none() => {
             (FileMode::Plain, Err(io::ErrorKind::FileTooLarge.into()))
         }
-        0o644 | 0o664 => (FileMode::Plain, fs::read(path)),
-        0o755 | 0o775 => (FileMode::Program, fs::read(path)),
-        bits => (FileMode::Permissions(bits), fs::read(path)),
+        bits => (FileMode::from_bits(bits), fs::read(path)),
     };
     match bytes {
         Ok(bytes) => (Version::of(&blob_digest(&bytes), mode), Some(bytes)),
@@ -102,7 +100,11 @@ impl Standby {
     pub fn note_writers(&mut self, writers: BTreeSet<AgentId>) {
         if writers != self.writers {
             let note = serde_json::to_vec(&writers).unwrap_or_default();
-            fs::write(self.objects.0.join(WRITERS), note).or_log("note who may be writing");
+            // Emptying the file first would make ext4 flush it, while the call waits.
+            let file = File::options().write(true).create(true).truncate(false).open(self.objects.0.join(WRITERS));
+            let noted =
+                file.and_then(|file| file.write_all_at(&note, 0).and_then(|()| file.set_len(note.len() as u64)));
+            noted.or_log("note who may be writing");
             self.writers = writers;
         }
     }
@@ -110,7 +112,9 @@ impl Standby {
     /// Who had a call running when the run of this standby was cut off, and since when.
     pub fn last_writers(standby: &Objects) -> Option<(Vec<AgentId>, Time)> {
         let note = standby.0.join(WRITERS);
-        let writers: Vec<AgentId> = serde_json::from_slice(&fs::read(&note).ok()?).ok()?;
+        // The end of a longer note may still follow.
+        let writers: Vec<AgentId> =
+            serde_json::Deserializer::from_slice(&fs::read(&note).ok()?).into_iter().next()?.ok()?;
         Some(writers).filter(|writers| !writers.is_empty()).zip(written(&note))
     }
 

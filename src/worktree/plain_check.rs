@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use crate::base::files::entries;
+use crate::base::files::{entries, read_text};
 use crate::formats::shell::all_of;
 use crate::model::Check;
 
@@ -37,10 +37,7 @@ impl ProjectRoot<'_> {
 
     /// Empty if there is no such file.
     fn text(&self, name: impl AsRef<Path>) -> String {
-        let path = self.0.join(name);
-        // Reading a named pipe would never end.
-        let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        read_text(&self.0.join(name), usize::MAX).unwrap_or_default().0
     }
 
     fn test_target(&self) -> Option<&'static str> {

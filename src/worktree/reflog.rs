@@ -40,7 +40,7 @@ pub struct Reflog {
 
 impl Reflog {
     pub fn from_now_on(git: Git) -> Result<Self> {
-        let (folder, last_read) = (own_folder(&git)?, head_moves(&git, 1).pop());
+        let (folder, last_read) = (own_folder(&git)?, head_moves(&git).unwrap_or_default().into_iter().next());
         let mut reflog = Self { git, folder, stamps: Vec::new(), last_read, moves: Vec::new(), has_new_commit: false };
         reflog.stamps = reflog.stamps_now();
         Ok(reflog)
@@ -61,12 +61,12 @@ impl Reflog {
         if std::mem::replace(&mut self.stamps, stamps) == self.stamps {
             return;
         }
-        let mut new = head_moves(&self.git, 200);
+        let mut new = head_moves(&self.git).unwrap_or_default();
         if let Some(known) = new.iter().position(|step| Some(step) == self.last_read.as_ref()) {
             new.truncate(known);
         }
         for step in new.into_iter().rev() {
-            let is_commit = step.action.starts_with("commit");
+            let is_commit = step.is_commit();
             self.has_new_commit |= is_commit;
             if let Some(from) =
                 self.last_read.take().filter(|_| !is_commit || step.action.starts_with("commit (merge)"))
@@ -107,31 +107,34 @@ impl Reflog {
 }
 
 #[derive(PartialEq)]
-struct HeadMove {
-    commit: String,
+pub struct HeadMove {
+    pub commit: String,
     /// Such as `checkout: moving from main to fix`.
-    action: String,
-    /// Such as `HEAD@{1700000000 +0100}`.
-    when: String,
+    pub action: String,
+    /// To the second.
+    pub at: Time,
 }
 
-/// Where HEAD has been, the latest first. Before the first commit it has been nowhere.
-fn head_moves(git: &Git, most: usize) -> Vec<HeadMove> {
-    let most = format!("--max-count={most}");
-    let question = ["log", "-g", "--no-show-signature", "--date=raw", "--format=%H%x09%gd%x09%gs", &most, "HEAD", "--"];
-    let listed = git.run(&question, &[]).unwrap_or_default();
-    let read = |line: &str| {
-        let mut fields = line.splitn(3, '\t').map(String::from);
-        Some(HeadMove { commit: fields.next()?, when: fields.next()?, action: fields.next()? })
+impl HeadMove {
+    pub fn is_commit(&self) -> bool {
+        self.action.starts_with("commit")
+    }
+}
+
+/// Where HEAD has been, the latest first. Before the first commit, this fails.
+pub fn head_moves(git: &Git) -> Result<Vec<HeadMove>> {
+    let question = ["log", "-g", "-n200", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"];
+    let read = |line: &String| {
+        let [commit, selector, action] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
+        let at = Time::from_timestamp(selector.split(['{', '}']).nth(1)?.parse().ok()?, 0)?;
+        Some(HeadMove { commit: commit.into(), action: action.into(), at })
     };
-    String::from_utf8_lossy(&listed).lines().filter_map(read).collect()
+    Ok(git.lines(&question)?.iter().filter_map(read).collect())
 }
 
 /// When `crew ship` last made a commit, to the second.
 pub fn last_shipment(git: &Git) -> Option<Time> {
-    let shipment = head_moves(git, 200).into_iter().find(|step| step.action.starts_with(SHIPPING_ACTION))?;
-    let (seconds, _zone) = shipment.when.split_once('{')?.1.split_once(' ')?;
-    Time::from_timestamp(seconds.parse().ok()?, 0)
+    Some(head_moves(git).ok()?.into_iter().find(|step| step.action.starts_with(SHIPPING_ACTION))?.at)
 }
 
 fn own_folder(git: &Git) -> Result<PathBuf> {

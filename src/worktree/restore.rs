@@ -17,7 +17,7 @@ use chrono::Utc;
 use super::access::{access_of, give_to_owner, make_folders, surroundings_on_disk};
 use super::objects::{Objects, read_path};
 use super::review::{FileRestoration, UndoError, UndoPlan};
-use crate::base::files::{files_below, is_real_folder};
+use crate::base::files::{files_below, is_real_folder, replace_file};
 use crate::base::log::OrLog;
 use crate::model::{Event, Fact, FileChange, FileMode, Team, Version};
 
@@ -87,9 +87,7 @@ impl Restorer {
         facts.extend(plan.conclusion.clone());
         let now = Utc::now();
         let intent: Vec<Event> = facts.into_iter().map(|fact| fact.at(now)).collect();
-        let mut note = tempfile::NamedTempFile::new_in(self.intent.with_file_name(""))?;
-        note.write_all(&serde_json::to_vec(&intent)?)?;
-        note.persist(&self.intent)?.sync_all()?;
+        replace_file(&self.intent, &serde_json::to_vec(&intent)?)?.sync_all()?;
         Ok(intent)
     }
 

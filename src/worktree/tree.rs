@@ -15,6 +15,7 @@ use super::objects::{self, Standby};
 use super::scanner::{FileStamp, ScanReach, TreeScanner};
 use crate::base::files::written_at;
 use crate::base::text::blob_digest;
+use crate::formats::layout::CLAUDE_WORKTREES;
 use crate::model::{Access, Baseline, Cause, Event, Fact, FileChange, FileHistory, Omission, Team, Time, Version};
 
 #[derive(Debug)]
@@ -78,7 +79,7 @@ pub fn changed_at(file: &Metadata) -> Time {
 /// Workflow folders are left out too, so that `.team/auth.json` is never opened.
 pub fn is_content(path: &Path) -> bool {
     !path.iter().any(|part| part == ".git" || part == ".team" || part == ".squad")
-        && !path.starts_with(".claude/worktrees")
+        && !path.starts_with(CLAUDE_WORKTREES)
 }
 
 /// What has happened to a run's trees since crew last looked. A tree that is gone has nothing to say.

@@ -244,4 +244,6 @@ fn a_git_that_is_too_old_gets_a_clear_error() {
         stage.crew_refuses(command, words);
     }
     assert!(String::from_utf8_lossy(&stage.crew(&["check"]).stdout).contains(words));
+    let _run = stage.start_stand_in_detached();
+    stage.until("the problem", |status| status["problems"].to_string().contains(words));
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::stage::script::*;
-use crate::stage::terminal::TOGGLE;
-use crate::stage::{Stage, fixture, pick};
+use crate::stage::terminal::{ENTER, TOGGLE};
+use crate::stage::{Stage, fixture, pick, wait_for};
 
 const UNASKED: [&str; 4] = ["--allowedTools", "Bash", "Write", "Edit"];
 const TRUST: &str = "request subject verdict round independent backed stale";
@@ -262,6 +262,27 @@ fn a_link_never_leads_crew_to_the_login_or_out_of_the_project() {
     stage.write("qa/own.md", "T3: FAIL");
     stage.shell("ln -s ../.team/auth.json qa/login.md && ln -s ../../home/private.md qa/private.md");
     assert_eq!(read_files(&stage, "."), ["1 T3 fail 1"]);
+}
+
+#[test]
+fn no_call_brings_the_saved_login_into_the_journal() {
+    let login = "$PROJECT/.team/auth.json";
+    let edit = json!(["Edit", { "file_path": login, "old_string": "old", "new_string": "new" }]);
+    let stage = Stage::new(json!({ "lead": [
+        on("start", [read(".team/auth.json"), bash("cat .team/auth.json")]), calls([edit]), says("It is renewed."),
+    ] }));
+    stage.write(".team/auth.json", "old swordfish\n");
+    let crew = stage.start(&["--allowedTools", "Bash"]);
+    crew.say("start");
+    stage.until("the edit's request", |status| status["escalations"][0].is_object());
+    crew.see("Do you want to make this edit");
+    wait_for("the edit", || {
+        crew.press(ENTER);
+        (stage.read(".team/auth.json") == "new swordfish\n").then_some(())
+    });
+    let journal =
+        wait_for("the journal", || Some(stage.journal()).filter(|journal| journal.contains("It is renewed.")));
+    assert!(journal.contains("edited") && !journal.contains("swordfish"), "{journal}");
 }
 
 #[test]

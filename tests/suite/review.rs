@@ -213,6 +213,11 @@ fn a_diff_is_searched_and_its_line_is_opened_in_the_editor() {
     crew.press("/250 ch").press(ENTER).see("Match 1 of 1").see("hunk 25 of 30").press("o");
     crew.see(&format!("editing --wait +250 {}/a $b", stage.project.display())).press(ENTER).see("hunk 25 of 30");
     crew.press(ESC).press("]]]]]").see("hunk 30 of 30");
+
+    let mut replay = stage.open(CREW, &["replay"]);
+    replay.see("crew").press("6").see("hunk 1 of 30").press("o").see("editing --wait").press("\x03");
+    replay.see("hunk 1 of 30").press("]").see("hunk 2 of 30");
+    assert_eq!(replay.quit(), Some(0), "Ctrl+C was the editor's");
 }
 
 #[test]

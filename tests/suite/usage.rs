@@ -243,12 +243,15 @@ fn an_unknown_model_is_unpriced_until_the_user_prices_it() {
 }
 
 #[test]
-fn a_closed_pipe_ends_it_quietly() {
+fn a_closed_pipe_is_no_error_and_hides_no_failure() {
     let stage = stage_with([("a.jsonl", vec![response("m1", 1)])]);
     // A socket that was shut, since another test's child may briefly hold the reading end of a pipe.
     let (closed, _reader) = std::os::unix::net::UnixStream::pair().unwrap();
     closed.shutdown(std::net::Shutdown::Write).unwrap();
-    let stdout = Stdio::from(std::os::fd::OwnedFd::from(closed));
-    let output = stage.command(CREW).args(["usage", "logs"]).stdout(stdout).output().unwrap();
-    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+    stage.write("a.py", "changed = True\n");
+    for (arguments, code) in [(&["usage", "logs"][..], 0), (&["prove", "--", "false"], 1)] {
+        let stdout = Stdio::from(std::os::fd::OwnedFd::from(closed.try_clone().unwrap()));
+        let output = stage.command(CREW).args(arguments).stdout(stdout).output().unwrap();
+        assert_eq!((output.status.code(), &output.stderr[..]), (Some(code), &b""[..]));
+    }
 }

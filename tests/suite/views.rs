@@ -96,7 +96,7 @@ fn draw(app: &mut App) -> Buffer {
     for _ in 0..2 {
         if let Some(query) = app.review_query() {
             Reviewer::default().answer(&app.scene.team.clone(), &Shelf::default(), &query, &|| true, |finding| {
-                app.take_finding(finding)
+                app.take_review_answer(finding)
             });
         }
     }

@@ -20,13 +20,12 @@ use super::folder::BacklogFolder;
 use super::goal::{BacklogGoal, Candidate, CandidateVerdict};
 use super::machine::{Backlog, GoalStep, StepOutcome};
 use crate::base::leash::Cancellation;
-use crate::base::text::{clip_words, mask_secrets};
+use crate::base::text::{mask_secrets, one_line};
 use crate::proof::Bench;
 use crate::run::setup::Setup;
 use crate::worktree::linked::{GitCommand, GitError, LinkedTree, SetupCommand, WorktreeError};
 use landing::TargetBranch;
 
-const LONGEST_REASON: usize = 600;
 /// In bytes. With less room than this, a failure is put down to the disk.
 const LEAST_ROOM: u64 = 256 * 1024;
 
@@ -50,6 +49,11 @@ impl Workshop {
         let program = std::env::current_exe().context("can't find crew's own program")?;
         Ok(Self { setup, folder, program, bench: Arc::default() })
     }
+}
+
+/// Git and other programs can only say so in words.
+fn tells_of_full_disk(output: &str) -> bool {
+    ["No space left on device", "quota exceeded"].iter().any(|sign| output.contains(sign))
 }
 
 impl StepContext<'_> {
@@ -77,8 +81,10 @@ impl StepContext<'_> {
     }
 
     fn failure(&self, error: &anyhow::Error) -> StepOutcome {
-        let reason = clip_words(&mask_secrets(&format!("{error:#}")), LONGEST_REASON);
+        let words = format!("{error:#}");
+        let reason = one_line(&mask_secrets(&words));
         match error.downcast_ref() {
+            _ if tells_of_full_disk(&words) => StepOutcome::DiskFull,
             Some(WorktreeError::Setup { .. }) => {
                 StepOutcome::SetupFailed { line: self.backlog.options.setup.line.clone(), reason }
             }
@@ -88,10 +94,10 @@ impl StepContext<'_> {
 
     fn is_down_to_the_disk(&self, outcome: &StepOutcome) -> bool {
         let words = match outcome {
-            StepOutcome::Failed { reason }
-            | StepOutcome::SetupFailed { reason, .. }
-            | StepOutcome::Judged(Candidate { verdict: CandidateVerdict::Unknown { reason }, .. }) => reason.as_str(),
-            StepOutcome::Judged(Candidate { verdict: CandidateVerdict::Refuted { .. }, .. }) => "",
+            StepOutcome::Judged(Candidate { verdict: CandidateVerdict::Unknown { reason }, .. }) => reason.as_str(),
+            StepOutcome::Failed { .. }
+            | StepOutcome::SetupFailed { .. }
+            | StepOutcome::Judged(Candidate { verdict: CandidateVerdict::Refuted { .. }, .. }) => "",
             _ => return false,
         };
         let folders = &self.workshop.setup.folders;
@@ -99,8 +105,7 @@ impl StepContext<'_> {
             rustix::fs::statvfs(folder)
                 .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM)
         };
-        ["No space left on device", "quota exceeded"].iter().any(|sign| words.contains(sign))
-            || [&folders.state, &folders.cache, &self.backlog.repository].into_iter().any(is_full)
+        tells_of_full_disk(words) || [&folders.state, &folders.cache, &self.backlog.repository].into_iter().any(is_full)
     }
 
     fn worktree(&self) -> LinkedTree {

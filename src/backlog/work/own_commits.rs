@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::StepContext;
 use crate::backlog::goal::CandidateVerdict;
+use crate::worktree::git::Git;
+use crate::worktree::reflog::{HeadMove, head_moves};
 
 impl StepContext<'_> {
     /// The rule against it knows only plain commands, and a script can get past that.
@@ -35,9 +37,7 @@ impl StepContext<'_> {
         if !worktree.exists() {
             return Ok(Vec::new());
         }
-        let log =
-            worktree.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).text()?;
-        let entries = log.lines().filter_map(|line| line.split_once(' '));
-        Ok(entries.filter(|(_, action)| action.starts_with("commit")).map(|(commit, _)| commit.into()).collect())
+        let moves = head_moves(&Git { root: worktree.root })?;
+        Ok(moves.into_iter().filter(HeadMove::is_commit).map(|step| step.commit).collect())
     }
 }

@@ -238,21 +238,18 @@ pub fn standing_now(run: &Run) -> Option<RunStanding> {
 fn standing(overview: &Overview) -> RunStanding {
     let needs_you = |reason: String| RunStanding::NeedsYou(mask_secrets(&reason));
     let failure = |(name, error): &(String, String)| format!("{name} has failed: {error}");
+    let outage = || RunStanding::Delayed(mask_secrets(&overview.failed.first().map(failure).unwrap_or_default()));
     match (overview.progress, overview.queue.first()) {
         (Progress::Working, _) if let Some(until) = overview.waits_for_reset => {
             RunStanding::Delayed(words::paused_at_reserve(until))
         }
-        (Progress::Working, _) if overview.waits_out_outage && overview.working.is_empty() => {
-            RunStanding::Delayed(mask_secrets(&overview.failed.first().map(failure).unwrap_or_default()))
-        }
+        (Progress::Working, _) if overview.waits_out_outage && overview.working.is_empty() => outage(),
         (Progress::NotStarted | Progress::Working, _) => RunStanding::Busy,
         (Progress::NeedsYou, Some(oldest)) => needs_you(format!("{} {}", oldest.label(), oldest.summary)),
         (Progress::NeedsYou, None) if overview.paused.is_empty() => RunStanding::Busy,
         (Progress::NeedsYou, None) => needs_you("its team is paused".into()),
         _ if overview.is_stopped => needs_you("its team was stopped".into()),
-        _ if overview.waits_out_outage => {
-            RunStanding::Delayed(mask_secrets(&overview.failed.first().map(failure).unwrap_or_default()))
-        }
+        _ if overview.waits_out_outage => outage(),
         // A lead that has finished its turn has dealt with whoever else failed.
         _ if let Some(lead) = overview.failed.iter().find(|(name, _)| name == "lead") => needs_you(failure(lead)),
         _ if overview.attached => needs_you("its lead has finished, and it goes on when you detach from it".into()),

@@ -96,18 +96,15 @@ impl StepContext<'_> {
     /// what a step that was cut off leaves.
     fn has_more_than(&self, worktree: &LinkedTree, commits: &[&str]) -> Result<bool, GitError> {
         let tree = self.content(worktree, commits[0])?;
-        let mut unknown: Option<HashSet<PathBuf>> = None;
-        for commit in commits {
-            let differing =
-                self.git(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", commit, &tree]).paths()?;
-            unknown = Some(
-                differing
-                    .into_iter()
-                    .filter(|path| unknown.as_ref().is_none_or(|so_far| so_far.contains(path)))
-                    .collect(),
-            );
+        let differing = |commit: &str| {
+            self.git(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", commit, &tree]).paths()
+        };
+        let mut unknown = differing(commits[0])?;
+        for commit in &commits[1..] {
+            let also: HashSet<PathBuf> = differing(commit)?.into_iter().collect();
+            unknown.retain(|path| also.contains(path));
         }
-        Ok(unknown.is_some_and(|files| !files.is_empty()))
+        Ok(!unknown.is_empty())
     }
 
     pub(super) fn follow(&self, work: &str, commit: &str) -> Result<StepOutcome> {
@@ -160,9 +157,9 @@ impl StepContext<'_> {
     /// A submodule, a developer's worktree or another repository inside, whose work no commit of the target holds.
     fn repository_with_work(&self, worktree: &LinkedTree, commit: &str) -> Result<Option<PathBuf>, GitError> {
         for inner in worktree.listed()?.into_iter().filter(|root| *root != worktree.root && root.is_dir()) {
-            let git = |arguments: &[&str]| GitCommand::new(&inner, arguments);
-            let changed = git(&["status", "--porcelain", "-z"]).paths()?;
-            if git(&["symbolic-ref", "HEAD"]).run().is_err() || changed.iter().any(|entry| !is_leftover(entry)) {
+            let changed = GitCommand::uncommitted(&inner)?;
+            let is_on_no_branch = GitCommand::new(&inner, &["symbolic-ref", "HEAD"]).run().is_err();
+            if is_on_no_branch || changed.iter().any(|path| !is_leftover(path)) {
                 return Ok(Some(inner));
             }
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::StepContext;
 use crate::backlog::options::SETTINGS;
 use crate::base::log::OrLog;
-use crate::formats::layout::{is_cache, is_litter, is_test};
+use crate::formats::layout::{CLAUDE_WORKTREES, is_cache, is_litter, is_test};
 use crate::model::FileHistory;
 use crate::worktree::linked::{GitError, LinkedTree};
 
@@ -60,7 +60,7 @@ pub(super) fn is_working_file(path: &Path) -> bool {
     let has = |folder: &str| path.ancestors().skip(1).any(|above| above.ends_with(folder));
     (has(".team") && !path.ends_with(SETTINGS))
         || has(".squad")
-        || has(".claude/worktrees")
+        || has(CLAUDE_WORKTREES)
         || path.ends_with(".claude/settings.local.json")
         || path.ends_with("CLAUDE.local.md")
 }

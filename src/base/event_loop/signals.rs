@@ -36,6 +36,12 @@ impl Signals {
         })
     }
 
+    /// Forgets a Ctrl+C or Ctrl+\ that was meant for another program.
+    pub fn forget_keys(&mut self) -> io::Result<()> {
+        (self.interrupt, self.quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
+        Ok(())
+    }
+
     /// It is safe to cancel.
     pub async fn next(&mut self) -> Signalled {
         tokio::select! {

@@ -4,7 +4,7 @@ mod tail;
 mod watch;
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +15,13 @@ pub use watch::{Depth, Remote, Wakeup, Watch};
 
 /// Whatever is deleting a folder is given this long to finish, or it would fail on one that fills again.
 pub const DELETING_ENDS_WITHIN: Duration = Duration::from_millis(40);
+
+/// Writes a private file, so that a reader finds either the old one or all of the new.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+    file.write_all(bytes)?;
+    Ok(file.persist(path)?)
+}
 
 /// A small file's text and when it was written. A file over `limit` bytes is refused unread.
 pub fn read_text(path: &Path, limit: usize) -> io::Result<(String, DateTime<Utc>)> {

@@ -1,7 +1,7 @@
-//! Paths in text, pointed at another place.
+//! Paths as text, with no look at the disk.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use memchr::memmem;
 
@@ -23,6 +23,15 @@ pub fn move_paths<'a>(text: &[u8], moves: impl IntoIterator<Item = &'a (PathBuf,
         }
     }
     (done > 0).then(|| [&moved, &text[done..]].concat())
+}
+
+/// Without `.` and `..`, going by the names alone.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
+    }
+    plain
 }
 
 /// Whether what stands between these is the start of a path, and ends with a whole name.

@@ -60,6 +60,16 @@ pub fn clip_words(text: &str, most: usize) -> String {
     line.char_indices().nth(most).map_or(line.clone(), |(end, _)| format!("{}…", line[..end].trim_end()))
 }
 
+pub fn bullets(items: &[impl ToString]) -> String {
+    Vec::from_iter(items.iter().map(|item| format!("- {}", item.to_string()))).join("\n")
+}
+
+/// What a program or an agent wrote must not read as the user's words, or as a commit's trailer.
+pub fn quoted(title: &str, text: &str) -> String {
+    let lines: String = text.trim().lines().map(|line| format!("\n> {line}")).collect();
+    if lines.is_empty() { lines } else { format!("\n{title}:{lines}") }
+}
+
 /// At most about `limit` bytes of `text`. Both ends are kept, since a command's verdict comes last.
 pub fn clip(text: &str, limit: usize) -> String {
     const ROOM_FOR_THE_NOTICE: usize = 48;

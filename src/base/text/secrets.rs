@@ -51,16 +51,16 @@ static BY_NAME: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         // A user's name is short, and a token in its place is not.
         r"(\b[a-z][a-z0-9+]*://)([\w.~%+=-]{20,})((?::[^\s/@]*)?@)".into(),
         // `leakguard` lacks these shapes.
-        r"()(\b(?:(?:glpat|glrt|gldt|pypi|xapp|xoxe|tskey)-[\w-]{20,}|(?:npm|hf|whsec|rk_live|rk_test|sk_test|dop_v1|dckr_pat|shpat|lin_api|ntn|sbp|gsk|rubygems)_[\w-]{24,}|(?-i:hvs|SG|ya29)\.[\w.-]{24,}|AGE-SECRET-KEY-\w{20,}))".into(),
+        r"()(\b(?:(?:glpat|glrt|gldt|pypi|xapp|xoxe|tskey)-[\w-]{20,}|(?:npm|hf|whsec|rk_live|rk_test|sk_test|dop_v1|dckr_pat|shpat|lin_api|ntn|sbp|gsk|rubygems)_[\w-]{24,}|(?-i:hvs|SG|ya29)\.[\w.-]{24,}|AGE-SECRET-KEY-[\w]{20,}))".into(),
         r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot)([\w/:-]+)".into(),
         r"([?&;](?:sig|signature|x-amz-signature|key|AccountKey)=)([\w%+/=-]{20,})".into(),
         // A key that was cut short has no last line for `leakguard` to find.
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[\s↵]*)([A-Z0-9+/=\s↵]{16,})".into(),
     ];
-    patterns.iter().filter_map(|pattern| Regex::new(&format!("(?i){}", ascii_only(pattern))).ok()).collect()
+    patterns.iter().map(|pattern| Regex::new(&format!("(?i){}", ascii_only(pattern))).expect("it is valid")).collect()
 });
 
-/// Unicode's classes would take many milliseconds to compile.
+/// Unicode's classes would take many milliseconds to compile. A `\w` has to stand in brackets.
 fn ascii_only(pattern: &str) -> String {
     pattern.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[:word:]")
 }
@@ -143,6 +143,7 @@ mod tests {
             "whsec_",
             "xapp-1-",
             "hvs.",
+            "AGE-SECRET-KEY-",
         ] {
             assert_eq!(mask_secrets(&format!("use {start}{tail} here")), "use [masked] here", "{start}");
         }

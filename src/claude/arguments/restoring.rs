@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{ArgumentRole, Arguments};
+use crate::formats::layout::claude_worktree;
 
 const MODE: &str = "--permission-mode";
 const BYPASS_MODE: &str = "bypassPermissions";
@@ -31,8 +32,7 @@ pub fn in_mode(options: &[String], mode: &str) -> Vec<String> {
 
 /// `options` with the name of the worktree that `folder` is in, where they would have Claude Code make a new one.
 pub fn in_worktree(options: &[String], folder: &Path) -> Vec<String> {
-    let is_worktree = |above: &&Path| above.parent().is_some_and(|all| all.ends_with(".claude/worktrees"));
-    let name = folder.ancestors().find(is_worktree).and_then(Path::file_name);
+    let name = claude_worktree(folder).and_then(Path::file_name);
     let given = Arguments(options.iter().map(Into::into).collect());
     let roles: Vec<ArgumentRole> = given.roles().map(|(role, _)| role).collect();
     let is_bare = |(position, option): &(usize, String)| {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::private::PrivateFolder;
+use crate::base::log::OrLog;
 
 /// A socket's whole path must fit in about a hundred bytes.
 const LONGEST_BASE: usize = 70;
@@ -129,10 +130,10 @@ impl Folder {
         let mut copy =
             OpenOptions::new().write(true).create(true).truncate(true).mode(0o700).open(kept.with_extension("new"))?;
         std::thread::spawn(move || {
-            program.rewind()?;
-            io::copy(&mut program, &mut copy)?;
+            let copied = program.rewind().and_then(|()| io::copy(&mut program, &mut copy));
             drop(copy);
-            fs::rename(kept.with_extension("new"), kept)
+            // A draft that failed stays, so that a full disk isn't tried again and again.
+            copied.and_then(|_| fs::rename(kept.with_extension("new"), kept)).or_log("copy crew's program")
         });
         Ok(())
     }

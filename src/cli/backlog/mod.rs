@@ -12,14 +12,13 @@ pub use arguments::BacklogAction;
 use arguments::{StartArguments, ids_and_note};
 
 use super::ctl::{FAILED, NEEDS_A_PERSON, TIMED_OUT};
-use super::output::{has_terminal, print, print_json, sections, warn, warn_of_faults};
+use super::output::{has_terminal, is_confirmed, print, print_json, sections, warn, warn_of_faults};
 use crate::backlog::{
     BacklogFolder, BacklogOptions, BacklogOrder, BacklogRefusal, BacklogView, GoalId, GoalState, Repository,
     StartRequest,
 };
 use crate::base::event_loop::block_on;
 use crate::base::files::{bytes_below, read_text};
-use crate::base::log::OrLog;
 use crate::base::text::{first_few, plural, size};
 use crate::claude::arguments::{Arguments, CHOOSES_SESSION};
 use crate::claude::installation::{INSIDE_CREW, Installation};
@@ -146,7 +145,9 @@ impl BacklogCommand<'_> {
             let order = async {
                 Connection::to(&self.setup.store().named(id)?).await?.call(Verb::Leave { reserve }, None).await
             };
-            block_on(order).or_log("tell a goal's run of the new reserve");
+            if let Err(error) = block_on(order) {
+                warn(&format!("run {id} keeps its old reserve: {error:#}"));
+            }
         }
     }
 
@@ -260,12 +261,6 @@ fn read_list(file: &Path) -> Result<Vec<String>> {
     let goals = goal_list::read(&text);
     ensure!(!goals.is_empty(), "{name} has no list item that isn't ticked; begin each goal with `- ` or a number");
     Ok(goals)
-}
-
-fn is_confirmed(question: &str) -> Result<bool> {
-    print(&format!("{question} Type yes, and Enter."))?;
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Says all the options that hold, since some may be from an earlier start.

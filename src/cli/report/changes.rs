@@ -93,13 +93,13 @@ impl RunReport<'_> {
         let is_test = |file: &&FileSummary| file.marks.iter().any(|mark| matches!(mark, Mark::Test | Mark::RunsTests));
         let mut files: Vec<&FileSummary> = self.changes.files.iter().filter(is_test).collect();
         // A new test can weaken nothing.
-        files.sort_by_key(|file| self.fate(file) == Some("new"));
+        files.sort_by_key(|file| matches!(self.versions(file), Some((None, Some(_)))));
         let files = files.into_iter().map(|file| {
             let part = if file.marks.contains(&Mark::RunsTests) { "; it runs the tests" } else { "" };
             let (path, fate) = (room.code(&self.team.show_path(&file.path)), self.fate(file).unwrap_or("changed"));
             format!("{path}: {fate}, {}{part}", lines([file]))
         });
-        let proofs = self.requests.iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proof());
+        let proofs = self.goals.iter().flat_map(Goal::latest_of_each).filter_map(|verdict| verdict.proof());
         let findings = proofs
             .flat_map(|proof| &proof.findings)
             .filter(|finding| {

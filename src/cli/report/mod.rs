@@ -53,8 +53,8 @@ pub struct Options {
 
 struct RunReport<'a> {
     team: &'a WeighedTeam,
-    requests: &'a [Goal],
-    /// The run with only the changes, decisions and spending of `requests`.
+    goals: &'a [Goal],
+    /// The run with only the changes, decisions and spending of `goals`.
     part: &'a WeighedTeam,
     changes: Listing,
     others_files: usize,
@@ -66,23 +66,23 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
     let run = setup.run(named)?;
     let team = as_of_now(&run)?;
     let all = &team.evidence().goals[..];
-    let (requests, part) = match options.request {
+    let (goals, part) = match options.request {
         None => (all, team.clone()),
         // All that a run did without a workflow is its one request.
         Some(1) if all.len() < 2 => (all, team.clone()),
         Some(number) => {
-            let request = number.checked_sub(1).and_then(|index| all.get(index)).with_context(|| {
+            let goal = number.checked_sub(1).and_then(|index| all.get(index)).with_context(|| {
                 format!("there is no request {number}; this run has {}", plural(all.len().max(1), "request"))
             })?;
-            let began = if number == 1 { Time::MIN_UTC } else { team.asked_at(request) };
+            let began = if number == 1 { Time::MIN_UTC } else { team.asked_at(goal) };
             let ended = all.get(number).map_or(Time::MAX_UTC, |next| team.asked_at(next));
-            (std::slice::from_ref(request), part_of(&run, began..ended)?)
+            (std::slice::from_ref(goal), part_of(&run, began..ended)?)
         }
     };
     let mut changes = changes::once_each(&team, Lister::default().list(&part, &run.shelf(), &Scope::Everyone));
     let report = RunReport {
         team: &team,
-        requests,
+        goals,
         others_files: changes::take_out_others(&part, &mut changes),
         changes,
         part: &part,
@@ -93,7 +93,7 @@ pub fn run(setup: &Setup, named: Option<&str>, options: &Options) -> Result<u8> 
     if !options.pictures {
         return print(&body).map(|()| 0);
     }
-    for path in report.gallery.shown_in(&body, requests) {
+    for path in report.gallery.shown_in(&body, goals) {
         print(&path.to_string_lossy())?;
     }
     Ok(0)
@@ -151,29 +151,26 @@ impl RunReport<'_> {
     }
 
     fn asked(&self, room: Room) -> String {
-        if self.requests.is_empty() {
+        if self.goals.is_empty() {
             return room.quote(self.team.opening_request().unwrap_or_default());
         }
-        let each = self.requests.iter().map(|request| {
-            let opening = self.team.opening_request().filter(|_| request.number == 1);
-            let mut said = self.team.words_for(request);
+        let each = self.goals.iter().map(|goal| {
+            let opening = self.team.opening_request().filter(|_| goal.number == 1);
+            let mut said = self.team.words_for(goal);
             said.extend(opening.filter(|_| said.is_empty()));
             let words = said.iter().take(room.rows).map(|words| room.quote(words)).collect::<Vec<_>>().join("\n\n");
-            let stands = request
-                .subjects()
-                .into_iter()
-                .map(|subject| format!("{subject} {}", verdicts::stand(request, subject)));
+            let stands =
+                goal.subjects().into_iter().map(|subject| format!("{subject} {}", verdicts::stand(goal, subject)));
             let stands = room.text(&stands.collect::<Vec<_>>().join(", "));
             let stands = if stands.is_empty() { stands } else { format!("**Verdicts:** {stands}") };
-            let number =
-                if self.requests.len() > 1 { format!("**Request {}**", request.number) } else { String::new() };
+            let number = if self.goals.len() > 1 { format!("**Request {}**", goal.number) } else { String::new() };
             sections([number, words, stands]) + "\n"
         });
         room.lines(each).trim().into()
     }
 
     /// A subject's name, with its request's number where there are several.
-    fn name(&self, request: &Goal, subject: &str) -> String {
-        if self.requests.len() > 1 { format!("Request {}, {subject}", request.number) } else { subject.into() }
+    fn name(&self, goal: &Goal, subject: &str) -> String {
+        if self.goals.len() > 1 { format!("Request {}, {subject}", goal.number) } else { subject.into() }
     }
 }

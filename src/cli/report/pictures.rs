@@ -14,8 +14,8 @@ pub struct Gallery<'a> {
 }
 
 impl Gallery<'_> {
-    pub fn table(&self, request: &Goal, subject: &str) -> String {
-        let pictures = self.of(request, subject);
+    pub fn table(&self, goal: &Goal, subject: &str) -> String {
+        let pictures = self.of(goal, subject);
         if pictures.is_empty() {
             return String::new();
         }
@@ -25,10 +25,10 @@ impl Gallery<'_> {
     }
 
     /// The files that `body` links to.
-    pub fn shown_in(&self, body: &str, requests: &[Goal]) -> Vec<PathBuf> {
+    pub fn shown_in(&self, body: &str, goals: &[Goal]) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        for request in requests {
-            for (heading, path) in request.subjects().into_iter().flat_map(|subject| self.of(request, subject)) {
+        for goal in goals {
+            for (heading, path) in goal.subjects().into_iter().flat_map(|subject| self.of(goal, subject)) {
                 // gh refuses a file that is attached twice.
                 if body.contains(&image(heading, &path)) && !paths.contains(&path) {
                     paths.push(path);
@@ -39,9 +39,9 @@ impl Gallery<'_> {
     }
 
     /// The first picture from before the work, and the one that the latest verdict was given on.
-    fn of(&self, request: &Goal, subject: &str) -> Vec<(&'static str, PathBuf)> {
-        let before = request.pictures.iter().find(|picture| picture.before && picture.task == subject);
-        let after = request.latest(subject).and_then(|verdict| verdict.picture.as_ref());
+    fn of(&self, goal: &Goal, subject: &str) -> Vec<(&'static str, PathBuf)> {
+        let before = goal.pictures.iter().find(|picture| picture.before && picture.task == subject);
+        let after = goal.latest(subject).and_then(|verdict| verdict.picture.as_ref());
         let both = [("Before", before), ("As checked", after)];
         both.into_iter().filter_map(|(heading, picture)| Some((heading, self.file(picture?)?))).collect()
     }

@@ -23,13 +23,13 @@ impl RunReport<'_> {
     pub(super) fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.team.tasks.iter().filter(|task| {
             let own = self.team.evidence().goal_for(task);
-            own.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number))
+            own.is_none_or(|own| self.goals.iter().any(|goal| goal.number == own.number))
         })
     }
 
     fn task_table(&self, room: Room) -> String {
         let is_reported =
-            |row: &TaskRow| row.goal.is_none_or(|own| self.requests.iter().any(|request| request.number == own.number));
+            |row: &TaskRow| row.goal.is_none_or(|own| self.goals.iter().any(|goal| goal.number == own.number));
         let rows = self.team.task_rows().into_iter().filter(is_reported).map(|row| {
             let owner = self.team.owner_of(&row).map(|owner| self.team.label_of(owner)).unwrap_or_default();
             [room.text(&row.title()), room.text(owner), row.task.map_or("briefed", |task| task.status.word()).into()]
@@ -38,9 +38,9 @@ impl RunReport<'_> {
     }
 
     fn rounds(&self, room: Room) -> String {
-        let rows = self.requests.iter().flat_map(|request| {
-            request.verdicts.iter().map(move |verdict| {
-                let (subject, by) = (self.name(request, &verdict.subject), self.team.author_of_verdict(verdict));
+        let rows = self.goals.iter().flat_map(|goal| {
+            goal.verdicts.iter().map(move |verdict| {
+                let (subject, by) = (self.name(goal, &verdict.subject), self.team.author_of_verdict(verdict));
                 let (round, by) = (verdict.round.to_string(), room.text(by.unwrap_or_default()));
                 [room.text(&subject), round, verdict.label(), by, room.text(&verdict.remark())]
             })
@@ -49,7 +49,7 @@ impl RunReport<'_> {
     }
 
     fn findings(&self, room: Room) -> String {
-        let tables = self.requests.iter().filter_map(|request| request.sprint.as_ref()?.consensus.as_ref());
+        let tables = self.goals.iter().filter_map(|goal| goal.sprint.as_ref()?.consensus.as_ref());
         let rows = tables.flat_map(|(_, consensus)| &consensus.rounds).flat_map(|round| {
             round.rows.iter().map(move |row| {
                 let found = round.voters.iter().zip(&row.votes).filter(|(_, vote)| **vote == Vote::Found);

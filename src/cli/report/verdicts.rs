@@ -8,21 +8,21 @@ use crate::formats::consensus::ConsensusRuling;
 use crate::formats::report::Outcome;
 
 /// Where a subject stands, in a word or two.
-pub fn stand(request: &Goal, subject: &str) -> String {
-    request.latest(subject).map_or("unchecked".into(), Verdict::label)
+pub fn stand(goal: &Goal, subject: &str) -> String {
+    goal.latest(subject).map_or("unchecked".into(), Verdict::label)
 }
 
 impl RunReport<'_> {
     fn subjects(&self) -> impl Iterator<Item = (&Goal, &str)> {
-        self.requests.iter().flat_map(|request| request.subjects().into_iter().map(move |subject| (request, subject)))
+        self.goals.iter().flat_map(|goal| goal.subjects().into_iter().map(move |subject| (goal, subject)))
     }
 
     pub(super) fn evidence(&self, room: Room) -> String {
-        room.lines(self.subjects().map(|(request, subject)| {
-            let brief = request.briefs.get(subject);
-            let title = format!("{} {}", self.name(request, subject), brief.map_or("", |brief| &brief.title));
-            let heading = format!("### {}: {}", room.text(&title), room.text(&stand(request, subject)));
-            let verdict = request.latest(subject);
+        room.lines(self.subjects().map(|(goal, subject)| {
+            let brief = goal.briefs.get(subject);
+            let title = format!("{} {}", self.name(goal, subject), brief.map_or("", |brief| &brief.title));
+            let heading = format!("### {}: {}", room.text(&title), room.text(&stand(goal, subject)));
+            let verdict = goal.latest(subject);
             let answered = verdict.map_or(&[][..], |verdict| &verdict.claim.criteria);
             let criteria = answered.iter().map(|criterion| {
                 let (mark, words) = (if criterion.met == Some(true) { 'x' } else { ' ' }, room.text(&criterion.text));
@@ -37,7 +37,7 @@ impl RunReport<'_> {
                 heading,
                 verdict.map(|verdict| self.backing(verdict, room)).unwrap_or_default(),
                 room.list(criteria.chain(unanswered).chain(checks)),
-                self.gallery.table(request, subject),
+                self.gallery.table(goal, subject),
             ]) + "\n"
         }))
     }
@@ -51,24 +51,24 @@ impl RunReport<'_> {
     /// Empty if crew has run no check at all.
     pub(super) fn proofs(&self, room: Room) -> String {
         // A sprint's verdict shares the proof of its QA's.
-        let is_repeat = |request: &Goal, subject| subject == SPRINT && request.latest(proved_as(subject)).is_some();
+        let is_repeat = |goal: &Goal, subject| subject == SPRINT && goal.latest(proved_as(subject)).is_some();
         let passes: Vec<(&Goal, &Verdict)> = self
             .subjects()
-            .filter(|(request, subject)| !is_repeat(request, subject))
-            .filter_map(|(request, subject)| Some((request, request.latest(subject)?)))
+            .filter(|(goal, subject)| !is_repeat(goal, subject))
+            .filter_map(|(goal, subject)| Some((goal, goal.latest(subject)?)))
             .filter(|(_, verdict)| verdict.outcome() == Outcome::Pass)
             .collect();
         if passes.iter().all(|(_, verdict)| verdict.proof().is_none()) {
             return String::new();
         }
-        room.list(passes.into_iter().map(|(request, verdict)| {
+        room.list(passes.into_iter().map(|(goal, verdict)| {
             let stand = match verdict.lack_of_proof() {
                 Some(lack @ Unproved::CodeChanged) => format!("{}, but {lack}", verdict.standing().word()),
                 Some(lack) => format!("not proved, as {}", room.text(&lack.to_string())),
                 None if verdict.standing() == Standing::Accepted => "doubtful, and the user accepted that".into(),
                 None => verdict.standing().word().into(),
             };
-            let mut item = format!("**{}**: {stand}.", room.text(&self.name(request, &verdict.subject)));
+            let mut item = format!("**{}**: {stand}.", room.text(&self.name(goal, &verdict.subject)));
             if let Some(proof) = verdict.proof().filter(|proof| !proof.trials.is_empty()) {
                 item += &format!(" crew ran {} on a copy.", room.code(&proof.command));
                 for line in proof.summary().iter().take(room.rows) {
@@ -81,8 +81,8 @@ impl RunReport<'_> {
 
     pub(super) fn left_open(&self, room: Room) -> String {
         let mut open = Vec::new();
-        for request in self.requests {
-            open.extend(open_in(request).iter().map(|line| self.name(request, line)));
+        for goal in self.goals {
+            open.extend(open_in(goal).iter().map(|line| self.name(goal, line)));
         }
         let unfinished = self.tasks().filter(|task| task.status.is_open());
         open.extend(unfinished.map(|task| format!("The task {} is {}", task.subject, task.status.word())));
@@ -94,9 +94,9 @@ impl RunReport<'_> {
     }
 }
 
-fn open_in(request: &Goal) -> Vec<String> {
-    let mut open = request.shortfalls();
-    for verdict in request.latest_of_each() {
+fn open_in(goal: &Goal) -> Vec<String> {
+    let mut open = goal.shortfalls();
+    for verdict in goal.latest_of_each() {
         for failure in &verdict.claim.failures {
             open.push(format!(
                 "{}: {} {}",
@@ -106,7 +106,7 @@ fn open_in(request: &Goal) -> Vec<String> {
             ));
         }
     }
-    if let Some((_, consensus)) = request.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref()) {
+    if let Some((_, consensus)) = goal.sprint.as_ref().and_then(|sprint| sprint.consensus.as_ref()) {
         let last = consensus.rounds.last().map(|round| round.number);
         for round in &consensus.rounds {
             for row in &round.rows {

@@ -6,7 +6,9 @@
 use std::path::{Path, PathBuf};
 
 use super::embedded::files_in_script;
-use super::operands::{ShellVariables, has_flag, located, operands};
+use super::operands::{
+    GitWords, ShellVariables, Transfer, edits_in_place, has_flag, located, operands, scripted_files,
+};
 use super::script::{RunsWhen, ShellCommand};
 use super::tokens::Redirection;
 
@@ -127,11 +129,9 @@ impl FootprintReader {
             }
             "chmod" | "chown" => self.touch_each(command, &named(&[]), TouchKind::Writes),
             "ln" => self.link(command, &named(&[])),
-            "cp" | "mv" | "install" | "rsync" => self.copy(command, arguments, program == "mv"),
+            "cp" | "mv" | "install" | "rsync" => self.copy(command, program, arguments),
             "sed" | "perl" | "awk" if edits_in_place(arguments) => {
-                let has_script_option = arguments.iter().any(|word| has_flag(word, 'e') || word == "-f");
-                let named = named(&["-e", "-f", "-pe", "-ne", "-pie", "-Ee"]);
-                for file in named.iter().skip(usize::from(!has_script_option)) {
+                for file in scripted_files(arguments) {
                     self.touch(command, file, TouchKind::Writes);
                     if let Some(ending) = arguments.iter().find_map(|word| word.strip_prefix("-i.")) {
                         self.transfer(command, file, &format!("{file}.{ending}"));
@@ -161,10 +161,10 @@ impl FootprintReader {
     }
 
     fn git(&mut self, command: &ShellCommand, arguments: &[String]) {
-        let Some((verb, rest)) = git_verb(arguments) else { return };
+        let Some(GitWords { folder, verb, rest }) = GitWords::of(arguments) else { return };
         let has = |option: &str| rest.iter().any(|word| word == option);
         let named = operands(rest, &["-s", "--source", "-e", "-b", "-B", "-m"]);
-        let is_elsewhere = arguments.iter().any(|word| word == "-C");
+        let is_elsewhere = !folder.as_os_str().is_empty();
         // What is checked out of a stash is not what is committed.
         self.footprint.pops_stash |=
             is_among(verb, "checkout restore") && rest.iter().any(|word| word.contains("stash@") || word == "stash");
@@ -185,7 +185,7 @@ impl FootprintReader {
             "checkout" | "restore" => self.touch_each(command, &named, TouchKind::Reverts),
             "clean" if named.is_empty() => self.touch(command, ".", TouchKind::Removes),
             "clean" | "rm" if !has("--cached") => self.touch_each(command, &named, TouchKind::Removes),
-            "mv" => self.copy(command, rest, true),
+            "mv" => self.copy(command, verb, rest),
             "apply" if !has("--check") => self.patch(command),
             _ => {}
         }
@@ -202,11 +202,9 @@ impl FootprintReader {
         self.touch_each(command, named, TouchKind::Removes);
     }
 
-    fn copy(&mut self, command: &ShellCommand, arguments: &[String], is_move: bool) {
-        let mut named = operands(arguments, &["-m", "-t"]);
-        named.extend(arguments.windows(2).find(|pair| pair[0] == "-t").map(|pair| pair[1].as_str()));
-        let Some((destination, sources)) = named.split_last() else { return };
-        for source in sources {
+    fn copy(&mut self, command: &ShellCommand, program: &str, arguments: &[String]) {
+        let Some(Transfer { sources, destination, .. }) = Transfer::of(program, arguments) else { return };
+        for source in &sources {
             // The words don't tell whether the destination is a folder.
             if let Some(name) = Path::new(source).file_name() {
                 self.transfer(command, source, &Path::new(destination).join(name).to_string_lossy());
@@ -214,7 +212,7 @@ impl FootprintReader {
             if sources.len() == 1 {
                 self.transfer(command, source, destination);
             }
-            if is_move {
+            if program == "mv" {
                 self.touch(command, source, TouchKind::Removes);
             }
         }
@@ -302,7 +300,7 @@ fn is_among(word: &str, words: &str) -> bool {
 fn is_brief(program: &str, arguments: &[String]) -> bool {
     match program {
         "" => true,
-        "git" => git_verb(arguments).is_some_and(|(verb, _)| is_among(verb, BRIEF_IN_GIT)),
+        "git" => GitWords::of(arguments).is_some_and(|git| is_among(git.verb, BRIEF_IN_GIT)),
         "perl" => edits_in_place(arguments),
         "tail" => !arguments.iter().any(|word| has_flag(word, 'f')),
         "find" if !arguments.iter().any(|word| word.starts_with("-exec")) => true,
@@ -317,20 +315,4 @@ fn program_run_by(arguments: &[String]) -> &[String] {
     let is_option = |word: &&String| word.starts_with('-') || *word == "{}" || word.parse::<u32>().is_ok();
     let words = &arguments[start + arguments[start..].iter().take_while(is_option).count()..];
     if words.first().is_some_and(|program| program == "perl" || is_among(program, BRIEF)) { words } else { &[] }
-}
-
-fn edits_in_place(arguments: &[String]) -> bool {
-    arguments.iter().any(|word| word.starts_with("--in-place") || (has_flag(word, 'i') && !word.starts_with("-M")))
-}
-
-/// What follows git's own options.
-fn git_verb(mut arguments: &[String]) -> Option<(&str, &[String])> {
-    loop {
-        let (first, rest) = arguments.split_first()?;
-        match first.as_str() {
-            "-C" | "-c" => arguments = rest.get(1..)?,
-            option if option.starts_with('-') => arguments = rest,
-            verb => return Some((verb, rest)),
-        }
-    }
 }

@@ -3,22 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::hazards::{FileKinds, Hazard};
-use super::operands::{ShellVariables, has_option, located, operands, value_of};
+use super::operands::{GitWords, ShellVariables, has_option, located, operands, value_of};
 use super::script::ShellCommand;
 
 /// The folder that it works in, its verb, and the words after that.
 fn parts(command: &ShellCommand) -> Option<(PathBuf, &str, &[String])> {
-    let (mut repository, mut arguments) = (located(command, ".")?, command.invocation.arguments());
-    while let [option, rest @ ..] = arguments
-        && option.starts_with('-')
-    {
-        if option == "-C" {
-            repository.push(rest.first()?);
-        }
-        arguments = if option == "-C" || option == "-c" { rest.get(1..)? } else { rest };
-    }
-    let (verb, arguments) = arguments.split_first()?;
-    Some((repository, verb, arguments))
+    let GitWords { folder, verb, rest } = GitWords::of(command.invocation.arguments())?;
+    let mut repository = located(command, ".")?;
+    repository.extend(&folder);
+    Some((repository, verb, rest))
 }
 
 pub fn of(command: &ShellCommand, variables: &ShellVariables) -> Vec<Hazard> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::git_hazards;
 use super::invocation::is_shell;
-use super::operands::{ShellVariables, has_option, located, operands, value_of};
+use super::operands::{ShellVariables, Transfer, has_option, located, operands, searched_folders, value_of};
 use super::script::ShellCommand;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -97,10 +97,9 @@ fn of_file_tool(command: &ShellCommand, variables: &ShellVariables) -> Vec<Hazar
 }
 
 fn of_transfer(command: &ShellCommand, variables: &ShellVariables) -> Vec<Hazard> {
-    let (is_rsync, arguments) = (command.invocation.program() == "rsync", command.invocation.arguments());
-    let mut sources = operands(arguments, &["-t", "-m", "-e", "--exclude"]);
-    let folder = value_of(arguments, &["-t", "--target-directory"]).filter(|_| !is_rsync);
-    let Some(destination) = folder.or_else(|| sources.pop()) else { return Vec::new() };
+    let (program, arguments) = (command.invocation.program(), command.invocation.arguments());
+    let is_rsync = program == "rsync";
+    let Some(Transfer { sources, destination, .. }) = Transfer::of(program, arguments) else { return Vec::new() };
     let mut hazards = Vec::new();
     for destination in variables.paths(command, destination) {
         for word in &sources {
@@ -132,8 +131,7 @@ fn of_xargs(command: &ShellCommand, feeder: Option<&ShellCommand>) -> Vec<Hazard
 
 fn deleting_found(find: &ShellCommand) -> Vec<Hazard> {
     let arguments = find.invocation.arguments();
-    let folders = arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!']));
-    folders
+    searched_folders(arguments)
         .filter_map(|word| located(find, word))
         .map(|folder| Hazard::Deletes(folder.join(found_by(arguments))))
         .collect()

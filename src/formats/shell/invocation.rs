@@ -1,6 +1,6 @@
 //! One command, without the wrappers and spellings that make no difference to what it checks.
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Invocation {
     /// The `NAME=value` words before it.
     pub assignments: Vec<String>,

@@ -34,6 +34,75 @@ pub fn value_of<'a>(arguments: &'a [String], names: &[&str]) -> Option<&'a str> 
     joined.map(|(_, value)| value).or(apart.map(|pair| pair[1].as_str()))
 }
 
+/// Whether `sed`, `perl` or `awk` is told to change its files. Perl's `-M` and `-I` go on with a name.
+pub fn edits_in_place(arguments: &[String]) -> bool {
+    let is_in_place = |word: &str| has_flag(word, 'i') && !word.starts_with("-M") && !word.starts_with("-I");
+    arguments.iter().any(|word| word.starts_with("--in-place") || is_in_place(word))
+}
+
+/// The files that such a program is given, without its script.
+pub fn scripted_files(arguments: &[String]) -> Vec<&str> {
+    const SCRIPT_OPTIONS: [&str; 8] = ["-e", "-f", "-pe", "-ne", "-pie", "-Ee", "--expression", "--file"];
+    let gives_script =
+        |word: &String| has_flag(word, 'e') || SCRIPT_OPTIONS.contains(&word.split('=').next().unwrap_or_default());
+    let named = operands(arguments, &SCRIPT_OPTIONS);
+    named.into_iter().skip(usize::from(!arguments.iter().any(gives_script))).collect()
+}
+
+/// What `cp`, `mv` or `install` is told to do.
+pub struct Transfer<'a> {
+    pub sources: Vec<&'a str>,
+    pub destination: &'a str,
+    /// Without this, the words don't tell.
+    pub is_into_folder: bool,
+}
+
+impl<'a> Transfer<'a> {
+    pub fn of(program: &str, arguments: &'a [String]) -> Option<Self> {
+        let (mut sources, folder) = match program {
+            "rsync" => (operands(arguments, &["-e", "--exclude"]), None),
+            _ => (
+                operands(arguments, &["-m", "-t", "--target-directory"]),
+                value_of(arguments, &["-t", "--target-directory"]),
+            ),
+        };
+        let destination = folder.or_else(|| sources.pop())?;
+        let is_into_folder = folder.is_some() || sources.len() > 1 || destination.ends_with(['/', '.']);
+        Some(Self { sources, destination, is_into_folder })
+    }
+}
+
+/// A git command, read past git's own options.
+pub struct GitWords<'a> {
+    /// Where `-C` sends it. Empty without that.
+    pub folder: PathBuf,
+    pub verb: &'a str,
+    pub rest: &'a [String],
+}
+
+impl<'a> GitWords<'a> {
+    pub fn of(mut arguments: &'a [String]) -> Option<Self> {
+        let mut folder = PathBuf::new();
+        loop {
+            let (first, rest) = arguments.split_first()?;
+            arguments = match first.as_str() {
+                "-C" => {
+                    folder.push(rest.first()?);
+                    &rest[1..]
+                }
+                "-c" => rest.get(1..)?,
+                option if option.starts_with('-') => rest,
+                verb => return Some(Self { folder, verb, rest }),
+            };
+        }
+    }
+}
+
+/// Where `find` looks.
+pub fn searched_folders(arguments: &[String]) -> impl Iterator<Item = &str> {
+    arguments.iter().map(String::as_str).take_while(|word| !word.starts_with(['-', '(', '!']))
+}
+
 /// `None` if only running the line would tell.
 pub fn located(command: &ShellCommand, path: &str) -> Option<PathBuf> {
     let plain = |path: &str| {

@@ -11,7 +11,7 @@ use super::tokens::{Redirection, Token, tokens};
 /// How deep brackets and `bash -c` are followed. Whatever is deeper counts as not run.
 const MAX_DEPTH: usize = 8;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ShellCommand {
     pub invocation: Invocation,
     /// Where the `cd`s before it went.
@@ -31,8 +31,9 @@ pub struct ShellCommand {
     pub runs: RunsWhen,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum RunsWhen {
+    #[default]
     Always,
     /// It follows an `&&`.
     AfterSuccess,
@@ -263,17 +264,7 @@ impl Script {
             _ => {}
         }
         let directory = shell.directory.clone();
-        vec![ShellCommand {
-            invocation,
-            directory,
-            outputs,
-            text,
-            status_hidden: false,
-            is_background: false,
-            feeds_pipe: false,
-            reads_pipe: false,
-            runs: RunsWhen::Always,
-        }]
+        vec![ShellCommand { invocation, directory, outputs, text, ..ShellCommand::default() }]
     }
 
     fn run_inner(&mut self, line: &str, shell: ShellState) -> Vec<ShellCommand> {

@@ -4,7 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::operands::{ShellVariables, has_flag, located, operands, value_of};
+use super::operands::{
+    GitWords, ShellVariables, Transfer, edits_in_place, located, operands, scripted_files, searched_folders, value_of,
+};
 use super::script::ShellCommand;
 use crate::formats::layout::{is_source, sets_rules};
 use crate::formats::paths;
@@ -46,23 +48,31 @@ impl WritesSoFar {
         for output in &command.outputs {
             self.output(command, &output.file);
         }
-        match (program, arguments) {
-            ("git", [verb, rest @ ..]) if verb == "rm" && rest.iter().any(|word| word == "--cached") => {}
-            ("git", [verb, rest @ ..]) if verb == "rm" || verb == "mv" => self.run(command, verb, rest),
-            ("git", [verb, rest @ ..]) if verb == "apply" && !rest.iter().any(|word| word == "--check") => {
-                self.patch(command)
-            }
-            ("patch", _) => self.patch(command),
-            ("grep" | "rg", _) => self.found = below(operands(arguments, &[]).get(1..).unwrap_or_default()),
-            ("find", _) => {
-                let folders = arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!']));
-                self.found = below(&folders.map(String::as_str).collect::<Vec<_>>());
+        match program {
+            "git" => self.git(command),
+            "patch" => self.patch(command),
+            "grep" | "rg" => self.found = below(operands(arguments, &[]).get(1..).unwrap_or_default()),
+            "find" => {
+                self.found = below(&searched_folders(arguments).collect::<Vec<_>>());
                 if let Some(exec) = arguments.iter().position(|word| word == "-exec") {
                     self.edit_found(command, &arguments[exec + 1..]);
                 }
             }
-            ("xargs", _) => self.edit_found(command, arguments),
+            "xargs" => self.edit_found(command, arguments),
             _ => self.run(command, program, arguments),
+        }
+    }
+
+    fn git(&mut self, command: &ShellCommand) {
+        let Some(GitWords { folder, verb, rest }) = GitWords::of(command.invocation.arguments()) else { return };
+        let has = |option: &str| rest.iter().any(|word| word == option);
+        let directory = Path::new(command.directory.as_deref().unwrap_or_default()).join(folder);
+        let directory = Some(directory.to_string_lossy().into());
+        let there = ShellCommand { directory, text: command.text.clone(), ..ShellCommand::default() };
+        match verb {
+            "rm" | "mv" if !has("--cached") => self.run(&there, verb, rest),
+            "apply" if !has("--check") => self.patch(&there),
+            _ => {}
         }
     }
 
@@ -79,11 +89,9 @@ impl WritesSoFar {
                     self.displace(command, path);
                 }
             }
-            "cp" | "mv" | "install" => self.transfer(command, &operands(arguments, &["-m"]), program == "mv"),
-            "sed" | "perl" if arguments.iter().any(|word| is_in_place(word)) => {
-                let has_script_option = arguments.iter().any(|word| has_flag(word, 'e') || word == "-f");
-                let named = operands(arguments, &["-e", "-f", "-pe", "-ne", "-pie", "-Ee"]);
-                for path in named.into_iter().skip(usize::from(!has_script_option)) {
+            "cp" | "mv" | "install" => self.transfer(command, program, arguments),
+            "sed" | "perl" if edits_in_place(arguments) => {
+                for path in scripted_files(arguments) {
                     self.edit(command, path);
                 }
             }
@@ -99,11 +107,11 @@ impl WritesSoFar {
         }
     }
 
-    fn transfer(&mut self, command: &ShellCommand, named: &[&str], is_move: bool) {
-        let Some((destination, sources)) = named.split_last() else { return };
-        let is_folder = sources.len() > 1 || destination.ends_with(['/', '.']);
+    fn transfer(&mut self, command: &ShellCommand, program: &str, arguments: &[String]) {
+        let Some(Transfer { sources, destination, is_into_folder }) = Transfer::of(program, arguments) else { return };
+        let is_move = program == "mv";
         for source in sources {
-            let name = Path::new(source).file_name().filter(|_| is_folder);
+            let name = Path::new(source).file_name().filter(|_| is_into_folder);
             let target = name.map_or_else(|| PathBuf::from(destination), |name| Path::new(destination).join(name));
             let draft = located(command, source).filter(|path| is_move && self.writes.edited.contains(path));
             // A file that is written only to be moved into place is that place's edit.
@@ -128,8 +136,8 @@ impl WritesSoFar {
 
     /// `words` are run on each file that a search has found.
     fn edit_found(&mut self, command: &ShellCommand, words: &[String]) {
-        let mut from_editor = words.iter().skip_while(|word| !matches!(word.as_str(), "sed" | "perl"));
-        if from_editor.any(|word| is_in_place(word)) {
+        let editor = words.iter().position(|word| word == "sed" || word == "perl");
+        if editor.is_some_and(|editor| edits_in_place(&words[editor..])) {
             let found = std::mem::take(&mut self.found);
             for path in if found.is_empty() { below(&[]) } else { found } {
                 self.edit(command, &path);
@@ -168,8 +176,4 @@ fn below(places: &[&str]) -> Vec<String> {
         None => Path::new(place).join("…").to_string_lossy().into(),
     };
     places.iter().map(within).collect()
-}
-
-fn is_in_place(word: &str) -> bool {
-    word.starts_with("--in-place") || (has_flag(word, 'i') && !word.starts_with("-M"))
 }

@@ -166,6 +166,14 @@ fn an_approval_does_not_stand_over_a_fix_however_the_rounds_are_laid_out() {
 }
 
 #[test]
+fn a_plan_declares_a_refactoring_as_a_brief_does() {
+    for (value, expected) in [("yes", true), ("Yes, no behaviour changes", true), ("true", true), ("no", false)] {
+        let plan = sprint::read_plan(std::path::Path::new(""), &format!("Refactoring: {value}"));
+        assert_eq!(plan.is_refactoring, expected, "{value}");
+    }
+}
+
+#[test]
 fn a_plans_checks_are_on_run_lines_or_under_their_heading() {
     let run = |plan: &str| sprint::read_plan(std::path::Path::new(""), plan).run;
     assert_eq!(run("1. Edit `a.js`\n\nRun: `npm test`\nRun: `npm run lint`"), ["npm test", "npm run lint"]);

@@ -31,10 +31,10 @@ pub struct Responses {
     by_time: ResponsesByTime,
 }
 
-/// In parts of a minute each, for the same reason.
+/// In parts of a minute each, for the same reason. Times are in microseconds, which are quick to compare.
 #[derive(Debug, Clone, Default, PartialEq)]
 struct ResponsesByTime {
-    minutes: BTreeMap<i64, Shared<BTreeSet<(Time, ResponseKey)>>>,
+    minutes: BTreeMap<i64, Shared<BTreeSet<(i64, ResponseKey)>>>,
     count: usize,
 }
 
@@ -78,13 +78,13 @@ impl Responses {
 
     /// Newest first.
     pub fn since(&self, since: Time) -> impl Iterator<Item = &Response> {
-        self.by_time.iter().rev().take_while(move |(at, _)| *at >= since).filter_map(|(_, key)| self.get(*key))
+        self.by_time.keys().rev().filter_map(|key| self.get(key)).take_while(move |response| response.at >= since)
     }
 
     /// Takes the oldest off the list, if there are more than `kept`. It can be looked up until it is removed.
     pub fn retire_oldest(&mut self, kept: usize) -> Option<(ResponseKey, &Response)> {
-        let (at, key) = *self.by_time.iter().next().filter(|_| self.by_time.count > kept)?;
-        self.by_time.remove(at, key);
+        let key = self.by_time.keys().next().filter(|_| self.by_time.count > kept)?;
+        self.by_time.remove(self.get(key)?.at, key);
         Some((key, self.get(key)?))
     }
 
@@ -97,19 +97,20 @@ impl Responses {
 
 impl ResponsesByTime {
     fn insert(&mut self, at: Time, key: ResponseKey) {
-        self.count += usize::from(self.minutes.entry(at.timestamp() / 60).or_default().insert((at, key)));
+        self.count +=
+            usize::from(self.minutes.entry(at.timestamp() / 60).or_default().insert((at.timestamp_micros(), key)));
     }
 
     fn remove(&mut self, at: Time, key: ResponseKey) {
         if let Entry::Occupied(mut minute) = self.minutes.entry(at.timestamp() / 60) {
-            self.count -= usize::from(minute.get_mut().remove(&(at, key)));
+            self.count -= usize::from(minute.get_mut().remove(&(at.timestamp_micros(), key)));
             if minute.get().is_empty() {
                 minute.remove();
             }
         }
     }
 
-    fn iter(&self) -> impl DoubleEndedIterator<Item = &(Time, ResponseKey)> {
-        self.minutes.values().flat_map(|minute| minute.iter())
+    fn keys(&self) -> impl DoubleEndedIterator<Item = ResponseKey> {
+        self.minutes.values().flat_map(|minute| minute.iter()).map(|(_, key)| *key)
     }
 }

@@ -1,6 +1,6 @@
 //! The rules on when work counts as done, and when it has gone on for too long.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{Attempt, Breach, Intent, decision, has_crew_role, is_crew_role};
 use crate::base::text::{clip, one_line, plural};
@@ -8,6 +8,7 @@ use crate::evidence::{Flag, Goal, SPRINT, Shortfall, WeighedTeam};
 use crate::formats::brief::{Brief, task_id, task_ids};
 use crate::formats::consensus::{ConsensusRow, ConsensusRuling};
 use crate::formats::review::{ReviewFinding, Severity};
+use crate::formats::text::telling_words;
 use crate::model::{Agent, AgentId, Answer, CallStatus, Choice, Rule};
 use std::sync::Arc;
 
@@ -128,18 +129,13 @@ fn spent_loops(team: &WeighedTeam) -> Vec<(&str, Breach)> {
 
 /// A row of the table, with the place and the reasoning from the review that has it.
 fn open_finding(goal: &Goal, row: &ConsensusRow) -> String {
-    let words = |text: &str| -> BTreeSet<String> {
-        text.split(|letter: char| !letter.is_alphanumeric())
-            .filter(|word| word.len() > 2)
-            .map(str::to_lowercase)
-            .collect()
-    };
-    let wanted = words(&row.finding);
+    let wanted = telling_words(&row.finding);
     // The lead often rewords a finding's title.
-    let shared = |finding: &ReviewFinding| words(&finding.title).intersection(&wanted).count();
+    let shared = |finding: &ReviewFinding| telling_words(&finding.title).intersection(&wanted).count();
     let findings = goal.sprint.iter().flat_map(|sprint| sprint.reviews.values()).flat_map(|review| &review.findings);
     let found = findings.max_by_key(|finding| shared(finding));
-    let found = found.filter(|best| shared(best) > 0 && shared(best) * 2 >= wanted.len().min(words(&best.title).len()));
+    let found =
+        found.filter(|best| shared(best) > 0 && shared(best) * 2 >= wanted.len().min(telling_words(&best.title).len()));
     let severity = row.severity.or(found.map(|finding| finding.severity)).map_or("severity unknown", Severity::word);
     let reasoning = match found {
         Some(ReviewFinding { file: Some(place), issue, .. }) => format!("{place}: {issue}"),

@@ -18,9 +18,7 @@ use crate::policy::rules::{Intent, has_crew_role};
 /// How crew's own workflows are to run.
 #[derive(Debug, Default)]
 pub struct WorkflowSettings {
-    /// The run works on a backlog's goal, with nobody there to ask.
-    pub is_in_backlog: bool,
-    /// That backlog's set-up command.
+    /// The backlog's set-up command, if the run works on a goal of one. Nobody is there to ask, then.
     pub backlogs_setup: Option<String>,
     /// What a project with no `.team/config.md` plainly has.
     pub found: Option<FoundSettings>,
@@ -85,7 +83,7 @@ impl Clerk {
         }
         self.is_in_use = true;
         self.write(run, papers::team_ignore_file(team.project()?));
-        Some(briefing::for_lead(team, self.settings.is_in_backlog, run.now))
+        Some(briefing::for_lead(team, self.settings.backlogs_setup.is_some(), run.now))
     }
 
     /// A teammate starts anew with each turn, and is told only what has changed.
@@ -208,7 +206,7 @@ impl Clerk {
 
     fn ask_about_settings(&mut self, run: &mut SupervisedRun) {
         let Some(FoundSettings { check, tracker }) = &self.settings.found else { return };
-        if self.settings.is_in_backlog || std::mem::replace(&mut self.has_asked_about_settings, true) {
+        if self.settings.backlogs_setup.is_some() || std::mem::replace(&mut self.has_asked_about_settings, true) {
             return;
         }
         let setup =

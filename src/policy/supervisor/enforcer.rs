@@ -5,14 +5,13 @@ use std::collections::{HashMap, HashSet};
 use super::gate::WaitingCall;
 use super::steps::SupervisedRun;
 use crate::base::fault::{Bug, contain};
-use crate::evidence::WeighedTeam;
 use crate::model::{Agent, AgentId, Ask, CallId, Fact, Rule};
 use crate::policy::exchange::Ticket;
 use crate::policy::rules::{Breach, Objection, Rules};
 
 #[derive(Debug, Default)]
 pub(super) struct Enforcer {
-    rules: Rules,
+    pub rules: Rules,
     /// The breaches that were already warned of or explained.
     mentioned: HashSet<(Rule, String)>,
     /// A call is refused only once its hook has taken the refusal.
@@ -29,15 +28,6 @@ pub(super) enum Enforcement {
 impl Enforcer {
     pub fn new(rules: Rules) -> Self {
         Self { rules, ..Self::default() }
-    }
-
-    pub fn rules(&self) -> &Rules {
-        &self.rules
-    }
-
-    /// Whether a rule could refuse or hold a call in this team.
-    pub fn binds(&self, team: &WeighedTeam) -> bool {
-        self.rules.are_in_force(team)
     }
 
     pub fn check(&mut self, run: &mut SupervisedRun, hook: Ticket, agent: &Agent, call: &WaitingCall) -> Enforcement {

@@ -167,7 +167,7 @@ impl Gatekeepers<'_> {
         if let Some(reason) = self.stops.objection(run, agent, &call.intent) {
             return self.refuse(hook, agent, reason);
         }
-        if !self.enforcer.rules().is_relaxed(Rule::DoneNeedsProof)
+        if !self.enforcer.rules.is_relaxed(Rule::DoneNeedsProof)
             && completed_by(team, &call.intent)
                 .into_iter()
                 .any(|(goal, task)| self.proofs.keep_waiting(team, goal, task))
@@ -194,7 +194,7 @@ impl Gatekeepers<'_> {
         let is_stopped = agent.is_stopping() || team.is_kept_stopped(agent);
         if is_stopped || is_asked_about || call.awaits_proof || self.holding.covers(team, agent) {
             GateDecision::Hold
-        } else if self.enforcer.binds(team) && call.intent != Intent::Other {
+        } else if self.enforcer.rules.are_in_force(team) && call.intent != Intent::Other {
             GateDecision::Answer(HookAnswer::Refuse(
                 "crew could not apply its rules to this call, so it did not run.".into(),
             ))

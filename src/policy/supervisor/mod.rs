@@ -251,7 +251,7 @@ impl Supervisor {
 
     /// Whose calls must not run if crew is slow or can't be reached.
     pub fn holds(&self, team: &WeighedTeam) -> Holds {
-        if self.enforcer.binds(team) { Holds::Everyone } else { self.holding.holds(team) }
+        if self.enforcer.rules.are_in_force(team) { Holds::Everyone } else { self.holding.holds(team) }
     }
 
     pub fn budget(&self) -> Option<Budget> {

@@ -9,7 +9,7 @@ use super::recovery::Recovery;
 use super::steps::{Step, SupervisedRun};
 use super::stops::Stops;
 use super::{Proofs, Supervisor};
-use crate::base::text::clip_words;
+use crate::base::text::one_line;
 use crate::evidence::{SPRINT, WeighedTeam};
 use crate::model::{
     Agent, AgentId, AgentState, Answer, Ask, Choice, Fact, MessageId, RequestId, Reserve, Rule, Settlement, Snag,
@@ -20,7 +20,6 @@ use crate::policy::rules::{subject_of_loop, working_on};
 
 /// In bytes. Anything longer belongs in a file that the message names.
 pub const LONGEST_MESSAGE: usize = 8_000;
-const QUOTED_TO_LEAD: usize = 500;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Order {
@@ -157,7 +156,7 @@ impl Obeying<'_> {
             self.stops.user_wrote_to(run, &to.id);
         }
         if !to.id.is_lead() && !run.reach.has_lost(to) {
-            let words = clip_words(&text, QUOTED_TO_LEAD);
+            let words = one_line(&text);
             self.outbox.tell_lead(
                 run,
                 format!("For your information, I have written to {} myself: {words}", to.name),

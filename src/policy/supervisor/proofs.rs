@@ -8,10 +8,12 @@ use super::approved::{ApprovedChecks, rules_in_words, rules_of};
 use super::outbox::Outbox;
 use super::steps::{Step, SupervisedRun};
 use super::{Receipt, Refusal};
-use crate::base::text::clip;
+use crate::base::text::{bullets, clip, quoted};
 use crate::evidence::{Goal, Owed, Proving, WeighedTeam, doubt_scope, proved_as};
 use crate::formats::report::{Origin, Outcome};
 use crate::model::{AgentId, Answer, Ask, Check, CheckPurpose, OWN_WORK, Proof, ProofOutcome};
+
+const END_OF_OUTPUT: &str = "The end of its output";
 
 /// With the team quiet, the tree must have been still for this long before it is proved again.
 const STILL_FOR: TimeDelta = TimeDelta::seconds(2);
@@ -153,8 +155,8 @@ impl Proofs {
                 let text = format!(
                     "I am sending {} back. crew ran its check, and doubts it:\n{}{}\n{reason}\nHave that mended, and then checked again.",
                     name(subject),
-                    clip(&findings.iter().map(|finding| format!("- {finding}")).collect::<Vec<_>>().join("\n"), 2_000),
-                    quoted(output)
+                    clip(&bullets(findings), 2_000),
+                    quoted(END_OF_OUTPUT, output)
                 );
                 outbox.queue(run, &AgentId::lead(), text);
             }
@@ -233,11 +235,5 @@ fn doubt(proving: &Proving) -> Ask {
 }
 
 fn quoted_failure(proof: &Proof) -> String {
-    proof.failure().map(|trial| quoted(&trial.output)).unwrap_or_default()
-}
-
-/// What a check prints is not the user's words, although the message that carries it is.
-fn quoted(output: &str) -> String {
-    let lines: String = output.lines().map(|line| format!("\n> {line}")).collect();
-    if lines.is_empty() { lines } else { format!("\nThe end of its output:{lines}") }
+    proof.failure().map(|trial| quoted(END_OF_OUTPUT, &trial.output)).unwrap_or_default()
 }

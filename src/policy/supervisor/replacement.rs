@@ -1,8 +1,7 @@
 //! Whether an agent that is about to be started would do another's work.
 
-use std::collections::BTreeSet;
-
 use crate::formats::brief::task_id;
+use crate::formats::text::telling_words;
 use crate::model::{Agent, Entry};
 
 /// Two prompts are for the same work if this share of the shorter one's words is in both.
@@ -42,18 +41,11 @@ fn is_variant(new: &str, old: &str) -> bool {
 }
 
 fn was_prompted_like(agent: &Agent, prompt: &str) -> bool {
-    let new = words(prompt);
+    let new = telling_words(prompt);
     agent.activity.entries().any(|(_, entry)| {
         let Entry::Prompt(prompt) = entry else { return false };
-        let old = words(prompt);
+        let old = telling_words(prompt);
         let fewest = new.len().min(old.len());
         fewest >= FEWEST_WORDS && new.intersection(&old).count() as f64 >= fewest as f64 * SHARED_WORDS
     })
-}
-
-fn words(text: &str) -> BTreeSet<String> {
-    text.split(|character: char| !character.is_alphanumeric())
-        .filter(|word| word.len() > 2)
-        .map(str::to_lowercase)
-        .collect()
 }

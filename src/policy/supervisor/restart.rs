@@ -113,18 +113,13 @@ impl Restart {
     }
 
     pub fn review(&mut self, run: &mut SupervisedRun, outbox: &mut Outbox, expects_bridge: bool) {
-        if let Self::Due { since, .. } = self
-            && expects_bridge
-            && !run.reach.bridge
-            && run.now < *since + BRIDGE_COMES_WITHIN
-        {
-            return run.look_again(*since + BRIDGE_COMES_WITHIN);
+        let Self::Due { in_flight, since } = self else { return };
+        let latest = *since + BRIDGE_COMES_WITHIN;
+        if expects_bridge && !run.reach.bridge && run.now < latest {
+            return run.look_again(latest);
         }
-        if matches!(self, Self::Due { .. })
-            && let Self::Due { in_flight, .. } = std::mem::take(self)
-        {
-            wake(run, outbox, in_flight);
-        }
+        wake(run, outbox, std::mem::take(in_flight));
+        *self = Self::Over;
     }
 }
 

@@ -11,7 +11,7 @@ use crate::base::text::one_line;
 use crate::model::{Agent, AgentId, Ask, Snag, SnagKind};
 use crate::policy::watchdog::{Excuses, Watchdog, WatchdogSettings};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Watching {
     watchdog: Watchdog,
     pub recovery: Recovery,
@@ -22,12 +22,7 @@ pub(super) struct Watching {
 
 impl Watching {
     pub fn new(settings: WatchdogSettings) -> Self {
-        Self {
-            watchdog: Watchdog::new(settings),
-            recovery: Recovery::default(),
-            suspects_standstill: false,
-            nearly_used_up: HashSet::new(),
-        }
+        Self { watchdog: Watchdog::new(settings), ..Self::default() }
     }
 
     pub fn has_more_to_do(&self) -> bool {

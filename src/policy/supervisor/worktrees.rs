@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::proofs::Proofs;
 use super::steps::{Step, SupervisedRun};
 use crate::evidence::{Goal, WeighedTeam};
+use crate::formats::layout::claude_worktree;
 use crate::model::{Agent, AgentId, Answer, Ask, Check, CheckPurpose, Fact};
 use crate::policy::exchange::{HookAnswer, Reply, Ticket};
 use crate::policy::papers;
@@ -33,8 +34,7 @@ pub(super) struct AgentWorktrees {
 
 /// The worktree that Claude Code has made for an agent. The lead's own is none.
 pub(super) fn worktree_of<'a>(team: &WeighedTeam, agent: &'a Agent) -> Option<&'a Path> {
-    let is_worktree = |folder: &&Path| folder.parent().is_some_and(|above| above.ends_with(".claude/worktrees"));
-    let worktree = agent.folder()?.ancestors().find(is_worktree)?;
+    let worktree = claude_worktree(agent.folder()?)?;
     let leads = team.agent(&AgentId::lead()).and_then(Agent::folder);
     (!leads.is_some_and(|folder| folder.starts_with(worktree))).then_some(worktree)
 }

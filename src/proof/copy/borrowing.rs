@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -13,6 +13,7 @@ use regex::Regex;
 
 use super::variables::job_variables;
 use crate::base::files::{entries, read_text, real_path};
+use crate::base::text::without_dots;
 use crate::proof::ProofJob;
 use crate::worktree::git::Git;
 use crate::worktree::scanner::ScannedFiles;
@@ -68,7 +69,7 @@ impl Borrowed {
         borrowed.borrow_from_main_checkout(job, &manifests)?;
         for named in job.settings.borrow.iter().map(Path::new) {
             ensure!(named.is_relative(), "{} can't be borrowed: name it from the repository's root", named.display());
-            let path = tidy(&root.join(named));
+            let path = without_dots(&root.join(named));
             ensure!(!root.starts_with(&path), "{} can't be borrowed: the project is in it", named.display());
             match path.strip_prefix(root) {
                 Ok(inside) => borrowed.borrow_inside(root, inside),
@@ -77,9 +78,9 @@ impl Borrowed {
         }
 
         let links = scanned.files.iter().filter(|(_, file)| file.is_symlink()).map(|(path, _)| root.join(path));
-        let linked = links
-            .clone()
-            .filter_map(|link| Some(tidy(&link.parent()?.join(link.read_link().ok().filter(|to| to.is_relative())?))));
+        let linked = links.clone().filter_map(|link| {
+            Some(without_dots(&link.parent()?.join(link.read_link().ok().filter(|to| to.is_relative())?)))
+        });
         for path in linked.chain(manifests.iter().flat_map(|manifest| projects_named_in(&root.join(manifest)))) {
             borrowed.borrow_neighbour(root, &path);
         }
@@ -185,7 +186,7 @@ impl Borrowed {
             {
                 Some(inside) if !inside.starts_with(".git") => self.borrow_inside(root, inside),
                 _ if root.starts_with(&real) => {}
-                _ => _ = self.environments.insert(tidy(environment)),
+                _ => _ = self.environments.insert(without_dots(environment)),
             }
         }
     }
@@ -260,19 +261,6 @@ fn projects_named_in(manifest: &Path) -> Vec<PathBuf> {
     static UPWARD: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"\.\./[^\s"',;#\[\])]+"#).ok());
     let text = read_text(manifest, LARGEST_MANIFEST).unwrap_or_default().0;
     let named = UPWARD.iter().flat_map(|upward| upward.find_iter(&text));
-    let named = named.map(|path| tidy(&manifest.with_file_name(path.as_str())));
+    let named = named.map(|path| without_dots(&manifest.with_file_name(path.as_str())));
     named.filter(|folder| entries(folder).iter().any(|path| is_manifest(path))).collect()
-}
-
-/// Without `.` and `..`, going by the names alone.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            tidied.pop();
-        } else {
-            tidied.push(part);
-        }
-    }
-    tidied
 }

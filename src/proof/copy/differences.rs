@@ -196,11 +196,7 @@ fn read(root: &Path, path: &Path) -> Result<FileContent> {
         path.display(),
         LARGEST_COMPARED >> 20
     );
-    let mode = match file.permissions().mode() & 0o7777 {
-        0o644 | 0o664 => FileMode::Plain,
-        0o755 | 0o775 => FileMode::Program,
-        bits => FileMode::Permissions(bits),
-    };
+    let mode = FileMode::from_bits(file.permissions().mode());
     Ok(FileContent { mode, bytes: fs::read(&absolute).with_context(failure)? })
 }
 

@@ -31,6 +31,8 @@ pub const MIRROR: &str = "files";
 const SETTLED_AFTER: TimeDelta = TimeDelta::milliseconds(50);
 /// In bytes. A larger file is cloned or copied unread.
 const LARGEST_RELOCATED: u64 = 1 << 20;
+/// In bytes. A smaller file, once it is read, is quicker written than cloned.
+const SMALLEST_CLONED: u64 = 16 << 10;
 /// In bytes. Copying stops before it takes the last of the disk.
 const SPACE_LEFT_FREE: u64 = 256 << 20;
 
@@ -191,6 +193,8 @@ pub struct Mirror {
     /// cargo's, whose builds stay from one run to the next.
     build_folder: Option<PathBuf>,
     ledger: MirrorLedger,
+    /// Where the mirror may hold something else than the plan has, as after a trial that replaced files.
+    off_plan: Vec<OsString>,
 }
 
 impl Mirror {
@@ -200,7 +204,11 @@ impl Mirror {
         if ledger.relocation != hash_of(relocation.moves()) {
             ledger = MirrorLedger { relocation: hash_of(relocation.moves()), files: HashMap::new() };
         }
-        Self { build_folder: build_folder.map(|folder| plan.below(&folder)), plan, relocation, ledger }
+        let is_planned = |path: &OsString, key: u64| plan.files.get(path).is_some_and(|planned| planned.key == key);
+        let off_plan = ledger.files.iter().filter(|(path, held)| !is_planned(path, held.key));
+        let off_plan = off_plan.map(|(path, _)| path.clone()).collect();
+        let build_folder = build_folder.map(|folder| plan.below(&folder));
+        Self { plan, relocation, build_folder, ledger, off_plan }
     }
 
     pub fn relocation(&self) -> &Relocation {
@@ -231,7 +239,8 @@ impl Mirror {
 
     pub fn arrange(&mut self, overlay: &Replacements, bench: &Bench) -> Result<()> {
         let replacements = self.replacements(overlay);
-        let weeded = match self.clear_out(&replacements) {
+        self.forget_unwanted(&replacements);
+        let weeded = match self.clear_out() {
             Ok(weeded) => weeded,
             Err(error) => self.set_aside().context(error)?,
         };
@@ -259,14 +268,19 @@ impl Mirror {
         relocated.filter(is_own).map(|path| self.plan.folder.join(path))
     }
 
-    /// Removes each file that is not as wanted.
-    fn clear_out(&self, replacements: &PlannedReplacements) -> Result<WeededFiles> {
-        let is_right = |path: &OsStr, stamp: FileStamp| {
+    fn forget_unwanted(&mut self, replacements: &PlannedReplacements) {
+        let before = std::mem::replace(&mut self.off_plan, replacements.keys().cloned().collect());
+        for path in before.iter().chain(&self.off_plan) {
             let wanted = replacements.get(path).map_or_else(|| self.plan.files.get(path), Option::as_ref);
-            wanted
-                .zip(self.ledger.files.get(path))
-                .is_some_and(|(wanted, held)| (held.key, held.stamp) == (wanted.key, stamp))
-        };
+            if self.ledger.files.get(path).map(|held| held.key) != wanted.map(|wanted| wanted.key) {
+                self.ledger.files.remove(path);
+            }
+        }
+    }
+
+    /// Removes each file that is not as the ledger has it.
+    fn clear_out(&self) -> Result<WeededFiles> {
+        let is_right = |path: &OsStr, stamp| self.ledger.files.get(path).is_some_and(|held| held.stamp == stamp);
         let is_spared = |folder: &Path| {
             self.build_folder.as_ref().is_some_and(|build_folder| folder.starts_with(build_folder))
                 && self.plan.folder.join(folder).join(".cargo-lock").exists()
@@ -306,7 +320,8 @@ impl Mirror {
             }
             FileOrigin::Given(FileContent { mode, bytes }) => {
                 let relocated = self.relocation.file(place, bytes);
-                write_file(place, relocated.as_ref().unwrap_or(bytes), mode.bits()).map(|()| relocated.is_some())
+                write_file(place, relocated.as_ref().unwrap_or(bytes), mode.bits(), SystemTime::now())
+                    .map(|()| relocated.is_some())
             }
             FileOrigin::Project(original) => self.copy(original, place, false),
             FileOrigin::Borrowed(original) => self.copy(original, place, true),
@@ -330,17 +345,24 @@ impl Mirror {
         if file.is_symlink() {
             return self.link(place, &original.read_link()?);
         }
+        let (mode, date) = (file.permissions().mode(), if keeps_date { file.modified()? } else { SystemTime::now() });
         if file.len() > LARGEST_RELOCATED {
             let disk = rustix::fs::statvfs(&self.plan.folder)?;
             if disk.f_bavail.saturating_mul(disk.f_frsize) < file.len() + SPACE_LEFT_FREE {
                 return Err(io::ErrorKind::StorageFull.into());
             }
-        } else if let Some(relocated) = self.relocation.file(place, &fs::read(original)?) {
-            return write_file(place, &relocated, file.permissions().mode()).map(|()| true);
+        } else {
+            let bytes = fs::read(original)?;
+            if let Some(relocated) = self.relocation.file(place, &bytes) {
+                return write_file(place, &relocated, mode, SystemTime::now()).map(|()| true);
+            }
+            if file.len() < SMALLEST_CLONED {
+                return write_file(place, &bytes, mode, date).map(|()| false);
+            }
         }
         // This clones, where the file system can.
         fs::copy(original, place)?;
-        fs::File::open(place)?.set_modified(if keeps_date { file.modified()? } else { SystemTime::now() })?;
+        fs::File::open(place)?.set_modified(date)?;
         Ok(false)
     }
 }
@@ -353,12 +375,12 @@ impl Drop for Mirror {
     }
 }
 
-fn write_file(place: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+fn write_file(place: &Path, bytes: &[u8], mode: u32, date: SystemTime) -> io::Result<()> {
     let mut file = fs::File::create_new(place)?;
     io::Write::write_all(&mut file, bytes)?;
     file.set_permissions(Permissions::from_mode(mode))?;
     // The file clock ticks slowly. An exact time tells this write from the next, to crew and to build tools alike.
-    file.set_modified(SystemTime::now())
+    file.set_modified(date)
 }
 
 fn hash_of(value: impl Hash) -> u64 {

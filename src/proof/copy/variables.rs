@@ -11,20 +11,11 @@ use super::borrowing::{Borrowed, is_python_manifest};
 use super::relocation::Relocation;
 use crate::base::text::digest;
 use crate::proof::ProofJob;
+use crate::worktree::linked::command::LOCATING_VARIABLES;
 use crate::worktree::scanner::ScannedFiles;
 
 /// What pip says when `PIP_REQUIRE_VIRTUALENV` has stopped it.
 pub const PIP_REFUSED: &str = "Could not find an activated virtualenv (required)";
-/// git gives these to its hooks, so `crew prove` may have them.
-const NAMING_A_REPOSITORY: [&str; 7] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_COMMON_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_PREFIX",
-];
 
 pub struct CheckVariables {
     all: BTreeMap<OsString, OsString>,
@@ -59,7 +50,7 @@ impl CheckVariables {
         let python_sources = packages.iter().flat_map(|project| [tree.join(project).join("src"), tree.join(project)]);
 
         let own =
-            job_variables(job).into_iter().filter(|(name, _)| !NAMING_A_REPOSITORY.iter().any(|known| name == known));
+            job_variables(job).into_iter().filter(|(name, _)| !LOCATING_VARIABLES.iter().any(|known| name == known));
         let mut all: BTreeMap<OsString, OsString> = own.map(|(name, value)| (name, relocation.text(value))).collect();
         all.entry("PIP_REQUIRE_VIRTUALENV".into()).or_insert("1".into());
         let above = tree.parent().unwrap_or(tree);

@@ -39,21 +39,16 @@ pub fn functions(syntax: &Syntax) -> Vec<Function<'_>> {
         }
         true
     });
-    let function = |(nth, (name, node)): (usize, &(String, Node<'_>))| {
+    let mut functions = Vec::new();
+    for (nth, (name, node)) in named.iter().enumerate() {
         let later = named[nth + 1..].iter().map(|(_, inner)| inner.byte_range());
         let inside = later.take_while(|inner| inner.start < node.end_byte());
         let tests = tests.iter().filter(|test| node.byte_range().contains(&test.start)).cloned();
-        (name.clone(), inside.chain(tests).collect::<Vec<_>>())
-    };
-    let parts: Vec<_> = named.iter().enumerate().map(function).collect();
-    let whole = parts.into_iter().zip(&named).map(|((name, inner), (_, node))| Function {
-        lexemes: syntax.lexemes(*node, |node| is_in(&inner, node)),
-        syntax,
-        name,
-        node: *node,
-        inner,
-    });
-    whole.collect()
+        let inner: Vec<_> = inside.chain(tests).collect();
+        let lexemes = syntax.lexemes(*node, |node| is_in(&inner, node));
+        functions.push(Function { syntax, name: name.clone(), node: *node, inner, lexemes });
+    }
+    functions
 }
 
 fn is_in(ranges: &[Range<usize>], node: Node) -> bool {

@@ -57,6 +57,8 @@ pub(super) fn misplaced(file: &DeTable) -> Option<Fault> {
         "workflows",
         "bridge",
         "reports",
+        "hosts",
+        "leave",
         "hangup",
         "scripted_approvals",
     ];

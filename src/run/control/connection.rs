@@ -101,14 +101,9 @@ impl Connection {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the run has not answered for {} seconds; `crew ctl end` ends it", PATIENCE.as_secs())]
 struct Unanswered;
-
-impl std::fmt::Display for Unanswered {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "the run has not answered for {} seconds; `crew ctl end` ends it", PATIENCE.as_secs())
-    }
-}
 
 /// Asks all of these at once. There is no overview of one that has ended, is only watched, or is stuck.
 pub async fn probe(runs: &[Run]) -> Vec<Option<Overview>> {

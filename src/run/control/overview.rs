@@ -67,7 +67,7 @@ impl Waiting {
 }
 
 impl Overview {
-    pub fn of(Scene { team, progress, is_stopped, .. }: &Scene) -> Self {
+    pub fn of(Scene { team, progress, .. }: &Scene) -> Self {
         let queue = team.queue().iter().map(|open| Waiting {
             id: open.id.clone(),
             at: open.at,
@@ -79,19 +79,19 @@ impl Overview {
         let paused = team.agents().filter(|agent| agent.state == AgentState::Paused);
         let failed = team.failed_agents().map(|agent| (one_line(&agent.name), one_line(agent.error().unwrap_or(""))));
         let working = team.agents().filter(|agent| agent.state == AgentState::Working);
-        let request = team.evidence().current();
-        let goal = request.and_then(|request| request.text.as_deref()).or(team.opening_request());
+        let goal = team.evidence().current();
+        let words = goal.and_then(|goal| goal.text.as_deref()).or(team.opening_request());
         let with_status = |status| team.tasks.iter().filter(|task| task.status == status).count();
         let completed = with_status(TaskStatus::Completed);
-        let verdicts = || request.into_iter().flat_map(|request| request.latest_of_each());
-        let proved = verdicts().filter(|verdict| matches!(verdict.standing(), Standing::Proved | Standing::Accepted));
+        let verdicts = || goal.into_iter().flat_map(|goal| goal.latest_of_each());
+        let proved = verdicts().filter(|verdict| verdict.standing().is_proof());
         Self {
             waits_out_outage: team.failed_agents().any(|agent| agent.outage().is_some()),
             attached: team.is_attached(),
             all_are_paused: team.all_are_paused(),
-            is_stopped: *is_stopped,
+            is_stopped: team.lead_is_kept_stopped(),
             working: working.map(|agent| one_line(&agent.label)).collect(),
-            goal: one_line(&clip_words(goal.unwrap_or_default(), LONGEST_GOAL)),
+            goal: one_line(&clip_words(words.unwrap_or_default(), LONGEST_GOAL)),
             folder: team.agent(&AgentId::lead()).and_then(|lead| lead.folder()).cloned(),
             tasks: (completed, completed + with_status(TaskStatus::Pending) + with_status(TaskStatus::InProgress)),
             proved: (proved.count(), verdicts().count()),
@@ -114,8 +114,7 @@ pub fn lost_proofs(team: &WeighedTeam) -> Vec<String> {
     let Some(goal) = team.evidence().current() else { return Vec::new() };
     let lost = |verdict: &Verdict| {
         let mut rounds = goal.history(&verdict.subject);
-        let was_proved =
-            rounds.any(|round| matches!(round.standing_when_given(), Standing::Proved | Standing::Accepted));
+        let was_proved = rounds.any(|round| round.standing_when_given().is_proof());
         let reason = match (verdict.standing(), verdict.lack_of_proof()) {
             (Standing::Refuted | Standing::Doubtful, _) => verdict.proving.as_ref()?.proof().reason().to_string(),
             (_, lack) => lack?.to_string(),

@@ -102,7 +102,7 @@ impl JournalFile {
 }
 
 /// The file's length without a last line that was torn, or that a loss of power left as zeros.
-fn whole_lines(file: &mut File) -> io::Result<u64> {
+pub(super) fn whole_lines(file: &mut File) -> io::Result<u64> {
     let (mut end, mut block) = (file.metadata()?.len(), vec![0; 64 * 1024]);
     while end > 0 {
         let start = end.saturating_sub(block.len() as u64);

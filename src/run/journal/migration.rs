@@ -1,4 +1,5 @@
-//! Brings what earlier releases wrote into today's shape, as a journal is read. Nothing else knows of those shapes.
+//! Brings what earlier releases wrote into today's shape, as a journal is read. Only a baseline's
+//! `is_approximate` tells the rest of crew of those shapes.
 
 use serde_json::Value;
 

@@ -205,8 +205,8 @@ impl Run {
         }
         let mut file = OpenOptions::new().read(true).append(true).open(&self.journal)?;
         // A last line that was torn would run into the first of these.
-        let whole = memchr::memrchr(b'\n', &fs::read(&self.journal)?).map_or(0, |end| end + 1);
-        file.set_len(whole as u64)?;
+        let whole = super::file::whole_lines(&mut file)?;
+        file.set_len(whole)?;
         let lines: Result<String, _> =
             events.iter().map(|event| serde_json::to_string(event).map(|line| line + "\n")).collect();
         Ok(file.write_all(lines?.as_bytes())?)

@@ -1,7 +1,6 @@
 //! What a list of runs says of each. It is kept beside an ended run's journal, so that listing replays nothing.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -9,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Header, Run};
+use crate::base::files::replace_file;
 use crate::base::log::OrLog;
 use crate::evidence::WeighedTeam;
 use crate::model::Spend;
@@ -49,26 +49,26 @@ impl Summary {
 
 impl Run {
     pub fn summary(&self) -> Result<Summary> {
-        let basis = self.basis();
+        let summary_key = self.summary_key();
         let kept = fs::read(self.summary_file()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         if let Some((known, summary)) = kept
-            && basis.as_ref() == Some(&known)
+            && summary_key.as_ref() == Some(&known)
         {
             return Ok(summary);
         }
         let has_ended = !self.is_live();
         let summary = Summary::of(self.header()?, &self.team()?);
-        if let Some(basis) = basis.filter(|_| has_ended) {
+        if let Some(summary_key) = summary_key.filter(|_| has_ended) {
             // Failing to keep it only costs the next listing some time.
-            self.keep(&basis, &summary).or_log("keep a run's summary");
+            self.keep(&summary_key, &summary).or_log("keep a run's summary");
         }
         Ok(summary)
     }
 
     /// For a run that has just ended as `team`, with its journal closed.
     pub fn keep_summary(&self, team: &WeighedTeam) {
-        if let (Some(basis), Ok(header)) = (self.basis(), self.header()) {
-            self.keep(&basis, &Summary::of(header, team)).or_log("keep a run's summary");
+        if let (Some(summary_key), Ok(header)) = (self.summary_key(), self.header()) {
+            self.keep(&summary_key, &Summary::of(header, team)).or_log("keep a run's summary");
         }
     }
 
@@ -76,17 +76,15 @@ impl Run {
         self.folder().join("summary.json")
     }
 
-    fn basis(&self) -> Option<SummaryKey> {
+    fn summary_key(&self) -> Option<SummaryKey> {
         static PROGRAM_SIZE: LazyLock<Option<u64>> =
             LazyLock::new(|| Some(std::env::current_exe().ok()?.metadata().ok()?.len()));
         let journal_size = self.journal.metadata().ok().filter(|_| self.has_own_folder())?.len();
         Some(SummaryKey { journal_size, program_size: (*PROGRAM_SIZE)? })
     }
 
-    fn keep(&self, basis: &SummaryKey, summary: &Summary) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
-        file.write_all(&serde_json::to_vec(&(basis, summary))?)?;
-        file.persist(self.summary_file())?;
+    fn keep(&self, summary_key: &SummaryKey, summary: &Summary) -> Result<()> {
+        replace_file(&self.summary_file(), &serde_json::to_vec(&(summary_key, summary))?)?;
         Ok(())
     }
 }

@@ -47,7 +47,7 @@ pub(super) struct CallHandler {
     /// The process that leads the lead's terminal.
     pub leader: Pid,
     pub folders: Folders,
-    pub summon: UnboundedSender<ServerTask>,
+    pub to_server: UnboundedSender<ServerTask>,
 }
 
 async fn respond(wire: &mut Wire, response: Result<ControlResponse>) -> Option<()> {
@@ -91,10 +91,10 @@ impl CallHandler {
                 (Err(error), _) => Err(error),
                 (Ok(Verb::Follow), _) => return self.follow(wire).await,
                 (Ok(Verb::Open { window }), Some(tty)) => {
-                    return self.summon.send(ServerTask::Open { wire, window, tty }).ok();
+                    return self.to_server.send(ServerTask::Open { wire, window, tty }).ok();
                 }
                 (Ok(Verb::End), _) => {
-                    self.summon.send(ServerTask::End).ok()?;
+                    self.to_server.send(ServerTask::End).ok()?;
                     respond(&mut wire, Ok(done("The run is ending."))).await;
                     // The connection closes with the process.
                     return std::future::pending().await;

@@ -32,8 +32,8 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    pub fn start(belongings: RunFiles, (watch, remote): (Watch<Duty>, Remote<Duty>), session: Handle) -> Self {
-        Self { remote, thread: thread::spawn(move || belongings.keep(watch, &session)) }
+    pub fn start(files: RunFiles, (watch, remote): (Watch<Duty>, Remote<Duty>), session: Handle) -> Self {
+        Self { remote, thread: thread::spawn(move || files.keep(watch, &session)) }
     }
 
     /// The folder is removed when the result is dropped.

@@ -10,8 +10,7 @@ use ratatui::layout::Size;
 
 use super::keeper::{Duty, Keeper, RunFiles};
 use crate::base::files::Watch;
-use crate::base::log::OrLog;
-use crate::base::log::log_to;
+use crate::base::log::{OrLog, log_to};
 use crate::base::terminal::Window;
 use crate::claude::arguments::Arguments;
 use crate::claude::installation::{ClientVersion, INSIDE_CREW, Installation, OWN_RUN};

@@ -34,11 +34,11 @@ use crate::base::event_loop::{Alarm, HUNG_UP, Signalled, Signals, block_on};
 use crate::base::log::OrLog;
 use crate::base::terminal::{Tty, Window};
 use crate::base::text::clip;
-use crate::claude::link::Folder;
 use crate::model::{Fact, INCOMPLETE, Team};
 use crate::run::control::{ControlCall, ControlResponse, Farewell, LARGEST_CALL, Verb, Wire};
 use crate::run::session::Handle;
 use crate::run::setup::Setup;
+use crate::worktree::git_version;
 
 /// How long the last client is waited for, which may have stopped reading.
 const PART_WITHIN: Duration = Duration::from_secs(4);
@@ -55,9 +55,6 @@ struct Server<V: Viewing> {
     setup: Setup,
     session: Handle,
     lead: Lead,
-    /// Until the run begins to end, the keeper has the folder.
-    keeper: Option<Keeper>,
-    folder: Option<Folder>,
     ssh_agent: PathBuf,
     attachment: Option<Attachment<V>>,
     /// Whether the last viewer gave the pane the whole window.
@@ -80,7 +77,10 @@ pub fn serve<V: Viewing>(start: impl FnOnce() -> Result<Start>) -> Result<u8> {
         let mut wire = Wire::from_std(first_client.into())?;
         let signals = Signals::catch()?;
         match begin::<V>(&mut wire, start).await {
-            Ok((launched, first)) => run::<V>(launched, first.with(wire), signals).await,
+            Ok((launched, Some((window, tty)))) => {
+                run::<V>(launched, ServerTask::Open { wire, window, tty }, signals).await
+            }
+            Ok((launched, None)) => run::<V>(launched, ServerTask::Started(wire), signals).await,
             Err(error) => {
                 wire.send(&ControlResponse::Error { text: format!("{error:#}") }, None).await?;
                 Ok(1)
@@ -89,44 +89,30 @@ pub fn serve<V: Viewing>(start: impl FnOnce() -> Result<Start>) -> Result<u8> {
     })
 }
 
-/// How the first client wants the run to begin.
-enum StartOptions {
-    Attached(Window, Tty),
-    Detached,
-}
-
-impl StartOptions {
-    fn with(self, wire: Wire) -> ServerTask {
-        match self {
-            Self::Attached(window, tty) => ServerTask::Open { wire, window, tty },
-            Self::Detached => ServerTask::Started(wire),
-        }
-    }
-}
-
-async fn begin<V: Viewing>(wire: &mut Wire, start: impl FnOnce() -> Result<Start>) -> Result<(Launched, StartOptions)> {
+/// Also returns the first client's terminal, unless the run begins detached.
+async fn begin<V: Viewing>(
+    wire: &mut Wire,
+    start: impl FnOnce() -> Result<Start>,
+) -> Result<(Launched, Option<(Window, Tty)>)> {
     let start = start()?;
     let line = wire.line(LARGEST_CALL).await?.context("the client has gone")?;
-    let opening = match (serde_json::from_slice::<ControlCall>(&line)?.verb, wire.take_tty()) {
-        (Verb::Open { window }, Some(tty)) => StartOptions::Attached(window, tty),
-        (Verb::Start, _) => StartOptions::Detached,
+    let terminal = match (serde_json::from_slice::<ControlCall>(&line)?.verb, wire.take_tty()) {
+        (Verb::Open { window }, Some(tty)) => Some((window, tty)),
+        (Verb::Start, _) => None,
         _ => bail!("a server begins with a terminal, or detached"),
     };
-    let window = match &opening {
-        StartOptions::Attached(_, tty) => Some(tty.size()),
-        StartOptions::Detached => None,
-    };
-    Ok((launch(start, window.map(|(size, cell)| (V::pane_size(size), cell)))?, opening))
+    let room = terminal.as_ref().map(|(_, tty)| tty.size()).map(|(size, cell)| (V::pane_size(size), cell));
+    Ok((launch(start, room)?, terminal))
 }
 
 async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Signals) -> Result<u8> {
     let Launched { setup, session, pane, keeper, ssh_agent, control, cut_off_in_words, resume_options } = launched;
-    let (summon, mut tasks) = mpsc::unbounded_channel();
+    let (to_server, mut tasks) = mpsc::unbounded_channel();
     let handler = CallHandler {
         session: session.clone(),
         leader: pane.process.session(),
         folders: setup.folders.clone(),
-        summon,
+        to_server,
     };
     tokio::spawn(handler.serve(control));
     let mut server = Server::<V> {
@@ -134,8 +120,6 @@ async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Sig
         setup,
         session,
         lead: Lead::new(pane),
-        keeper: Some(keeper),
-        folder: None,
         ssh_agent,
         attachment: None,
         zoomed: false,
@@ -144,6 +128,7 @@ async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Sig
     };
     server.carry_out(first).await;
     server.mention_other_runs(cut_off_in_words);
+    server.check_git();
 
     let alarm = Alarm::new()?;
     let code = loop {
@@ -163,7 +148,7 @@ async fn run<V: Viewing>(launched: Launched, first: ServerTask, mut signals: Sig
             () = server.session.ended(), if !server.lead.is_quitting() => server.cut_off(1),
         }
     };
-    server.end(code, resume_options).await;
+    server.end(code, keeper, resume_options).await;
     Ok(code)
 }
 
@@ -235,13 +220,6 @@ impl<V: Viewing> Server<V> {
         }
     }
 
-    /// From here on, what is deleted stays deleted.
-    fn dismiss_keeper(&mut self) {
-        if let Some(keeper) = self.keeper.take() {
-            self.folder = keeper.leave();
-        }
-    }
-
     fn left_alone(&mut self) {
         self.session.note(Fact::Attached { attached: false });
         self.unattended.begin();
@@ -258,8 +236,19 @@ impl<V: Viewing> Server<V> {
         });
     }
 
+    /// On another thread, so that the lead's start doesn't wait for it.
+    fn check_git(&self) {
+        let session = self.session.clone();
+        tokio::task::spawn_blocking(move || {
+            if let Err(too_old) = git_version::check() {
+                let text = Some(format!("{too_old} to review, undo and prove"));
+                session.note(Fact::Problem { about: "git".into(), text });
+            }
+        });
+    }
+
     /// Closes the record, and only then lets the client go, so that nothing of the run is left when that exits.
-    async fn end(mut self, code: u8, resume_options: Vec<String>) {
+    async fn end(mut self, code: u8, keeper: Keeper, resume_options: Vec<String>) {
         let last_screen = self.lead.pane.emulator.text();
         let was_asked = self.lead.is_quitting();
         tracing::info!(code, was_asked, "the lead has exited");
@@ -271,7 +260,8 @@ impl<V: Viewing> Server<V> {
             self.is_cut_off = true;
             self.session.note_event(Fact::CutOff.at(Utc::now() - TEARDOWN));
         }
-        self.dismiss_keeper();
+        // From here on, what is deleted stays deleted.
+        let folder = keeper.leave();
         let scene = self.session.look().await;
         // A lead that fails as it is restored, for want of a login perhaps, can be tried again.
         let failed_at_restoring = code != 0 && !was_asked && scene.is_some_and(|scene| is_still_restoring(&scene.team));
@@ -287,7 +277,7 @@ impl<V: Viewing> Server<V> {
         let mut warnings = std::mem::take(&mut self.setup.faults);
         warnings.extend(team.has_lost_events().then(|| INCOMPLETE.into()));
         self.part(Farewell { code, text: lines.join("\n"), warnings, run_goes_on: false });
-        drop(self.folder);
+        drop(folder);
         timeout(PART_WITHIN, self.parting.join_all()).await.or_log("give the terminal back");
     }
 }

@@ -13,6 +13,7 @@ use crate::run::setup::Setup;
 /// Claude Code draws its first screens in several steps.
 const SCREEN_DRAWN_WITHIN: Duration = Duration::from_millis(700);
 
+#[derive(Default)]
 pub(super) struct Unattended {
     /// How long a run may do nothing, or `None` for ever.
     longest_idle: Option<Duration>,
@@ -28,14 +29,7 @@ impl Unattended {
     pub fn new(setup: &Setup) -> Self {
         let longest_idle = Duration::try_from_secs_f64(setup.config.runs.idle_hours * 3_600.0).ok();
         let longest_idle = longest_idle.filter(|longest| !longest.is_zero());
-        Self {
-            longest_idle,
-            idle_check: None,
-            screen_check: None,
-            has_begun: false,
-            is_past_start: false,
-            dialog: None,
-        }
+        Self { longest_idle, ..Self::default() }
     }
 
     /// Whether the run has ever been without a terminal.

@@ -33,8 +33,7 @@ use crate::model::scene::Reach;
 use crate::model::{Budget, Fact, Reserve, Time};
 use crate::policy::exchange::{Holds, Moment, Reply, Ticket};
 use crate::policy::papers::Paper;
-use crate::policy::rules::Intent;
-use crate::policy::rules::Rules;
+use crate::policy::rules::{Intent, Rules};
 use crate::policy::supervisor::{Proofs, Supervision, Supervisor};
 use crate::proof::Bench;
 use crate::run::journal::JournalFile;
@@ -86,7 +85,7 @@ pub(super) struct Hosted {
     pub commands: CommandWatch,
     /// Taken when the session's thread begins to listen.
     unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
-    incoming: mpsc::Receiver<Incoming>,
+    pub incoming: mpsc::Receiver<Incoming>,
     hooks: HashMap<Ticket, UnboundedSender<Reply>>,
     /// Hooks that wait for a look at the working tree.
     deferred: HashMap<Ticket, (Time, Moment)>,
@@ -163,7 +162,10 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         };
         let config = &setup.config;
         let supervision = Supervision {
-            rules: Rules { modes: config.rules.clone(), goals_target: setup.goals_target.clone() },
+            rules: Rules {
+                modes: config.rules.clone(),
+                goals_target: setup.goal.as_ref().map(|goal| goal.target.clone()),
+            },
             workflows: config.workflows.then(|| paperwork::workflow_settings(setup)),
             expects_bridge: expected.bridge,
             budget: hosting.budget,
@@ -191,13 +193,6 @@ impl Hosted {
         if holds != self.holds {
             (self.note_holds)(holds.clone());
             self.holds = holds;
-        }
-    }
-
-    pub async fn incoming(&mut self) -> Incoming {
-        match self.incoming.recv().await {
-            Some(incoming) => incoming,
-            None => std::future::pending().await,
         }
     }
 

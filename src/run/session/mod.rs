@@ -195,7 +195,7 @@ impl Session {
             let outcome = tokio::select! {
                 // Agents come first.
                 biased;
-                incoming = self.kind.incoming() => contain(|| self.incoming(incoming)),
+                Some(incoming) = self.kind.incoming() => contain(|| self.incoming(incoming)),
                 visit = visits.recv() => match visit {
                     Some(Visit::Look(scene)) => {
                         let _ = scene.send(self.scene());
@@ -244,7 +244,6 @@ impl Session {
             budget: self.supervisor.budget(),
             catching_up: self.catching_up,
             is_proving: self.supervisor.proofs.are_under_way(),
-            is_stopped: self.team.lead_is_kept_stopped(),
         }
     }
 
@@ -364,10 +363,8 @@ impl Session {
 
 impl SessionKind {
     /// The next word from a hook or the bridge. It is safe to cancel.
-    async fn incoming(&mut self) -> Incoming {
-        match self {
-            Self::Hosted(hosted) => hosted.incoming().await,
-            Self::Watched(_) | Self::Replayed(_) => std::future::pending().await,
-        }
+    async fn incoming(&mut self) -> Option<Incoming> {
+        let Self::Hosted(hosted) = self else { return None };
+        hosted.incoming.recv().await
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn workflow_settings(setup: &Setup) -> WorkflowSettings {
     let is_first_use = !setup.project.join(".team/config.md").exists() && setup.config.proof.automatic;
     let check = is_first_use.then(|| plain_check::find(&setup.project)).flatten();
     let found = check.map(|check| FoundSettings { check, tracker: plain_check::tracker(&setup.project) });
-    WorkflowSettings { is_in_backlog: setup.goal.is_some(), backlogs_setup: setup.goals_setup.clone(), found }
+    WorkflowSettings { backlogs_setup: setup.goal.as_ref().map(|goal| goal.setup.clone()), found }
 }
 
 pub(super) fn start(documents: Documents, updates: Updates) -> Sender<Paper> {

@@ -144,10 +144,7 @@ impl Lookout {
 /// Whether every task has passed, and agents wait for nothing but commands in the background.
 fn has_only_left_commands(team: &WeighedTeam) -> bool {
     team.active_agents().all(|agent| agent.state == AgentState::Waiting || !agent.state.is_busy())
-        && team
-            .evidence()
-            .current()
-            .is_some_and(|request| !request.verdicts.is_empty() && request.shortfalls().is_empty())
+        && team.evidence().current().is_some_and(|goal| !goal.verdicts.is_empty() && goal.shortfalls().is_empty())
 }
 
 impl Alert {

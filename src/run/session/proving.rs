@@ -64,7 +64,7 @@ impl Session {
             git: Git { root },
             command: command.clone(),
             base: Base::Differences(BTreeMap::new()),
-            is_refactoring: evidence.current().is_some_and(|request| request.is_refactoring(&subject)),
+            is_refactoring: evidence.current().is_some_and(|goal| goal.is_refactoring(&subject)),
             must_change_code: evidence.current().is_some_and(|goal| goal.is_to_change_code(&subject)),
             settings,
             variables: Vec::new(),

@@ -125,12 +125,17 @@ impl Record {
         Self { run: Some(run), writer: Some(writer), is_temporary, launched, ..Self::default() }
     }
 
-    pub fn flush(&self, done: oneshot::Sender<()>) {
+    /// Does `work` on another thread, once the journal has all that has been recorded so far.
+    fn once_written(&self, work: impl FnOnce() + Send + 'static) {
         let caught_up = self.writer.as_ref().map(JournalWriter::caught_up);
         thread::spawn(move || {
             let _ = caught_up.map(|caught_up| caught_up.recv());
-            done.send(())
+            work();
         });
+    }
+
+    pub fn flush(&self, done: oneshot::Sender<()>) {
+        self.once_written(move || _ = done.send(()));
     }
 
     pub fn read_history(&self, agent: AgentId, history: oneshot::Sender<Result<Activity>>) {
@@ -138,11 +143,7 @@ impl Record {
             let _ = history.send(Err(anyhow!("this run has no journal, so only its latest entries are here")));
             return;
         };
-        let caught_up = self.writer.as_ref().map(JournalWriter::caught_up);
-        thread::spawn(move || {
-            if let Some(caught_up) = caught_up {
-                let _ = caught_up.recv();
-            }
+        self.once_written(move || {
             let mut whole = Activity::default();
             let read = run.read(|event| {
                 if event.fact.actor() == Some(&agent) {

@@ -91,7 +91,7 @@ impl App {
             }
             Action::Prove if self.selection.view != View::Evidence => self.show(View::Evidence),
             Action::Prove => match self.evidence_row() {
-                Some(row) if Some(row.request) != self.scene.team.evidence().current() => {
+                Some(row) if Some(row.goal) != self.scene.team.evidence().current() => {
                     self.notify("Only the latest request's work can be proved")
                 }
                 row => self.effects.push(Effect::Order(Order::Prove(row.map(|row| row.subject.to_owned())))),
@@ -196,7 +196,7 @@ impl App {
 
     pub fn screenshot(&self) -> Option<PathBuf> {
         let row = self.evidence_row()?;
-        row.request.pictures.iter().rfind(|picture| picture.task == row.subject).map(|picture| picture.copy.clone())
+        row.goal.pictures.iter().rfind(|picture| picture.task == row.subject).map(|picture| picture.copy.clone())
     }
 
     pub fn next_panel(&self) -> Focus {

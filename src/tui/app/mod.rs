@@ -127,7 +127,7 @@ pub struct App {
 impl App {
     pub fn new(mode: RunMode, theme: Theme, keymap: Keymap, size: Size, now: Time) -> Self {
         Self {
-            scene: Scene::empty(mode),
+            scene: Scene { mode, ..Scene::default() },
             elsewhere: None,
             is_quitting: false,
             now,

@@ -63,8 +63,8 @@ impl App {
         self.review.diff.as_ref().filter(|diff| diff.scope == query.scope && Some(&diff.path) == query.path.as_ref())
     }
 
-    pub fn take_finding(&mut self, finding: ReviewAnswer) {
-        match finding {
+    pub fn take_review_answer(&mut self, answer: ReviewAnswer) {
+        match answer {
             ReviewAnswer::Listing(listing) => {
                 let selected = self.selected_file().filter(|_| self.selection.view == View::Changes);
                 self.review.listing = Some(listing);
@@ -211,10 +211,14 @@ impl App {
         }
     }
 
+    /// Side by side, a row can be shown beside its partner.
+    pub fn shown_at(&self, diff: &FileDiff, row: usize) -> usize {
+        diff.rows.get(row).filter(|row| self.shares_row(row)).and_then(|row| row.line()?.partner).unwrap_or(row)
+    }
+
     /// Puts a row near the top.
     fn jump_to(&mut self, diff: &FileDiff, row: usize) {
-        let row =
-            diff.rows.get(row).filter(|row| self.shares_row(row)).and_then(|row| row.line()?.partner).unwrap_or(row);
+        let row = self.shown_at(diff, row);
         (self.review.cursor, self.selection.focus) = (row, Focus::Text);
         self.selection.scroll = Scroll { anchor: Anchor::At { item: row + 1, line: 0 }, lines: -6 };
     }
@@ -243,15 +247,10 @@ impl App {
         let has_words = |row: &DiffRow| {
             !search.is_empty() && row.line().is_some_and(|line| line.text.to_lowercase().contains(&search))
         };
-        let place = |row: usize| {
-            diff.rows[row]
-                .line()
-                .and_then(|line| line.partner)
-                .filter(|_| self.shares_row(&diff.rows[row]))
-                .unwrap_or(row)
-        };
-        let mut matches: Vec<usize> =
-            (0..diff.rows.len()).filter(|row| has_words(&diff.rows[*row])).map(place).collect();
+        let mut matches: Vec<usize> = (0..diff.rows.len())
+            .filter(|row| has_words(&diff.rows[*row]))
+            .map(|row| self.shown_at(&diff, row))
+            .collect();
         matches.sort_unstable();
         matches.dedup();
         let cursor = self.review.cursor;

@@ -9,7 +9,7 @@ use crate::model::{Agent, Message, Posting, Task};
 
 #[derive(Debug, Clone, Copy)]
 pub struct EvidenceRow<'a> {
-    pub request: &'a Goal,
+    pub goal: &'a Goal,
     pub subject: &'a str,
     /// `None` while it is unchecked.
     pub verdict: Option<&'a Verdict>,
@@ -43,16 +43,12 @@ impl App {
     /// The newest request first.
     pub fn evidence_rows(&self) -> Vec<EvidenceRow<'_>> {
         let mut rows = Vec::new();
-        for request in self.scene.team.evidence().goals.iter().rev() {
+        for goal in self.scene.team.evidence().goals.iter().rev() {
             let latest: HashMap<&str, _> =
-                request.latest_of_each().map(|verdict| (verdict.subject.as_str(), verdict)).collect();
-            let others = request.subjects().into_iter().filter(|subject| *subject != SPRINT);
-            let subjects = request.sprint.as_ref().map(|_| SPRINT).into_iter().chain(others);
-            rows.extend(subjects.map(|subject| EvidenceRow {
-                request,
-                subject,
-                verdict: latest.get(subject).copied(),
-            }));
+                goal.latest_of_each().map(|verdict| (verdict.subject.as_str(), verdict)).collect();
+            let others = goal.subjects().into_iter().filter(|subject| *subject != SPRINT);
+            let subjects = goal.sprint.as_ref().map(|_| SPRINT).into_iter().chain(others);
+            rows.extend(subjects.map(|subject| EvidenceRow { goal, subject, verdict: latest.get(subject).copied() }));
         }
         rows.retain(|row| {
             let told = |verdict: &Verdict| format!("{} {}", verdict.outcome().word(), verdict.claim.text);

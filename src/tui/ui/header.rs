@@ -76,7 +76,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
         figures.remove(least);
     }
     let figures: Line = figures.into_iter().flat_map(|(_, span)| [Span::raw("  "), span]).collect();
-    let sprint = team.evidence().current().and_then(|request| request.sprint.as_ref());
+    let sprint = team.evidence().current().and_then(|goal| goal.sprint.as_ref());
     let phases: Line = sprint
         .into_iter()
         .flat_map(|sprint| [vec![Span::raw("   ")], labels::phases(theme, sprint)].concat())
@@ -105,14 +105,14 @@ fn situation(app: &App) -> Vec<Span<'static>> {
             Some(format!("{kind} {pace} {:.0}%", playback.progress * 100.0))
         }
     };
-    let progress = evidence.current().and_then(|request| {
-        if let Some(sprint) = &request.sprint {
+    let progress = evidence.current().and_then(|goal| {
+        if let Some(sprint) = &goal.sprint {
             return Some(Span::styled(
                 sprint.progress(),
                 if sprint.is_escalated() { theme.bad } else { Default::default() },
             ));
         }
-        let failing = request.latest_of_each();
+        let failing = goal.latest_of_each();
         let round = failing.filter(|verdict| verdict.outcome() == Outcome::Fail).map(|verdict| verdict.round).max()?;
         let allowed = evidence.config.max_fix_rounds as usize;
         Some(Span::raw(if round > allowed {

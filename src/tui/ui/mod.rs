@@ -121,6 +121,16 @@ mod tests {
     use crate::tui::theme::Theme;
 
     #[test]
+    fn a_search_marks_wide_characters() {
+        let mut buffer = Buffer::with_lines(["a 日本 b"]);
+        let (theme, area) = (Theme::colorless(), buffer.area);
+        let app = App::new(RunMode::Host, theme, Keymap::default(), area.as_size(), Default::default());
+        reader::mark_matches(&mut Canvas::new(&app, &mut buffer), area, "日本");
+        let marked = buffer.content.iter().map(|cell| if cell.modifier.is_empty() { ' ' } else { '^' });
+        assert_eq!(String::from_iter(marked), "  ^^^^  ");
+    }
+
+    #[test]
     fn a_part_that_panics_says_so_and_leaves_the_rest() {
         let mut buffer = Buffer::with_lines([" ".repeat(50), "the pane".into()]);
         let app =

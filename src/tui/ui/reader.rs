@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthChar;
 
 use super::activity::Length;
 use super::canvas::{Canvas, Feed};
@@ -84,10 +85,12 @@ pub fn history(canvas: &mut Canvas, area: Rect, entries: &[(Time, &Entry)], scro
 }
 
 pub fn mark_matches(canvas: &mut Canvas, area: Rect, search: &str) {
+    // The second cell of a wide character is blank.
+    let cells_of = |letter: char| std::iter::once(letter).chain((letter.width() == Some(2)).then_some(' '));
+    let wanted: Vec<String> = search.chars().flat_map(cells_of).map(String::from).collect();
     for row in area.rows().filter(|_| !search.is_empty()) {
         let cells: Vec<String> =
             row.positions().map(|position| canvas.buffer[position].symbol().to_lowercase()).collect();
-        let wanted: Vec<String> = search.chars().map(String::from).collect();
         for (x, _) in (row.x..).zip(cells.windows(wanted.len())).filter(|(_, found)| *found == wanted) {
             canvas.buffer.set_style(Rect { x, width: wanted.len() as u16, ..row }, canvas.theme.banner.not_dim());
         }

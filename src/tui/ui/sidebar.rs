@@ -23,7 +23,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let evidence: Vec<EvidenceRow> = app.evidence_rows();
     let current = evidence
         .iter()
-        .take_while(|row| evidence.first().is_some_and(|first| first.request.number == row.request.number))
+        .take_while(|row| evidence.first().is_some_and(|first| first.goal.number == row.goal.number))
         .count();
     // Each section has a heading, and two have a gap above. The lists share what the roster leaves.
     let room = usize::from(area.height).saturating_sub(5);

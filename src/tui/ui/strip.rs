@@ -17,7 +17,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     canvas.clear(area);
     let mut area = padded(area);
-    let verdicts = app.scene.team.evidence().current().into_iter().flat_map(|request| request.latest_of_each());
+    let verdicts = app.scene.team.evidence().current().into_iter().flat_map(|goal| goal.latest_of_each());
     let mut verdicts: Vec<_> = verdicts.collect();
     verdicts.sort_by_key(|verdict| verdict.holds());
     let chips = verdicts.iter().take(2).flat_map(|verdict| {

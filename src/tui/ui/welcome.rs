@@ -6,6 +6,7 @@ use ratatui::text::Span;
 use super::canvas::Canvas;
 use super::doc::Doc;
 use super::labels;
+use crate::evidence::NewsKind;
 use crate::tui::app::Action;
 
 const WIDEST: u16 = 76;
@@ -14,12 +15,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect, since: Option<crate::model::Time>) 
     let (app, theme) = (canvas.app, canvas.theme);
     let width = area.width.saturating_sub(4).min(WIDEST);
     let mut doc = Doc::new(theme, width.saturating_sub(4));
-    for (label, text) in since.map(|since| app.scene.team.news_since(since)).unwrap_or_default() {
-        let style = match label {
-            "Failed" => theme.bad,
-            "Waiting" | "Unproved" => theme.attention,
-            "Proved" => theme.good,
-            _ => theme.muted,
+    for (kind, text) in since.map(|since| app.scene.team.news_since(since)).unwrap_or_default() {
+        let (label, style) = match kind {
+            NewsKind::Finished => ("Finished", theme.muted),
+            NewsKind::Failed => ("Failed", theme.bad),
+            NewsKind::Proved => ("Proved", theme.good),
+            NewsKind::Unproved => ("Unproved", theme.attention),
+            NewsKind::Waiting => ("Waiting", theme.attention),
+            NewsKind::Spent => ("Spent", theme.muted),
         };
         doc.item(Span::styled(format!("{label:<10}"), style), [Span::raw(text)]);
     }

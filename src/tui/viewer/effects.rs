@@ -110,7 +110,7 @@ impl Viewer {
     pub(super) fn take_fetched(&mut self, fetched: Fetched) {
         self.app.now = chrono::Utc::now();
         match fetched {
-            Fetched::Finding(finding) => self.app.take_finding(finding),
+            Fetched::Review(answer) => self.app.take_review_answer(answer),
             Fetched::Plan(plan) => self.app.take_plan(plan.map(|plan| *plan)),
             Fetched::Notice(text) => self.app.notify(text),
             Fetched::History(agent, Ok(whole)) => self.app.history_loaded(&agent, whole),

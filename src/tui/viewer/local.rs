@@ -46,6 +46,7 @@ pub fn view_until_detached(session: &Handle, setup: &Setup, arrange: impl FnOnce
                         app.notify(failure.to_string());
                     }
                     raw = RawMode::enter()?;
+                    signals.forget_keys()?;
                     viewer = open(app)?;
                 }
                 None => {}

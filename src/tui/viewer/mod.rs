@@ -50,7 +50,7 @@ pub enum Stimulus {
 pub enum Fetched {
     History(AgentId, anyhow::Result<Activity>),
     Picture((PathBuf, Size), Result<Protocol>),
-    Finding(ReviewAnswer),
+    Review(ReviewAnswer),
     Plan(Result<Box<UndoPlan>, UndoError>),
     Notice(String),
 }

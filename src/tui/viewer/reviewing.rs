@@ -33,7 +33,7 @@ impl ReviewThread {
             let mut reviewer = Reviewer::default();
             for (number, (team, query)) in (1..).zip(asked) {
                 let is_wanted = || newest.load(Ordering::Relaxed) == number;
-                let tell = |finding| _ = fetches.send(Fetched::Finding(finding));
+                let tell = |answer| _ = fetches.send(Fetched::Review(answer));
                 if is_wanted()
                     && let Err(fault) = contain(|| reviewer.answer(&team, &shelf, &query, &is_wanted, tell))
                 {

@@ -9,9 +9,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 
+use crate::worktree::git::{fields, paths};
+
 /// What would lead git elsewhere, if crew was started from a hook or an alias.
-pub const LOCATING_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+pub const LOCATING_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_PREFIX",
+];
 
 static SHARED_LOCK: OnceLock<File> = OnceLock::new();
 
@@ -77,12 +86,14 @@ impl GitCommand {
 
     /// For a command with `-z`.
     pub fn paths(self) -> Result<Vec<PathBuf>, GitError> {
-        let bytes = self.bytes()?;
-        Ok(bytes
-            .split(|byte| *byte == 0)
-            .filter(|name| !name.is_empty())
-            .map(|name| OsStr::from_bytes(name).into())
-            .collect())
+        Ok(paths(&self.bytes()?).collect())
+    }
+
+    /// The files of a working tree that differ from its last commit. A folder stands for the untracked ones in it.
+    pub fn uncommitted(root: &Path) -> Result<Vec<PathBuf>, GitError> {
+        let listed =
+            Self::new(root, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).bytes()?;
+        Ok(fields(&listed).map(|entry| OsStr::from_bytes(&entry["?? ".len()..]).into()).collect())
     }
 
     /// For a question that git answers by exiting with 0 or 1.

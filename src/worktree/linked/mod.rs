@@ -126,8 +126,7 @@ impl LinkedTree {
     /// The files that were copied, and those that set-up made and git doesn't ignore. They are nobody's work.
     pub fn furnishings(&self) -> Result<HashSet<PathBuf>, GitError> {
         let list = fs::read(self.git_folder()?.join(READY)).unwrap_or_default();
-        let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-        Ok(names.map(|name| std::ffi::OsStr::from_bytes(name).into()).collect())
+        Ok(super::git::paths(&list).collect())
     }
 
     /// Itself and the worktrees inside it, such as its developers', as git has them listed.

@@ -98,13 +98,12 @@ impl Lister {
         history: &FileHistory,
     ) -> Vec<Share> {
         let last_change = history.last_change().filter(|_| history.omission().is_none());
-        let basis =
-            (last_change, history.on_disk.len(), history.edits().len(), team.remarks.last_reading(path).cloned());
-        if let Some((_, authors)) = self.known.get(path).filter(|(known, _)| *known == basis) {
+        let key = (last_change, history.on_disk.len(), history.edits().len(), team.remarks.last_reading(path).cloned());
+        if let Some((_, authors)) = self.known.get(path).filter(|(known, _)| *known == key) {
             return authors.clone();
         }
         let authors = FileDiff::of(team, contents, path, &self.scope).map(|diff| diff.authors).unwrap_or_default();
-        self.known.insert(path.into(), (basis, authors.clone()));
+        self.known.insert(path.into(), (key, authors.clone()));
         authors
     }
 }

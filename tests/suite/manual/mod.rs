@@ -53,6 +53,7 @@ fn a_fault_in_the_settings_names_the_line_and_the_mend() {
         ("[keys]\nhlp = \"h\"\nmesage = \"i\"", "config.toml:3: there is no action `mesage`"),
         ("[keys]\ntheme = \"light\"", "config.toml:2: `theme` belongs to no [section]; move it above the first one"),
         ("[notify]\nbell = false\nmouse = false", "config.toml:3: `mouse` belongs to no [section]"),
+        ("[notify]\nhosts = [\"build\"]", "config.toml:2: `hosts` belongs to no [section]"),
         ("[keys]\ntoggle = \"`\"", "config.toml:2: ` could no longer be typed to Claude Code"),
         ("[keys]\nhelp = \"ctl-h\"", "config.toml:2: `ctl-h` is no key"),
         ("reports = [\"../*.md\",\n\"../b.md\"]", "config.toml:2: `../b.md` leaves the project"),

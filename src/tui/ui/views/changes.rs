@@ -93,14 +93,7 @@ fn text(canvas: &mut Canvas, area: Rect, diff: &FileDiff) {
         let lines = review.comment_lines.get(id).copied().or(comment.lines);
         let row = lines
             .and_then(|(_, last)| diff.rows.iter().rposition(|row| row.line().is_some_and(|line| line.new == last)));
-        let shown_at = |row: usize| {
-            diff.rows[row]
-                .line()
-                .and_then(|line| line.partner)
-                .filter(|_| app.shares_row(&diff.rows[row]))
-                .unwrap_or(row)
-        };
-        (row.map(shown_at), lines, comment, text)
+        (row.map(|row| app.shown_at(diff, row)), lines, comment, text)
     });
     let placed: Vec<_> = placed.collect();
     let item = |index: usize, doc: &mut Doc| {

@@ -25,14 +25,14 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
     let (subject_width, has_several) =
         (widest(rows.iter().map(|row| row.subject), 20), app.scene.team.evidence().goals.len() > 1);
     let selected = canvas.list(&mut area, View::Evidence, rows.len(), |canvas, line, index| {
-        let request = if has_several { format!("  request {}", rows[index].request.number) } else { String::new() };
+        let goal = if has_several { format!("  request {}", rows[index].goal.number) } else { String::new() };
         verdict_row(
             canvas,
-            Rect { width: line.width.saturating_sub(request.len() as u16), ..line },
+            Rect { width: line.width.saturating_sub(goal.len() as u16), ..line },
             &rows[index],
             subject_width,
         );
-        canvas.split(line, "", Span::styled(request, canvas.theme.muted));
+        canvas.split(line, "", Span::styled(goal, canvas.theme.muted));
     });
     let Some(row) = selected.map(|index| &rows[index]) else {
         let text = "No verdicts yet. When a QA agent replies with T1: PASS or T1: FAIL, it appears here with its criteria, and with \
@@ -57,13 +57,13 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) {
 /// The picture from before the work, else that of the round before, beside the latest.
 fn pictures<'a>(row: &EvidenceRow<'a>) -> Vec<(String, &'a Picture)> {
     let of_task = |before: bool| {
-        row.request.pictures.iter().rfind(|picture| picture.task == row.subject && picture.before == before)
+        row.goal.pictures.iter().rfind(|picture| picture.task == row.subject && picture.before == before)
     };
     let latest = of_task(false);
     let round_of =
-        |picture: &Picture| row.request.history(row.subject).find(|verdict| verdict.picture.as_ref() == Some(picture));
+        |picture: &Picture| row.goal.history(row.subject).find(|verdict| verdict.picture.as_ref() == Some(picture));
     let earlier = row
-        .request
+        .goal
         .history(row.subject)
         .rev()
         .filter_map(|verdict| verdict.picture.as_ref())
@@ -90,8 +90,8 @@ fn picture(canvas: &mut Canvas, mut area: Rect, label: &str, picture: &Picture) 
 }
 
 fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
-    let (theme, brief) = (doc.theme, row.request.briefs.get(row.subject));
-    if let Some(sprint) = row.request.sprint.as_ref().filter(|_| row.subject == SPRINT) {
+    let (theme, brief) = (doc.theme, row.goal.briefs.get(row.subject));
+    if let Some(sprint) = row.goal.sprint.as_ref().filter(|_| row.subject == SPRINT) {
         return sprint::details(app, sprint, row.verdict, doc);
     }
     let title = format!("{} {}", row.subject, brief.map_or("", |brief| &brief.title));
@@ -149,15 +149,15 @@ fn details(app: &App, row: &EvidenceRow, doc: &mut Doc) {
         });
     }
     // A fix is used once it has been checked.
-    let earlier = row.request.history(row.subject).rev().skip(1);
+    let earlier = row.goal.history(row.subject).rev().skip(1);
     let fixes = earlier.filter(|verdict| verdict.outcome() == Outcome::Fail).count();
     let allowed = app.scene.team.evidence().config.max_fix_rounds as usize;
-    doc.heading(&if row.request.sprint.is_some() {
+    doc.heading(&if row.goal.sprint.is_some() {
         "Rounds".into()
     } else {
         format!("Rounds, with {} of {allowed} fixes used", fixes.min(allowed))
     });
-    for earlier in row.request.history(row.subject) {
+    for earlier in row.goal.history(row.subject) {
         let (_, word) = labels::outcome(theme, Some(earlier));
         let when = Span::styled(format!("{}  {}  ", earlier.round, labels::time_of_day(app, earlier.at)), theme.muted);
         let first_failure = earlier.claim.failures.first().map(|failure| Span::raw(format!("  {}", failure.text)));
