@@ -58,6 +58,16 @@ struct UnfinishedCall {
     permission_was_asked: bool,
 }
 
+impl Heard {
+    /// Where the lead works, if this hook has news of that.
+    pub fn leads_folder(&self) -> Option<&Path> {
+        self.events.iter().find_map(|event| match &event.fact {
+            Fact::Profile { agent, profile } if agent.is_lead() => profile.folder.as_deref(),
+            _ => None,
+        })
+    }
+}
+
 /// Several threads can decode at once. A diff or a file that one of them needs holds up none of the others.
 #[derive(Debug, Default)]
 pub struct HookDecoder {

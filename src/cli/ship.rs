@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -104,11 +104,7 @@ fn prove_without_the_rest(setup: &Setup, team: &WeighedTeam, shipment: &Shipment
     }
     for command in proved_checks(team.evidence().current()) {
         let job = ProofJob {
-            folder: team
-                .project()
-                .and_then(|project| project.strip_prefix(&git.root).ok())
-                .unwrap_or(Path::new(""))
-                .into(),
+            folder: team.subfolder().into(),
             git: git.clone(),
             command: command.into(),
             base: Base::Differences(files.clone()),

@@ -11,6 +11,7 @@ use super::output::{print, warn, write_out};
 use crate::base::event_loop::block_on;
 use crate::base::files::written;
 use crate::evidence::WeighedTeam;
+use crate::formats::layout::claude_worktree;
 use crate::model::{AgentId, Cause, FileHistory, Team};
 use crate::run::control::{Connection, ControlResponse, Verb};
 use crate::run::journal::Run;
@@ -29,10 +30,9 @@ pub fn diff(setup: &Setup, agent: Option<&str>, named: Option<&str>) -> Result<u
     let team = if run.is_live() { as_of_now(&run)? } else { as_it_ended(&run)? };
     let agent = agent.map(|name| team.called(name).map(|agent| agent.id.clone())).transpose()?;
     let scope = agent.clone().map_or(Scope::Everyone, Scope::Agent);
-    // With `--worktree`, the lead works in another tree than the project's own.
-    let leads_tree = team.agent(&AgentId::lead()).and_then(|lead| team.changes.root_of(lead.folder()?));
-    let is_worktree = |root: &&PathBuf| root.parent().is_some_and(|all| all.ends_with(".claude/worktrees"));
-    let (shelf, main) = (run.shelf(), leads_tree.filter(is_worktree).or_else(|| team.changes.root_of(team.project()?)));
+    // A lead can enter a worktree in the middle of a run.
+    let leads_tree = team.agent(&AgentId::lead()).and_then(|lead| claude_worktree(lead.folder()?));
+    let (shelf, main) = (run.shelf(), leads_tree.or(team.main_tree()).and_then(|tree| team.changes.root_of(tree)));
     for (path, history) in team.changes.files() {
         let root = team.changes.root_of(path);
         // What happened in a worktree is in the run's change once it has been merged.

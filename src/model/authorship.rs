@@ -33,6 +33,12 @@ impl Team {
         self.project().map(|project| self.changes.root_of(project).unwrap_or(project).as_path())
     }
 
+    /// Where the project is below that root.
+    pub fn subfolder(&self) -> &Path {
+        let below = self.project().zip(self.main_tree()).and_then(|(project, main)| project.strip_prefix(main).ok());
+        below.unwrap_or(Path::new(""))
+    }
+
     /// The root of the tree that a folder is in. One that can't be compared with the project's stands for that.
     pub fn tree_of(&self, folder: &Path) -> Option<&Path> {
         let (root, main) = (self.changes.root_of(&without_dots(folder))?, self.main_tree()?);
@@ -41,7 +47,7 @@ impl Team {
 
     /// `None` for a file outside the project and its worktrees.
     pub fn place(&self, path: &Path) -> Option<Place> {
-        let (project, main) = self.project().zip(self.main_tree())?;
+        let main = self.main_tree()?;
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut below = path.strip_prefix(main.join(CLAUDE_WORKTREES)).map(Path::components);
         let (worktree, inside) = match (self.changes.root_of(path).filter(|root| *root != main), &mut below) {
@@ -49,8 +55,7 @@ impl Team {
             (None, Ok(below)) => (below.next().map(Component::as_os_str), below.as_path()),
             (None, Err(_)) => (None, path.strip_prefix(main).ok()?),
         };
-        let subfolder = project.strip_prefix(main).unwrap_or(Path::new(""));
-        let path = inside.strip_prefix(subfolder).map_or_else(|_| format!("/{}", text(inside)), text);
+        let path = inside.strip_prefix(self.subfolder()).map_or_else(|_| format!("/{}", text(inside)), text);
         Some(Place { path, worktree: worktree.map(|name| text(name.as_ref())) })
     }
 

@@ -80,6 +80,10 @@ pub enum Fact {
         project: PathBuf,
         teams: bool,
     },
+    /// The lead began in another folder than it was started in, as with `--worktree`. That is the project from here on.
+    Moved {
+        project: PathBuf,
+    },
     /// The launch of this same moment goes on with the one before it, which was cut off.
     Restored,
     /// The run is being ended by the system, and not by the user. What follows is its teardown.

@@ -124,6 +124,7 @@ impl Team {
                 self.launches.project.set(at, project.clone());
                 self.roster.enrol(at, &AgentId::lead());
             }
+            Fact::Moved { project } => self.launches.project.set(at, project.clone()),
             Fact::Restored => self.launches.restore(at),
             Fact::CutOff => {}
             Fact::Ended => self.launches.mark(at, Boundary::End),

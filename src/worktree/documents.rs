@@ -59,6 +59,10 @@ impl Documents {
         }
     }
 
+    pub fn project(&self) -> &Path {
+        &self.project
+    }
+
     fn folders(&self) -> Vec<(PathBuf, Depth)> {
         let team = ["", "/tasks", "/qa"].map(|below| (self.project.join(format!(".team{below}")), Depth::Files));
         let sprints = self.sprint_folders.iter().map(|folder| (folder.clone(), Depth::Tree));

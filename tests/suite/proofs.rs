@@ -54,6 +54,28 @@ fn until_proof(stage: &Stage, outcome: &str) {
 }
 
 #[test]
+fn a_run_in_a_worktree_is_proved_reported_and_shipped_there() {
+    let in_side = |call: Value| {
+        serde_json::from_str(&call.to_string().replace("$PROJECT", "$PROJECT/.claude/worktrees/side")).unwrap()
+    };
+    let stage = Stage::new(json!({
+        "lead": [on("start", [in_side(t1("crew:dev-backend"))]), calls([dev()]), on("Built.", [qa("qa")])],
+        "dev": [calls([bash(FIX)]), says("Built.")],
+        "qa": [calls([bash(RUN)]), says(&pass("T1", RUN))],
+    }));
+    stock(&stage);
+    let crew = stage.start(&[&UNASKED[..], &["--worktree", "side"]].concat());
+    stage.write("other.sh", "the user's own, meanwhile\n");
+    crew.say("start").see("may crew run").press(TOGGLE).answer("$ sh check.sh", "y");
+    until_proof(&stage, "proved");
+    assert_eq!(objection(&stage, &["--proved"]), "");
+    let report = stage.crew_says(&["report"]);
+    assert!(report.contains("| shop.sh |") && !report.contains("other.sh"), "{report}");
+    stage.crew_says(&["ship", "--branch=total"]);
+    assert_eq!(stage.shell("git show --format= --name-only total; git status --porcelain"), "shop.sh\n M other.sh\n");
+}
+
+#[test]
 fn a_gutted_test_is_doubted_and_sent_back_and_the_fix_is_proved() {
     let observed = json!([{ "criterion": "it works", "met": true, "observed": "the total is 6" }]);
     let stage = Stage::new(json!({

@@ -10,6 +10,8 @@ use vocabulary::{MAY_TAKE_ONE, SUBCOMMANDS, TAKES_MANY, TAKES_ONE, is_known_opti
 /// Options with which no conversation runs in this terminal.
 const LEAVES_THE_TERMINAL: &[&str] =
     &["--print", "--bg", "--background", "--cloud", "--remote", "--desktop", "--tmux", "--ax-screen-reader"];
+/// Has the lead work in a worktree that Claude Code makes.
+pub const WORKTREE: &[&str] = &["-w", "--worktree"];
 /// Options that choose a session.
 pub const CHOOSES_SESSION: &[&str] =
     &["--resume", "-r", "--continue", "-c", "--session-id", "--from-pr", "--fork-session", "--teleport"];

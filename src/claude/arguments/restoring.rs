@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{ArgumentRole, Arguments};
+use super::{ArgumentRole, Arguments, WORKTREE};
 use crate::formats::layout::claude_worktree;
 
 const MODE: &str = "--permission-mode";
@@ -36,7 +36,7 @@ pub fn in_worktree(options: &[String], folder: &Path) -> Vec<String> {
     let given = Arguments(options.iter().map(Into::into).collect());
     let roles: Vec<ArgumentRole> = given.roles().map(|(role, _)| role).collect();
     let is_bare = |(position, option): &(usize, String)| {
-        ["-w", "--worktree"].contains(&option.as_str()) && roles.get(position + 1) != Some(&ArgumentRole::Value)
+        WORKTREE.contains(&option.as_str()) && roles.get(position + 1) != Some(&ArgumentRole::Value)
     };
     let mut options = options.to_vec();
     if let Some(((position, _), name)) = given.options().find(is_bare).zip(name) {

@@ -12,7 +12,7 @@ use super::keeper::{Duty, Keeper, RunFiles};
 use crate::base::files::Watch;
 use crate::base::log::{OrLog, log_to};
 use crate::base::terminal::Window;
-use crate::claude::arguments::Arguments;
+use crate::claude::arguments::{Arguments, WORKTREE};
 use crate::claude::installation::{ClientVersion, INSIDE_CREW, Installation, OWN_RUN};
 use crate::claude::launch::{ClaudeSettings, Launch, Teams};
 use crate::claude::link::{Door, Folder, point_ssh_agent};
@@ -142,6 +142,7 @@ pub(super) fn launch(start: Start, room: Option<(Size, Option<Size>)>) -> Result
         leader: process.session(),
         claude_session: plan.session,
         teams_are_on: plan.teams_are_on,
+        starts_in_worktree: arguments.has_any(WORKTREE),
         expected,
         budget,
         reserve,

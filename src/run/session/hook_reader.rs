@@ -1,6 +1,7 @@
 //! Makes sense of a hook, away from the session's thread: it may read files, make diffs and ask git.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use rustix::process::Pid;
 use serde_json::Value;
@@ -18,9 +19,8 @@ use crate::worktree::foresight::{add_warnings, displaced_files};
 
 pub(super) struct HookReader {
     pub decoder: HookDecoder,
-    pub documents: Documents,
+    pub documents: Arc<OnceLock<Documents>>,
     pub commits: CommitWatch,
-    pub project: PathBuf,
     pub plugin: PathBuf,
     pub leader: Pid,
 }
@@ -28,8 +28,9 @@ pub(super) struct HookReader {
 impl Interpreter for HookReader {
     fn hook(&self, at: Time, process: u32, payload: &Value) -> Heard {
         let mut heard = self.decoder.decode(at, process, payload);
-        let Some(call) = &heard.call else { return heard };
-        let folder = payload["cwd"].as_str().map_or(self.project.as_path(), Path::new);
+        let Some((call, documents)) = heard.call.as_ref().zip(self.documents.get()) else { return heard };
+        let project = documents.project();
+        let folder = payload["cwd"].as_str().map_or(project, Path::new);
         match &mut heard.moment {
             // The rules need a brief or a verdict table before the agent's next step, which the watch can't promise.
             Some(Moment::AfterCall { agent, call: id }) => {
@@ -39,25 +40,25 @@ impl Interpreter for HookReader {
                         (!commits.is_empty()).then(|| Fact::CommitsDropped { agent: agent.clone(), commits }.at(at)),
                     );
                 }
-                let edited = call.edited.iter().filter(|path| self.documents.includes(path));
+                let edited = call.edited.iter().filter(|path| documents.includes(path));
                 heard.events.extend(edited.flat_map(|path| documents::read(path)));
             }
             Some(Moment::BeforeCall { call: id, intent, preview, .. }) => {
                 if let (Intent::Run { writes, .. }, Some(command)) = (&mut *intent, &call.command) {
                     self.commits.before(id, command, folder);
-                    let displaced = displaced_files(command, folder, &self.project);
+                    let displaced = displaced_files(command, folder, project);
                     writes.extend(displaced.into_iter().map(|path| WriteTarget { path, is_scratch: false }));
                 }
                 if !intent.files().is_empty() {
                     let detail = preview.insert(permission::detail(payload).into());
                     if let Some(command) = &call.command {
-                        add_warnings(detail, command, &self.project);
+                        add_warnings(detail, command, project);
                     }
                 }
             }
             Some(Moment::Permission { ask, .. }) => {
                 if let (Ask::Permission { detail, .. }, Some(command)) = (&mut **ask, &call.command) {
-                    add_warnings(detail, command, &self.project);
+                    add_warnings(detail, command, project);
                 }
             }
             _ => {}

@@ -2,7 +2,7 @@
 //! they ask goes to the supervisor.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,7 @@ use super::paperwork;
 use super::record::Record;
 use super::sources::{Following, Sources};
 use super::{Beginning, Handle, Session, SessionKind, Update, launch_id, start};
+use crate::base::files::real_path;
 use crate::base::leash::Cancellation;
 use crate::base::log::OrLog;
 use crate::claude::Aliases;
@@ -60,6 +61,8 @@ pub struct Hosting {
     /// Claude Code's session, where crew had to choose it.
     pub claude_session: Option<String>,
     pub teams_are_on: bool,
+    /// Claude Code was given `--worktree`, and so will choose the folder that it works in.
+    pub starts_in_worktree: bool,
     /// The layers that should work with this Claude Code.
     pub expected: Reach,
     pub budget: Option<Budget>,
@@ -123,7 +126,11 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
 
         let following = Following { run: record.run.as_ref(), scratch: &hosting.scratch, sees_calls: expected.hooks };
         let lead = LeadProcess::OnTerminalOf { leader, since: launched };
-        let sources = Sources::start(setup, updates, lead, aliases.clone(), Some(following));
+        let mut sources = Sources::start(setup, updates, lead, aliases.clone(), Some(following));
+        // Otherwise the lead's first hook says where the project is.
+        if !hosting.starts_in_worktree || !expected.hooks {
+            sources.follow_project(&setup.project, setup, updates);
+        }
         if let Some(session) = hosting.claude_session {
             let transcript = setup.home.transcripts(&setup.project).join(format!("{session}.jsonl"));
             sources.claude.send(Instruction::Follow(LeadSession { session, transcript }));
@@ -131,18 +138,17 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
 
         let reader = HookReader {
             decoder: hooks::HookDecoder::new(aliases.clone()),
-            documents: setup.documents(),
+            documents: sources.documents.clone(),
             commits: Default::default(),
-            project: setup.project.clone(),
             plugin: hosting.plugin,
             leader,
         };
         let (to_session, incoming) = mpsc::channel(64);
         let hosted = Hosted {
+            papers: paperwork::start(sources.documents.clone(), updates.clone()),
             sources,
             limitation: expected.limitation(),
             program: hosting.program,
-            papers: paperwork::start(setup.documents(), updates.clone()),
             bench: Arc::default(),
             worktree_exports: hosting.worktree_exports,
             set_ups: Cancellation::default(),
@@ -296,6 +302,9 @@ impl Session {
     }
 
     fn hook(&mut self, ticket: Ticket, at: Time, heard: Heard) {
+        if let Some(folder) = heard.leads_folder() {
+            self.settle_in(folder);
+        }
         self.take(heard.events);
         self.derive();
         let SessionKind::Hosted(hosted) = &mut self.kind else { return };
@@ -330,6 +339,17 @@ impl Session {
         }
     }
 
+    /// Takes this folder for the project, unless the run has one.
+    fn settle_in(&mut self, folder: &Path) {
+        if let SessionKind::Hosted(hosted) = &mut self.kind
+            && hosted.sources.documents.get().is_none()
+        {
+            let project = real_path(folder);
+            hosted.sources.follow_project(&project, &self.setup, &self.updates);
+            self.note(Fact::Moved { project });
+        }
+    }
+
     pub(super) fn surveyed(&mut self, ticket: Ticket) {
         if let SessionKind::Hosted(hosted) = &mut self.kind
             && let Some((at, moment)) = hosted.deferred.remove(&ticket)
@@ -350,5 +370,7 @@ impl Session {
         if let Some(limitation) = limitation.filter(|_| !was_expected && self.finishing.is_none()) {
             self.problem("The bridge", Some(format!("{limitation}. `crew check` says how to mend it.")));
         }
+        // If no hook has said where the lead works by now, none will.
+        self.settle_in(&self.setup.project.clone());
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use chrono::Utc;
@@ -25,13 +26,13 @@ pub(super) fn workflow_settings(setup: &Setup) -> WorkflowSettings {
     WorkflowSettings { backlogs_setup: setup.goal.as_ref().map(|goal| goal.setup.clone()), found }
 }
 
-pub(super) fn start(documents: Documents, updates: Updates) -> Sender<Paper> {
+pub(super) fn start(documents: Arc<OnceLock<Documents>>, updates: Updates) -> Sender<Paper> {
     let (papers, to_write) = mpsc::channel::<Paper>();
     thread::spawn(move || {
         for paper in to_write {
             let events = match write(&paper) {
                 // The next step may depend on it, so this doesn't wait for the watch.
-                Ok(()) if documents.includes(&paper.path) => documents::read(&paper.path),
+                Ok(()) if documents.get().is_some_and(|all| all.includes(&paper.path)) => documents::read(&paper.path),
                 Ok(()) => continue,
                 Err(error) => {
                     let text = Some(format!("can't be written: {error}"));

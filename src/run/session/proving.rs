@@ -60,7 +60,7 @@ impl Session {
         // Only the set-up command that was approved may run, whatever the project's file says by now.
         settings.setup = if setup.is_empty() { self.setup.config.proof.setup.clone() } else { setup };
         let mut job = ProofJob {
-            folder: self.setup.project.strip_prefix(&root).unwrap_or(Path::new("")).into(),
+            folder: self.team.subfolder().into(),
             git: Git { root },
             command: command.clone(),
             base: Base::Differences(BTreeMap::new()),

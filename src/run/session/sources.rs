@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use chrono::Utc;
@@ -18,6 +19,7 @@ use crate::formats::shell::CommandLine;
 use crate::model::{Event, Fact, Team};
 use crate::run::journal::Run;
 use crate::run::setup::Setup;
+use crate::worktree::documents::Documents;
 use crate::worktree::objects::{Objects, Shelf, Standby};
 use crate::worktree::plain_check;
 use crate::worktree::tracker::{Chore, Tracker};
@@ -27,6 +29,10 @@ pub(super) struct Sources {
     /// `None` for a run that has ended, where the project as it is now says nothing about it.
     pub tracker: Option<Remote<Chore>>,
     pub shelf: Shelf,
+    /// Set once it is known where the project is.
+    pub documents: Arc<OnceLock<Documents>>,
+    pictures: PathBuf,
+    sees_calls: bool,
     folders: HashSet<PathBuf>,
 }
 
@@ -51,9 +57,10 @@ impl Sources {
             follower.run(|found| updates.send(Update::Found(found)));
             updates.send(Update::FollowerFinished);
         });
-        let mut shelf = Shelf::default();
-        let tracker = following.map(|Following { run, scratch, sees_calls }| {
-            let pictures = run.map_or(scratch.join("pictures"), Run::pictures);
+        let (mut shelf, mut pictures) = (Shelf::default(), PathBuf::new());
+        let sees_calls = following.as_ref().is_some_and(|following| following.sees_calls);
+        let tracker = following.map(|Following { run, scratch, .. }| {
+            pictures = run.map_or(scratch.join("pictures"), Run::pictures);
             let store = Objects(run.map_or(scratch.join("objects"), Run::objects));
             // A hosted run's standby outlasts a kill, for what a call was doing at that moment.
             let standbys = setup.folders.cache.join("standby");
@@ -63,15 +70,6 @@ impl Sources {
                 symlink(&standby.0, run.standby()).or_log("link a run to its standby");
             }
             shelf = Shelf { store: Some(store.clone()), standby: Some(standby.clone()) };
-            let documents = setup.documents();
-            let proved_project = sees_calls.then(|| setup.project.clone());
-            follow("Workflow files", updates, move |updates| {
-                if let Some(project) = proved_project {
-                    let command = plain_check::find(&project).map(|check| check.command);
-                    updates.send(Update::Events(vec![Fact::PlainCheck { command }.at(Utc::now())]));
-                }
-                documents.follow(&pictures, |events| updates.send(Update::Events(events)));
-            });
             let (tracker, remote) = Tracker::new(store, standby, sees_calls);
             thread::spawn(move || Standby::clear_abandoned(&standbys));
             let (updates, project) = (updates.clone(), setup.project.clone());
@@ -82,10 +80,27 @@ impl Sources {
                     ]));
                 }
             });
-            remote.send(Chore::Follow(setup.project.clone()));
             remote
         });
-        Self { claude, tracker, shelf, folders: HashSet::from([setup.project.clone()]) }
+        Self { claude, tracker, shelf, documents: Arc::default(), pictures, sees_calls, folders: HashSet::new() }
+    }
+
+    /// Begins to follow the working tree and the workflow files. Only the first call counts.
+    pub fn follow_project(&mut self, project: &Path, setup: &Setup, updates: &Updates) {
+        let documents = Documents::new(project, setup.reports.clone());
+        let Some(tracker) = self.tracker.as_ref().filter(|_| self.documents.set(documents.clone()).is_ok()) else {
+            return;
+        };
+        self.folders.insert(project.into());
+        tracker.send(Chore::Follow(project.into()));
+        let (pictures, proved_project) = (self.pictures.clone(), self.sees_calls.then(|| project.to_owned()));
+        follow("Workflow files", updates, move |updates| {
+            if let Some(project) = proved_project {
+                let command = plain_check::find(&project).map(|check| check.command);
+                updates.send(Update::Events(vec![Fact::PlainCheck { command }.at(Utc::now())]));
+            }
+            documents.follow(&pictures, |events| updates.send(Update::Events(events)));
+        });
     }
 
     /// The last changes to the working tree are taken in first.
@@ -120,7 +135,7 @@ impl Sources {
             }
         }
         if let (Fact::Profile { profile, .. }, Some(tracker)) = (fact, &self.tracker)
-            && let Some(folder) = &profile.folder
+            && let Some(folder) = profile.folder.as_ref().filter(|_| self.documents.get().is_some())
             && self.folders.insert(folder.clone())
         {
             tracker.send(Chore::Follow(folder.clone()));

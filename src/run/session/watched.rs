@@ -41,7 +41,8 @@ pub fn watch(setup: Setup, Watched { lead, process, started, ended }: Watched, s
             run.mark_session(&lead.session);
         }
         let following = ended.is_none().then_some(Following { run: record.run.as_ref(), scratch, sees_calls: false });
-        let sources = Sources::start(setup, updates, process, Aliases::default(), following);
+        let mut sources = Sources::start(setup, updates, process, Aliases::default(), following);
+        sources.follow_project(&setup.project, setup, updates);
         sources.claude.send(Instruction::Follow(lead));
         let supervisor =
             Supervisor::new(&launch_id(), Supervision { rules: Rules::warning_only(), ..Supervision::default() });

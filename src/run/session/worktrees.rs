@@ -17,8 +17,7 @@ use crate::worktree::shipping::remove_if_merged;
 impl Session {
     pub(super) fn prepare_worktree(&self, root: PathBuf, setup: String) {
         let SessionKind::Hosted(hosted) = &self.kind else { return };
-        let checkout = self.checkout();
-        let folder = self.setup.project.strip_prefix(&checkout).unwrap_or(Path::new("")).to_owned();
+        let (checkout, folder) = (self.checkout(), self.team.subfolder().to_owned());
         let (exports, cancellation) = (exports_file(&hosted.worktree_exports, &root), hosted.set_ups.clone());
         let tree = LinkedTree { root, checkout, state: real_path(&self.setup.folders.state) };
         self.updates.elsewhere(move || {

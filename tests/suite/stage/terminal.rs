@@ -61,6 +61,8 @@ pub struct Screen {
     pub term: Term<Answerer>,
     /// Every byte that the program has written.
     pub raw: Vec<u8>,
+    /// Tests look far more often than the screen changes.
+    text: Option<String>,
     is_closed: bool,
 }
 
@@ -97,7 +99,7 @@ impl Terminal {
             &TermSize::new(kind.size.0.into(), kind.size.1.into()),
             Answerer(keyboard.clone(), kind.background),
         );
-        let screen = Arc::new(Mutex::new(Screen { term, raw: Vec::new(), is_closed: false }));
+        let screen = Arc::new(Mutex::new(Screen { term, raw: Vec::new(), text: None, is_closed: false }));
         let (output, shared) = (Arc::downgrade(&pty), screen.clone());
         thread::spawn(move || {
             let (mut parser, mut bytes) = (<Processor>::new(), vec![0; 65_536]);
@@ -109,6 +111,7 @@ impl Terminal {
                 let Ok(length @ 1..) = output.read(&mut bytes) else { break };
                 let screen = &mut *shared.lock().unwrap();
                 screen.raw.extend(&bytes[..length]);
+                screen.text = None;
                 parser.advance(&mut screen.term, &bytes[..length]);
             }
             shared.lock().unwrap().is_closed = true;
@@ -122,16 +125,8 @@ impl Terminal {
     }
 
     pub fn text(&self) -> String {
-        let term = &self.screen().term;
-        let row = |line: usize| {
-            let cells = (0..term.columns()).map(|column| &term.grid()[Line(line as i32)][Column(column)]);
-            let shown = cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
-            let text: String = shown
-                .flat_map(|cell| [cell.c].into_iter().chain(cell.zerowidth().unwrap_or_default().iter().copied()))
-                .collect();
-            format!("{}\n", text.trim_end_matches(' '))
-        };
-        let text: String = (0..term.screen_lines()).map(row).collect();
+        let screen = &mut *self.screen();
+        let text = screen.text.get_or_insert_with(|| text_of(&screen.term)).clone();
         self.seen.lock().unwrap().insert(text.clone());
         text
     }
@@ -262,7 +257,9 @@ impl Terminal {
     }
 
     pub fn resize(&self, (columns, rows): (u16, u16)) {
-        self.screen().term.resize(TermSize::new(columns.into(), rows.into()));
+        let mut screen = self.screen();
+        screen.term.resize(TermSize::new(columns.into(), rows.into()));
+        screen.text = None;
         tcsetwinsize(&self.pty, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
     }
 
@@ -286,6 +283,21 @@ impl Terminal {
         wait_for("the terminal to close", || self.screen().is_closed.then_some(()));
         status.code()
     }
+}
+
+fn text_of(term: &Term<Answerer>) -> String {
+    let mut text = String::new();
+    for line in 0..term.screen_lines() {
+        for cell in &term.grid()[Line(line as i32)] {
+            if !cell.flags.contains(Flags::WIDE_CHAR_SPACER) {
+                text.push(cell.c);
+                text.extend(cell.zerowidth().unwrap_or_default());
+            }
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
 }
 
 /// The sixteen colours can be asked for by name or by number.
