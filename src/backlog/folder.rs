@@ -148,33 +148,22 @@ impl BacklogFolder {
         Ok(GoalReview { text, patch: clip(&show(&["--format=", "--patch"])?, LONGEST_REVIEW) })
     }
 
-    /// Adds all of the goals or none. They are for the branch `onto`, or else the one that is checked out.
+    /// Adds all of the goals or none, for the branch `onto` or else the one that is checked out. Returns their ids, and
+    /// the ids of those that `skips_known` has left out.
     pub fn add(
         &self,
         place: &Repository,
         texts: Vec<String>,
         onto: Option<&str>,
         after: &[GoalId],
-    ) -> Result<Vec<GoalId>, BacklogError> {
-        let (goals, branches) = (new_goals(place, texts, onto, after)?, place.branches()?);
-        self.change(|backlog| {
-            self.settle_in(backlog, place);
-            backlog.add(goals.clone(), |name| branches.contains(name), Utc::now())
-        })
-    }
-
-    /// The same without those that the backlog has already. Returns the ids of the new goals, and of those.
-    pub fn add_unless_known(
-        &self,
-        place: &Repository,
-        texts: Vec<String>,
-        onto: Option<&str>,
-        after: &[GoalId],
+        skips_known: bool,
     ) -> Result<(Vec<GoalId>, Vec<GoalId>), BacklogError> {
-        let (goals, branches) = (new_goals(place, texts, onto, after)?, place.branches()?);
+        let (target, branches) = (place.target(onto)?, place.branches()?);
+        let goal = |text| NewGoal { text, target: target.clone(), folder: place.folder.clone(), after: after.into() };
+        let goals: Vec<NewGoal> = texts.into_iter().map(goal).collect();
         self.change(|backlog| {
             self.settle_in(backlog, place);
-            let (new, known) = backlog.sort_out_known(&goals);
+            let (new, known) = if skips_known { backlog.sort_out_known(&goals) } else { (goals.clone(), Vec::new()) };
             Ok((backlog.add(new, |name| branches.contains(name), Utc::now())?, known))
         })
     }
@@ -305,15 +294,4 @@ impl BacklogFolder {
     pub(super) fn logs_folder(&self) -> PathBuf {
         self.path().join("logs")
     }
-}
-
-fn new_goals(
-    place: &Repository,
-    texts: Vec<String>,
-    onto: Option<&str>,
-    after: &[GoalId],
-) -> Result<Vec<NewGoal>, RepositoryError> {
-    let target = place.target(onto)?;
-    let goal = |text| NewGoal { text, target: target.clone(), folder: place.folder.clone(), after: after.into() };
-    Ok(texts.into_iter().map(goal).collect())
 }

@@ -116,8 +116,8 @@ pub(super) fn describe(tool: &str, input: &Value, folder: Option<&str>) -> ToolC
 /// The fact that `text` holds a verdict, if it does.
 pub(super) fn report(agent: &AgentId, text: &str) -> Option<Fact> {
     if text.len() > report::MAX_BYTES {
-        let text = Some(format!("not read for a verdict: it is over {} MB", report::MAX_BYTES >> 20));
-        return Some(Fact::Problem { about: format!("A reply of {agent}'s"), text });
+        let text = format!("not read for a verdict: it is over {} MB", report::MAX_BYTES >> 20);
+        return Some(Fact::problem(format!("A reply of {agent}'s"), text));
     }
     let holds_verdict = !agent.is_lead() && !report::read_reply(text).is_empty();
     holds_verdict.then(|| Fact::Reported { agent: agent.clone(), text: text.trim().into() })

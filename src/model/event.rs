@@ -384,6 +384,10 @@ pub enum Fact {
 }
 
 impl Fact {
+    pub fn problem(about: impl ToString, text: impl ToString) -> Self {
+        Self::Problem { about: about.to_string(), text: Some(text.to_string()) }
+    }
+
     /// The agent in whose history this belongs, if it is part of one.
     pub fn actor(&self) -> Option<&AgentId> {
         match self {

@@ -314,8 +314,8 @@ impl Snapshots {
         let first = self.not_kept.first().filter(|_| self.not_kept.len() > known_losses)?.display();
         let others =
             if self.not_kept.len() > 1 { format!(" and {} more", self.not_kept.len() - 1) } else { String::new() };
-        let text = Some(format!("crew has no copy of a version of {first}{others}, so that change can't be undone"));
-        Some(Fact::Problem { about: format!("Keeping files of {}", self.tree.root.display()), text }.at(Utc::now()))
+        let text = format!("crew has no copy of a version of {first}{others}, so that change can't be undone");
+        Some(Fact::problem(format!("Keeping files of {}", self.tree.root.display()), text).at(Utc::now()))
     }
 
     /// The ignored files that the team may have changed, as far as they lie in folders that are watched.

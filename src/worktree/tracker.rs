@@ -184,7 +184,7 @@ impl Tracker {
     fn hear(&mut self, wakeup: Wakeup<Chore>) {
         self.chores.extend(wakeup.instructions);
         if let Some(fault) = wakeup.fault.filter(|_| !std::mem::replace(&mut self.is_watch_faulty, true)) {
-            self.events.push(Fact::Problem { about: "Watching the project".into(), text: Some(fault) }.at(Utc::now()));
+            self.events.push(Fact::problem("Watching the project", fault).at(Utc::now()));
         }
         if wakeup.rescan {
             self.look_at_everything();

@@ -153,6 +153,7 @@ fn only_proved_work_lands_and_the_users_own_stays_as_it_is() {
     let report = stage.crew_says(&["report", second]);
     assert!(report.contains("2 files, +11 -0") && report.contains("**work**: proved. crew ran"), "{report}");
     assert!(report.contains("Nothing that crew knows of") && !report.contains("pull"), "{report}");
+    assert!(!report.contains("Your work has a conflict"), "{report}");
     assert!(stage.crew_says(&["runs"]).lines().any(|line| line.contains(second) && line.contains("PASS (proved)")));
     let diff = stage.crew(&["diff", "--run", second]);
     assert_eq!(String::from_utf8_lossy(&diff.stderr), "");

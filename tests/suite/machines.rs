@@ -148,7 +148,10 @@ fn what_a_host_sends_stays_text() {
         });
         serde_json::json!({ "listing": { "runs": { "changed": [run], "all": ["1"] } } }).to_string()
     };
-    let waiting = serde_json::json!([{ "id": "a", "at": "2026-01-01T00:00:00Z", "kind": "x", "agent": hostile, "summary": hostile }]);
+    let waiting = serde_json::json!([{
+        "id": "a", "at": "2026-01-01T00:00:00Z", "kind": "x", "agent": hostile, "summary": hostile,
+        "background": { "name": hostile },
+    }]);
     far.write_home(
         "first",
         &format!("{{\"link\": 1, \"version\": \"0.1.0\"}}\n{hostile}\n{}\n", listing(serde_json::json!([]))),

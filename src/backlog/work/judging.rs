@@ -22,6 +22,7 @@ use crate::model::{FindingKind, Proof, ProofFinding, ProofOutcome};
 use crate::proof::{self, Base, ProofJob};
 use crate::worktree::git::Git;
 use crate::worktree::linked::command::confine;
+use crate::worktree::linked::python::is_environment;
 use crate::worktree::linked::{GitError, LinkedTree, WorktreeError};
 
 const STAGING: &str = "staging";
@@ -333,7 +334,7 @@ fn made_by_setup(worktree: &LinkedTree) -> Result<Vec<String>, GitError> {
     let untracked = worktree.git(&["ls-files", "-z", "--others", "--directory"]).paths()?;
     let is_needed = |path: &&PathBuf| {
         let is_cache = worktree.root.join(path).join("CACHEDIR.TAG").exists() || is_litter(&path.to_string_lossy());
-        !is_cache || path.ends_with("node_modules") || worktree.root.join(path).join("pyvenv.cfg").exists()
+        !is_cache || path.ends_with("node_modules") || is_environment(&worktree.root.join(path))
     };
     Ok(untracked.iter().filter(is_needed).map(|path| path.to_string_lossy().trim_end_matches('/').into()).collect())
 }

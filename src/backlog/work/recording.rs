@@ -10,10 +10,11 @@ use chrono::Utc;
 
 use super::StepContext;
 use crate::backlog::goal::{Candidate, CandidateVerdict};
+use crate::backlog::words;
 use crate::evidence::{WeighedTeam, doubt_scope};
 use crate::model::{
     AgentId, Answer, Ask, Cause, Event, Fact, FileHistory, FindingKind, OWN_WORK, Proof, ProofOutcome, ProofRun,
-    RequestId, Settlement, Team,
+    RequestId, Settlement, Team, prompt_digest,
 };
 use crate::worktree::git::Git;
 use crate::worktree::objects::Shelf;
@@ -53,6 +54,9 @@ impl StepContext<'_> {
             let proof = serde_json::from_slice(&fs::read(self.proof_file())?)?;
             events.extend(self.proof_events(&team, proof, candidate));
         }
+        // If the work goes back, the run that resumes this one must not take these words for the user's.
+        let digest = prompt_digest(&words::for_lead(candidate, &self.goal.target));
+        events.push(Fact::CrewPrompted { digest }.at(Utc::now()));
         run.append(&events)?;
         self.forget_proof()
     }

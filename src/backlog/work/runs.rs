@@ -245,7 +245,7 @@ fn standing(overview: &Overview) -> RunStanding {
         }
         (Progress::Working, _) if overview.waits_out_outage && overview.working.is_empty() => outage(),
         (Progress::NotStarted | Progress::Working, _) => RunStanding::Busy,
-        (Progress::NeedsYou, Some(oldest)) => needs_you(format!("{} {}", oldest.label(), oldest.summary)),
+        (Progress::NeedsYou, Some(oldest)) => needs_you(format!("{} {}", oldest.background.name, oldest.summary)),
         (Progress::NeedsYou, None) if overview.paused.is_empty() => RunStanding::Busy,
         (Progress::NeedsYou, None) => needs_you("its team is paused".into()),
         _ if overview.is_stopped => needs_you("its team was stopped".into()),

@@ -9,6 +9,7 @@ use crate::backlog::options::SETTINGS;
 use crate::base::log::OrLog;
 use crate::formats::layout::{CLAUDE_WORKTREES, is_cache, is_litter, is_test};
 use crate::model::FileHistory;
+use crate::worktree::linked::python::is_environment;
 use crate::worktree::linked::{GitError, LinkedTree};
 
 /// What editors, `patch`, `sed -i` and commands leave behind.
@@ -37,11 +38,11 @@ impl<'a> StrayFinder<'a> {
     }
 
     fn is_plainly_stray(&self, path: &Path) -> bool {
-        let is_environment = |above: &Path| self.root.join(above).join("pyvenv.cfg").exists();
         is_working_file(path)
             || is_made_by_tools(path)
             || self.furnishings.contains(path)
-            || (!is_test(&path.to_string_lossy()) && path.ancestors().skip(1).any(is_environment))
+            || (!is_test(&path.to_string_lossy())
+                && path.ancestors().skip(1).any(|above| is_environment(&self.root.join(above))))
     }
 
     fn was_written_on_purpose(&self, path: &Path) -> bool {

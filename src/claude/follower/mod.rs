@@ -138,9 +138,7 @@ impl Follower {
                 wakeup.paths.extend(self.said.keys().chain(self.transcripts.keys()).cloned());
             }
             if let Some(fault) = wakeup.fault {
-                self.found
-                    .events
-                    .push(Fact::Problem { about: "Watching files".into(), text: Some(fault) }.at(Utc::now()));
+                self.found.events.push(Fact::problem("Watching files", fault).at(Utc::now()));
             }
             wakeup.paths.iter().for_each(|path| self.changed(path));
             self.read_transcripts();

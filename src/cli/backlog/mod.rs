@@ -71,10 +71,8 @@ pub fn run(setup: &Setup, action: Option<BacklogAction>, as_json: bool) -> Resul
 
 impl BacklogCommand<'_> {
     fn add(&self, words: Vec<String>, file: Option<&Path>, after: &[GoalId], onto: Option<&str>) -> Result<u8> {
-        let (added, known) = match file {
-            Some(file) => self.folder.add_unless_known(&self.repository, read_list(file)?, onto, after)?,
-            None => (self.folder.add(&self.repository, vec![words.join(" ")], onto, after)?, Vec::new()),
-        };
+        let texts = if let Some(file) = file { read_list(file)? } else { vec![words.join(" ")] };
+        let (added, known) = self.folder.add(&self.repository, texts, onto, after, file.is_some())?;
         for id in added {
             print(&id.to_string())?;
         }

@@ -69,7 +69,7 @@ fn tell_of_unpriced_models(run: &mut SupervisedRun) {
         if run.team.problems().all(|(known, _)| known != about) {
             let text = format!("{model} has no price, so the budget does not count it. Add it to prices.toml.");
             run.notice(text.clone());
-            run.record(Fact::Problem { about, text: Some(text) });
+            run.record(Fact::problem(about, text));
         }
     }
 }

@@ -88,7 +88,7 @@ impl Enforcer {
     pub fn tell_of_fault(run: &mut SupervisedRun, fault: &Bug) {
         const ABOUT: &str = "The rules";
         if run.team.problems().all(|(about, _)| about != ABOUT) {
-            run.record(Fact::Problem { about: ABOUT.into(), text: Some(format!("could not be applied: {fault}")) });
+            run.record(Fact::problem(ABOUT, format!("could not be applied: {fault}")));
         }
     }
 

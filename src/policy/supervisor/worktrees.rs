@@ -108,7 +108,7 @@ impl AgentWorktrees {
                 )
             }
             Readiness::Failed { reason } => {
-                run.record(Fact::Problem { about, text: Some(format!("is not ready: {reason}")) });
+                run.record(Fact::problem(about, format!("is not ready: {reason}")));
                 format!("Your worktree is not ready: {reason}. Do no work there, and report this.")
             }
         };

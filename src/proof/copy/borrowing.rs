@@ -16,6 +16,7 @@ use crate::base::files::{entries, read_text, real_path};
 use crate::base::text::without_dots;
 use crate::proof::ProofJob;
 use crate::worktree::git::Git;
+use crate::worktree::linked::python::is_environment;
 use crate::worktree::scanner::ScannedFiles;
 
 const DEPENDENCY_FOLDERS: [&str; 8] =
@@ -241,10 +242,6 @@ fn is_dependency(root: &Path, path: &Path) -> bool {
         || INSTALLED_FILES.contains(&&*name)
         || [".lock", ".egg-info"].iter().any(|ending| name.ends_with(ending))
         || is_environment(&root.join(path))
-}
-
-fn is_environment(folder: &Path) -> bool {
-    folder.join("pyvenv.cfg").exists()
 }
 
 pub fn is_python_manifest(path: &Path) -> bool {

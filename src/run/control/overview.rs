@@ -55,15 +55,7 @@ pub struct Waiting {
     pub kind: String,
     pub agent: String,
     pub summary: String,
-    #[serde(default)]
     pub background: Background,
-}
-
-impl Waiting {
-    /// Who asks, for people to read. A run of an earlier release gives only the name.
-    pub fn label(&self) -> &str {
-        if self.background.name.is_empty() { &self.agent } else { &self.background.name }
-    }
 }
 
 impl Overview {

@@ -280,8 +280,8 @@ impl Run {
             each(event);
         })?;
         if skipped > 0 {
-            let text = Some(format!("skipped {} that this crew can't read", plural(skipped, "line")));
-            each(Fact::Problem { about: self.journal.display().to_string(), text }.at(latest));
+            let text = format!("skipped {} that this crew can't read", plural(skipped, "line"));
+            each(Fact::problem(self.journal.display(), text).at(latest));
         }
         if skipped > 0 || (self.has_own_folder() && self.folder().join(INCOMPLETE).exists()) {
             each(Fact::EventsLost.at(latest));

@@ -77,7 +77,7 @@ impl RunFiles {
                         format!("they were deleted, and can't be put back: {error:#}. A held agent stays held")
                     }
                 };
-                session.note(Fact::Problem { about: "The run's files".into(), text: Some(text) });
+                session.note(Fact::problem("The run's files", text));
                 watch.attach_now();
             }
             for duty in watch.next(true).instructions {

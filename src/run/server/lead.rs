@@ -39,7 +39,7 @@ impl Lead {
 impl<V: Viewing> Server<V> {
     pub(super) fn lead_wrote(&mut self, length: usize) {
         if let Err(fault) = contain(|| self.lead.pane.feed(length)) {
-            self.session.note(Fact::Problem { about: "The lead's screen".into(), text: Some(fault.to_string()) });
+            self.session.note(Fact::problem("The lead's screen", fault));
         }
         self.pane_changed();
     }

@@ -241,8 +241,8 @@ impl<V: Viewing> Server<V> {
         let session = self.session.clone();
         tokio::task::spawn_blocking(move || {
             if let Err(too_old) = git_version::check() {
-                let text = Some(format!("{too_old} to review, undo and prove"));
-                session.note(Fact::Problem { about: "git".into(), text });
+                let text = format!("{too_old} to review, undo and prove");
+                session.note(Fact::problem("git", text));
             }
         });
     }
@@ -253,8 +253,8 @@ impl<V: Viewing> Server<V> {
         let was_asked = self.lead.is_quitting();
         tracing::info!(code, was_asked, "the lead has exited");
         if code != 0 && !was_asked && self.attachment.is_none() {
-            let text = Some(format!("it exited with code {code}. Its last words:\n{}", clip(&last_screen, 2_048)));
-            self.session.note(Fact::Problem { about: EXIT_PROBLEM.into(), text });
+            let text = format!("it exited with code {code}. Its last words:\n{}", clip(&last_screen, 2_048));
+            self.session.note(Fact::problem(EXIT_PROBLEM, text));
         }
         if !was_asked && code > SIGNALLED {
             self.is_cut_off = true;

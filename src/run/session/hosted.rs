@@ -1,7 +1,6 @@
 //! A session around a Claude Code that crew started. What its hooks and its bridge report goes to the model, and what
 //! they ask goes to the supervisor.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,12 +9,11 @@ use anyhow::Result;
 use chrono::Utc;
 use rustix::process::Pid;
 use tokio::sync::mpsc::{self, UnboundedSender};
-use tokio::sync::oneshot;
-use tokio::time::timeout;
 
-use super::calls::{Calls, TrackerNews};
+use super::calls::TrackerNews;
 use super::commands::CommandWatch;
 use super::hook_reader::HookReader;
+use super::open_hooks::OpenHooks;
 use super::paperwork;
 use super::record::Record;
 use super::sources::{Following, Sources};
@@ -43,8 +41,6 @@ use crate::worktree::tracker::Chore;
 
 /// How long after the lead's first response a layer that has not shown itself is taken to be off.
 const LAYERS_SHOW_WITHIN: Duration = Duration::from_secs(2);
-/// A call waits for the snapshot before it. Past the first time its hook is told so, and past the second it runs anyway.
-const SNAPSHOT_WITHIN: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(20)];
 
 /// A Claude Code that has just been started.
 pub struct Hosting {
@@ -89,11 +85,7 @@ pub(super) struct Hosted {
     /// Taken when the session's thread begins to listen.
     unopened: Option<(Door, Arc<HookReader>, mpsc::Sender<Incoming>)>,
     pub incoming: mpsc::Receiver<Incoming>,
-    hooks: HashMap<Ticket, UnboundedSender<Reply>>,
-    /// Hooks that wait for a look at the working tree.
-    deferred: HashMap<Ticket, (Time, Moment)>,
-    calls: Calls,
-    has_heard_hook: bool,
+    hooks: OpenHooks,
     bridge: Option<(Ticket, UnboundedSender<String>)>,
     bridge_decoder: bridge::BridgeDecoder,
     layers: Layers,
@@ -115,7 +107,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
         let (launch, aliases) = (launch_id(), Aliases::default());
         let mut facts = vec![Fact::Launched { project: setup.project.clone(), teams: hosting.teams_are_on }];
         for (nth, fault) in setup.faults.iter().enumerate() {
-            facts.push(Fact::Problem { about: format!("Settings {}", nth + 1), text: Some(fault.clone()) });
+            facts.push(Fact::problem(format!("Settings {}", nth + 1), fault));
         }
         let mut record = Record::start(setup, hosting.journal, launched, updates, &mut facts);
         let is_restoring = hosting.restored_session.is_some();
@@ -156,10 +148,7 @@ pub fn host(setup: Setup, hosting: Hosting) -> Result<Handle> {
             commands: CommandWatch::default(),
             unopened: Some((hosting.door, Arc::new(reader), to_session)),
             incoming,
-            hooks: HashMap::new(),
-            deferred: HashMap::new(),
-            calls: Calls::default(),
-            has_heard_hook: false,
+            hooks: OpenHooks::default(),
             bridge: None,
             bridge_decoder: bridge::BridgeDecoder::new(aliases, setup.prices.clone(), &launch),
             layers: Layers::Untried,
@@ -214,26 +203,12 @@ impl Hosted {
     }
 
     pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
-        let Some(hook) = self.hooks.get(&ticket).cloned() else { return };
-        let writers = if let Reply::Done(answer) = &reply { self.calls.answer(ticket, answer) } else { None };
-        let (Some(writers), Some(tracker)) = (writers, &self.sources.tracker) else {
-            let _ = hook.send(reply);
-            return;
-        };
-        let (taken, mut was_taken) = oneshot::channel();
-        tracker.send(Chore::Writers { writers, taken: Some(taken) });
-        tokio::spawn(async move {
-            if timeout(SNAPSHOT_WITHIN[0], &mut was_taken).await.is_err() {
-                let _ = hook.send(Reply::Wait);
-                timeout(SNAPSHOT_WITHIN[1], was_taken).await.or_log("take a snapshot before a call");
-            }
-            let _ = hook.send(reply);
-        });
+        self.hooks.reply(ticket, reply, self.sources.tracker.as_ref());
     }
 
     pub fn review_calls(&mut self, team: &WeighedTeam) {
         let Some(tracker) = &self.sources.tracker else { return };
-        for news in self.calls.review(team) {
+        for news in self.hooks.calls.review(team) {
             tracker.send(match news {
                 TrackerNews::Already(writers) => Chore::WritersAlready(writers),
                 TrackerNews::FromNowOn(writers) => Chore::Writers { writers, taken: None },
@@ -257,14 +232,11 @@ impl Session {
         let SessionKind::Hosted(hosted) = &mut self.kind else { return };
         match incoming {
             Incoming::Hook { ticket, at, heard, replies } => {
-                hosted.hooks.insert(ticket, replies);
-                hosted.has_heard_hook = true;
+                hosted.hooks.open(ticket, replies);
                 self.hook(ticket, at, *heard);
             }
             Incoming::HookEnded { ticket, answered } => {
-                hosted.hooks.remove(&ticket);
-                hosted.deferred.remove(&ticket);
-                hosted.calls.hook_ended(ticket);
+                hosted.hooks.close(ticket);
                 self.supervisor.hook_ended(&self.team, Utc::now(), ticket, answered);
             }
             Incoming::Stranger => {
@@ -316,18 +288,17 @@ impl Session {
         }
         match &heard.moment {
             Some(Moment::BeforeCall { agent, call, intent, .. }) => {
-                hosted.calls.arrive(&self.team, ticket, (agent, call), intent, heard.call.as_ref())
+                hosted.hooks.calls.arrive(&self.team, ticket, (agent, call), intent, heard.call.as_ref())
             }
-            Some(Moment::Permission { call: Some(call), .. }) => hosted.calls.ask(ticket, call),
+            Some(Moment::Permission { call: Some(call), .. }) => hosted.hooks.calls.ask(ticket, call),
             _ => {}
         }
         let has_subjects = self.team.evidence().current().is_some();
-        match (heard.moment, &hosted.sources.tracker) {
+        match heard.moment {
             // Whether a pass is still fresh must be known as of now.
-            (Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }), Some(tracker)) if has_subjects => {
-                let (surveying, surveyed) = oneshot::channel();
-                tracker.send(Chore::Survey(surveying));
-                hosted.deferred.insert(ticket, (at, moment));
+            Some(moment @ Moment::BeforeCall { intent: Intent::Complete(_), .. }) if has_subjects => {
+                let surveyed = hosted.sources.survey();
+                hosted.hooks.deferred.insert(ticket, (at, moment));
                 hosted.reply(ticket, Reply::Hold);
                 self.updates.elsewhere(move || {
                     // A tracker that has failed has said so, and then no pass is trusted.
@@ -335,7 +306,7 @@ impl Session {
                     Some(Update::Surveyed(ticket))
                 });
             }
-            (moment, _) => self.supervisor.hook(&self.team, ticket, at, moment),
+            moment => self.supervisor.hook(&self.team, ticket, at, moment),
         }
     }
 
@@ -352,7 +323,7 @@ impl Session {
 
     pub(super) fn surveyed(&mut self, ticket: Ticket) {
         if let SessionKind::Hosted(hosted) = &mut self.kind
-            && let Some((at, moment)) = hosted.deferred.remove(&ticket)
+            && let Some((at, moment)) = hosted.hooks.deferred.remove(&ticket)
         {
             self.supervisor.hook(&self.team, ticket, at, Some(moment));
         }
@@ -364,7 +335,7 @@ impl Session {
             return;
         }
         hosted.layers = Layers::Judged;
-        self.supervisor.reach.hooks = hosted.has_heard_hook;
+        self.supervisor.reach.hooks = hosted.hooks.has_heard_any;
         let limitation = self.supervisor.reach.limitation();
         let was_expected = std::mem::replace(&mut hosted.limitation, limitation).is_some();
         if let Some(limitation) = limitation.filter(|_| !was_expected && self.finishing.is_none()) {

@@ -11,6 +11,7 @@ mod filing;
 mod handle;
 mod hook_reader;
 mod hosted;
+mod open_hooks;
 mod paperwork;
 mod progress;
 mod proving;

@@ -35,8 +35,8 @@ pub(super) fn start(documents: Arc<OnceLock<Documents>>, updates: Updates) -> Se
                 Ok(()) if documents.get().is_some_and(|all| all.includes(&paper.path)) => documents::read(&paper.path),
                 Ok(()) => continue,
                 Err(error) => {
-                    let text = Some(format!("can't be written: {error}"));
-                    vec![Fact::Problem { about: paper.path.display().to_string(), text }.at(Utc::now())]
+                    let text = format!("can't be written: {error}");
+                    vec![Fact::problem(paper.path.display(), text).at(Utc::now())]
                 }
             };
             updates.send(Update::Events(events));

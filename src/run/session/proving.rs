@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
-use tokio::sync::oneshot;
 
 use super::handle::Visit;
 use super::{Handle, Session, SessionKind, Update, launch_id};
@@ -16,7 +15,6 @@ use crate::model::{Cause, Check, Fact, Proof, ProofOutcome, ProofRun, Team};
 use crate::proof::{self, Base, FileVersions, ProofJob};
 use crate::worktree::git::Git;
 use crate::worktree::review::{Contents, FileContent, NotKept};
-use crate::worktree::tracker::Chore;
 
 impl Handle {
     /// Has every proof made that is owed and approved, and waits until the journal has the results.
@@ -41,10 +39,7 @@ impl Session {
         if afresh {
             hosted.bench.forget();
         }
-        let (surveying, surveyed) = oneshot::channel();
-        if let Some(tracker) = &hosted.sources.tracker {
-            tracker.send(Chore::Survey(surveying));
-        }
+        let surveyed = hosted.sources.survey();
         self.updates.elsewhere(move || {
             surveyed.blocking_recv().or_log("wait for a snapshot");
             Some(Update::ReadyToProve(owed))

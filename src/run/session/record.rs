@@ -103,8 +103,8 @@ impl Record {
         let file = match journal {
             Ok(journal) => journal,
             Err(error) => {
-                let text = Some(format!("{error:#}. The team goes on, but this run is not being kept."));
-                facts.push(Fact::Problem { about: JOURNAL.into(), text });
+                let text = format!("{error:#}. The team goes on, but this run is not being kept.");
+                facts.push(Fact::problem(JOURNAL, text));
                 return Self { launched, ..Self::default() };
             }
         };
@@ -166,8 +166,8 @@ impl Record {
             updates.send(match restored {
                 Ok(team) => Update::Restored(InFlight::of(&team)),
                 Err(error) => {
-                    let text = Some(format!("{error:#}. It is not known who was paused, so no agent can call a tool"));
-                    Update::Events(vec![Fact::Problem { about: "Restoring".into(), text }.at(Utc::now())])
+                    let text = format!("{error:#}. It is not known who was paused, so no agent can call a tool");
+                    Update::Events(vec![Fact::problem("Restoring", text).at(Utc::now())])
                 }
             });
         });
@@ -187,7 +187,7 @@ impl Record {
             if let Some(earlier) = store.with_session(&session, own.as_ref())
                 && let Err(error) = resume(&earlier, own.as_ref(), launched, &updates)
             {
-                let problem = Fact::Problem { about: "Resuming".into(), text: Some(format!("{error:#}")) };
+                let problem = Fact::problem("Resuming", format!("{error:#}"));
                 updates.send(Update::Events(vec![problem.at(Utc::now())]));
             }
             updates.send(Update::PastKnown);

@@ -103,6 +103,15 @@ impl Sources {
         });
     }
 
+    /// Has the whole tree looked at. The answer comes when its changes have been sent, and fails without a tracker.
+    pub fn survey(&self) -> oneshot::Receiver<()> {
+        let (surveying, surveyed) = oneshot::channel();
+        if let Some(tracker) = &self.tracker {
+            tracker.send(Chore::Survey(surveying));
+        }
+        surveyed
+    }
+
     /// The last changes to the working tree are taken in first.
     pub fn finish(&self, updates: &Updates) {
         let (claude, (taken, was_taken)) = (self.claude.clone(), oneshot::channel());
@@ -147,8 +156,8 @@ fn follow(what: &'static str, updates: &Updates, work: impl FnOnce(&Updates) + S
     let updates = updates.clone();
     thread::spawn(move || {
         if let Err(fault) = contain(|| work(&updates)) {
-            let text = Some(format!("no longer followed, because of {fault}"));
-            updates.send(Update::Events(vec![Fact::Problem { about: what.into(), text }.at(Utc::now())]));
+            let text = format!("no longer followed, because of {fault}");
+            updates.send(Update::Events(vec![Fact::problem(what, text).at(Utc::now())]));
         }
     });
 }

@@ -44,8 +44,7 @@ impl Session {
         let Some(tracker) = &hosted.sources.tracker else { return };
         match (step, self.record.run.clone()) {
             (UndoStep::Survey(done), _) => {
-                let (surveying, surveyed) = oneshot::channel();
-                tracker.send(Chore::Survey(surveying));
+                let surveyed = hosted.sources.survey();
                 self.updates.elsewhere(move || surveyed.blocking_recv().ok().map(|()| Update::Answer(done)));
             }
             (UndoStep::Restore(_, done), None) => {

@@ -50,7 +50,7 @@ fn on_disk(errand: Errand, setup: &Setup) -> Result<ErrandOutcome> {
         Errand::StartBacklog { backlog, check } => start_backlog(&named(&backlog).view()?.project, check)?,
         Errand::AddGoal { folder, text } => {
             let repository = Repository::containing(&typed_folder(&folder)?)?;
-            BacklogFolder::of(state, &repository).add(&repository, vec![text], None, &[])?;
+            BacklogFolder::of(state, &repository).add(&repository, vec![text], None, &[], false)?;
             ErrandOutcome::Done
         }
         Errand::Order { backlog, order } => {

@@ -176,14 +176,8 @@ impl TeamsScreen {
             let (RequestSource::Run(name) | RequestSource::Goal(GoalRef { backlog: name, .. })) = &request.source;
             let is_news = is_news && self.board.host_of(name).is_none_or(|own| self.introduced.contains(&own.host));
             if self.announced.insert((request.source.clone(), request.id.clone())) && is_news && !request.is_attended {
-                if notify.bell {
-                    display.send(b"\x07");
-                }
-                if notify.desktop {
-                    let text =
-                        format!("{}: {} {}", request.place, request.background.name, mask_secrets(&request.summary));
-                    display.send(display.traits.notification(&one_line(&text)).as_bytes());
-                }
+                let text = format!("{}: {} {}", request.place, request.background.name, mask_secrets(&request.summary));
+                display.call_user(notify, &one_line(&text));
             }
         }
         let linked = self.board.hosts.iter().filter(|standing| standing.link == LinkState::Up);
@@ -201,11 +195,6 @@ fn count_going(runs: &[LiveRun], backlogs: &[BacklogView]) -> (usize, usize) {
 }
 
 fn draw(board: &mut Board, display: &mut Display) {
-    let mut measured = None;
-    display.draw(|buffer| {
-        let drawn = crate::tui::ui::draw_board(board, buffer);
-        measured = Some(drawn.measured);
-        drawn.cursor
-    });
-    board.app.take_measurements(measured.unwrap_or_default());
+    let measured = display.draw(|buffer| crate::tui::ui::draw_board(board, buffer));
+    board.app.take_measurements(measured);
 }

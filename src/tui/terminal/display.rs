@@ -23,6 +23,9 @@ use crate::base::log::OrLog;
 use crate::base::terminal::input::{Input, Parser, TerminalReport};
 use crate::base::terminal::modes::{self, InputModes};
 use crate::base::terminal::{Cursor, Traits, Tty, Window};
+use crate::run::config::Notify;
+use crate::tui::app::Measured;
+use crate::tui::ui::Drawn;
 
 /// A terminal that has not answered by now is taken to have nothing to say.
 const ANSWER_WITHIN: Duration = Duration::from_secs(1);
@@ -189,6 +192,16 @@ impl Display {
         }
     }
 
+    /// Rings and notifies, as far as the user wants that.
+    pub fn call_user(&mut self, notify: &Notify, text: &str) {
+        if notify.bell {
+            self.send(b"\x07");
+        }
+        if notify.desktop {
+            self.send(self.traits.notification(text).as_bytes());
+        }
+    }
+
     pub fn mirror(&mut self, mut modes: InputModes) {
         // The lead may have chosen its keyboard mode on another terminal.
         if !self.traits.kitty_keyboard {
@@ -214,9 +227,16 @@ impl Display {
         !self.is_writing
     }
 
-    pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer) -> Option<Cursor>) {
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer) -> Drawn) -> Measured {
+        let mut measured = Measured::default();
+        let draw = |buffer: &mut Buffer| {
+            let drawn = draw(buffer);
+            measured = drawn.measured;
+            drawn.cursor
+        };
         // Writing to memory can't fail.
         self.painter.paint(Rect::from(self.size), draw, &mut self.queued).or_log("paint a frame");
+        measured
     }
 
     /// Draws only these rows, each into a buffer of its own. Says whether there was a frame to draw them over.

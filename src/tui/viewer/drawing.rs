@@ -69,15 +69,10 @@ impl Viewer {
         if let Some(pane) = &mut pane {
             pane.take_damage(self.app.layout().pane);
         }
-        let mut measured = None;
-        self.display.draw(|buffer| {
-            let drawn = ui::draw(&self.app, pane.as_deref(), buffer);
-            measured = Some(drawn.measured);
-            drawn.cursor
-        });
+        let measured = self.display.draw(|buffer| ui::draw(&self.app, pane.as_deref(), buffer));
         self.display.set_title(self.title());
         self.display.flush();
-        self.app.take_measurements(measured.unwrap_or_default());
+        self.app.take_measurements(measured);
         self.fetch_pictures();
     }
 

@@ -90,13 +90,8 @@ impl Viewer {
         match notice {
             Notice::Text(text) => self.app.notify(text),
             Notice::Alert(alert) => {
-                if self.notify.bell {
-                    self.display.send(b"\x07");
-                }
-                if self.notify.desktop {
-                    let text = format!("{}: {}", self.app.scene.team.project_name(), alert.summary);
-                    self.display.send(self.display.traits.notification(&text).as_bytes());
-                }
+                let text = format!("{}: {}", self.app.scene.team.project_name(), alert.summary);
+                self.display.call_user(&self.notify, &text);
             }
             Notice::ReachedVerdict => {
                 self.is_outdated = true;

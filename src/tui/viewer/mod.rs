@@ -217,7 +217,7 @@ impl Viewer {
         self.app.now = Utc::now();
         match contain(|| self.app.input(input)) {
             Ok(effects) => self.perform_all(effects, pane.as_deref_mut()).await,
-            Err(fault) => self.session.note(Fact::Problem { about: "Keys".into(), text: Some(fault.to_string()) }),
+            Err(fault) => self.session.note(Fact::problem("Keys", fault)),
         }
         if !(was_in_pane && self.app.is_in_pane()) || self.app.has_news_due() {
             self.refresh(pane).await;

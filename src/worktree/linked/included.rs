@@ -19,7 +19,9 @@ pub fn copy(checkout: &Path, worktree: &Path) -> Result<Vec<PathBuf>, WorktreeEr
     for file in &files {
         // A Python environment has its own path written all through it, so a copy would lead back to the checkout.
         let mut is_environment = |folder: &Path| {
-            *environments.entry(folder.to_owned()).or_insert_with(|| checkout.join(folder).join("pyvenv.cfg").exists())
+            *environments
+                .entry(folder.to_owned())
+                .or_insert_with(|| super::python::is_environment(&checkout.join(folder)))
         };
         if !file.ancestors().skip(1).any(&mut is_environment) {
             copy_file(file, checkout, worktree).map_err(|error| WorktreeError::Disk(worktree.join(file), error))?;

@@ -4,7 +4,7 @@ pub mod command;
 mod environment;
 mod included;
 mod ports;
-mod python;
+pub mod python;
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;

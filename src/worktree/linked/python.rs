@@ -79,7 +79,7 @@ impl LinkedTree {
     }
 }
 
-fn is_environment(folder: &Path) -> bool {
+pub fn is_environment(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").exists()
 }
 

@@ -77,7 +77,7 @@ impl Board {
                 id: waiting.id.clone(),
                 at: waiting.at,
                 place: self.name_of(run),
-                background: Background { name: waiting.label().into(), ..waiting.background.clone() },
+                background: waiting.background.clone(),
                 summary: waiting.summary.clone(),
                 is_attended: run.overview.attached,
             }));

@@ -62,7 +62,9 @@ fn standing(canvas: &Canvas, run: &LiveRun) -> (AgentState, Line<'static>) {
     let (theme, overview) = (canvas.theme, &run.overview);
     let (state, words, style) = match (overview.queue.first(), overview.failed.first(), overview.progress) {
         _ if run.is_silent => return (AgentState::Failed, Line::styled("does not answer", theme.bad)),
-        (Some(oldest), ..) => (AgentState::NeedsYou, format!("{} {}", oldest.label(), oldest.summary), theme.attention),
+        (Some(oldest), ..) => {
+            (AgentState::NeedsYou, format!("{} {}", oldest.background.name, oldest.summary), theme.attention)
+        }
         (_, Some((name, error)), _) => (AgentState::Failed, format!("{name} has failed: {error}"), theme.bad),
         _ if overview.all_are_paused => (AgentState::Paused, "all paused".into(), theme.attention),
         _ if let Some(until) = overview.waits_for_reset.filter(|_| overview.progress == Progress::Working) => {
