@@ -30,7 +30,10 @@ pub fn show_status(text: &str) {
 }
 
 pub fn is_confirmed(question: &str) -> Result<bool> {
-    print(&format!("{question} Type yes, and Enter."))?;
+    ensure!(
+        write_out(format!("{} Type yes, and Enter.\n", visible(question)).as_bytes())?,
+        "nobody reads the question"
+    );
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
