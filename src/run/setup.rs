@@ -9,7 +9,7 @@ use crate::claude::{Home, Prices};
 use crate::proof::approvals::Approvals;
 use crate::run::config::{Config, Fault, Folders, SettingsError, TomlFile};
 use crate::run::journal::{Run, Store};
-use crate::worktree::documents::{Documents, report_glob};
+use crate::worktree::documents::report_glob;
 
 /// In the environment of a run that works on a goal of a backlog: the goal's id, and what [`OwnGoal`] holds.
 pub const OWN_GOAL: &str = "CREW_GOAL";
@@ -97,10 +97,6 @@ impl Setup {
 
     pub fn approvals(&self) -> Approvals {
         Approvals::new(&self.folders.state, &self.project)
-    }
-
-    pub fn documents(&self) -> Documents {
-        Documents::new(&self.project, self.reports.clone())
     }
 
     /// The run of that name, else the one that this process is in, else this project's live or latest one.

@@ -104,7 +104,7 @@ impl CommitWatch {
 
 /// The commits that a reset has taken HEAD away from since then.
 fn left_behind(git: &Git, since: Time) -> Result<Vec<String>> {
-    let log = head_moves(git)?;
+    let log = head_moves(git, Some(50))?;
     let moves = log.windows(2).take_while(|pair| pair[0].at.timestamp() >= since.timestamp());
     let moves = moves.filter(|pair| pair[0].commit != pair[1].commit && pair[0].action.starts_with("reset"));
     Ok(moves.map(|pair| pair[1].commit.clone()).collect())
@@ -112,7 +112,7 @@ fn left_behind(git: &Git, since: Time) -> Result<Vec<String>> {
 
 /// Whether a reset and a commit have just made the same files into fewer commits, which loses nothing.
 fn was_squashed(git: &Git, tip: &str) -> bool {
-    let log = head_moves(git).unwrap_or_default();
+    let log = head_moves(git, Some(3)).unwrap_or_default();
     matches!(&log[..], [last, _, before, ..] if last.is_commit() && before.commit == tip)
         && git.resolve(&format!("{tip}^{{tree}}")) == git.resolve("HEAD^{tree}")
 }

@@ -40,7 +40,7 @@ pub struct Reflog {
 
 impl Reflog {
     pub fn from_now_on(git: Git) -> Result<Self> {
-        let (folder, last_read) = (own_folder(&git)?, head_moves(&git).unwrap_or_default().into_iter().next());
+        let (folder, last_read) = (own_folder(&git)?, head_moves(&git, Some(1)).unwrap_or_default().pop());
         let mut reflog = Self { git, folder, stamps: Vec::new(), last_read, moves: Vec::new(), has_new_commit: false };
         reflog.stamps = reflog.stamps_now();
         Ok(reflog)
@@ -61,7 +61,7 @@ impl Reflog {
         if std::mem::replace(&mut self.stamps, stamps) == self.stamps {
             return;
         }
-        let mut new = head_moves(&self.git).unwrap_or_default();
+        let mut new = head_moves(&self.git, Some(200)).unwrap_or_default();
         if let Some(known) = new.iter().position(|step| Some(step) == self.last_read.as_ref()) {
             new.truncate(known);
         }
@@ -121,9 +121,10 @@ impl HeadMove {
     }
 }
 
-/// Where HEAD has been, the latest first. Before the first commit, this fails.
-pub fn head_moves(git: &Git) -> Result<Vec<HeadMove>> {
-    let question = ["log", "-g", "-n200", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"];
+/// Where HEAD has been, the latest first, and all of it without `most`. Before the first commit, this fails.
+pub fn head_moves(git: &Git, most: Option<i32>) -> Result<Vec<HeadMove>> {
+    let most = format!("--max-count={}", most.unwrap_or(-1));
+    let question = ["log", "-g", &most, "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"];
     let read = |line: &String| {
         let [commit, selector, action] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
         let at = Time::from_timestamp(selector.split(['{', '}']).nth(1)?.parse().ok()?, 0)?;
@@ -134,7 +135,7 @@ pub fn head_moves(git: &Git) -> Result<Vec<HeadMove>> {
 
 /// When `crew ship` last made a commit, to the second.
 pub fn last_shipment(git: &Git) -> Option<Time> {
-    Some(head_moves(git).ok()?.into_iter().find(|step| step.action.starts_with(SHIPPING_ACTION))?.at)
+    Some(head_moves(git, Some(200)).ok()?.into_iter().find(|step| step.action.starts_with(SHIPPING_ACTION))?.at)
 }
 
 fn own_folder(git: &Git) -> Result<PathBuf> {

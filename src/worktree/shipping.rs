@@ -39,9 +39,7 @@ impl Shipment {
         let root =
             team.main_tree().filter(|_| team.changes.has_snapshots()).context("this run has no git working tree")?;
         let mut shipment = Self { root: root.into(), ..Self::default() };
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
-        for entry in shipment.git(&status).paths()? {
-            let path = Path::new(OsStr::from_bytes(&entry.as_os_str().as_bytes()["?? ".len()..]));
+        for path in &GitCommand::uncommitted(root, &["--untracked-files=all", "--ignore-submodules"])? {
             if !shipment.files.iter().any(|(known, _)| known == path) {
                 shipment.consider(
                     team,

@@ -37,7 +37,7 @@ impl StepContext<'_> {
         if !worktree.exists() {
             return Ok(Vec::new());
         }
-        let moves = head_moves(&Git { root: worktree.root })?;
+        let moves = head_moves(&Git { root: worktree.root }, None)?;
         Ok(moves.into_iter().filter(HeadMove::is_commit).map(|step| step.commit).collect())
     }
 }

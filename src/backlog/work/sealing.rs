@@ -157,7 +157,7 @@ impl StepContext<'_> {
     /// A submodule, a developer's worktree or another repository inside, whose work no commit of the target holds.
     fn repository_with_work(&self, worktree: &LinkedTree, commit: &str) -> Result<Option<PathBuf>, GitError> {
         for inner in worktree.listed()?.into_iter().filter(|root| *root != worktree.root && root.is_dir()) {
-            let changed = GitCommand::uncommitted(&inner)?;
+            let changed = GitCommand::uncommitted(&inner, &["--untracked-files=normal"])?;
             let is_on_no_branch = GitCommand::new(&inner, &["symbolic-ref", "HEAD"]).run().is_err();
             if is_on_no_branch || changed.iter().any(|path| !is_leftover(path)) {
                 return Ok(Some(inner));

@@ -72,7 +72,7 @@ fn landing_leaves_the_users_work_as_it_is() {
 fn a_cache_at_the_top_of_a_worktree_is_no_work() {
     let folder = tempfile::tempdir().unwrap();
     shell(folder.path(), &format!("{REPOSITORY}\nmkdir __pycache__; touch __pycache__/a; git mv mine moved"));
-    let mut work = crate::worktree::linked::GitCommand::uncommitted(folder.path()).unwrap();
+    let mut work = crate::worktree::linked::GitCommand::uncommitted(folder.path(), &[]).unwrap();
     work.retain(|path| !super::strays::is_leftover(path));
     assert_eq!(work, ["mine", "moved"].map(Path::new));
 }

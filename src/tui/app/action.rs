@@ -25,8 +25,11 @@ pub struct ActionEntry {
     pub gives_way: bool,
 }
 
+/// The actions that only a replay has.
+pub const REPLAY_GROUP: &str = "Replay";
+
 macro_rules! actions {
-    ($($group:literal { $($action:ident $name:literal [$($key:literal),*] in $($context:ident)|+: $help:literal $(, $gives_way:ident)?;)* })*) => {
+    ($($group:tt { $($action:ident $name:literal [$($key:literal),*] in $($context:ident)|+: $help:literal $(, $gives_way:ident)?;)* })*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Action { $($($action,)*)* }
 
@@ -112,7 +115,7 @@ actions! {
         Open "open" ["enter"] in Dashboard | Request: "Open, or choose";
         Back "back" ["esc"] in Dashboard | Reader | Request: "Back, in the end to the pane; from a request, to the dashboard";
     }
-    "Replay" {
+    REPLAY_GROUP {
         Play "play" ["space"] in Dashboard | Reader: "Pause or go on";
         Faster "faster" ["+", "="] in Dashboard | Reader: "Twice as fast";
         Slower "slower" ["-"] in Dashboard | Reader: "Half as fast";

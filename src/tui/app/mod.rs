@@ -23,7 +23,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use absence::Presence;
-pub use action::{ACTIONS, Action, Context};
+pub use action::{ACTIONS, Action, Context, REPLAY_GROUP};
 pub use board::{
     Board, Errand, ErrandOutcome, GoalRef, HostStanding, LinkState, LiveRun, RequestSource, RunStart, Sheet, TeamsRow,
 };

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 use super::doc::{Doc, column, widest};
 use super::labels;
 use crate::model::AgentState;
-use crate::tui::app::{App, RunMode, label};
+use crate::tui::app::{App, REPLAY_GROUP, RunMode, label};
 
 const NARROWEST_COLUMN: usize = 36;
 const GUTTER: usize = 3;
@@ -33,10 +33,10 @@ fn groups(app: &App, width: u16) -> Vec<Vec<Line<'static>>> {
     let bindings = app
         .keymap
         .bindings()
-        .filter(|(entry, _)| entry.group != "Replay" || matches!(app.scene.mode, RunMode::Replay(_)));
+        .filter(|(entry, _)| entry.group != REPLAY_GROUP || matches!(app.scene.mode, RunMode::Replay(_)));
     let mut rows: Vec<_> =
         bindings.map(|(entry, keys)| (entry, keys.iter().copied().map(label).collect::<Vec<_>>().join(" "))).collect();
-    rows.sort_by_key(|(entry, _)| entry.group != "Replay");
+    rows.sort_by_key(|(entry, _)| entry.group != REPLAY_GROUP);
     let groups = rows.chunk_by(|(one, _), (other, _)| one.group == other.group).map(|group| {
         let (mut doc, key_width) =
             (Doc::new(&app.theme, width), widest(group.iter().map(|(_, keys)| keys.as_str()), 20));

@@ -89,10 +89,9 @@ impl GitCommand {
         Ok(paths(&self.bytes()?).collect())
     }
 
-    /// The files of a working tree that differ from its last commit. A folder stands for the untracked ones in it.
-    pub fn uncommitted(root: &Path) -> Result<Vec<PathBuf>, GitError> {
-        let listed =
-            Self::new(root, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).bytes()?;
+    /// The files of a working tree that differ from its last commit. `options` are for `git status`.
+    pub fn uncommitted(root: &Path, options: &[&str]) -> Result<Vec<PathBuf>, GitError> {
+        let listed = Self::new(root, &["status", "--porcelain", "-z", "--no-renames"]).arguments(options).bytes()?;
         Ok(fields(&listed).map(|entry| OsStr::from_bytes(&entry["?? ".len()..]).into()).collect())
     }
 
